@@ -1,0 +1,126 @@
+//! Sorts inputs into clusters: by certificate authority, then by folder. Staging is never compared with production.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use crate::layout::{Document, Holdings, Machine};
+use crate::syntax::x509::Thumbprint;
+
+/// What is known to belong together: a node with its exports, or one loose file.
+#[derive(Debug, Default)]
+pub(crate) struct Unit {
+    pub(crate) path: String,
+    pub(crate) folder: String,
+    pub(crate) machine: Option<(Machine, Holdings)>,
+    pub(crate) loose: Holdings,
+}
+
+impl Unit {
+    fn documents(&self) -> impl Iterator<Item = &Document> {
+        self.machine.iter().flat_map(|(_, holdings)| &holdings.documents).chain(&self.loose.documents)
+    }
+
+    fn authorities(&self) -> Vec<Thumbprint> {
+        match &self.machine {
+            Some((machine, _)) if !machine.authorities.is_empty() => machine.authorities.clone(),
+            _ => self
+                .loose
+                .documents
+                .iter()
+                .find(|d| !d.authorities.is_empty())
+                .map(|d| d.authorities.clone())
+                .unwrap_or_default(),
+        }
+    }
+
+    /// The objects of which a cluster has only one, each with what tells it from another cluster's.
+    fn singletons(&self) -> Vec<(&str, &str)> {
+        let is_singleton = |document: &&Document| {
+            document.kind == "ConfigMap" && matches!(&*document.name, "kubeadm-config" | "kube-proxy" | "cluster-info")
+        };
+        self.documents()
+            .filter(is_singleton)
+            .map(|map| (&*map.name, map.uid()))
+            .filter(|(_, uid)| !uid.is_empty())
+            .collect()
+    }
+}
+
+/// Groups in the order of their first path, so the order of the input does not matter.
+pub(crate) fn group(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
+    units.sort_by(|a, b| a.path.cmp(&b.path));
+    let mut labels = by_authority(&units);
+    by_folder(&units, &mut labels);
+    let mut groups: BTreeMap<usize, Vec<Unit>> = BTreeMap::new();
+    for (unit, label) in units.into_iter().zip(labels) {
+        groups.entry(label.unwrap_or_default()).or_default().push(unit);
+    }
+    let mut groups: Vec<Vec<Unit>> = groups.into_values().flat_map(split).collect();
+    groups.sort_by(|a, b| a[0].path.cmp(&b[0].path));
+    groups
+}
+
+/// Labels each unit that has an authority with the index of the first unit that shares one.
+fn by_authority(units: &[Unit]) -> Vec<Option<usize>> {
+    let mut first: HashMap<Thumbprint, usize> = HashMap::default();
+    let label = |(index, unit): (usize, &Unit)| {
+        let authorities = unit.authorities();
+        let label = authorities.iter().find_map(|authority| first.get(authority).copied()).unwrap_or(index);
+        for authority in &authorities {
+            first.entry(*authority).or_insert(label);
+        }
+        (!authorities.is_empty()).then_some(label)
+    };
+    units.iter().enumerate().map(label).collect()
+}
+
+/// A unit without an authority joins the one cluster in its folder; a loose file also the one cluster below it.
+/// Where there are several or none, it stays with the others of its folder.
+fn by_folder(units: &[Unit], labels: &mut [Option<usize>]) {
+    let (mut beside, mut below) = (HashMap::default(), HashMap::default());
+    let note = |sole: &mut Option<usize>, label: usize| *sole = sole.filter(|known| *known == label);
+    for (unit, label) in units.iter().zip(&*labels).filter_map(|(unit, label)| Some((unit, (*label)?))) {
+        note(beside.entry(&*unit.folder).or_insert(Some(label)), label);
+        let ancestors = unit.folder.match_indices('/').map(|(at, _)| &unit.folder[..at]);
+        for folder in ancestors.chain([&*unit.folder, ".", ""]) {
+            note(below.entry(folder).or_insert(Some(label)), label);
+        }
+    }
+    let mut own: HashMap<&str, usize> = HashMap::default();
+    for (index, (unit, label)) in units.iter().zip(labels).enumerate().filter(|(_, (_, label))| label.is_none()) {
+        let nearby = beside.get(&*unit.folder).or(below.get(&*unit.folder).filter(|_| unit.machine.is_none()));
+        *label = Some(nearby.copied().flatten().unwrap_or_else(|| *own.entry(&unit.folder).or_insert(index)));
+    }
+}
+
+/// Splits a group that holds two different objects of which a cluster has one. The other units go with the part
+/// whose path is closest to theirs, or stay apart if that is a tie.
+fn split(units: Vec<Unit>) -> Vec<Vec<Unit>> {
+    let mut uids: BTreeMap<&str, BTreeMap<&str, &str>> = BTreeMap::new();
+    for unit in &units {
+        for (name, uid) in unit.singletons() {
+            uids.entry(name).or_default().entry(uid).or_insert(&unit.path);
+        }
+    }
+    let Some((name, parts)) = uids.into_iter().find(|(_, parts)| parts.len() > 1) else { return vec![units] };
+    let mut by_path: Vec<(&str, &str)> = parts.iter().map(|(uid, path)| (*path, *uid)).collect();
+    by_path.sort_unstable();
+    let part_of = |unit: &Unit| {
+        let own = unit.singletons().into_iter().find(|(found, _)| *found == name).map(|(_, uid)| uid.to_owned());
+        own.or_else(|| {
+            let at = by_path.partition_point(|(path, _)| *path < &*unit.path);
+            let shared = |path: &str| path.split('/').zip(unit.path.split('/')).take_while(|(a, b)| a == b).count();
+            let near = &by_path[at.saturating_sub(2)..(at + 2).min(by_path.len())];
+            let best = near.iter().map(|(path, _)| shared(path)).max()?;
+            let mut closest = near.iter().filter(|(path, _)| shared(path) == best);
+            closest.next().filter(|_| closest.next().is_none()).map(|(_, uid)| (*uid).to_owned())
+        })
+    };
+    let keys: Vec<Option<String>> = units.iter().map(part_of).collect();
+    let mut groups: BTreeMap<Option<String>, Vec<Unit>> = BTreeMap::new();
+    for (unit, key) in units.into_iter().zip(keys) {
+        groups.entry(key).or_default().push(unit);
+    }
+    groups.into_values().collect()
+}

@@ -1,0 +1,139 @@
+//! One node: its names, and the addresses that it has, claims and used to have.
+
+use std::net::IpAddr;
+
+use compact_str::CompactString;
+
+use crate::address::{Host, is_routable};
+use crate::input::{Interface, Place};
+use crate::layout::{Document, Holdings, Machine, Presence};
+use crate::syntax::hosts;
+
+/// Interfaces that container runtimes and network add-ons make. Their addresses are not the node's identity.
+const INTERNAL_INTERFACES: &str =
+    "{cni,docker,br-,flannel,cilium,lxc,cali,tunl,vxlan,kube-,nodelocaldns,weave,veth,virbr,podman,antrea,ovn,dummy}*";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct NodeId(pub(super) usize);
+
+/// An address that a node no longer has.
+#[derive(Clone, Debug)]
+pub(crate) struct Former {
+    pub(crate) ip: IpAddr,
+    /// What took its place, if that can be told.
+    pub(crate) now: Option<IpAddr>,
+    /// What shows that the node once had it; `None` for `--move`.
+    pub(crate) evidence: Option<Place>,
+    /// The change has not happened: it is only `--move`'s.
+    pub(crate) is_planned: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Node {
+    /// Its name in the cluster.
+    pub(crate) name: CompactString,
+    /// `None` for a node that only an export names.
+    pub(crate) machine: Option<Machine>,
+    pub(crate) holdings: Holdings,
+    /// The API's copies of its static pods.
+    pub(crate) mirrors: Vec<Document>,
+    /// Where its Node object is among the cluster's documents.
+    pub(super) object: Option<usize>,
+    pub(crate) is_control_plane: bool,
+    /// The name that its settings give the kubelet in place of the host name.
+    pub(crate) name_override: Option<(CompactString, Place)>,
+    /// What it has now, `--move` applied.
+    pub(crate) addresses: Vec<Interface>,
+    /// Whether that list is complete, and so proves what it lacks.
+    pub(crate) is_complete: bool,
+    /// The addresses that its programs bind, and that they tell others to use.
+    pub(crate) bound: Vec<(IpAddr, Place)>,
+    pub(crate) advertised: Vec<IpAddr>,
+    /// The addresses that its boot script last recorded.
+    pub(super) recorded: Vec<(IpAddr, Place)>,
+    pub(crate) formers: Vec<Former>,
+}
+
+impl Node {
+    pub(crate) fn has(&self, ip: IpAddr) -> bool {
+        self.addresses.iter().any(|address| address.ip == ip)
+    }
+
+    /// Whether it is proven not to have the address.
+    pub(crate) fn lacks(&self, ip: IpAddr) -> bool {
+        !self.has(ip) && (self.is_complete || self.former(ip).is_some())
+    }
+
+    pub(crate) fn is_on_link(&self, ip: IpAddr) -> bool {
+        self.addresses.iter().any(|address| address.is_on_link(ip))
+    }
+
+    pub(crate) fn former(&self, ip: IpAddr) -> Option<&Former> {
+        self.formers.iter().find(|former| former.ip == ip)
+    }
+
+    /// The addresses by which it may be known.
+    pub(crate) fn own_addresses(&self) -> impl Iterator<Item = &Interface> {
+        let is_internal = |address: &Interface| fast_glob::glob_match(INTERNAL_INTERFACES, &*address.name);
+        self.addresses
+            .iter()
+            .filter(move |address| is_routable(address.ip) && !address.temporary && !is_internal(address))
+    }
+
+    pub(crate) fn allows_nonlocal_bind(&self, ip: IpAddr) -> bool {
+        if let Some(kernel) = self.machine.as_ref().and_then(|machine| machine.info.nonlocal_bind) {
+            return kernel[usize::from(ip.is_ipv6())];
+        }
+        let key = if ip.is_ipv4() { "net.ipv4.ip_nonlocal_bind" } else { "net.ipv6.ip_nonlocal_bind" };
+        let lines = self.holdings.of_kind("Sysctl").flat_map(|file| file.source.text.lines());
+        let values =
+            lines.filter_map(|line| line.split_once('=')).filter(|(name, _)| name.trim().replace('/', ".") == key);
+        values.last().is_some_and(|(_, value)| value.trim() == "1")
+    }
+
+    /// The name in `/etc/hostname`, which the node takes at its next boot.
+    pub(crate) fn saved_hostname(&self) -> Option<(CompactString, Place)> {
+        let file = self.holdings.of_kind("Hostname").next()?;
+        let word = hosts::rows(&file.source.text).next()?.swap_remove(0);
+        let place = Place { span: word.span, field: "hostname".into(), ..Place::file(&file.source) };
+        Some((word.text.to_lowercase(), place)).filter(|(name, _)| !name.starts_with("localhost"))
+    }
+
+    /// The kernel's host name, or failing that the saved one. The kubelet lowers its case.
+    pub(crate) fn hostname(&self) -> Option<CompactString> {
+        let kernel = self.machine.as_ref().and_then(|machine| machine.info.hostname.as_deref());
+        kernel.map(|name| name.trim().to_lowercase().into()).or_else(|| Some(self.saved_hostname()?.0))
+    }
+
+    /// The name in the kubelet's client certificate.
+    pub(crate) fn certified_name(&self) -> Option<(&str, &Place)> {
+        let file = self.holdings.certificate("kubelet", "client-certificate")?;
+        Some((file.certificate.as_ref()?.common_name.strip_prefix("system:node:")?, &file.place))
+    }
+
+    /// Whether the node's boot script puts a new address in place of this one, in the file at this place.
+    pub(crate) fn repairs_at_boot(&self, place: &Place, ip: IpAddr) -> bool {
+        let Some(repair) = self.machine.as_ref().and_then(|machine| machine.boot_repair.as_ref()) else { return false };
+        let is_reissued = repair.reissues == place.source.local && repair.has_needed == Presence::Present;
+        (is_reissued || repair.files.contains(&place.source.local)) && self.recorded.iter().any(|(last, _)| *last == ip)
+    }
+
+    /// Whether the boot script will find its recorded address changed.
+    pub(crate) fn will_repair_at_boot(&self) -> bool {
+        self.recorded.iter().any(|(ip, _)| self.lacks(*ip))
+    }
+
+    /// The host as it will be once this node's former address is replaced; `None` if the new one is unknown.
+    pub(crate) fn after_repair(&self, host: &Host) -> Option<Host> {
+        match host.ip().and_then(|ip| self.former(ip)) {
+            Some(former) => former.now.map(Host::Ip),
+            None => Some(host.clone()),
+        }
+    }
+
+    /// The Kubernetes version of its control plane, from an image's tag.
+    pub(crate) fn version(&self) -> Option<&str> {
+        let image = self.holdings.program("kube-apiserver")?.image.split('@').next()?;
+        image.rsplit_once(':').map(|(_, tag)| tag).filter(|tag| tag.starts_with("v1."))
+    }
+}

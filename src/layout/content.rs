@@ -1,0 +1,206 @@
+//! Reads one file in a given format, or in the one that its content shows.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::spec::Format;
+use super::{CertificateFile, Document, Holdings, Layouts, objects};
+use crate::input::{Content, Fault, Source, Span, Unread, decode};
+use crate::syntax::etcd::{self, EtcdData};
+use crate::syntax::x509::{self, Certificate};
+use crate::syntax::{Scalar, SyntaxError, Tree, env, hosts, proxy, unit, words, yaml};
+
+/// What a bundle stores in place of etcd's database: this is added to the database's path.
+pub(super) const EXTRACT_SUFFIX: &str = ".kdoctor.json";
+
+pub(super) struct Parsed {
+    pub(super) source: Arc<Source>,
+    pub(super) holdings: Holdings,
+    /// Whether it was Kubernetes configuration of any kind.
+    pub(super) recognised: bool,
+    pub(super) unread: Vec<Unread>,
+    pub(super) etcd: Option<EtcdData>,
+}
+
+/// One file to read.
+pub(super) struct Job<'a> {
+    pub(super) path: String,
+    pub(super) local: String,
+    pub(super) format: Format,
+    pub(super) kind: &'a str,
+    pub(super) needed: bool,
+    pub(super) layouts: &'a Layouts,
+}
+
+impl Job<'_> {
+    pub(super) fn read(&self, content: &Content) -> Parsed {
+        let may_be_etcd =
+            self.format == Format::Auto && !has_extension(&self.local, &["yaml", "yml", "json", "crt", "conf"]);
+        if self.format == Format::Etcd || may_be_etcd && content.head().is_ok_and(|head| etcd::is_database(&head)) {
+            return self.etcd(etcd::read(content));
+        }
+        let bytes = match content.bytes() {
+            Ok(bytes) => bytes,
+            Err(fault) => return self.failed(&fault, self.needed || fault == Fault::TooLarge),
+        };
+        if bytes.starts_with(b"\x30\x82") {
+            let Some(certificate) = Certificate::from_der(&bytes, Span::default()) else {
+                return self.failed(&"binary data that is no sound certificate", self.needed);
+            };
+            let mut parsed = self.empty(String::new());
+            parsed.holdings.certificates.push(CertificateFile::found(&parsed.source, certificate));
+            return Parsed { recognised: true, ..parsed };
+        }
+        match decode(bytes) {
+            Ok(text) => self.text(text),
+            Err(_) if has_extension(&self.local, &["db", "snapshot"]) => self.etcd(etcd::read(content)),
+            Err(fault) => self.failed(&fault, self.needed),
+        }
+    }
+
+    pub(super) fn empty(&self, text: String) -> Parsed {
+        let source = Source::new(self.path.clone(), self.local.clone(), text);
+        Parsed { source, holdings: Holdings::default(), recognised: false, unread: Vec::new(), etcd: None }
+    }
+
+    pub(super) fn failed(&self, reason: &dyn ToString, needed: bool) -> Parsed {
+        Parsed { unread: vec![Unread::new(&*self.path, reason.to_string(), needed)], ..self.empty(String::new()) }
+    }
+
+    pub(super) fn etcd(&self, data: Result<EtcdData, String>) -> Parsed {
+        let data = match data {
+            Ok(data) => data,
+            Err(reason) => return self.failed(&reason, self.needed),
+        };
+        let mut parsed = self.empty(String::new());
+        let members =
+            serde_json::json!({"revision": data.revision, "members": data.members, "unreadable": data.unreadable});
+        let kind = if self.format == Format::Etcd { "EtcdMembers" } else { "EtcdSnapshot" };
+        parsed.holdings.documents.push(Document::new(&parsed.source, Tree::from_json(&members), kind));
+        for object in &data.objects {
+            parsed.holdings.absorb(objects::take(&parsed.source, Tree::from_json(object), "", self.layouts).holdings);
+        }
+        Parsed { recognised: true, etcd: Some(data), ..parsed }
+    }
+
+    fn text(&self, text: String) -> Parsed {
+        let mut parsed = self.empty(text);
+        let source = parsed.source.clone();
+        let text = source.text.as_str();
+        let format = if self.format == Format::Auto { guess(&self.local, text) } else { self.format };
+        parsed.recognised = self.format != Format::Auto;
+        let tree = match format {
+            Format::Yaml | Format::Auto => self.yaml(&mut parsed).map(|()| None),
+            Format::Certificate | Format::Authority => self.certificates(&mut parsed).map(|()| None),
+            Format::PublicKeys | Format::Presence | Format::Etcd => Ok(Some(("", Tree::Null))),
+            Format::Text => Ok(Some(("Text", as_text(text)))),
+            Format::Env => Ok(Some(("Environment", env::parse(text)))),
+            Format::Unit => Ok(Some(("Unit", unit::parse(text)))),
+            Format::Flags => Ok(Some(("Flags", Tree::list(words::split(text, &Scalar::at(0, text)))))),
+            Format::Hosts => Ok(Some(("Hosts", hosts::parse(text)))),
+            Format::Haproxy => Ok(Some(("Proxy", proxy::haproxy(text)))),
+            Format::Nginx => proxy::nginx(text).map(|tree| Some(("Proxy", tree))),
+        };
+        let tree = tree.unwrap_or_else(|error| {
+            let line = Some(source.position(error.offset as u32).line);
+            let cause = ambiguity(text);
+            let needed = self.needed && (self.format != Format::Auto || cause != Some(TEMPLATE))
+                || error.reason.contains("limit");
+            let reason = cause.map_or(format!("does not parse: {}", error.reason), str::to_owned);
+            parsed.unread.push(Unread { line, ..Unread::new(&*self.path, reason, needed) });
+            (!matches!(format, Format::Certificate | Format::Authority)).then(|| ("Unparsed", as_text(text)))
+        });
+        if let Some((kind, tree)) = tree {
+            let kind = if self.kind.is_empty() || kind == "Unparsed" { kind } else { self.kind };
+            parsed.holdings.documents.push(Document { kind: kind.into(), ..Document::new(&source, tree, kind) });
+        }
+        parsed
+    }
+
+    fn yaml(&self, parsed: &mut Parsed) -> Result<(), SyntaxError> {
+        let (source, recognised) = (parsed.source.clone(), AtomicBool::new(false));
+        let (kept, error) = yaml::objects(&source.text, |tree| {
+            let taken = objects::take(&source, tree, self.kind, self.layouts);
+            if taken.recognised && !recognised.load(Ordering::Relaxed) {
+                recognised.store(true, Ordering::Relaxed);
+            }
+            (!taken.holdings.documents.is_empty()).then_some(taken.holdings)
+        });
+        kept.into_iter().for_each(|holdings| parsed.holdings.absorb(holdings));
+        let recognised = recognised.into_inner();
+        parsed.recognised |= recognised;
+        match error {
+            Some(error) => Err(error),
+            None if !recognised && ambiguity(&source.text).is_some_and(|cause| cause != TEMPLATE) => {
+                parsed.holdings = Holdings::default();
+                Err(SyntaxError { offset: 0, reason: String::new() })
+            }
+            None if !recognised && self.needed && source.text.trim().is_empty() && self.format == Format::Auto => {
+                Err(SyntaxError { offset: 0, reason: "it is empty".into() })
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The first certificate is the file's own; the rest are its chain.
+    fn certificates(&self, parsed: &mut Parsed) -> Result<(), SyntaxError> {
+        let certificates = x509::certificates(&parsed.source.text)?;
+        if certificates.is_empty() && self.format != Format::Auto {
+            return Err(SyntaxError { offset: 0, reason: "it holds no certificate".into() });
+        }
+        parsed.recognised |= !certificates.is_empty();
+        let count = if self.format == Format::Certificate { 1 } else { usize::MAX };
+        let found =
+            certificates.into_iter().take(count).map(|certificate| CertificateFile::found(&parsed.source, certificate));
+        parsed.holdings.certificates.extend(found);
+        Ok(())
+    }
+}
+
+/// A text's addresses are found by line, which spares a second copy of a large file.
+fn as_text(text: &str) -> Tree {
+    let is_kept = |(_, line): &(usize, &str)| text.len() < 1 << 20 || crate::address::has_address(line);
+    Tree::list(crate::syntax::lines(text).filter(is_kept).map(|(offset, line)| Scalar::at(offset, line)))
+}
+
+fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, end)| extensions.iter().any(|known| end.eq_ignore_ascii_case(known)))
+}
+
+fn guess(path: &str, text: &str) -> Format {
+    let starts_line = |start: &str| text.lines().take(400).any(|line| line.trim_start().starts_with(start));
+    if has_extension(path, &["yaml", "yml", "json", "kubeconfig"]) || text.trim_start().starts_with('{') {
+        Format::Yaml
+    } else if ["apiVersion:", "kind:", "\"apiVersion\":"].iter().any(|key| starts_line(key))
+        || ambiguity(text).is_some()
+    {
+        Format::Yaml
+    } else if text.contains("-----BEGIN ") {
+        Format::Certificate
+    } else if has_extension(path, &["env"]) {
+        Format::Env
+    } else if starts_line("[Service]") {
+        Format::Unit
+    } else {
+        Format::Text
+    }
+}
+
+const TEMPLATE: &str = "a template, searched only as text; render it first, as with `helm template`";
+
+/// Why a text that looks like an export is none.
+fn ambiguity(text: &str) -> Option<&'static str> {
+    let first = text.trim_start().lines().next().unwrap_or_default();
+    let has_line = |start: &str| text.lines().take(60).any(|line| line.starts_with(start));
+    if first.starts_with("Name:  ") && has_line("Labels:") {
+        Some("the output of `kubectl describe`, searched only as text; export with `kubectl get -o yaml`")
+    } else if (first.starts_with("NAME  ") || first.starts_with("NAMESPACE  ")) && first.contains("AGE") {
+        Some("a table from `kubectl get`, searched only as text; export with `-o yaml`")
+    } else if has_line("<<<<<<< ") || text.contains("\n<<<<<<< ") {
+        Some("it holds an unresolved merge conflict, and was searched only as text")
+    } else if !first.starts_with('{') && (text.contains("{{") || text.contains("{%")) || first.starts_with("{{") {
+        Some(TEMPLATE)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,324 @@
+//! Reads one node: its services, its static pods, the files that they name, and the rest of its layouts' files.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use super::network::{self, Assignment};
+use super::reader::{Opened, Reader};
+use super::spec::{FileSpec, Format, ProgramSpec, ReferenceSpec};
+use super::{CertificateFile, Holdings, Layouts, Program, Setting, kubeconfig};
+use crate::input::{BundleInfo, Content, Interface, Lookup, NodeInput, Origin, Place, Source, Unread};
+use crate::syntax::etcd::EtcdData;
+use crate::syntax::x509::{self, Thumbprint};
+
+/// How to read.
+pub(crate) struct Reading<'a> {
+    pub(crate) layouts: &'a Layouts,
+    pub(crate) etcd: bool,
+    /// Whether to keep what was read, for a bundle.
+    pub(crate) keeps_files: bool,
+    pub(crate) excluded: Option<&'a (dyn Fn(&str) -> bool + Sync)>,
+}
+
+/// Only `Absent` proves anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Presence {
+    Present,
+    Absent,
+    #[default]
+    NotCollected,
+}
+
+/// A file that the scan looked at, by its path on the node.
+#[derive(Debug)]
+pub(crate) enum ReadFile {
+    Text(PathBuf, Arc<Source>),
+    Der(PathBuf, Content),
+    Etcd(PathBuf, EtcdData),
+    Absent(PathBuf),
+    Failed(PathBuf, Unread),
+}
+
+/// What a node's boot script does when the address has changed.
+#[derive(Debug)]
+pub(crate) struct BootRepair {
+    pub(crate) files: Vec<String>,
+    /// The certificate that it deletes and issues again.
+    pub(crate) reissues: String,
+    /// The file that it needs for that.
+    pub(crate) needs: Place,
+    pub(crate) has_needed: Presence,
+}
+
+/// A node whose files were read.
+#[derive(Debug, Default)]
+pub(crate) struct Machine {
+    /// As reports give it.
+    pub(crate) path: String,
+    pub(crate) folder: String,
+    pub(crate) is_live: bool,
+    /// Put together from loose files, so nothing is known of what it lacks.
+    pub(crate) is_loose: bool,
+    /// The distribution first, then what it is built on.
+    pub(crate) layouts: Vec<String>,
+    pub(crate) info: BundleInfo,
+    pub(crate) interfaces: Option<Vec<Interface>>,
+    pub(crate) assignments: Vec<Assignment>,
+    pub(crate) authorities: Vec<Thumbprint>,
+    /// Each key that the API server accepts tokens from. `None` is one whose id is unknown.
+    pub(crate) signing_keys: Vec<Option<String>>,
+    pub(crate) boot_repair: Option<BootRepair>,
+    /// Whether every static pod is in the input.
+    pub(crate) has_all_manifests: bool,
+    /// Each static pod file that another hides, after the one that wins.
+    pub(crate) shadowed: Vec<(Place, Place)>,
+    /// Files that a layout expects or a setting names, and that the node is proven to lack.
+    pub(crate) absent: Vec<(Place, Option<Setting>)>,
+    pub(crate) files: Vec<ReadFile>,
+}
+
+pub(crate) fn read_machine(input: &mut NodeInput, reading: &Reading) -> (Machine, Holdings, Vec<Unread>) {
+    let mut reader = Reader::new(&input.root, &input.info, reading);
+    let mut machine = Machine {
+        path: input.path.clone(),
+        folder: input.folder.clone(),
+        is_live: input.origin == Origin::Live,
+        layouts: reader.layouts.iter().filter(|l| !l.detect.is_empty()).map(|layout| layout.name.clone()).collect(),
+        info: input.info.clone(),
+        interfaces: input.interfaces.take(),
+        ..Machine::default()
+    };
+    let mut programs: Vec<Program> = Vec::new();
+    for service in reader.layouts.clone().into_iter().flat_map(|layout| &layout.service) {
+        let spec = reading
+            .layouts
+            .program(&service.program)
+            .filter(|spec| programs.iter().all(|known| known.name != spec.name));
+        let Some((spec, mut program)) = spec.and_then(|spec| Some((spec, reader.service(service, spec)?))) else {
+            continue;
+        };
+        reader.read_own_config(&mut program, spec);
+        let delegates = program.delegates(spec);
+        programs.push(program);
+        programs.extend(delegates);
+    }
+    let manifests = reader.static_pods(&mut programs, &mut machine);
+    for program in programs.iter_mut().filter(|program| !program.is_shadowed) {
+        let Some(spec) = reading.layouts.program(&program.name) else { continue };
+        if program.pod.is_some() {
+            reader.read_own_config(program, spec);
+        }
+        spec.reads.iter().for_each(|reference| reader.follow(program, spec, reference, &mut machine));
+    }
+    for file in reader.layouts.clone().into_iter().flat_map(|layout| &layout.file) {
+        reader.layout_file(file, manifests.as_deref(), &mut machine);
+    }
+    reader.kubeconfigs(&mut machine);
+    machine.boot_repair = reader.boot_repair();
+    machine.assignments = network::assignments(&reader.holdings);
+    // Static pods' programs were set aside above, so any that is left comes from a file that nothing runs.
+    reader.holdings.programs.retain(|program| program.pod.as_ref().is_some_and(|pod| pod.source.text.is_empty()));
+    reader.holdings.programs.extend(programs);
+    machine.files = reader.files;
+    (machine, reader.holdings, reader.unread)
+}
+
+impl Reader<'_> {
+    /// Reads the folder as the kubelet does: every file that does not start with a dot, whatever its extension.
+    /// Of two that define one pod, the later in byte order wins.
+    fn static_pods(&mut self, programs: &mut Vec<Program>, machine: &mut Machine) -> Option<PathBuf> {
+        let kubelet = programs.iter().find(|program| program.name == "kubelet");
+        let named =
+            kubelet.and_then(|k| k.get("pod-manifest-path").or(k.get("static-pod-path"))).map(|s| &*s.value.text);
+        let default = self.layouts.iter().find_map(|layout| layout.manifests.as_deref());
+        let folder = PathBuf::from(self.substitute(named.filter(|path| !path.is_empty()).or(default)?));
+        let is_copied = named.is_some() && self.root.exists("/etc/kubernetes/pki/ca.crt");
+        let listing = self.root.list(&folder);
+        let unlisted = folder.join("kdoctor-looks-for-more");
+        machine.has_all_manifests = listing.is_ok() && self.absence(&unlisted, || is_copied) == Presence::Absent;
+        self.missing(&unlisted, if machine.has_all_manifests { Presence::Absent } else { Presence::NotCollected });
+
+        let mut winners: foldhash::HashMap<Option<Arc<str>>, Place> = foldhash::HashMap::default();
+        for path in listing.unwrap_or_else(|_| vec![folder.clone()]).into_iter().rev() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let is_manifest = [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)) || path == folder;
+            let first_program = self.holdings.programs.len();
+            let Some(file) =
+                (!name.starts_with('.')).then(|| self.open(&path, Format::Yaml, "", is_manifest)).flatten()
+            else {
+                continue;
+            };
+            let mut found = self.holdings.programs.split_off(first_program);
+            let pod = self.holdings.documents[file.documents].iter().find(|document| document.kind == "Pod");
+            let Some(pod) = pod.filter(|_| file.is_new) else {
+                if is_manifest && file.is_new && self.unread.last().is_none_or(|last| last.path != file.source.path) {
+                    self.unread.push(Unread::new(
+                        &*file.source.path,
+                        "it holds no Pod, so the kubelet starts nothing from it",
+                        true,
+                    ));
+                }
+                continue;
+            };
+            let place = pod.place(&Default::default(), "metadata.name");
+            match winners.get(&pod.label) {
+                Some(winner) => {
+                    machine.shadowed.push((winner.clone(), place));
+                    found.iter_mut().for_each(|program| program.is_shadowed = true);
+                }
+                None => drop(winners.insert(pod.label.clone(), place)),
+            }
+            // A static pod takes the place of a service or delegate of the same name.
+            programs.splice(0..0, found);
+        }
+        Some(folder)
+    }
+
+    fn follow(&mut self, program: &Program, spec: &ProgramSpec, reference: &ReferenceSpec, machine: &mut Machine) {
+        let mut named: Vec<(&str, Option<&Setting>)> =
+            program.all(&reference.setting).map(|s| (&*s.value.text, Some(s))).collect();
+        if named.is_empty() {
+            named.extend(reference.default.as_deref().map(|path| (path, None)));
+        }
+        for (text, setting) in named {
+            let mut path = PathBuf::from(program.host_path(&self.substitute(text)));
+            path.extend(&reference.below);
+            if !path.is_absolute() {
+                continue;
+            }
+            let opened = self.open(&path, reference.reader, "", true);
+            if let Some(opened) = &opened {
+                self.used_by(opened, &spec.name, &reference.setting, reference.reader, machine);
+            } else if reference.reader == Format::PublicKeys {
+                machine.signing_keys.push(None);
+            }
+            let is_read = opened.as_ref().is_some_and(|opened| !opened.certificates.is_empty());
+            let presence = self.absence(&path, || self.has_siblings(program, &path));
+            if reference.reader == Format::Certificate && !is_read {
+                let place = Place::file(&self.missing(&path, presence));
+                let (program, name) = (program.name.clone(), reference.setting.as_str().into());
+                let named_at = setting.map(Setting::place);
+                self.holdings.certificates.push(CertificateFile {
+                    place,
+                    program,
+                    setting: name,
+                    named_at,
+                    presence,
+                    certificate: None,
+                });
+            } else if presence == Presence::Absent && reference.reader != Format::Etcd {
+                machine.absent.push((Place::file(&self.missing(&path, presence)), Some(setting).flatten().cloned()));
+            }
+        }
+    }
+
+    /// Whether all the other certificates that a program names in a file's folder are there, and are at least two.
+    fn has_siblings(&self, program: &Program, path: &Path) -> bool {
+        let named = program.settings.iter().map(|setting| PathBuf::from(program.host_path(&setting.value.text)));
+        let mut siblings: Vec<PathBuf> = named
+            .filter(|other| {
+                other != path && other.parent() == path.parent() && other.extension().is_some_and(|e| e == "crt")
+            })
+            .collect();
+        siblings.sort();
+        siblings.dedup();
+        siblings.len() >= 2 && siblings.iter().all(|sibling| self.root.exists(sibling))
+    }
+
+    fn used_by(&mut self, opened: &Opened, program: &str, setting: &str, format: Format, machine: &mut Machine) {
+        match format {
+            Format::PublicKeys => {
+                let ids = x509::key_ids(&opened.source.text);
+                machine.signing_keys.extend(if ids.is_empty() { vec![None] } else { ids });
+            }
+            Format::Authority => {
+                let found =
+                    self.holdings.certificates[opened.certificates.clone()].iter().flat_map(|file| &file.certificate);
+                machine.authorities.extend(found.map(|certificate| certificate.thumbprint));
+            }
+            // One file can serve two settings, as when etcd uses one certificate for clients and peers.
+            Format::Certificate if self.holdings.certificate(program, setting).is_none_or(|_| opened.is_new) => {
+                let Some(file) = self.holdings.certificates[opened.certificates.clone()].first_mut() else { return };
+                let used = CertificateFile { program: program.into(), setting: setting.into(), ..file.clone() };
+                if file.program.is_empty() { *file = used } else { self.holdings.certificates.push(used) }
+            }
+            _ => self.assign(opened, program),
+        }
+    }
+
+    fn layout_file(&mut self, file: &FileSpec, manifests: Option<&Path>, machine: &mut Machine) {
+        let (program, setting) =
+            (file.program.as_deref().unwrap_or_default(), file.setting.as_deref().unwrap_or_default());
+        // A default certificate counts only while no setting names another.
+        let is_named = !setting.is_empty() && self.holdings.certificate(program, setting).is_some();
+        for pattern in file.path.iter().filter(|_| !is_named) {
+            let paths = self.root.expand(pattern);
+            if paths.is_empty() && file.expected {
+                let path = Path::new(pattern);
+                if self.absence(path, || path.parent().is_some_and(|folder| self.root.exists(folder)))
+                    == Presence::Absent
+                {
+                    machine.absent.push((Place::file(&self.missing(path, Presence::Absent)), None));
+                }
+            }
+            for path in paths {
+                let is_inert = |pattern: &String| fast_glob::glob_match(pattern, path.as_os_str().as_encoded_bytes());
+                let is_skipped = pattern.contains('*')
+                    && (manifests.is_some_and(|folder| path.starts_with(folder))
+                        || self.layouts.iter().flat_map(|layout| &layout.inert).any(is_inert));
+                if is_skipped {
+                    continue;
+                }
+                let kind = file.kind.as_deref().unwrap_or_default();
+                if let Some(opened) = self.open(&path, file.reader, kind, !file.optional) {
+                    self.used_by(&opened, program, setting, file.reader, machine);
+                }
+            }
+        }
+    }
+
+    /// Finds the node's authority, sets other clusters' kubeconfigs aside, and reads the kubelet's client certificate.
+    fn kubeconfigs(&mut self, machine: &mut Machine) {
+        let mut own: Vec<_> = self.holdings.of_kind("Config").filter(|config| !config.authorities.is_empty()).collect();
+        own.sort_by_key(|config| (config.program != "kubelet", matches!(&*config.program, "" | "kubectl")));
+        if let Some(config) = own.first().filter(|config| machine.authorities.is_empty() || config.program == "kubelet")
+        {
+            machine.authorities.extend(&config.authorities);
+        }
+        let mut client: Option<CompactString> = None;
+        for config in self.holdings.documents.iter_mut().filter(|document| document.kind == "Config") {
+            let is_foreign =
+                !config.authorities.is_empty() && !config.authorities.iter().any(|ca| machine.authorities.contains(ca));
+            if is_foreign && matches!(&*config.program, "" | "kubectl") {
+                kubeconfig::set_aside(config);
+            } else if config.program == "kubelet" && client.is_none() {
+                client = config.tree.get("client-certificate").scalar().map(|path| path.text.clone());
+            }
+        }
+        let path = client.map(|path| PathBuf::from(self.substitute(&path))).filter(|path| path.is_absolute());
+        if let Some(opened) = path.and_then(|path| self.open(&path, Format::Certificate, "", true)) {
+            self.used_by(&opened, "kubelet", "client-certificate", Format::Certificate, machine);
+        }
+    }
+
+    /// The list of files comes from the node's own script, since it differs between images.
+    fn boot_repair(&mut self) -> Option<BootRepair> {
+        let spec = self.layouts.iter().find_map(|layout| layout.boot_repair.as_ref())?;
+        let script = self.open(Path::new(&spec.script), Format::Text, "Script", true)?.source;
+        let list = script.text.split_once(&format!("{}=(", spec.list)).and_then(|(_, rest)| rest.split_once(')'));
+        let words = crate::syntax::hosts::rows(list?.0).flatten();
+        let needs = Path::new(&spec.needs);
+        let has_needed = match self.root.lookup(needs) {
+            Lookup::File(_) => Presence::Present,
+            _ => self.absence(needs, || true),
+        };
+        Some(BootRepair {
+            files: words.map(|word| word.text.trim_matches(['"', '\'']).into()).collect(),
+            reissues: spec.reissues.clone(),
+            needs: Place::file(&self.missing(needs, has_needed)),
+            has_needed,
+        })
+    }
+}

@@ -1,0 +1,25 @@
+//! Recognises a distribution, finds its files, follows their references, and resolves each program's settings.
+//!
+//! Where things are is data, in `rules/layouts/`. This code only knows the kinds of thing that a layout can say.
+
+mod content;
+mod document;
+mod kubeconfig;
+mod loose;
+mod machine;
+mod network;
+mod objects;
+mod pods;
+mod program;
+mod reader;
+mod selector;
+mod service;
+mod spec;
+
+pub(crate) use document::{CertificateFile, Document, Holdings};
+pub(crate) use loose::{Loose, read_loose};
+pub(crate) use machine::{Machine, Presence, ReadFile, Reading, read_machine};
+pub(crate) use network::Assignment;
+pub(crate) use program::{Program, Setting};
+pub(crate) use selector::{OneOrMany, Selected, Selector, SelectorSpec};
+pub(crate) use spec::{Fact, Layouts};

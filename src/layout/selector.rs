@@ -1,0 +1,241 @@
+//! Picks values out of what was read: a program's settings, or a path in a document. Rules and layouts share it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Document, Holdings};
+use crate::address::{Mention, addresses_in, hosts_in};
+use crate::input::{Place, Source};
+use crate::syntax::{Scalar, TreePath, matches};
+
+/// A string, or a list of them.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+pub(crate) enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Default for OneOrMany {
+    fn default() -> Self {
+        Self::Many(Vec::new())
+    }
+}
+
+impl std::ops::Deref for OneOrMany {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}
+
+/// Which values to look at. Names may hold `*` and `{a,b}`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SelectorSpec {
+    /// The program whose settings, or whose files, are meant.
+    pub(crate) program: OneOrMany,
+    /// Its flags without dashes, its configuration keys in the same spelling, or `env.NAME`.
+    settings: OneOrMany,
+    /// The kind of object or file.
+    kind: OneOrMany,
+    /// Kinds to leave out.
+    except_kind: OneOrMany,
+    api_version: OneOrMany,
+    name: OneOrMany,
+    namespace: OneOrMany,
+    /// The file's path on the node; without a slash, its name.
+    file: OneOrMany,
+    /// Where in the document, such as `spec.containers[].env[DB_HOST]`. It goes on into YAML nested in a string.
+    path: OneOrMany,
+    /// Paths in the same document, each with a pattern that a value there must match.
+    #[serde(rename = "where")]
+    conditions: BTreeMap<String, String>,
+}
+
+/// Any of several names; with none, anything.
+#[derive(Clone, Debug)]
+struct Names {
+    exact: Vec<String>,
+    patterns: Vec<String>,
+}
+
+impl Names {
+    fn new(names: &[String]) -> Self {
+        let (patterns, exact) = names.iter().cloned().partition(|name| name.contains(['*', '{', '?']));
+        Self { exact, patterns }
+    }
+
+    fn is_any(&self) -> bool {
+        self.exact.is_empty() && self.patterns.is_empty()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.exact.iter().any(|exact| exact == name) || self.patterns.iter().any(|pattern| matches(pattern, name))
+    }
+
+    fn allows(&self, name: &str) -> bool {
+        self.is_any() || self.has(name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Selector {
+    program: Names,
+    settings: Names,
+    kind: Names,
+    except_kind: Names,
+    api_version: Names,
+    name: Names,
+    namespace: Names,
+    file: Names,
+    pub(super) paths: Vec<TreePath>,
+    conditions: Vec<(TreePath, String)>,
+}
+
+/// One selected value.
+pub(crate) struct Selected<'a> {
+    pub(crate) scalar: &'a Scalar,
+    pub(crate) source: &'a Arc<Source>,
+    pub(crate) object: Option<&'a Arc<str>>,
+    pub(crate) field: &'a str,
+    /// `None` for a program's setting.
+    pub(crate) document: Option<&'a Document>,
+}
+
+impl Selected<'_> {
+    pub(crate) fn place(&self) -> Place {
+        Place {
+            source: self.source.clone(),
+            span: self.scalar.span,
+            object: self.object.cloned(),
+            field: self.field.into(),
+        }
+    }
+
+    /// The addresses and names in a value that lists hosts or URLs.
+    pub(crate) fn hosts(&self) -> Vec<(Mention, Place)> {
+        self.locate(hosts_in(&self.scalar.text))
+    }
+
+    /// The addresses anywhere in the value, outside comments.
+    pub(crate) fn addresses(&self) -> Vec<(Mention, Place)> {
+        let text = &*self.scalar.text;
+        let (mut comment, mut searched) = (0..0, 0);
+        let mut is_live = |mention: &Mention| {
+            let start = mention.range.start;
+            let marks = text[searched..start].match_indices('#').map(|(at, _)| searched + at);
+            for at in marks.filter(|at| *at == 0 || text.as_bytes()[at - 1].is_ascii_whitespace()) {
+                if at >= comment.end {
+                    comment = at..text[at..].find('\n').map_or(text.len(), |end| at + end);
+                }
+            }
+            searched = start;
+            !comment.contains(&start)
+        };
+        self.locate(addresses_in(text).filter(|mention| is_live(mention)).collect())
+    }
+
+    fn locate(&self, mentions: Vec<Mention>) -> Vec<(Mention, Place)> {
+        if mentions.is_empty() {
+            return Vec::new();
+        }
+        let alignment = self.scalar.alignment(&self.source.text);
+        let locate = |mention: Mention| {
+            let place = Place { span: alignment.span(mention.range.clone()), ..self.place() };
+            (mention, place)
+        };
+        mentions.into_iter().map(locate).collect()
+    }
+}
+
+impl Selector {
+    pub(crate) fn compile(spec: &SelectorSpec) -> Result<Self, String> {
+        let parse = |path: &String| TreePath::parse(path).map_err(|error| format!("in the path `{path}`, {error}"));
+        let names_document = [&spec.kind, &spec.name, &spec.file, &spec.path].iter().any(|names| !names.is_empty());
+        if !spec.settings.is_empty() && (names_document || spec.program.is_empty()) {
+            return Err("`settings` needs `program`, and does not go with `kind`, `name`, `file` or `path`".into());
+        } else if spec.settings.is_empty() && !names_document {
+            return Err("a match needs `settings`, `kind`, `name`, `file` or `path`".into());
+        }
+        Ok(Self {
+            program: Names::new(&spec.program),
+            settings: Names::new(&spec.settings),
+            kind: Names::new(&spec.kind),
+            except_kind: Names::new(&spec.except_kind),
+            api_version: Names::new(&spec.api_version),
+            name: Names::new(&spec.name),
+            namespace: Names::new(&spec.namespace),
+            file: Names::new(&spec.file),
+            paths: spec.path.iter().map(parse).collect::<Result<_, _>>()?,
+            conditions: spec
+                .conditions
+                .iter()
+                .map(|(path, value)| Ok((parse(path)?, value.clone())))
+                .collect::<Result<_, String>>()?,
+        })
+    }
+
+    pub(crate) fn selects_settings(&self) -> bool {
+        !self.settings.is_any()
+    }
+
+    /// Whether this is one of the documents meant, whatever the path finds in it.
+    pub(crate) fn applies_to(&self, document: &Document) -> bool {
+        let holds = |(path, pattern): &(TreePath, String)| {
+            let mut found = false;
+            path.select(&document.tree, &document.source.text, &mut |value, _| found |= matches(pattern, &value.text));
+            found
+        };
+        self.kind.allows(&document.kind)
+            && !self.selects_settings()
+            && !self.except_kind.has(&document.kind)
+            && self.name.allows(&document.name)
+            // A manifest in a repository often leaves its namespace to the command line.
+            && (self.namespace.allows(&document.namespace) || document.namespace.is_empty())
+            && self.program.allows(&document.program)
+            && (self.api_version.is_any() || self.api_version.has(document.tree.get("apiVersion").text()))
+            && (self.file.allows(&document.source.local) || self.file.has(document.source.file_name()))
+            && self.conditions.iter().all(holds)
+    }
+
+    pub(crate) fn each(&self, holdings: &Holdings, visit: &mut dyn FnMut(Selected)) {
+        if self.selects_settings() {
+            for program in holdings.programs.iter().filter(|program| self.program.has(&program.name)) {
+                program
+                    .settings
+                    .iter()
+                    .filter(|setting| self.settings.has(&setting.name))
+                    .for_each(|s| visit(s.selected()));
+            }
+        } else {
+            holdings.documents.iter().for_each(|document| self.each_in(document, visit));
+        }
+    }
+
+    pub(crate) fn each_in(&self, document: &Document, visit: &mut dyn FnMut(Selected)) {
+        if !self.applies_to(document) {
+            return;
+        }
+        if self.paths.is_empty() {
+            document.select(&TreePath::default(), visit);
+        }
+        self.paths.iter().for_each(|path| document.select(path, visit));
+    }
+
+    /// Whether it finds anything in the document.
+    pub(super) fn finds_in(&self, document: &Document) -> bool {
+        let mut found = self.paths.is_empty() && self.applies_to(document);
+        if !self.paths.is_empty() {
+            self.each_in(document, &mut |_| found = true);
+        }
+        found
+    }
+}

@@ -1,0 +1,235 @@
+//! The format of `rules/layouts/*.toml`.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{OneOrMany, Selector, SelectorSpec};
+
+/// Where one distribution, add-on or operating system keeps things.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Layout {
+    pub(crate) name: String,
+    /// Its files are read on a node that has any of these paths; with none, on every node.
+    pub(super) detect: Vec<String>,
+    /// Layouts whose files, services and ranges do not apply where this one does.
+    pub(super) replaces: Vec<String>,
+    /// The layout that this one is a variety of. It need not be detected itself.
+    pub(super) extends: Option<String>,
+    /// Its nodes are containers, whose addresses look permanent and are not.
+    pub(crate) container: bool,
+    /// The folder of static pods, unless the kubelet names another.
+    pub(super) manifests: Option<String>,
+    /// Copies that nothing reads.
+    pub(super) inert: Vec<String>,
+    /// Values of `${NAME}` in its flags.
+    pub(super) variables: BTreeMap<String, String>,
+    /// The service and pod ranges to assume when the cluster's configuration names none.
+    pub(crate) default_ranges: Vec<String>,
+    pub(super) boot_repair: Option<BootRepairSpec>,
+    pub(super) file: Vec<FileSpec>,
+    pub(super) service: Vec<ServiceSpec>,
+    // The rest applies to every input, whether the layout was detected or not.
+    program: Vec<ProgramSpec>,
+    fact: Vec<FactSpec>,
+    /// What Kubernetes rewrites. It is dropped as an object is read; with no path, the whole object.
+    managed: Vec<SelectorSpec>,
+    /// Objects that are kept whole. Of others only the parts that hold an address are.
+    keep: Vec<SelectorSpec>,
+    /// Addresses that are not worth a note when no rule matches them.
+    quiet: Vec<SelectorSpec>,
+    shape: Vec<ShapeSpec>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Format {
+    /// Recognised by content; searched as text if nothing fits.
+    #[default]
+    Auto,
+    Yaml,
+    Text,
+    Env,
+    Unit,
+    /// Command-line words.
+    Flags,
+    Hosts,
+    Nginx,
+    Haproxy,
+    Certificate,
+    /// The certificate authority that identifies the cluster.
+    Authority,
+    PublicKeys,
+    Etcd,
+    /// Only whether it exists.
+    Presence,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct FileSpec {
+    pub(super) path: OneOrMany,
+    pub(super) reader: Format,
+    /// The kind that rules know it by, if it has none of its own.
+    pub(super) kind: Option<String>,
+    /// The program that uses it, and for a certificate the setting that would name it.
+    pub(super) program: Option<String>,
+    pub(super) setting: Option<String>,
+    /// No verdict rests on it, so failing to read it is no exit 2.
+    pub(super) optional: bool,
+    /// Its absence is worth recording.
+    pub(super) expected: bool,
+    /// A loose file of the same name is read the same way.
+    pub(super) loose: bool,
+}
+
+/// A program that runs on the host, and where its settings come from. Later sources override earlier ones:
+/// configuration files, the environment, then flags.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ServiceSpec {
+    pub(super) program: String,
+    pub(super) units: Vec<String>,
+    /// Read when no unit says which to read.
+    pub(super) env_files: Vec<String>,
+    /// The variables that hold flags, when no unit says which.
+    pub(super) flag_variables: Option<String>,
+    pub(super) flag_files: Vec<String>,
+    /// YAML whose top-level keys are settings, in order; `key+` appends.
+    pub(super) config_files: Vec<String>,
+    /// For a setting that names a file, the paths to try when it is not set.
+    pub(super) defaults: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ProgramSpec {
+    pub(super) name: String,
+    /// Other names of its executable, image or container.
+    pub(super) aliases: Vec<String>,
+    /// `ETCD_` makes `ETCD_DATA_DIR` the setting `data-dir`.
+    pub(super) env_prefix: Option<String>,
+    /// Settings whose values add up when repeated. Of others the last wins.
+    pub(super) accumulate: Vec<String>,
+    /// The setting that names its YAML configuration, and the one that names a folder of `*.conf` on top of it.
+    pub(super) config: Option<String>,
+    pub(super) config_folder: Option<String>,
+    /// With a configuration file it ignores flags and the environment.
+    pub(super) config_only: bool,
+    /// Settings that carry `name=value` flags for another program.
+    pub(super) delegates: BTreeMap<String, String>,
+    pub(super) reads: Vec<ReferenceSpec>,
+}
+
+/// A file that a program's setting names.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ReferenceSpec {
+    pub(super) setting: String,
+    pub(super) reader: Format,
+    pub(super) default: Option<String>,
+    /// The file's path below the folder that the setting names.
+    pub(super) below: Option<String>,
+}
+
+/// A script that puts the node's new address into some files at each boot.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BootRepairSpec {
+    pub(super) script: String,
+    /// The shell array in it that lists the files.
+    pub(super) list: String,
+    /// The certificate that it reissues, and the file that it needs for that.
+    pub(super) reissues: String,
+    pub(super) needs: String,
+}
+
+/// What a value says about the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Fact {
+    /// The node had this address when the value was written: something binds it.
+    OwnAddress,
+    /// The node tells others to reach it here, which may be through NAT.
+    Advertised,
+    /// The address that a boot repair will replace.
+    LastAddress,
+    NodeName,
+    /// Any value: the node runs an API server.
+    ControlPlane,
+    /// The configured address or name of the cluster's API.
+    Endpoint,
+    VirtualIp,
+    ServiceRange,
+    PodRange,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FactSpec {
+    is: Fact,
+    from: Vec<SelectorSpec>,
+}
+
+/// Gives a kind to YAML that has none, by keys that it has.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ShapeSpec {
+    pub(super) kind: String,
+    /// Dotted paths, all of which must be there.
+    pub(super) keys: Vec<String>,
+}
+
+/// Every layout, ready for use.
+#[derive(Debug, Default)]
+pub(crate) struct Layouts {
+    pub(super) all: Vec<Layout>,
+    pub(super) programs: Vec<ProgramSpec>,
+    pub(super) shapes: Vec<ShapeSpec>,
+    pub(super) managed: Vec<Selector>,
+    pub(super) keep: Vec<Selector>,
+    pub(crate) quiet: Vec<Selector>,
+    pub(crate) facts: Vec<(Fact, Selector)>,
+}
+
+impl Layouts {
+    pub(crate) fn add(&mut self, mut layout: Layout) -> Result<(), String> {
+        let compile = |specs: &[SelectorSpec]| specs.iter().map(Selector::compile).collect::<Result<Vec<_>, _>>();
+        self.managed.extend(compile(&layout.managed)?);
+        self.keep.extend(compile(&layout.keep)?);
+        self.quiet.extend(compile(&layout.quiet)?);
+        for fact in &layout.fact {
+            self.facts.extend(compile(&fact.from)?.into_iter().map(|selector| (fact.is, selector)));
+        }
+        self.programs.append(&mut layout.program);
+        self.shapes.append(&mut layout.shape);
+        self.all.push(layout);
+        Ok(())
+    }
+
+    /// Keeps whole the objects in which a rule looks for something other than an address.
+    pub(crate) fn keep_whole(&mut self, selector: Selector) {
+        self.keep.push(selector);
+    }
+
+    /// Lets containers be recognised as a program that only a user's rule knows.
+    pub(crate) fn know_program(&mut self, name: &str) {
+        if self.program(name).is_none() {
+            self.programs.push(ProgramSpec { name: name.into(), ..ProgramSpec::default() });
+        }
+    }
+
+    /// Paths of which any one shows that a folder is a node's root.
+    pub(crate) fn markers(&self) -> Vec<&str> {
+        self.all.iter().flat_map(|layout| &layout.detect).map(String::as_str).collect()
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&Layout> {
+        self.all.iter().find(|layout| layout.name == name)
+    }
+
+    pub(super) fn program(&self, name: &str) -> Option<&ProgramSpec> {
+        self.programs.iter().find(|program| program.name == name || program.aliases.iter().any(|alias| alias == name))
+    }
+}

@@ -1,0 +1,61 @@
+//! Just enough protobuf to pick strings and messages out of a message by field number.
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Message<'a>(&'a [u8]);
+
+impl<'a> Message<'a> {
+    /// `None` unless the bytes are a whole number of fields.
+    pub(super) fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let mut rest = bytes;
+        while !rest.is_empty() {
+            field(&mut rest)?;
+        }
+        Some(Self(bytes))
+    }
+
+    pub(super) fn repeated(self, number: u64) -> impl Iterator<Item = &'a [u8]> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || field(&mut rest)).filter(move |(found, _)| *found == number).map(|(_, bytes)| bytes)
+    }
+
+    /// Empty if the field is not there, as protobuf defines it.
+    pub(super) fn bytes(self, number: u64) -> &'a [u8] {
+        self.repeated(number).next().unwrap_or_default()
+    }
+
+    pub(super) fn text(self, number: u64) -> String {
+        String::from_utf8_lossy(self.bytes(number)).into_owned()
+    }
+
+    pub(super) fn message(self, number: u64) -> Self {
+        Self(self.bytes(number))
+    }
+
+    pub(super) fn messages(self, number: u64) -> impl Iterator<Item = Self> {
+        self.repeated(number).map(Self)
+    }
+}
+
+fn field<'a>(rest: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
+    let tag = varint(rest).filter(|tag| tag >> 3 != 0)?;
+    let length = match tag & 7 {
+        0 => varint(rest).map(|_| 0)?,
+        1 => 8,
+        2 => usize::try_from(varint(rest)?).ok()?,
+        5 => 4,
+        _ => return None,
+    };
+    Some((tag >> 3, rest.split_off(..length)?))
+}
+
+fn varint(rest: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *rest.split_off_first()?;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    None
+}
