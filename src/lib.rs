@@ -1,6 +1,15 @@
-#![allow(dead_code, unused_imports)]
+//! kdoctor says what will break in a Kubernetes cluster on restart, upgrade or a new address, and how to repair it.
+//!
+//! The command line, the rule format and the JSON report are the interface. This crate's only item is [`run`].
+
 mod address;
+mod audit;
+mod cli;
 mod cluster;
 mod input;
 mod layout;
+mod report;
+mod rules;
 mod syntax;
+
+pub use cli::run;

@@ -12,7 +12,6 @@ use crate::syntax::{Tree, yaml};
 #[derive(Clone, Debug)]
 pub(crate) struct Dial {
     pub(crate) host: Host,
-    pub(crate) port: u16,
     pub(crate) place: Place,
     /// The node whose file it is; `None` for a ConfigMap or a loose file.
     pub(crate) holder: Option<NodeId>,
@@ -20,6 +19,8 @@ pub(crate) struct Dial {
     pub(crate) client: compact_str::CompactString,
     /// The host that it expects in the certificate; `None` if it does not check.
     pub(crate) expects: Option<Host>,
+    /// False for a personal kubeconfig that names no authority, and so may be another cluster's.
+    pub(crate) is_certain: bool,
 }
 
 #[derive(Debug, Default)]
@@ -35,6 +36,7 @@ pub(crate) struct Api {
     wildcards: Vec<Host>,
     /// Hosts that some kubeconfig dials without expecting them in the certificate.
     unchecked: HashSet<Host>,
+    administered: HashSet<Host>,
 }
 
 impl Api {
@@ -50,6 +52,8 @@ impl Api {
             let nested = map.tree.at(&["data", key]).scalar().map(|text| yaml::nested(&map.source.text, text));
             nested.iter().flatten().for_each(|config| api.add(map, config, None, name));
         }
+        api.administered =
+            api.dials.iter().filter(|dial| dial.client == "kubeadm").map(|dial| dial.host.clone()).collect();
         api.servers = cluster.each_node().filter(|(_, node)| node.is_control_plane).map(|(id, _)| id).collect();
         let mut has_other_certificates = false;
         for node in api.servers.iter().map(|id| cluster.node(*id)) {
@@ -96,11 +100,11 @@ impl Api {
                 }
                 self.dials.push(Dial {
                     host: mention.host,
-                    port: mention.port.unwrap_or(443),
                     place,
                     holder,
                     client: client.into(),
                     expects,
+                    is_certain: document.is_of_this_cluster(),
                 });
             }
         }
@@ -111,6 +115,11 @@ impl Api {
     pub(crate) fn refuses(&self, host: &Host) -> bool {
         let is_named = self.certified.contains(host) || self.wildcards.iter().any(|name| name.certifies(host));
         !self.certified.is_empty() && !is_named && !self.unchecked.contains(host)
+    }
+
+    /// Whether some node's admin.conf dials this host.
+    pub(crate) fn administered_at(&self, host: &Host) -> bool {
+        self.administered.contains(host)
     }
 
     pub(crate) fn is_endpoint(&self, host: &Host) -> bool {

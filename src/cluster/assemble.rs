@@ -65,6 +65,17 @@ impl Cluster {
         }
     }
 
+    /// Makes a node of loose files that the user says are one node's.
+    pub(crate) fn assume_node(&mut self) {
+        let is_file =
+            |document: &mut Document| document.name.is_empty() || document.kind == "Pod" && document.uid().is_empty();
+        let documents = self.shared.documents.extract_if(.., is_file).collect();
+        let holdings =
+            Holdings { documents, certificates: std::mem::take(&mut self.shared.certificates), ..Holdings::default() };
+        let machine = Machine { path: self.name.clone(), is_loose: true, ..Machine::default() };
+        self.nodes.push(Node { machine: Some(machine), holdings, ..Node::default() });
+    }
+
     /// Concludes what is true, as it would be after `moves`.
     pub(crate) fn conclude(&mut self, layouts: &Layouts, declared: &Declared, moves: &[Move]) {
         self.nodes.par_iter_mut().for_each(|node| name(node, layouts));
@@ -87,7 +98,14 @@ impl Cluster {
         }
         if self.book.services.is_empty() {
             let names = self.nodes.iter().flat_map(|node| &node.machine).flat_map(|machine| &machine.layouts);
-            let defaults = names.filter_map(|name| layouts.named(name)).flat_map(|layout| &layout.default_ranges);
+            let mut names: Vec<&str> = names.map(String::as_str).collect();
+            names.sort_unstable();
+            names.dedup();
+            if names.is_empty() {
+                names.push("kubeadm");
+            }
+            let defaults =
+                names.into_iter().filter_map(|name| layouts.named(name)).flat_map(|layout| &layout.default_ranges);
             defaults.flat_map(|text| ranges_in(text)).for_each(|range| self.book.services.insert(range));
         }
         self.etcd = Etcd::read(self);
@@ -146,6 +164,7 @@ impl Cluster {
                 node.addresses.extend(internal.filter_map(|entry| Interface::parse(entry.get("address").text()).ok()));
             }
         }
+        self.by_name = by_name;
     }
 }
 

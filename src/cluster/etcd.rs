@@ -11,7 +11,7 @@ use crate::address::{Host, is_routable};
 use crate::input::Place;
 use crate::layout::Document;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Quorum {
     Kept,

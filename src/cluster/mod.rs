@@ -16,6 +16,7 @@ pub(crate) use etcd::{Etcd, Quorum};
 pub(crate) use group::{Unit, group};
 pub(crate) use node::{Former, Node, NodeId};
 
+use crate::address::parse_ip;
 use crate::layout::{Document, Holdings};
 
 /// One address that changes to another.
@@ -35,6 +36,7 @@ pub(crate) struct Cluster {
     pub(crate) book: AddressBook,
     pub(crate) etcd: Etcd,
     pub(crate) api: Api,
+    by_name: foldhash::HashMap<compact_str::CompactString, usize>,
 }
 
 impl Cluster {
@@ -58,8 +60,29 @@ impl Cluster {
         found.next().filter(|_| found.next().is_none())
     }
 
+    pub(crate) fn named(&self, name: &str) -> Option<NodeId> {
+        self.by_name.get(name).map(|index| NodeId(*index))
+    }
+
+    /// The node that a Node object describes.
+    pub(crate) fn node_of(&self, object: &Document) -> Option<NodeId> {
+        if object.kind == "Node" { self.named(&object.name) } else { None }
+    }
+
     /// The node's Node object.
     pub(crate) fn object_of(&self, node: &Node) -> Option<&Document> {
         node.object.map(|index| &self.shared.documents[index])
+    }
+}
+
+impl std::str::FromStr for Move {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let ends = text.split_once('=').and_then(|(old, new)| Some((parse_ip(old)?, parse_ip(new)?)));
+        match ends.ok_or("expected OLD=NEW, two IP addresses")? {
+            (old, new) if old == new => Err("the two addresses are the same".into()),
+            (old, new) => Ok(Self { old, new }),
+        }
     }
 }

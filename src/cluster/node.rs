@@ -38,7 +38,7 @@ pub(crate) struct Node {
     /// The API's copies of its static pods.
     pub(crate) mirrors: Vec<Document>,
     /// Where its Node object is among the cluster's documents.
-    pub(super) object: Option<usize>,
+    pub(crate) object: Option<usize>,
     pub(crate) is_control_plane: bool,
     /// The name that its settings give the kubelet in place of the host name.
     pub(crate) name_override: Option<(CompactString, Place)>,
@@ -129,6 +129,16 @@ impl Node {
             Some(former) => former.now.map(Host::Ip),
             None => Some(host.clone()),
         }
+    }
+
+    /// The API's copy of a static pod, given the label of its manifest.
+    pub(crate) fn mirror_of(&self, pod: &str) -> Option<&Document> {
+        let is_copy = |label: &str| label.strip_prefix(pod).and_then(|rest| rest.strip_prefix('-')) == Some(&self.name);
+        self.mirrors.iter().find(|mirror| mirror.label.as_deref().is_some_and(is_copy))
+    }
+
+    pub(crate) fn runs(&self, layout: &str) -> bool {
+        self.machine.as_ref().is_some_and(|machine| machine.layouts.iter().any(|name| name == layout))
     }
 
     /// The Kubernetes version of its control plane, from an image's tag.

@@ -23,22 +23,17 @@ const EXTENSIONS: &str = "*.{yaml,yml,json,conf,config,kubeconfig,cfg,env,toml,i
 pub(crate) struct Request<'a> {
     /// Empty means this node.
     pub(crate) paths: &'a [PathBuf],
+    /// Where this node's root is mounted, if not at `/`.
+    pub(crate) root: Option<&'a Path>,
     pub(crate) kubectl: bool,
     /// Whether a folder is a node's root; the layouts know.
     pub(crate) markers: &'a [&'a str],
     pub(crate) excluded: Option<&'a (dyn Fn(&str) -> bool + Sync)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
-    Live,
-    Copy,
-}
-
 #[derive(Debug)]
 pub(crate) struct NodeInput {
     pub(crate) root: Root,
-    pub(crate) origin: Origin,
     /// The bundle or folder, as reports give it.
     pub(crate) path: String,
     /// The folder that holds it; empty when it was named on the command line.
@@ -103,8 +98,7 @@ pub(crate) fn discover(request: &Request) -> Inputs {
             inputs.unread.push(Unread::new("this node's addresses", error, true));
         }
         inputs.nodes.push(NodeInput {
-            root: Root::on_disk("/".into(), "/", "/".into()),
-            origin: Origin::Live,
+            root: Root::on_disk(request.root.unwrap_or(Path::new("/")).into(), "/", "/".into()),
             path: "/".into(),
             folder: String::new(),
             info: kernel::describe(),
@@ -223,7 +217,6 @@ impl Folder {
         let has_root = here.real_path(Path::new("/root")).is_some_and(|real| real == Path::new("/root"));
         let node = |root| NodeInput {
             root,
-            origin: Origin::Copy,
             path: self.label.clone(),
             folder: parent.into(),
             info: BundleInfo::default(),

@@ -95,7 +95,7 @@ impl Content {
     }
 
     /// A path given on the command line. A pipe is allowed there, for `<(kubectl get …)`, and nowhere else.
-    pub(super) fn named(path: PathBuf) -> Result<Self, Fault> {
+    pub(crate) fn named(path: PathBuf) -> Result<Self, Fault> {
         if fs::metadata(&path)?.is_file() {
             Ok(Self::Disk(path))
         } else if path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd") || path.starts_with("/dev/stdin") {

@@ -12,9 +12,9 @@ mod root;
 mod source;
 
 pub(crate) use bundle::{BUNDLE_FORMAT, BundleInfo};
-pub(crate) use discover::{Inputs, LooseFile, NodeInput, Origin, Request, discover};
+pub(crate) use discover::{Inputs, LooseFile, NodeInput, Request, discover};
 pub(crate) use file::{Content, Fault, Unread, decode};
 pub(crate) use interfaces::{Interface, write_interfaces};
 pub(crate) use progress::progress_bar;
 pub(crate) use root::{Lookup, Root};
-pub(crate) use source::{Place, Position, Source, Span};
+pub(crate) use source::{Place, Source, Span};

@@ -186,7 +186,7 @@ fn guess(path: &str, text: &str) -> Format {
     }
 }
 
-const TEMPLATE: &str = "a template, searched only as text; render it first, as with `helm template`";
+pub(crate) const TEMPLATE: &str = "a template, searched only as text; render it first, as with `helm template`";
 
 /// Why a text that looks like an export is none.
 fn ambiguity(text: &str) -> Option<&'static str> {

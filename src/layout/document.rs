@@ -62,6 +62,11 @@ impl Document {
         self.kind == "Pod" && !self.tree.at(&["metadata", "annotations", "kubernetes.io/config.mirror"]).is_null()
     }
 
+    /// False for a personal kubeconfig that names no authority, since it may be any cluster's.
+    pub(crate) fn is_of_this_cluster(&self) -> bool {
+        self.program != "kubectl" || !self.authorities.is_empty()
+    }
+
     /// A scalar of this document's tree as a selected value.
     pub(crate) fn value<'a>(&'a self, tree: &'a Tree, field: &'a str) -> Option<Selected<'a>> {
         let scalar = tree.scalar()?;

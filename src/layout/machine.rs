@@ -9,7 +9,7 @@ use super::network::{self, Assignment};
 use super::reader::{Opened, Reader};
 use super::spec::{FileSpec, Format, ProgramSpec, ReferenceSpec};
 use super::{CertificateFile, Holdings, Layouts, Program, Setting, kubeconfig};
-use crate::input::{BundleInfo, Content, Interface, Lookup, NodeInput, Origin, Place, Source, Unread};
+use crate::input::{BundleInfo, Content, Interface, Lookup, NodeInput, Place, Source, Unread};
 use crate::syntax::etcd::EtcdData;
 use crate::syntax::x509::{self, Thumbprint};
 
@@ -37,6 +37,10 @@ pub(crate) enum ReadFile {
     Text(PathBuf, Arc<Source>),
     Der(PathBuf, Content),
     Etcd(PathBuf, EtcdData),
+    /// Another name for a file that was read.
+    Alias(PathBuf, PathBuf),
+    /// Nothing in it is of use to a scan.
+    Unused(PathBuf),
     Absent(PathBuf),
     Failed(PathBuf, Unread),
 }
@@ -58,7 +62,6 @@ pub(crate) struct Machine {
     /// As reports give it.
     pub(crate) path: String,
     pub(crate) folder: String,
-    pub(crate) is_live: bool,
     /// Put together from loose files, so nothing is known of what it lacks.
     pub(crate) is_loose: bool,
     /// The distribution first, then what it is built on.
@@ -84,7 +87,6 @@ pub(crate) fn read_machine(input: &mut NodeInput, reading: &Reading) -> (Machine
     let mut machine = Machine {
         path: input.path.clone(),
         folder: input.folder.clone(),
-        is_live: input.origin == Origin::Live,
         layouts: reader.layouts.iter().filter(|l| !l.detect.is_empty()).map(|layout| layout.name.clone()).collect(),
         info: input.info.clone(),
         interfaces: input.interfaces.take(),

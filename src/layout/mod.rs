@@ -16,8 +16,9 @@ mod selector;
 mod service;
 mod spec;
 
+pub(crate) use content::TEMPLATE;
 pub(crate) use document::{CertificateFile, Document, Holdings};
-pub(crate) use loose::{Loose, read_loose};
+pub(crate) use loose::read_loose;
 pub(crate) use machine::{Machine, Presence, ReadFile, Reading, read_machine};
 pub(crate) use network::Assignment;
 pub(crate) use program::{Program, Setting};

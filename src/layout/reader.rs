@@ -46,7 +46,7 @@ impl<'a> Reader<'a> {
             all.iter().filter(|layout| bases.iter().any(|base| base.name == layout.name) || layout.detect.is_empty()),
         );
         layouts.retain(|layout| !replaced.contains(&&layout.name));
-        layouts.sort_by_key(|layout| layout.detect.is_empty());
+        layouts.sort_by_key(|layout| (layout.detect.is_empty(), layout.component));
         let (holdings, unread, files, opened) = Default::default();
         Self { root, info, reading, layouts, holdings, unread, files, opened }
     }
@@ -58,6 +58,9 @@ impl<'a> Reader<'a> {
         let stored = if is_extract { extract() } else { path.into() };
         let key = self.root.real_path(&stored).unwrap_or_else(|| path.into());
         if let Some(known) = self.opened.get(&key) {
+            if self.reading.keeps_files && format != Format::Etcd && Path::new(&known.source.local) != path {
+                self.files.push(ReadFile::Alias(path.into(), known.source.local.as_str().into()));
+            }
             return Some(Opened { is_new: false, ..known.clone() });
         }
         let (local, layouts) = (path.to_string_lossy().into_owned(), self.reading.layouts);
@@ -84,7 +87,7 @@ impl<'a> Reader<'a> {
             Lookup::File(content) => job.read(&content),
         };
         if self.reading.keeps_files {
-            self.record(path, &mut parsed);
+            self.record(path, &mut parsed, format == Format::Auto && !needed);
         }
         let (documents, certificates) = (self.holdings.documents.len(), self.holdings.certificates.len());
         self.holdings.absorb(parsed.holdings);
@@ -99,7 +102,7 @@ impl<'a> Reader<'a> {
         Some(opened)
     }
 
-    fn record(&mut self, path: &Path, parsed: &mut Parsed) {
+    fn record(&mut self, path: &Path, parsed: &mut Parsed, is_stray: bool) {
         let (path, source) = (path.to_path_buf(), parsed.source.clone());
         self.files.push(match (parsed.etcd.take(), parsed.unread.first()) {
             (Some(data), _) => ReadFile::Etcd(format!("{}{EXTRACT_SUFFIX}", path.display()).into(), data),
@@ -108,6 +111,14 @@ impl<'a> Reader<'a> {
                 Lookup::File(content) => ReadFile::Der(path, content),
                 _ => return,
             },
+            (_, None)
+                if is_stray
+                    && parsed.holdings.documents.iter().all(|document| document.kind == "Text")
+                    && parsed.holdings.certificates.is_empty()
+                    && !crate::address::has_address(&source.text) =>
+            {
+                ReadFile::Unused(path)
+            }
             _ => ReadFile::Text(path, source),
         });
     }
@@ -124,7 +135,7 @@ impl<'a> Reader<'a> {
     /// What it proves that a file is not in the input. `is_copied` says that its folder shows signs of a full copy,
     /// which counts only when no `bundle.json` says what was listed.
     pub(super) fn absence(&self, path: &Path, is_copied: impl FnOnce() -> bool) -> Presence {
-        let is_withheld = self.info.withheld.iter().any(|withheld| Path::new(withheld) == path);
+        let is_withheld = self.info.withheld.iter().any(|withheld| path.starts_with(withheld));
         let is_listed = self.info.listed.iter().any(|folder| path.starts_with(folder));
         let is_proven = is_listed || self.info.listed.is_empty() && !self.root.is_listed(path) && is_copied();
         if self.root.exists(path) && !matches!(self.root.lookup(path), Lookup::Unreadable(_)) {

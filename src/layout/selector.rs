@@ -96,7 +96,7 @@ pub(crate) struct Selector {
     name: Names,
     namespace: Names,
     file: Names,
-    pub(super) paths: Vec<TreePath>,
+    pub(crate) paths: Vec<TreePath>,
     conditions: Vec<(TreePath, String)>,
 }
 
@@ -181,6 +181,10 @@ impl Selector {
                 .map(|(path, value)| Ok((parse(path)?, value.clone())))
                 .collect::<Result<_, String>>()?,
         })
+    }
+
+    pub(crate) fn has_conditions(&self) -> bool {
+        !self.conditions.is_empty()
     }
 
     pub(crate) fn selects_settings(&self) -> bool {

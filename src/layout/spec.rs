@@ -17,8 +17,8 @@ pub(crate) struct Layout {
     pub(super) replaces: Vec<String>,
     /// The layout that this one is a variety of. It need not be detected itself.
     pub(super) extends: Option<String>,
-    /// Its nodes are containers, whose addresses look permanent and are not.
-    pub(crate) container: bool,
+    /// It is one program's, so it names a node only when no distribution does.
+    pub(super) component: bool,
     /// The folder of static pods, unless the kubelet names another.
     pub(super) manifests: Option<String>,
     /// Copies that nothing reads.

@@ -8,6 +8,7 @@ mod path;
 mod pieces;
 pub(crate) mod proxy;
 pub(crate) mod secrets;
+pub(crate) mod toml;
 mod tree;
 pub(crate) mod unit;
 pub(crate) mod words;
@@ -25,7 +26,7 @@ pub(crate) struct SyntaxError {
 }
 
 impl SyntaxError {
-    fn new(offset: usize, reason: impl Into<String>) -> Self {
+    pub(crate) fn new(offset: usize, reason: impl Into<String>) -> Self {
         Self { offset, reason: reason.into() }
     }
 }

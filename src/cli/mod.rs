@@ -1,0 +1,104 @@
+//! A file per command. This is the one place that prints, and that picks the exit code.
+
+mod collect;
+mod explain;
+mod inputs;
+mod output;
+mod rules;
+mod scan;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use self::output::{complain, print};
+
+/// Says what will break in a Kubernetes cluster on restart, upgrade or a new address, and how to repair it.
+///
+/// kdoctor reads a node's files, certificates and exported objects. It changes nothing, and dials no address that it
+/// finds.
+#[derive(Parser)]
+#[command(name = "kdoctor", version, max_term_width = 110, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str = "Exit 0: nothing at or above --fail-on. Exit 1: findings. \
+                          Exit 2: wrong usage, nothing recognised, or a needed file could not be read.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Audit this node, or bundles, copies, exports and snapshots
+    #[command(after_help = EXIT_CODES)]
+    Scan(scan::Arguments),
+    /// Write this node's bundle, without secrets, to scan elsewhere
+    Collect(collect::Arguments),
+    /// Explain a rule, or find the cause of a pasted error line
+    Explain(explain::Arguments),
+    /// List the rules, or run their examples
+    Rules(rules::Arguments),
+    /// Print the JSON schema of kdoctor.toml or of a rule's file
+    Schema { of: SchemaOf },
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command into a folder
+    Man { folder: Option<std::path::PathBuf> },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum SchemaOf {
+    Config,
+    Rule,
+}
+
+/// How a command ended. A command that returns an error message has `Failed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Outcome {
+    Clean = 0,
+    Findings = 1,
+    Failed = 2,
+}
+
+/// Runs kdoctor with a command line, whose first word is the program's name, and returns its exit code.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let outcome = match Cli::try_parse_from(arguments) {
+        Ok(cli) => dispatch(cli.command).unwrap_or_else(|message| {
+            complain(&message);
+            Outcome::Failed
+        }),
+        Err(error) => {
+            error.print().ok();
+            if error.use_stderr() { Outcome::Failed } else { Outcome::Clean }
+        }
+    };
+    ExitCode::from(outcome as u8)
+}
+
+fn dispatch(command: Command) -> Result<Outcome, String> {
+    match command {
+        Command::Scan(arguments) => return scan::run(&arguments),
+        Command::Collect(arguments) => return collect::run(&arguments),
+        Command::Explain(arguments) => return explain::run(&arguments),
+        Command::Rules(arguments) => return rules::run(&arguments),
+        Command::Schema { of: SchemaOf::Config } => {
+            print(&format!("{:#}\n", schemars::schema_for!(crate::audit::ConfigSpec).as_value()))?
+        }
+        Command::Schema { of: SchemaOf::Rule } => {
+            print(&format!("{:#}\n", schemars::schema_for!(crate::rules::RuleSpec).as_value()))?
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kdoctor", &mut script);
+            output::to_stdout(&mut |out| out.write_all(&script))?;
+        }
+        Command::Man { folder: None } => {
+            output::to_stdout(&mut |out| clap_mangen::Man::new(Cli::command()).render(out))?
+        }
+        Command::Man { folder: Some(folder) } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .map_err(|error| output::cannot_write(&folder, &error))?,
+    }
+    Ok(Outcome::Clean)
+}

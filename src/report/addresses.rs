@@ -1,0 +1,62 @@
+//! The table of a cluster's pinned addresses.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::Serialize;
+
+use crate::audit::Judged;
+use crate::cluster::Stability;
+
+#[derive(Serialize)]
+pub(super) struct AddressRow<'a> {
+    pub(super) address: IpAddr,
+    pub(super) cluster: &'a str,
+    pub(super) owner: String,
+    pub(super) stability: Stability,
+    /// What shows the stability.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) evidence: String,
+    pub(super) pins: usize,
+}
+
+/// Each address that a finding is about, and each that a scanned node is known by.
+pub(super) fn rows<'a>(judged: &'a Judged) -> Vec<AddressRow<'a>> {
+    let cluster = &judged.cluster;
+    let mut pins: BTreeMap<IpAddr, usize> = BTreeMap::new();
+    for node in cluster.nodes.iter().filter(|node| node.is_complete) {
+        pins.extend(
+            node.own_addresses().filter(|address| !cluster.is_unremarkable(address.ip)).map(|address| (address.ip, 0)),
+        );
+    }
+    for finding in &judged.findings {
+        if let Some(ip) = finding.ip().filter(|ip| crate::address::is_routable(*ip)) {
+            *pins.entry(ip).or_default() += 1;
+        }
+    }
+    let row = |(address, pins)| {
+        let (stability, evidence) = cluster.stability(address, None);
+        AddressRow {
+            address,
+            cluster: &cluster.name,
+            owner: cluster.describe_owner(address),
+            stability,
+            evidence,
+            pins,
+        }
+    };
+    pins.into_iter().map(row).collect()
+}
+
+impl Stability {
+    pub(super) fn describe(self) -> &'static str {
+        match self {
+            Self::Leased => "leased",
+            Self::Container => "container",
+            Self::Static => "static",
+            Self::Virtual => "virtual",
+            Self::Declared => "declared stable",
+            Self::Unknown => "unknown",
+        }
+    }
+}

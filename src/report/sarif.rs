@@ -1,0 +1,178 @@
+//! SARIF 2.1.0, in the form that GitHub's code scanning accepts.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::line_hash::line_hashes;
+use super::{printable, reference};
+use crate::address::parse_ip;
+use crate::audit::Audit;
+use crate::cluster::Cluster;
+use crate::input::Place;
+use crate::rules::{Catalogue, Finding, Level, Rule, State, generic};
+
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+/// GitHub's limits.
+const MAX_RESULTS: usize = 25_000;
+const MAX_DESCRIPTION: usize = 1024;
+const MAX_RELATED: usize = 10;
+
+struct Writer<'a> {
+    audit: &'a Audit<'a>,
+    prefix: &'a str,
+    /// The line hashes of the file last asked for. Findings come file by file.
+    hashes: (&'a str, Vec<(u64, u32)>),
+}
+
+pub(crate) fn write(out: &mut dyn Write, audit: &Audit, catalogue: &Catalogue, prefix: &str) -> io::Result<()> {
+    let mut findings: Vec<_> = audit.findings().collect();
+    findings.sort_by_key(|(_, finding)| finding.level);
+    let cut = findings.len().saturating_sub(MAX_RESULTS);
+    findings.truncate(MAX_RESULTS);
+    let mut writer = Writer { audit, prefix, hashes: Default::default() };
+    let index = |rule: &Rule| catalogue.rules.partition_point(|other| other.id < rule.id);
+    let results: Vec<Value> =
+        findings.iter().map(|(cluster, finding)| writer.result(cluster, finding, index(finding.rule))).collect();
+
+    let notification = |level: &str, text: String| json!({"level": level, "message": {"text": plain(&text)}});
+    let mut notifications = Vec::new();
+    for file in audit.unread.iter().take(1000) {
+        let level = if file.needed { "error" } else { "warning" };
+        notifications.push(notification(
+            level,
+            format!("{} was not read: {}.", audit.repository.locate(&file.path), file.reason),
+        ));
+    }
+    let mut needs: Vec<_> = audit.clusters.iter().flat_map(|judged| &judged.unchecked).map(|(_, need)| *need).collect();
+    needs.sort();
+    needs.dedup();
+    notifications.extend(needs.iter().map(|need| {
+        notification("note", format!("Not checked, for lack of: {}. {}", need.text().needs, need.text().hint))
+    }));
+    notifications
+        .extend((!audit.is_recognised).then(|| notification("error", "Nothing in the input was recognised.".into())));
+    notifications
+        .extend((cut > 0).then(|| notification("warning", format!("The {cut} least severe results are left out."))));
+
+    let log = json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "kdoctor",
+                "fullName": concat!("kdoctor ", env!("CARGO_PKG_VERSION")),
+                "version": env!("CARGO_PKG_VERSION"),
+                "semanticVersion": env!("CARGO_PKG_VERSION"),
+                "rules": catalogue.rules.iter().map(descriptor).collect::<Vec<_>>(),
+            }},
+            "invocations": [{"executionSuccessful": !audit.has_failed(), "toolExecutionNotifications": notifications}],
+            "columnKind": "unicodeCodePoints",
+            "results": results,
+        }],
+    });
+    serde_json::to_writer_pretty(&mut *out, &log)?;
+    writeln!(out)
+}
+
+fn descriptor(rule: &Rule) -> Value {
+    let short = |text: &str| text.chars().take(MAX_DESCRIPTION).collect::<String>();
+    let braces = |text: &str| text.replace('{', "{{").replace('}', "}}");
+    let (risk, fix) = (generic(rule.risk.best(&["broken"])), generic(rule.fix.best(&["broken", "fragile"])));
+    let level = if rule.if_stale.is_some_and(|state| state > State::Fragile) { Level::Note } else { Level::Warning };
+    let capitalised =
+        |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
+    json!({
+        "id": rule.id,
+        "name": rule.id.split('-').map(capitalised).collect::<String>(),
+        "shortDescription": {"text": short(&braces(&rule.title))},
+        "fullDescription": {"text": short(&braces(&risk))},
+        "help": {"text": braces(&format!("{risk} {fix}")), "markdown": braces(&reference::section(rule))},
+        "defaultConfiguration": {"level": level},
+        "properties": {"tags": rule.component.into_iter().chain(rule.when.iter().map(|when| when.name())).collect::<Vec<_>>()},
+    })
+}
+
+/// A message is a format string, and may hold links and, on GitHub, HTML. Text from an input must become none of these.
+fn plain(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in printable(text).chars() {
+        match character {
+            '{' | '}' => escaped.extend([character; 2]),
+            '[' | ']' | '\\' | '<' => escaped.extend(['\\', character]),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+impl<'a> Writer<'a> {
+    fn result(&mut self, cluster: &Cluster, finding: &'a Finding, rule_index: usize) -> Value {
+        let place = finding.place();
+        let mut text = plain(&[finding.message(cluster), finding.risk(cluster), finding.fix(cluster)].join(" "));
+        let mut related = Vec::new();
+        for (id, other) in (1..).zip(finding.locations[1..].iter().chain(&finding.related).take(MAX_RELATED)) {
+            let name = plain(other.source.file_name());
+            write!(text, " See [{name}]({id}).").ok();
+            related.push(json!({"id": id, "physicalLocation": self.physical(other), "message": {"text": name}}));
+        }
+        let mut result = json!({
+            "ruleId": finding.rule.id,
+            "ruleIndex": rule_index,
+            "level": finding.level,
+            "message": {"text": text},
+            "locations": [{"physicalLocation": self.physical(place)}],
+            "partialFingerprints": {"primaryLocationLineHash": self.line_hash(finding), "kdoctor/v1": finding.fingerprint},
+            "properties": {"state": finding.state, "when": finding.when},
+        });
+        if !related.is_empty() {
+            result["relatedLocations"] = related.into();
+        }
+        let is_exact =
+            place.source.text.get(place.span.range()).and_then(parse_ip).is_some_and(|ip| Some(ip) == finding.ip());
+        if let Some(current) =
+            finding.current().filter(|new| is_exact && finding.ip().is_some_and(|old| old.is_ipv4() == new.is_ipv4()))
+        {
+            let replacement = json!({"deletedRegion": region(place), "insertedContent": {"text": current}});
+            result["fixes"] = json!([{
+                "description": {"text": format!("Replace it with {current}.")},
+                "artifactChanges": [{"artifactLocation": {"uri": self.uri(place)}, "replacements": [replacement]}],
+            }]);
+        }
+        result
+    }
+
+    /// GitHub's own hash would change with each renewal of a certificate, so there the fingerprint stands in for it.
+    fn line_hash(&mut self, finding: &'a Finding) -> String {
+        let place = finding.place();
+        if !place.source.text.is_empty() && place.field != "subjectAltName" {
+            if self.hashes.0 != place.source.path {
+                self.hashes = (&place.source.path, line_hashes(&place.source.text));
+            }
+            if let Some((hash, count)) = self.hashes.1.get(place.start().line as usize - 1) {
+                return format!("{hash:x}:{count}");
+            }
+        }
+        format!("{}:1", &finding.fingerprint[..16])
+    }
+
+    fn physical(&self, place: &Place) -> Value {
+        json!({"artifactLocation": {"uri": self.uri(place)}, "region": region(place)})
+    }
+
+    fn uri(&self, place: &Place) -> String {
+        let path = format!("{}{}", self.prefix, self.audit.repository.locate(&place.source.path));
+        let encode = |byte: u8| match byte {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' | b'/' => char::from(byte).to_string(),
+            _ => format!("%{byte:02X}"),
+        };
+        path.bytes().map(encode).collect()
+    }
+}
+
+fn region(place: &Place) -> Value {
+    let (start, end) = (place.start(), place.source.position(place.span.end));
+    let end_column = if end == start { start.column + 1 } else { end.column };
+    json!({"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end_column})
+}

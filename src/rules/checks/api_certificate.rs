@@ -1,0 +1,106 @@
+//! Each API server's certificate against the hosts that its clients dial, and those that are configured for it.
+
+use foldhash::HashMap;
+
+use super::certificates::{Wanted, compare};
+use super::endpoint::is_misdirected;
+use crate::address::Host;
+use crate::cluster::{Cluster, Dial, NodeId};
+use crate::layout::CertificateFile;
+use crate::rules::inquiry::Inquiry;
+use crate::rules::spec::{Role, Subject};
+use crate::rules::standing::{Standing, standing};
+use crate::rules::{Finding, Rule, State};
+
+/// More distinct endpoints than any cluster has; it keeps the work linear.
+const MAX_ENDPOINTS: usize = 32;
+
+fn serving_certificate(cluster: &Cluster, id: NodeId) -> Option<&CertificateFile> {
+    let holdings = &cluster.node(id).holdings;
+    let has_others = holdings.program("kube-apiserver").is_some_and(|api| api.get("tls-sni-cert-key").is_some());
+    holdings.certificate("kube-apiserver", "tls-cert-file").filter(|_| !has_others)
+}
+
+enum Target {
+    One(NodeId),
+    Every,
+}
+
+/// Which servers a client reaches once it is repaired, and the host that it then expects.
+fn target(cluster: &Cluster, dial: &Dial) -> Option<(Target, Host)> {
+    let expects = dial.expects.as_ref().filter(|_| dial.is_certain && !is_misdirected(cluster, dial))?;
+    let is_personal = dial.client == "kubectl";
+    let subject = if is_personal { Subject::ControlPlane } else { Subject::Api };
+    let standing = dial.host.ip().map_or(Standing::Sound, |ip| standing(cluster, Role::Dial, subject, dial.holder, ip));
+    let host = standing.repaired(&dial.host)?;
+    let is_server = |id: &NodeId| cluster.node(*id).is_control_plane;
+    let holder = dial.holder.filter(is_server);
+    let one = match &host {
+        _ if host.is_loopback() => holder,
+        Host::Ip(ip) => holder.filter(|id| cluster.node(*id).has(*ip)).or(cluster.book.owner(*ip).filter(is_server)),
+        Host::Name(name) => cluster.named(name).or(cluster.named(name.split('.').next()?)).filter(is_server),
+    };
+    let is_lone = cluster.api.servers.len() == 1 && cluster.api.knows_all_servers;
+    let is_endpoint =
+        host.ip().is_none_or(|ip| cluster.book.is_virtual(ip)) || host.is_loopback() || cluster.api.is_endpoint(&host);
+    let target = match one {
+        Some(id) => Target::One(id),
+        // A person's kubeconfig may lead through a tunnel, or to one server of several.
+        None if is_personal && (!is_lone || host.is_loopback()) => return None,
+        None if is_endpoint || !cluster.api.refuses(&host) && cluster.api.administered_at(&host) => Target::Every,
+        None => return None,
+    };
+    Some((target, if *expects == dial.host { host } else { expects.clone() }))
+}
+
+pub(super) fn dialled<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
+    let cluster = inquiry.cluster;
+    let (mut by_server, mut common) = (HashMap::<NodeId, Vec<Wanted>>::default(), Vec::new());
+    for dial in &cluster.api.dials {
+        let Some((target, host)) = target(cluster, dial) else { continue };
+        let list = match target {
+            Target::One(id) => by_server.entry(id).or_default(),
+            Target::Every => &mut common,
+        };
+        if list.len() < MAX_ENDPOINTS && list.iter().all(|known| known.host != host) {
+            list.push(Wanted { host, by: Some(dial.place.clone()), when: &rule.when });
+        }
+    }
+    for id in &cluster.api.servers {
+        let Some(file) = serving_certificate(cluster, *id) else { continue };
+        let mut wanted = by_server.remove(id).unwrap_or_default();
+        wanted.extend(common.iter().cloned());
+        compare(inquiry, rule, *id, file, &wanted).into_iter().for_each(|finding| inquiry.report(finding));
+    }
+}
+
+/// A name that was added to the configuration reaches no certificate by itself.
+pub(super) fn configured<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
+    let cluster = inquiry.cluster;
+    let names = |holdings| {
+        let mut found = Vec::new();
+        rule.each(holdings, &mut |value| found.extend(value.hosts()));
+        found.truncate(MAX_ENDPOINTS * 8);
+        found
+    };
+    let shared = names(&cluster.shared);
+    let is_reported = |finding: &Finding| finding.state == State::Broken && finding.rule.role == Some(Role::Certify);
+    let mut told: foldhash::HashSet<(Option<NodeId>, String)> = inquiry
+        .findings
+        .iter()
+        .filter(|finding| is_reported(finding))
+        .map(|finding| (finding.node, finding.other.clone()))
+        .collect();
+    for id in &cluster.api.servers {
+        let Some(file) = serving_certificate(cluster, *id) else { continue };
+        let Some(certificate) = &file.certificate else { continue };
+        for (mention, place) in shared.iter().chain(&names(&cluster.node(*id).holdings)) {
+            let host = &mention.host;
+            let is_former = host.ip().is_some_and(|ip| cluster.former(ip).is_some());
+            if !certificate.covers(host) && !is_former && told.insert((Some(*id), host.to_string())) {
+                let finding = Finding::new(rule, State::Fragile, Some(*id), file.place.clone());
+                inquiry.report(finding.about(host.clone()).against(&place.field).citing([place.clone()]));
+            }
+        }
+    }
+}

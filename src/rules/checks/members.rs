@@ -1,0 +1,90 @@
+//! The peer URLs that etcd stores for its members, and what it listens on.
+
+use crate::address::{Host, is_routable};
+use crate::cluster::{NodeId, Quorum};
+use crate::input::Place;
+use crate::rules::inquiry::Inquiry;
+use crate::rules::spec::Role;
+use crate::rules::standing::{Standing, abandoned, own_standing};
+use crate::rules::{Finding, Need, Rule, State, When};
+
+pub(super) fn stored_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
+    let (cluster, etcd) = (inquiry.cluster, &inquiry.cluster.etcd);
+    if etcd.members.is_empty() && etcd.is_shared() {
+        inquiry.need(rule, Need::Members);
+    }
+    let stale_members = etcd.members.iter().filter(|member| member.is_stale).count();
+    for member in &etcd.members {
+        for (host, places) in &member.peers {
+            let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first()) else { continue };
+            let standing = match member.node {
+                Some(id) if cluster.node(id).is_complete || cluster.node(id).former(ip).is_some() => {
+                    own_standing(cluster, Role::Advertise, id, host)
+                }
+                _ => abandoned(cluster, ip),
+            };
+            let mut finding = inquiry.pin(rule, member.node, host.clone(), first.clone(), standing);
+            finding.detail = member.name.to_string();
+            finding.locations.clone_from(places);
+            // One member with a wrong URL still serves, since it dials the others. Two such cannot reach each other.
+            let is_cut_off = stale_members > 1
+                || etcd.quorum == Some(Quorum::Lost)
+                || member.node.is_some_and(|id| etcd.down.contains(&id));
+            if !etcd.is_shared() {
+                finding.when = &[When::Join];
+            }
+            if finding.state == State::Broken && !etcd.is_shared() {
+                finding.restate(State::Harmless);
+                finding.case = "alone";
+            } else if finding.state == State::Broken && !is_cut_off {
+                finding.restate(State::Fragile);
+                finding.case = "serving";
+            }
+            inquiry.report(finding);
+        }
+    }
+}
+
+/// A restore sets new peer URLs, so those in a snapshot break nothing by themselves.
+pub(super) fn snapshot_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
+    for (holder, holdings) in inquiry.cluster.holdings() {
+        for snapshot in holdings.of_kind("EtcdSnapshot") {
+            for member in snapshot.tree.get("members").items() {
+                let urls = member.get("peerURLs").items().iter().filter_map(|url| snapshot.value(url, "peerURLs"));
+                for (mention, place) in
+                    urls.flat_map(|url| url.hosts()).filter(|(url, _)| url.host.ip().is_some_and(is_routable))
+                {
+                    let name = member.get("name").text();
+                    let place = Place { object: Some(format!("etcd member {name}").into()), ..place };
+                    let finding = inquiry.pin(rule, holder, mention.host, place, Standing::Sound);
+                    inquiry.report(Finding { detail: name.into(), ..finding });
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn wildcard_listener<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+    rule.each(&node.holdings, &mut |value| {
+        for (mention, place) in value.addresses() {
+            let Some(wildcard) = mention.host.ip().filter(|ip| ip.is_unspecified() && node.is_complete) else {
+                continue;
+            };
+            let mut networks: Vec<&crate::input::Interface> = Vec::new();
+            for address in node.own_addresses().filter(|address| !cluster.book.is_virtual(address.ip)).take(64) {
+                let is_dual_stack = |known: &&crate::input::Interface| {
+                    known.name == address.name && known.ip.is_ipv4() != address.ip.is_ipv4()
+                };
+                if !networks.iter().any(|known| known.is_on_link(address.ip) || is_dual_stack(known)) {
+                    networks.push(address);
+                }
+            }
+            if networks.len() > 1 {
+                let addresses: Vec<String> = networks.iter().map(|address| address.ip.to_string()).collect();
+                let finding = Finding::new(rule, State::Fragile, Some(id), place).about(Host::Ip(wildcard));
+                inquiry.report(finding.against(addresses.join(", ")));
+            }
+        }
+    });
+}

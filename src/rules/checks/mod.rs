@@ -1,0 +1,64 @@
+//! Comparisons between sources, which a selector cannot express. A rule names one, and supplies all of its words.
+
+mod api_certificate;
+mod certificates;
+mod endpoint;
+mod hosts;
+mod identity;
+mod manifests;
+mod members;
+mod proxy;
+mod tokens;
+
+use super::Rule;
+use super::inquiry::Inquiry;
+use crate::cluster::NodeId;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Run {
+    Cluster(for<'r> fn(&mut Inquiry<'_, 'r>, &'r Rule)),
+    /// Once for each node, in parallel.
+    Node(for<'r> fn(&mut Inquiry<'_, 'r>, &'r Rule, NodeId)),
+    /// After every other rule.
+    Last,
+}
+
+#[derive(Debug)]
+pub(super) struct Check {
+    pub(super) name: &'static str,
+    /// The cases that its rule may word, beyond the states.
+    pub(super) cases: &'static [&'static str],
+    pub(super) run: Run,
+}
+
+const fn check(name: &'static str, run: Run, cases: &'static [&'static str]) -> Check {
+    Check { name, cases, run }
+}
+
+pub(super) static ALL: &[Check] = &[
+    check("api-certificate", Run::Cluster(api_certificate::dialled), &["lacks"]),
+    check("configured-names", Run::Cluster(api_certificate::configured), &[]),
+    check("etcd-server-certificate", Run::Node(certificates::etcd_server), &["lacks"]),
+    check("etcd-peer-certificate", Run::Node(certificates::etcd_peer), &["lacks", "alone"]),
+    check("missing-file", Run::Node(certificates::missing_file), &[]),
+    check("boot-repair", Run::Node(certificates::boot_repair), &[]),
+    check("endpoint-agreement", Run::Cluster(endpoint::agreement), &[]),
+    check("endpoint-unset", Run::Cluster(endpoint::unset), &[]),
+    check("shared-arguments", Run::Cluster(endpoint::shared_arguments), &["several"]),
+    check("hosts-entries", Run::Cluster(hosts::entries), &[]),
+    check("hosts-rewritten", Run::Cluster(hosts::rewritten), &[]),
+    check("kubelet-name", Run::Node(identity::kubelet_name), &["override", "saved", "registered"]),
+    check("upgrade-name", Run::Node(identity::upgrade_name), &[]),
+    check("named-after-address", Run::Node(identity::named_after_address), &[]),
+    check("hostname-managed", Run::Node(identity::hostname_managed), &[]),
+    check("shadowed-manifest", Run::Node(manifests::shadowed), &[]),
+    check("mirror-differs", Run::Node(manifests::mirror_differs), &[]),
+    check("static-pod-references", Run::Node(manifests::api_references), &["account"]),
+    check("stored-peers", Run::Cluster(members::stored_peers), &["alone", "serving"]),
+    check("snapshot-peers", Run::Cluster(members::snapshot_peers), &[]),
+    check("wildcard-listener", Run::Node(members::wildcard_listener), &[]),
+    check("local-proxy", Run::Node(proxy::chain), &["single", "unserved", "isolated", "unknown"]),
+    check("proxy-upstreams", Run::Node(proxy::upstreams), &[]),
+    check("token-keys", Run::Cluster(tokens::signing_keys), &[]),
+    check(super::pins::CATCH_ALL, Run::Last, &[]),
+];

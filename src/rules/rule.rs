@@ -1,0 +1,82 @@
+//! A rule, compiled. Whatever can be wrong with one shows here, when it is loaded.
+
+use super::checks::{self, Check};
+use super::spec::{Role, RuleSpec, Subject, Text};
+use super::wording::{PLACEHOLDERS, placeholders};
+use crate::layout::{Holdings, Selected, Selector, SelectorSpec};
+use crate::syntax::{SyntaxError, toml};
+
+const FORMAT: u32 = 1;
+const CASES: [&str; 6] = ["broken", "fragile", "harmless", "unclassified", "stale", "loopback"];
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    spec: RuleSpec,
+    /// The folder that holds it; `None` for a user's rule.
+    pub(crate) component: Option<&'static str>,
+    pub(super) selectors: Vec<Selector>,
+    pub(super) running_values: Vec<Selector>,
+    pub(super) check: Option<&'static Check>,
+}
+
+impl std::ops::Deref for Rule {
+    type Target = RuleSpec;
+
+    fn deref(&self) -> &RuleSpec {
+        &self.spec
+    }
+}
+
+impl Rule {
+    pub(super) fn compile(text: &str, component: Option<&'static str>) -> Result<Self, SyntaxError> {
+        let spec: RuleSpec = toml::parse(text)?;
+        let at_key = |key: &str, reason: String| {
+            let line = crate::syntax::lines(text).find(|(_, line)| line.trim_start().starts_with(key));
+            SyntaxError::new(line.map_or(0, |(offset, _)| offset), reason)
+        };
+        let is_id = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+        if let Some(format) = spec.format.filter(|format| *format > FORMAT) {
+            return Err(at_key("format", format!("rule format {format} is newer than this kdoctor reads")));
+        } else if spec.id.is_empty() || !spec.id.bytes().all(is_id) {
+            return Err(at_key("id", "an id is lower-case letters, digits and dashes".into()));
+        } else if spec.when.is_empty() {
+            return Err(at_key("when", "`when` needs at least one of restart, upgrade and join".into()));
+        } else if spec.check.is_none() && (spec.matches.is_empty() || spec.role.is_none()) {
+            return Err(at_key("id", "a rule needs a `role` and a `[[match]]`, or else a `check`".into()));
+        }
+        let find = |name: &String| {
+            let known = checks::ALL.iter().map(|check| check.name);
+            let found = checks::ALL.iter().find(|check| check.name == name);
+            found.ok_or_else(|| at_key("check", toml::unknown("check", name, known)))
+        };
+        let check = spec.check.as_ref().map(find).transpose()?;
+        let cases = || CASES.iter().chain(check.map_or(&[][..], |check| check.cases)).copied();
+        let texts = [&spec.risk, &spec.fix].into_iter().chain(&spec.message);
+        for (case, wording) in texts.flat_map(Text::all) {
+            let at = |word: String, reason| SyntaxError::new(text.find(&word).unwrap_or(0), reason);
+            if !case.is_empty() && cases().all(|known| known != case) {
+                return Err(at(format!("{case} ="), toml::unknown("case", case, cases())));
+            }
+            if let Some((_, name)) = placeholders(wording).find(|(_, name)| !PLACEHOLDERS.contains(name)) {
+                return Err(at(format!("{{{name}}}"), toml::unknown("placeholder", name, PLACEHOLDERS)));
+            }
+        }
+        let compile = |specs: &[SelectorSpec], header: &str| {
+            let at = |index| text.match_indices(header).nth(index).map_or(0, |(offset, _)| offset);
+            let one = |(index, spec)| Selector::compile(spec).map_err(|reason| SyntaxError::new(at(index), reason));
+            specs.iter().enumerate().map(one).collect::<Result<Vec<_>, _>>()
+        };
+        let (selectors, running_values) =
+            (compile(&spec.matches, "[[match]]")?, compile(&spec.running, "[[running]]")?);
+        Ok(Self { spec, component, selectors, running_values, check })
+    }
+
+    pub(crate) fn subject(&self) -> Subject {
+        self.subject.unwrap_or(if self.role == Some(Role::Dial) { Subject::External } else { Subject::ThisNode })
+    }
+
+    /// Visits each value that its matches select.
+    pub(super) fn each(&self, holdings: &Holdings, visit: &mut dyn FnMut(Selected)) {
+        self.selectors.iter().for_each(|selector| selector.each(holdings, visit));
+    }
+}

@@ -1,0 +1,194 @@
+//! The format of a rule's file, as it is written.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Need;
+use crate::layout::{OneOrMany, SelectorSpec};
+
+/// A kdoctor rule.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RuleSpec {
+    /// The version of this format; 1 if left out.
+    #[serde(default)]
+    pub(crate) format: Option<u32>,
+    /// Lower-case words joined by dashes. Baselines and ignores refer to it, so it never changes.
+    pub(crate) id: String,
+    /// One line that says what was found.
+    pub(crate) title: String,
+    /// What the address does in this place, which decides what proves it stale.
+    pub(crate) role: Option<Role>,
+    /// Whose address it should be. The default is `external` for the role `dial`, and otherwise `this-node`.
+    pub(crate) subject: Option<Subject>,
+    /// The events at which a stale value does its harm.
+    pub(crate) when: Vec<When>,
+    /// The finding's headline.
+    pub(crate) message: Option<Text>,
+    /// What stops when the value is stale.
+    pub(crate) risk: Text,
+    /// What to do.
+    pub(crate) fix: Text,
+    /// Parts of the error lines that it causes, for `kdoctor explain`. A `*` stands for any text.
+    #[serde(default)]
+    pub(crate) symptom: OneOrMany,
+    /// Whether the place accepts a DNS name.
+    pub(crate) names: Option<bool>,
+    /// The state of a value that is proven stale; `broken` if left out.
+    pub(crate) if_stale: Option<State>,
+    /// The state of any other value; `fragile` if left out.
+    pub(crate) if_current: Option<State>,
+    /// The values in one object stand in for each other, so it is broken only when all are stale.
+    #[serde(default)]
+    pub(crate) failover: bool,
+    /// A loopback address is a fault here.
+    #[serde(default)]
+    pub(crate) refuses_loopback: bool,
+    /// It takes only the values that no other rule took.
+    #[serde(default)]
+    pub(crate) fallback: bool,
+    /// Inputs without which the rule is listed as unchecked.
+    #[serde(default)]
+    pub(crate) needs: Vec<Need>,
+    /// A built-in comparison that takes the place of the usual judgement.
+    pub(crate) check: Option<String>,
+    /// Where the values are.
+    #[serde(default, rename = "match")]
+    pub(crate) matches: Vec<SelectorSpec>,
+    /// The running values that a record will overwrite. A record that differs from them is stale.
+    #[serde(default)]
+    pub(crate) running: Vec<SelectorSpec>,
+    /// Inputs that `kdoctor rules test` scans.
+    #[serde(default, rename = "example")]
+    pub(crate) examples: Vec<Example>,
+}
+
+/// One text, or one for each case: `broken`, `fragile`, `harmless`, and `stale` for a stale value that is not broken.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string, or a table of strings by state")]
+pub(crate) enum Text {
+    Always(String),
+    ByCase(BTreeMap<String, String>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    /// A program listens on it.
+    Bind,
+    /// A program tells others to use it.
+    Advertise,
+    /// A program connects to it.
+    Dial,
+    /// A certificate names it.
+    Certify,
+    /// It is stored, and read back later.
+    Record,
+    /// It is the node's name.
+    Identify,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Subject {
+    /// The node whose file, pod or Node object holds it.
+    ThisNode,
+    /// The cluster's API endpoint.
+    Api,
+    /// Any way to any of the cluster's API servers.
+    ControlPlane,
+    /// Anything. It is stale only as a node's former address, or by `--move`.
+    External,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum When {
+    Restart,
+    Upgrade,
+    Join,
+}
+
+/// From the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum State {
+    Broken,
+    Fragile,
+    Harmless,
+    Unclassified,
+}
+
+/// The gravest state that the rule gives an example, or `quiet` for no finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Expectation {
+    Broken,
+    Fragile,
+    Harmless,
+    Unclassified,
+    Quiet,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Example {
+    pub(crate) expect: Expectation,
+    /// All of the node's addresses, as `--address` takes them.
+    #[serde(default)]
+    pub(crate) addresses: Vec<String>,
+    /// As `--hostname`.
+    pub(crate) hostname: Option<String>,
+    /// As `--move`.
+    #[serde(default)]
+    pub(crate) moves: Vec<String>,
+    /// Text by path on the node. A path in `exports/` is an export, and `bundle.json` is the bundle's own.
+    #[serde(default)]
+    pub(crate) files: BTreeMap<String, String>,
+    /// Certificates by path on the node, each a list of its SANs; `CN=…` gives its common name.
+    #[serde(default)]
+    pub(crate) certificates: BTreeMap<String, Vec<String>>,
+}
+
+impl When {
+    pub(crate) fn name(self) -> &'static str {
+        ["restart", "upgrade", "join"][self as usize]
+    }
+}
+
+impl State {
+    pub(crate) fn name(self) -> &'static str {
+        ["broken", "fragile", "harmless", "unclassified"][self as usize]
+    }
+}
+
+impl Expectation {
+    pub(crate) fn state(self) -> Option<State> {
+        [State::Broken, State::Fragile, State::Harmless, State::Unclassified].get(self as usize).copied()
+    }
+}
+
+impl Text {
+    /// The text for the first of the cases that has one.
+    pub(crate) fn get(&self, cases: &[&str]) -> Option<&str> {
+        match self {
+            Self::Always(text) => Some(text),
+            Self::ByCase(texts) => cases.iter().find_map(|case| texts.get(*case)).map(String::as_str),
+        }
+    }
+
+    /// Each text after its case, which is empty for one that always holds.
+    pub(crate) fn all(&self) -> Vec<(&str, &str)> {
+        match self {
+            Self::Always(text) => vec![("", text)],
+            Self::ByCase(texts) => texts.iter().map(|(case, text)| (&**case, &**text)).collect(),
+        }
+    }
+
+    /// The text for the first of the cases that has one, or else any.
+    pub(crate) fn best(&self, cases: &[&str]) -> &str {
+        self.get(cases).or_else(|| Some(self.all().first()?.1)).unwrap_or_default()
+    }
+}

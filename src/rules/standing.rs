@@ -1,0 +1,163 @@
+//! Whether an address is still right for its role and subject. Every `broken` pin rests on a proof made here.
+
+use std::net::IpAddr;
+
+use super::Need;
+use super::spec::{Role, Subject};
+use crate::address::{Host, is_routable};
+use crate::cluster::{Cluster, Node, NodeId};
+
+/// What proves an address stale.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Why {
+    /// Its owner had it, and has it no longer.
+    Former,
+    /// It is another node's.
+    Foreign,
+    /// Its node's complete list of addresses lacks it.
+    Missing,
+    /// No node has it, and no API server's certificate names it.
+    Unserved,
+    /// It is a record of a value that is now another.
+    Differs,
+    Loopback,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stale {
+    pub(crate) why: Why,
+    /// The node that the reason is about.
+    pub(crate) owner: Option<NodeId>,
+    pub(crate) current: Option<IpAddr>,
+}
+
+impl Stale {
+    /// Its entry in the shared wording.
+    pub(super) fn key(self) -> &'static str {
+        match self.why {
+            Why::Former if self.owner.is_none() => "moved",
+            why => ["former", "foreign", "missing", "unserved", "differs", "loopback"][why as usize],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    Sound,
+    Stale(Stale),
+    Unproven(Need),
+}
+
+impl Standing {
+    pub(super) fn stale(self) -> Option<Stale> {
+        if let Self::Stale(stale) = self { Some(stale) } else { None }
+    }
+
+    /// The host as it will be after the repair; `None` if that is unknown.
+    pub(super) fn repaired(self, host: &Host) -> Option<Host> {
+        self.stale().map_or_else(|| Some(host.clone()), |stale| stale.current.map(Host::Ip))
+    }
+}
+
+pub(super) fn standing(
+    cluster: &Cluster,
+    role: Role,
+    subject: Subject,
+    holder: Option<NodeId>,
+    ip: IpAddr,
+) -> Standing {
+    match (subject, holder) {
+        _ if !is_routable(ip) => Standing::Sound,
+        (Subject::ThisNode, Some(id)) if role == Role::Bind => bound(cluster, id, ip),
+        (Subject::ThisNode, Some(id)) => own(cluster, role, id, ip),
+        (Subject::Api | Subject::ControlPlane, _) => api(cluster, subject, holder, ip),
+        _ => abandoned(cluster, ip),
+    }
+}
+
+/// [`standing`] for an address or name that a node's own setting holds.
+pub(super) fn own_standing(cluster: &Cluster, role: Role, id: NodeId, host: &Host) -> Standing {
+    host.ip().map_or(Standing::Sound, |ip| standing(cluster, role, Subject::ThisNode, Some(id), ip))
+}
+
+fn former(cluster: &Cluster, ip: IpAddr) -> Option<Stale> {
+    cluster.former(ip).map(|(owner, former)| Stale { why: Why::Former, owner, current: former.now })
+}
+
+fn own_former(node: &Node, id: NodeId, ip: IpAddr) -> Option<Standing> {
+    node.former(ip).map(|former| Standing::Stale(Stale { why: Why::Former, owner: Some(id), current: former.now }))
+}
+
+/// With no subject to compare with, only an address that was given up and not taken over is stale.
+pub(super) fn abandoned(cluster: &Cluster, ip: IpAddr) -> Standing {
+    former(cluster, ip).filter(|_| cluster.book.owner(ip).is_none()).map_or(Standing::Sound, Standing::Stale)
+}
+
+fn bound(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Standing {
+    let node = cluster.node(id);
+    if node.allows_nonlocal_bind(ip) || node.is_complete && node.has(ip) {
+        return Standing::Sound;
+    }
+    own_former(node, id, ip).unwrap_or_else(|| match node.is_complete {
+        true => Standing::Stale(Stale { why: Why::Missing, owner: Some(id), current: cluster.successor(node, ip) }),
+        false => Standing::Unproven(Need::Addresses),
+    })
+}
+
+fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
+    let node = cluster.node(id);
+    let stale = |why, owner| Standing::Stale(Stale { why, owner: Some(owner), current: cluster.successor(node, ip) });
+    if let Some(former) = own_former(node, id, ip) {
+        return former;
+    }
+    match cluster.book.owner(ip) {
+        _ if node.has(ip) || cluster.book.is_virtual(ip) => Standing::Sound,
+        Some(owner) if owner != id && (node.is_complete || cluster.node(owner).is_complete) => {
+            stale(Why::Foreign, owner)
+        }
+        _ if !node.is_complete => Standing::Unproven(Need::Addresses),
+        Some(_) => Standing::Sound,
+        None if may_be_balancer(cluster, id, ip) => Standing::Unproven(Need::Reachability),
+        None if node.is_on_link(ip) => stale(Why::Missing, id),
+        // Off the link it may be NAT, but then it is the address that the node advertises.
+        None if role != Role::Advertise && !node.advertised.is_empty() && !node.advertised.contains(&ip) => {
+            stale(Why::Missing, id)
+        }
+        None => Standing::Unproven(Need::Reachability),
+    }
+}
+
+/// Whether it looks like a virtual IP that nobody declared: the administrator dials it, and the node's certificate
+/// names it beside one of the node's present addresses.
+fn may_be_balancer(cluster: &Cluster, id: NodeId, ip: IpAddr) -> bool {
+    let (node, host) = (cluster.node(id), Host::Ip(ip));
+    let certificate =
+        node.holdings.certificate("kube-apiserver", "tls-cert-file").and_then(|file| file.certificate.as_ref());
+    let names_both = certificate.is_some_and(|certificate| {
+        certificate.covers(&host) && node.own_addresses().any(|address| certificate.covers(&Host::Ip(address.ip)))
+    });
+    names_both && cluster.api.administered_at(&host)
+}
+
+fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) -> Standing {
+    let (api, host) = (&cluster.api, Host::Ip(ip));
+    let is_server = cluster.book.owner(ip).is_some_and(|owner| cluster.node(owner).is_control_plane);
+    // A control plane's own clients are meant for its own server, whoever has that address now.
+    let own = holder.filter(|id| subject == Subject::Api && cluster.node(*id).is_control_plane);
+    if let Some(former) = own.and_then(|id| own_former(cluster.node(id), id, ip)) {
+        return former;
+    } else if is_server || holder.is_some_and(|id| cluster.node(id).has(ip)) {
+        return Standing::Sound;
+    } else if let Some(former) = former(cluster, ip) {
+        return Standing::Stale(former);
+    }
+    let is_decidable = api.knows_all_servers || subject == Subject::Api && !cluster.etcd.is_shared();
+    // An endpoint that is both configured and dialled is meant, so there the certificate is what is wrong.
+    let is_meant = cluster.book.is_virtual(ip) || api.is_endpoint(&host) && api.administered_at(&host);
+    if is_decidable && !is_meant && api.refuses(&host) {
+        let only = api.servers.first().filter(|_| api.servers.len() == 1).map(|id| cluster.node(*id));
+        let current = only.and_then(|server| cluster.successor(server, ip));
+        return Standing::Stale(Stale { why: Why::Unserved, owner: None, current });
+    }
+    Standing::Sound
+}
