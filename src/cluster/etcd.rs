@@ -1,15 +1,14 @@
-//! etcd's members as its own data records them, and whether enough of them can reach each other.
+//! etcd as a whole: its size, and whether enough of its members can reach each other.
 
 use std::net::IpAddr;
 
-use compact_str::CompactString;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::members::{self, Member};
 use super::{Cluster, Node, NodeId};
 use crate::address::{Host, is_routable};
 use crate::input::Place;
-use crate::layout::Document;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -19,21 +18,12 @@ pub(crate) enum Quorum {
     Unknown,
 }
 
-#[derive(Debug)]
-pub(crate) struct Member {
-    pub(crate) name: CompactString,
-    pub(crate) node: Option<NodeId>,
-    pub(crate) is_learner: bool,
-    /// The host of each stored peer URL, with every copy that holds it.
-    pub(crate) peers: Vec<(Host, Vec<Place>)>,
-    /// Its stored peer URL is not an address of its node.
-    pub(crate) is_stale: bool,
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Etcd {
     /// Empty if neither etcd's data nor a member list was read.
     pub(crate) members: Vec<Member>,
+    /// False if they come from a database that may not have taken a later `member update`.
+    pub(crate) is_exact: bool,
     /// How many members there are; `None` if that is unknown and may be one.
     pub(crate) size: Option<usize>,
     /// The nodes whose member cannot start or cannot be trusted by its peers.
@@ -44,59 +34,10 @@ pub(crate) struct Etcd {
 }
 
 impl Etcd {
-    /// Copies differ when a member was down, so the one with the highest revision counts.
     pub(super) fn read(cluster: &Cluster) -> Self {
-        let mut copies: Vec<&Document> =
-            cluster.holdings().flat_map(|(_, holdings)| holdings.of_kind("EtcdMembers")).collect();
-        copies.sort_by_key(|copy| std::cmp::Reverse(copy.tree.get("revision").text().parse::<u64>().unwrap_or(0)));
-        let mut by_name: HashMap<&str, NodeId> = cluster.each_node().map(|(id, node)| (&*node.name, id)).collect();
-        by_name.extend(
-            cluster.each_node().filter_map(|(id, node)| Some((node.holdings.program("etcd")?.text("name"), id))),
-        );
-        by_name.remove("");
-
-        let mut etcd = Self::default();
-        let mut by_id: HashMap<&str, usize> = HashMap::default();
-        for (rank, copy) in copies.iter().enumerate() {
-            for record in copy.tree.get("members").items() {
-                let (id, name) = (record.get("ID").text(), record.get("name").text());
-                if rank == 0 {
-                    by_id.insert(id, etcd.members.len());
-                    let (node, is_learner) = (by_name.get(name).copied(), record.get("isLearner").is_true());
-                    etcd.members.push(Member {
-                        name: name.into(),
-                        node,
-                        is_learner,
-                        peers: Vec::new(),
-                        is_stale: false,
-                    });
-                }
-                let Some(member) = by_id.get(id).map(|index| &mut etcd.members[*index]) else { continue };
-                let urls = record.get("peerURLs").items().iter().filter_map(|url| copy.value(url, "peerURLs"));
-                for (mention, place) in urls.flat_map(|url| url.hosts()) {
-                    let place = Place { object: Some(format!("etcd member {name}").into()), ..place };
-                    match member.peers.iter_mut().find(|(host, _)| *host == mention.host) {
-                        Some((_, places)) => places.push(place),
-                        None if rank == 0 => member.peers.push((mention.host, vec![place])),
-                        None => {}
-                    }
-                }
-            }
-        }
-        // Before 3.6 the database can keep a removed member. Of two with one name, the one at a present address is real.
-        let is_present = |member: &Member, id: NodeId| {
-            member.peers.iter().any(|(host, _)| host.ip().is_some_and(|ip| cluster.node(id).has(ip)))
-        };
-        let present: foldhash::HashSet<NodeId> =
-            etcd.members.iter().filter_map(|m| m.node.filter(|id| is_present(m, *id))).collect();
-        etcd.members.retain(|member| member.node.is_none_or(|id| !present.contains(&id) || is_present(member, id)));
-        etcd.members
-            .iter_mut()
-            .flat_map(|member| &mut member.peers)
-            .for_each(|(_, places)| places.sort_by(|a, b| a.source.path.cmp(&b.source.path)));
-        etcd.by_node =
-            etcd.members.iter().enumerate().filter_map(|(index, member)| Some((member.node?, index))).collect();
-        etcd
+        let (members, is_exact) = members::read(cluster);
+        let by_node = members.iter().enumerate().filter_map(|(index, member)| Some((member.node?, index))).collect();
+        Self { members, is_exact, by_node, ..Self::default() }
     }
 
     pub(crate) fn member(&self, node: NodeId) -> Option<&Member> {
@@ -108,7 +49,7 @@ impl Etcd {
     }
 
     pub(super) fn stored_addresses(&self, node: NodeId) -> Vec<(IpAddr, Place)> {
-        let peers = self.member(node).into_iter().flat_map(|member| &member.peers);
+        let peers = self.member(node).filter(|_| self.is_exact).into_iter().flat_map(|member| &member.peers);
         peers.filter_map(|(host, places)| Some((host.ip()?, places.first()?.clone()))).collect()
     }
 }
@@ -120,7 +61,13 @@ impl Cluster {
         let Some(etcd) = node.holdings.program("etcd") else { return Vec::new() };
         let specific =
             |hosts: Vec<Host>| hosts.into_iter().filter(|host| host.ip().is_none_or(is_routable)).collect::<Vec<_>>();
-        let stored = self.etcd.member(id).map(|member| member.peers.iter().map(|(host, _)| host.clone()).collect());
+        let is_trusted =
+            |member: &&Member| self.etcd.is_exact || member.peers.iter().all(|(host, _)| host.ip().is_none());
+        let stored = self
+            .etcd
+            .member(id)
+            .filter(is_trusted)
+            .map(|member| member.peers.iter().map(|(host, _)| host.clone()).collect());
         let (advertised, listening) =
             (specific(etcd.hosts("initial-advertise-peer-urls")), specific(etcd.hosts("listen-peer-urls")));
         // Nothing reads the advertised URL once there is data, so an address in it may be out of date.

@@ -6,6 +6,7 @@ mod book;
 mod etcd;
 mod group;
 mod history;
+mod members;
 mod node;
 
 use std::net::IpAddr;
@@ -14,6 +15,7 @@ pub(crate) use api::{Api, Dial};
 pub(crate) use book::{AddressBook, Declared, Stability};
 pub(crate) use etcd::{Etcd, Quorum};
 pub(crate) use group::{Unit, group};
+pub(crate) use members::member_name;
 pub(crate) use node::{Former, Node, NodeId};
 
 use crate::address::parse_ip;

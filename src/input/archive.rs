@@ -22,10 +22,7 @@ pub(super) fn is_archive(head: &[u8]) -> bool {
 
 /// The entries by absolute path, and the names of those that were refused.
 pub(super) fn unpack(content: &Content) -> Result<(Entries, Vec<(String, Fault)>), Fault> {
-    let packed: Box<dyn Read> = match content {
-        Content::Disk(path) => Box::new(std::fs::File::open(path)?),
-        Content::Memory(bytes) => Box::new(&bytes[..]),
-    };
+    let packed = content.open()?;
     let stream = if content.head()?.starts_with(b"\x1f\x8b") { Box::new(MultiGzDecoder::new(packed)) } else { packed };
     let damaged = |_| Fault::Other("not a tar archive, or a damaged or truncated one".into());
     let mut archive = tar::Archive::new(stream.take(MAX_FILE + (64 << 20)));

@@ -82,16 +82,19 @@ impl Content {
         }
     }
 
+    /// For a file that is too large to read whole.
+    pub(crate) fn open(&self) -> Result<Box<dyn Read + '_>, Fault> {
+        Ok(match self {
+            Self::Memory(bytes) => Box::new(&bytes[..]),
+            Self::Disk(path) => Box::new(File::open(path)?),
+        })
+    }
+
     /// The first bytes, enough to tell a format.
     pub(crate) fn head(&self) -> Result<Vec<u8>, Fault> {
-        match self {
-            Self::Memory(bytes) => Ok(bytes[..bytes.len().min(512)].to_vec()),
-            Self::Disk(path) => {
-                let mut head = Vec::with_capacity(512);
-                File::open(path)?.take(512).read_to_end(&mut head)?;
-                Ok(head)
-            }
-        }
+        let mut head = Vec::with_capacity(512);
+        self.open()?.take(512).read_to_end(&mut head)?;
+        Ok(head)
     }
 
     /// A path given on the command line. A pipe is allowed there, for `<(kubectl get …)`, and nowhere else.

@@ -73,8 +73,13 @@ impl Job<'_> {
             Err(reason) => return self.failed(&reason, self.needed),
         };
         let mut parsed = self.empty(String::new());
-        let members =
-            serde_json::json!({"revision": data.revision, "members": data.members, "unreadable": data.unreadable});
+        let members = serde_json::json!({
+            "revision": data.revision,
+            "members": data.members,
+            "exact": data.exact,
+            "ownID": data.own_id,
+            "unreadable": data.unreadable,
+        });
         let kind = if self.format == Format::Etcd { "EtcdMembers" } else { "EtcdSnapshot" };
         parsed.holdings.documents.push(Document::new(&parsed.source, Tree::from_json(&members), kind));
         for object in &data.objects {

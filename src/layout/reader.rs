@@ -10,6 +10,7 @@ use super::content::{EXTRACT_SUFFIX, Job, Parsed};
 use super::spec::{Format, Layout};
 use super::{Holdings, Presence, ReadFile, Reading};
 use crate::input::{BundleInfo, Lookup, Root, Source, Unread};
+use crate::syntax::etcd::{self, Membership};
 
 /// A file that was read, and where its parts went in the holdings.
 #[derive(Clone)]
@@ -84,6 +85,9 @@ impl<'a> Reader<'a> {
                     serde_json::from_slice(&bytes).map_err(|_| "the bundle's extract of etcd's data is damaged".into())
                 }))
             }
+            Lookup::File(content) if format == Format::Etcd => {
+                job.etcd(etcd::read(&content).map(|data| data.with_membership(self.membership(path))))
+            }
             Lookup::File(content) => job.read(&content),
         };
         if self.reading.keeps_files {
@@ -100,6 +104,25 @@ impl<'a> Reader<'a> {
         };
         self.opened.insert(key, opened.clone());
         Some(opened)
+    }
+
+    /// From the raft files around `member/snap/db`.
+    fn membership(&self, database: &Path) -> Option<Membership> {
+        let files = |folder: PathBuf, extension: &str| {
+            let paths = self
+                .root
+                .list(&folder)
+                .ok()?
+                .into_iter()
+                .filter(|path| path.extension().is_some_and(|end| end == extension));
+            let named = |path: PathBuf| match self.root.lookup(&path) {
+                Lookup::File(content) => Some((path.file_name()?.to_str()?.to_owned(), content)),
+                _ => None,
+            };
+            paths.map(named).collect::<Option<Vec<_>>>()
+        };
+        let snapshots = database.parent()?;
+        Membership::read(&files(snapshots.into(), "snap")?, &files(snapshots.with_file_name("wal"), "wal")?)
     }
 
     fn record(&mut self, path: &Path, parsed: &mut Parsed, is_stray: bool) {

@@ -74,7 +74,13 @@ pub(super) fn blocks<'a>(audit: &'a Audit<'a>, is_verbose: bool) -> Vec<Block<'a
         for (cause, mut findings) in by_cause {
             // What stops a restart comes before what stops an upgrade, and a cause before its effects.
             findings.sort_by_key(|finding| {
-                (finding.level, finding.state, finding.when[0], finding.rule.role.map(|role| role as u8), kind(finding))
+                (
+                    finding.level,
+                    finding.state,
+                    finding.when[0],
+                    finding.rule.role.map_or(u8::MAX, |role| role as u8),
+                    kind(finding),
+                )
             });
             let is_told = |finding: &&Finding| {
                 finding.level < Level::Note || finding.state <= State::Fragile || finding.stale.is_some()

@@ -18,21 +18,18 @@ const MARGIN: usize = 80;
 /// The line and its underline; `None` for a place that has no text to show.
 pub(super) fn render(finding: &Finding) -> Option<Vec<String>> {
     let (text, mark) = window(finding)?;
-    let source = Source::from(text).with_display_line_offset(finding.place().start().line as usize - 1);
-    let config = Config::new().with_compact(true).with_char_set(CharSet::Unicode).with_index_type(IndexType::Byte);
-    let note = finding.current().map_or(String::new(), |current| format!("should be {current}"));
-    let label =
-        Label::new(mark.clone()).with_color(if finding.state == State::Broken { Color::Red } else { Color::Yellow });
-    let label = if note.is_empty() { label } else { label.with_message(note) };
+    let config = Config::new().with_char_set(CharSet::Unicode).with_index_type(IndexType::Byte);
+    let colour = if finding.state == State::Broken { Color::Red } else { Color::Yellow };
+    let label = Label::new(mark.clone()).with_color(colour).with_message("");
     let mut out = Vec::new();
-    Report::build(ReportKind::Error, mark)
-        .with_config(config)
-        .with_label(label)
-        .finish()
-        .write(source, &mut out)
-        .ok()?;
-    // The first two lines are a heading and a position, and the report has its own.
-    Some(String::from_utf8(out).ok()?.lines().skip(2).map(|line| line.trim_end().to_owned()).collect())
+    let report = Report::build(ReportKind::Error, mark).with_config(config).with_label(label).finish();
+    report.write(Source::from(text), &mut out).ok()?;
+    // ariadne sees only the window, so its heading and line number are wrong; the line and the underline are kept.
+    let drawn = String::from_utf8(out).ok()?;
+    let mut rows = drawn.lines().filter_map(|row| Some(row.split_once('│')?.1.trim_end())).skip(1);
+    let number = finding.place().start().line.to_string();
+    let (line, underline) = (rows.next()?, rows.next()?.replace('┬', "─"));
+    Some(vec![format!("{number} │{line}"), format!("{} │{underline}", " ".repeat(number.len()))])
 }
 
 fn window(finding: &Finding) -> Option<(String, Range<usize>)> {

@@ -7,7 +7,7 @@ use crate::layout::Document;
 use crate::rules::inquiry::Inquiry;
 use crate::rules::spec::{Role, Subject};
 use crate::rules::standing::{abandoned, own_standing, standing};
-use crate::rules::{Finding, Need, Rule, State, When};
+use crate::rules::{Finding, Level, Need, Rule, State, When};
 
 fn is_config_map(dial: &Dial) -> bool {
     matches!(&*dial.client, "kube-proxy" | "cluster-info") && dial.holder.is_none()
@@ -85,9 +85,11 @@ pub(super) fn unset<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         None => administrator.map(|dial| (dial.holder, dial.place.clone())).into_iter().collect(),
     };
     let server = cluster.api.servers.first().map(|id| cluster.node(*id));
-    let address = server.and_then(|server| server.after_repair(&Host::Ip(*server.advertised.first()?)));
+    let address = server.and_then(|server| server.after_repair(&Host::Ip(*server.advertised.first()?))?.ip());
+    let level =
+        if address.is_some_and(|ip| cluster.stability(ip, None).0.is_stable()) { Level::Note } else { Level::Warning };
     for (holder, place) in found {
-        inquiry.report(Finding { value: address.clone(), ..Finding::new(rule, State::Fragile, holder, place) });
+        inquiry.report(Finding { level, ..Finding::new(rule, State::Fragile, holder, place) });
     }
 }
 

@@ -1,7 +1,7 @@
 //! The peer URLs that etcd stores for its members, and what it listens on.
 
 use crate::address::{Host, is_routable};
-use crate::cluster::{NodeId, Quorum};
+use crate::cluster::{NodeId, Quorum, member_name};
 use crate::input::Place;
 use crate::rules::inquiry::Inquiry;
 use crate::rules::spec::Role;
@@ -17,10 +17,12 @@ pub(super) fn stored_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     for member in &etcd.members {
         for (host, places) in &member.peers {
             let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first()) else { continue };
-            let standing = match member.node {
-                Some(id) if cluster.node(id).is_complete || cluster.node(id).former(ip).is_some() => {
+            let standing = match member.node.map(|id| (id, cluster.node(id))) {
+                Some((id, node)) if node.former(ip).is_some() || node.is_complete && etcd.is_exact => {
                     own_standing(cluster, Role::Advertise, id, host)
                 }
+                // The URL may have been updated since, in a log that was not read.
+                Some((_, node)) if node.lacks(ip) => Standing::Unproven(Need::Members),
                 _ => abandoned(cluster, ip),
             };
             let mut finding = inquiry.pin(rule, member.node, host.clone(), first.clone(), standing);
@@ -54,10 +56,10 @@ pub(super) fn snapshot_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) 
                 for (mention, place) in
                     urls.flat_map(|url| url.hosts()).filter(|(url, _)| url.host.ip().is_some_and(is_routable))
                 {
-                    let name = member.get("name").text();
+                    let name = member_name(member);
                     let place = Place { object: Some(format!("etcd member {name}").into()), ..place };
                     let finding = inquiry.pin(rule, holder, mention.host, place, Standing::Sound);
-                    inquiry.report(Finding { detail: name.into(), ..finding });
+                    inquiry.report(Finding { detail: name.to_string(), ..finding });
                 }
             }
         }

@@ -3,6 +3,7 @@
 mod bolt;
 mod objects;
 mod protobuf;
+mod raft;
 
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ use crate::input::{Content, progress_bar};
 use bolt::{Bucket, Damage, Database};
 
 pub(crate) use bolt::is_database;
+pub(crate) use raft::Membership;
 
 /// How often a read that a running etcd disturbed is taken up again without getting any further.
 const ATTEMPTS: usize = 50;
@@ -22,9 +24,20 @@ pub(crate) struct EtcdData {
     pub(crate) revision: u64,
     /// As `etcdctl member list -w json` gives them.
     pub(crate) members: Vec<Value>,
+    /// Whether the members are known to be up to date; see [`Membership`].
+    pub(crate) exact: bool,
+    /// The member whose data this is, if its log was read.
+    pub(crate) own_id: Option<u64>,
     pub(crate) objects: Vec<Value>,
     /// The kinds of object that are encrypted at rest or damaged, and so were not read.
     pub(crate) unreadable: Vec<String>,
+}
+
+impl EtcdData {
+    pub(crate) fn with_membership(self, membership: Option<Membership>) -> Self {
+        let Some(membership) = membership else { return self };
+        Self { members: membership.list(&self.members), exact: true, own_id: Some(membership.own_id), ..self }
+    }
 }
 
 pub(crate) fn read(content: &Content) -> Result<EtcdData, String> {
@@ -70,6 +83,8 @@ impl Reader {
             })?;
         }
         members.reverse();
+        // Client URLs come with a member's first update, so they show that this version of etcd stores updates.
+        self.data.exact = members.iter().all(|member| !member["clientURLs"].is_null());
         self.data.members = members;
         let below = self.oldest_read.clone();
         database.walk_back(&revisions, below.as_deref(), progress, &mut |key, value| self.revision(key, value))

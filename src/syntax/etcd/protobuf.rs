@@ -1,4 +1,4 @@
-//! Just enough protobuf to pick strings and messages out of a message by field number.
+//! Just enough protobuf to pick numbers, strings and messages out of a message by field number.
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Message<'a>(&'a [u8]);
@@ -23,6 +23,10 @@ impl<'a> Message<'a> {
         self.repeated(number).next().unwrap_or_default()
     }
 
+    pub(super) fn number(self, number: u64) -> u64 {
+        varint(&mut self.bytes(number)).unwrap_or(0)
+    }
+
     pub(super) fn text(self, number: u64) -> String {
         String::from_utf8_lossy(self.bytes(number)).into_owned()
     }
@@ -39,7 +43,7 @@ impl<'a> Message<'a> {
 fn field<'a>(rest: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
     let tag = varint(rest).filter(|tag| tag >> 3 != 0)?;
     let length = match tag & 7 {
-        0 => varint(rest).map(|_| 0)?,
+        0 => rest.iter().take(10).position(|byte| *byte < 0x80)? + 1,
         1 => 8,
         2 => usize::try_from(varint(rest)?).ok()?,
         5 => 4,
@@ -58,4 +62,19 @@ fn varint(rest: &mut &[u8]) -> Option<u64> {
         }
     }
     None
+}
+
+#[cfg(test)]
+pub(super) mod encode {
+    fn varint(value: u64) -> Vec<u8> {
+        if value < 0x80 { vec![value as u8] } else { [vec![value as u8 | 0x80], varint(value >> 7)].concat() }
+    }
+
+    pub(crate) fn number(field: u64, value: u64) -> Vec<u8> {
+        [varint(field << 3), varint(value)].concat()
+    }
+
+    pub(crate) fn bytes(field: u64, value: &[u8]) -> Vec<u8> {
+        [varint(field << 3 | 2), varint(value.len() as u64), value.to_vec()].concat()
+    }
 }
