@@ -2,6 +2,7 @@
 
 mod collect;
 mod explain;
+mod hold;
 mod inputs;
 mod output;
 mod rules;
@@ -45,6 +46,9 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the man page, or write one for each command into a folder
     Man { folder: Option<std::path::PathBuf> },
+    /// Keep a pod alive until its bundle is fetched
+    #[command(hide = true)]
+    Hold(hold::Arguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -82,6 +86,7 @@ fn dispatch(command: Command) -> Result<Outcome, String> {
         Command::Collect(arguments) => return collect::run(&arguments),
         Command::Explain(arguments) => return explain::run(&arguments),
         Command::Rules(arguments) => return rules::run(&arguments),
+        Command::Hold(arguments) => return hold::run(&arguments),
         Command::Schema { of: SchemaOf::Config } => {
             print(&format!("{:#}\n", schemars::schema_for!(crate::audit::ConfigSpec).as_value()))?
         }
