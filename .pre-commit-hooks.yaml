@@ -1,0 +1,16 @@
+# Findings compare files with each other, so a hook scans the repository and not only the staged files.
+- id: kdoctor
+  name: kdoctor
+  description: Finds pinned addresses in Kubernetes configuration. Builds kdoctor with cargo.
+  language: rust
+  entry: kdoctor scan .
+  pass_filenames: false
+  always_run: true
+
+- id: kdoctor-system
+  name: kdoctor
+  description: Finds pinned addresses in Kubernetes configuration. Runs the kdoctor on your PATH.
+  language: system
+  entry: kdoctor scan .
+  pass_filenames: false
+  always_run: true

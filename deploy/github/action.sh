@@ -1,0 +1,56 @@
+#!/bin/bash
+# The step of action.yml. Inputs arrive as INPUT_* variables, so none is ever parsed as shell.
+set -euo pipefail
+
+finish() {
+  echo "exit-code=$1" >>"$GITHUB_OUTPUT"
+  exit "$1"
+}
+
+fail() {
+  echo "kdoctor: $*" >&2
+  finish 2
+}
+
+# add_lines PREFIX TEXT: an argument for each line that is not blank.
+add_lines() {
+  local line
+  while read -r line; do
+    [[ -z $line ]] || arguments+=("$1$line")
+  done <<<"$2"
+}
+
+sarif=$INPUT_SARIF_FILE
+[[ -n $sarif && $sarif != *$'\n'* ]] || fail "sarif-file must be one path"
+# With no path, kdoctor would scan the runner.
+[[ $INPUT_PATHS == *[![:space:]]* ]] || fail "paths is empty"
+
+arguments=(scan --format=sarif "--output=$sarif" "--fail-on=$INPUT_FAIL_ON")
+case $INPUT_REQUIRE_COMPLETE in
+  true) arguments+=(--require-complete) ;;
+  false) ;;
+  *) fail "require-complete must be true or false" ;;
+esac
+add_lines --when= "${INPUT_WHEN// /}"
+add_lines --baseline= "$INPUT_BASELINE"
+add_lines --config= "$INPUT_CONFIG"
+add_lines --rules= "$INPUT_RULES"
+add_lines --path-prefix= "$INPUT_PATH_PREFIX"
+arguments+=(--)
+add_lines "" "$INPUT_PATHS"
+
+kdoctor=$INPUT_BINARY
+if [[ -z $kdoctor ]]; then
+  kdoctor=$RUNNER_TEMP/kdoctor/bin/kdoctor
+  # From the action's folder, so that the scanned repository's toolchain file and cargo settings play no part.
+  (cd "$GITHUB_ACTION_PATH" && cargo install --quiet --locked --path . --root "$RUNNER_TEMP/kdoctor") ||
+    fail "the build failed; install a newer Rust first, or set binary"
+fi
+command -v "$kdoctor" >/dev/null || fail "cannot run $kdoctor"
+
+# A file left by an earlier step must not be uploaded as this scan's.
+{ mkdir -p -- "$(dirname -- "$sarif")" && rm -f -- "$sarif"; } || fail "cannot write $sarif"
+status=0
+"$kdoctor" "${arguments[@]}" || status=$?
+[[ ! -s $sarif ]] || echo "sarif-file=$sarif" >>"$GITHUB_OUTPUT"
+finish "$status"

@@ -1,0 +1,56 @@
+//! Runs the scripts and examples of `deploy/` with the built binary. `bin/` stands in for kubectl and kubeadm.
+#![allow(clippy::unwrap_used)]
+
+mod action;
+mod fleet;
+mod gitlab;
+mod upgrade;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+
+const KDOCTOR: &str = env!("CARGO_BIN_EXE_kdoctor");
+
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn sample(name: &str) -> PathBuf {
+    project("testdata/kubeadm").join(name)
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(path).unwrap()
+}
+
+fn yaml(path: &str) -> serde_yaml::Value {
+    serde_yaml::from_str(&read(project(path))).unwrap()
+}
+
+/// A repository with a copy of a sample in the folder `name`.
+fn repository(of: &str, name: &str) -> TempDir {
+    let top = TempDir::new().unwrap();
+    std::fs::create_dir(top.path().join(".git")).unwrap();
+    assert!(Command::new("cp").arg("-R").arg(sample(of)).arg(top.path().join(name)).status().unwrap().success());
+    top
+}
+
+/// Bash in `folder`, with the stand-ins and the built kdoctor first on its path.
+fn bash(folder: &Path) -> Command {
+    let first = [project("tests/deploy/bin"), Path::new(KDOCTOR).parent().unwrap().into()];
+    let path = std::env::var_os("PATH").unwrap();
+    let mut command = Command::new("bash");
+    command.current_dir(folder).env_clear();
+    command.env("PATH", std::env::join_paths(first.into_iter().chain(std::env::split_paths(&path))).unwrap());
+    command
+}
+
+/// Checks the exit code, and returns stderr.
+#[track_caller]
+fn exits(output: &Output, code: i32) -> String {
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert_eq!(output.status.code(), Some(code), "{stderr}");
+    stderr
+}
