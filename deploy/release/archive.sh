@@ -1,0 +1,24 @@
+#!/bin/bash
+# Packs a kdoctor binary with its completions and man pages into FOLDER/kdoctor-VERSION-MACHINE-linux.tar.gz.
+set -euo pipefail
+[[ $# == 2 ]] || { echo "usage: $0 BINARY FOLDER" >&2; exit 2; }
+
+top=$(cd "$(dirname "$0")/../.." && pwd)
+version=$("$1" --version)
+name=kdoctor-${version#kdoctor }-$(uname -m)-linux
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+stage=$work/$name
+
+mkdir -p "$stage/completions" "$stage/deploy" "$2"
+install -m 755 "$1" "$stage/kdoctor"
+"$1" completions bash >"$stage/completions/kdoctor.bash"
+"$1" completions zsh >"$stage/completions/_kdoctor"
+"$1" completions fish >"$stage/completions/kdoctor.fish"
+"$1" man "$stage/man"
+cp -R "$top"/{README.md,LICENSE,docs} "$stage"
+cp -R "$top"/deploy/{fleet,kubeadm} "$stage/deploy"
+
+tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner --file "$2/$name.tar.gz" --directory "$work" "$name"
+(cd "$2" && sha256sum "$name.tar.gz" >"$name.tar.gz.sha256")
+echo "$2/$name.tar.gz"

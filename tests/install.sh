@@ -1,0 +1,64 @@
+#!/bin/bash
+# Installs the last commit in each way that docs/install.md gives, and scans two samples with each binary.
+# The chroot needs root, user namespaces or sudo.
+set -euo pipefail
+
+top=$(cd "$(dirname "$0")/.." && pwd)
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$top/target}
+# What is tested is what gets packaged and linked, so optimising would only add minutes.
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=${CARGO_PROFILE_RELEASE_OPT_LEVEL:-0}
+export CARGO_PROFILE_RELEASE_LTO=${CARGO_PROFILE_RELEASE_LTO:-off}
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# check NAME COMMAND...
+check() {
+  local name=$1 report status=0
+  shift
+  "$@" scan stock >/dev/null || fail "$name: the healthy sample does not pass"
+  report=$("$@" scan stock-moved --format json) || status=$?
+  [[ $status == 1 ]] || fail "$name: the moved sample exits $status"
+  [[ $report == *'"etcd-listen-address"'* ]] || fail "$name: the built-in rules did not run"
+  echo "ok: $name"
+}
+
+in_chroot() {
+  if [[ $EUID == 0 ]]; then
+    chroot "$@"
+  elif unshare --map-root-user true 2>/dev/null; then
+    unshare --map-root-user --root "$@"
+  else
+    sudo chroot "$@"
+  fi
+}
+
+cd "$work"
+git clone --quiet "$top" source
+mkdir empty
+cp -R source/testdata/kubeadm/{stock,stock-moved} empty
+cd empty
+
+cargo install --quiet --locked --git "file://$work/source" --root "$work/from-git" kdoctor
+check "cargo install from a git URL" "$work/from-git/bin/kdoctor"
+
+version=$("$work/from-git/bin/kdoctor" --version)
+crate=kdoctor-${version#kdoctor }
+cargo package --quiet --locked --no-verify --manifest-path "$work/source/Cargo.toml" --target-dir "$work/packaged"
+tar -xzf "$work/packaged/package/$crate.crate" -C "$work"
+cargo install --quiet --locked --path "$work/$crate" --root "$work/from-crate"
+check "cargo install from the packaged crate" "$work/from-crate/bin/kdoctor"
+
+"$work/source/deploy/release/build-static.sh" "$work/static/kdoctor"
+archive=$("$work/source/deploy/release/archive.sh" "$work/static/kdoctor" "$work/dist")
+(cd "$work/dist" && sha256sum --check --quiet ./*.sha256)
+tar -xzf "$archive" -C "$work/dist" --strip-components 1
+for file in completions/{kdoctor.bash,_kdoctor,kdoctor.fish} man/kdoctor{,-scan}.1; do
+  grep -q scan "$work/dist/$file" || fail "the release archive has no usable $file"
+done
+cp "$work/dist/kdoctor" .
+check "the release archive's static binary in an empty chroot" in_chroot "$work/empty" /kdoctor
