@@ -49,7 +49,8 @@ check "cargo install from a git URL" "$work/from-git/bin/kdoctor"
 version=$("$work/from-git/bin/kdoctor" --version)
 crate=kdoctor-${version#kdoctor }
 cargo package --quiet --locked --no-verify --manifest-path "$work/source/Cargo.toml" --target-dir "$work/packaged"
-tar -xzf "$work/packaged/package/$crate.crate" -C "$work"
+# A crate's files have a fixed old date, which would make cargo take an earlier build for theirs.
+tar --touch -xzf "$work/packaged/package/$crate.crate" -C "$work"
 cargo install --quiet --locked --path "$work/$crate" --root "$work/from-crate"
 check "cargo install from the packaged crate" "$work/from-crate/bin/kdoctor"
 
