@@ -6,6 +6,8 @@ mod address;
 mod audit;
 mod cli;
 mod cluster;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod input;
 mod layout;
 mod report;

@@ -68,7 +68,7 @@ pub(crate) fn run<'r>(options: &Options, catalogue: &'r Catalogue, config: &Conf
     examine(discover(&request), options, catalogue, config)
 }
 
-fn examine<'r>(
+pub(crate) fn examine<'r>(
     inputs: Inputs,
     options: &Options,
     catalogue: &'r Catalogue,

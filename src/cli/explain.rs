@@ -11,15 +11,20 @@ use crate::rules::{Catalogue, Examples};
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// A rule's id, an error line from a log, or - to read a log from stdin
-    #[arg(required = true, value_name = "RULE|ERROR TEXT")]
+    #[arg(required = true, allow_hyphen_values = true, value_name = "RULE|ERROR TEXT")]
     words: Vec<String>,
     #[command(flatten)]
     rules: RuleFolders,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
-    let catalogue = Catalogue::load(&arguments.rules.folders, Examples::Skipped)?;
-    let mut text = arguments.words.join(" ");
+    // An error may start with a dash, so the parser leaves a flag that follows the text among the words.
+    let (words, folders) = match &arguments.words[..] {
+        [words @ .., flag, folder] if flag == "--rules" => (words, &[folder.into()][..]),
+        words => (words, &arguments.rules.folders[..]),
+    };
+    let catalogue = Catalogue::load(folders, Examples::Skipped)?;
+    let mut text = words.join(" ");
     if text == "-" {
         let mut bytes = Vec::new();
         std::io::stdin()

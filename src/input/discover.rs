@@ -72,6 +72,11 @@ impl Inputs {
         self.excluded += other.excluded;
     }
 
+    #[cfg(any(test, fuzzing))]
+    pub(crate) fn archive(content: Content) -> Self {
+        file(content, "a.tar", "a.tar", "", true, &Request::default())
+    }
+
     /// A folder that exists only in memory, as a rule's example does.
     pub(crate) fn in_memory(label: &str, files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
         let mut entries = Entries::new();
@@ -328,13 +333,7 @@ impl Folder {
                 }
                 Lookup::File(content) => inputs.absorb(file(content, &label, &local, group, self.exports, request)),
                 Lookup::Unreadable(fault) => inputs.absorb(unread(&label, fault, self.exports)),
-                Lookup::Missing => {
-                    inputs.unread.push(Unread::new(
-                        label,
-                        "a link that leads nowhere, or out of its folder",
-                        self.exports,
-                    ));
-                }
+                Lookup::Missing => {}
             }
         }
         for found in folders.into_par_iter().map(|folder| folder.explore(request, group)).collect::<Vec<_>>() {

@@ -34,6 +34,7 @@ pub(crate) enum Fault {
     TooLarge,
     NotRegular,
     LinkLoop,
+    Dangling,
     Binary,
     Other(String),
 }
@@ -54,6 +55,7 @@ impl std::fmt::Display for Fault {
             Self::TooLarge => write!(f, "larger than the limit of {} MiB", MAX_FILE >> 20),
             Self::NotRegular => f.write_str("not a regular file (a FIFO, socket or device is never opened)"),
             Self::LinkLoop => f.write_str("its symbolic links form a loop"),
+            Self::Dangling => f.write_str("a link that leads nowhere, or out of the copy"),
             Self::Binary => f.write_str("binary data where text was expected"),
             Self::Other(reason) => f.write_str(reason),
         }

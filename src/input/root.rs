@@ -93,7 +93,7 @@ impl Root {
     pub(crate) fn exists(&self, path: impl AsRef<Path>) -> bool {
         match self.resolve(path.as_ref()) {
             Ok(found) => found.is_some(),
-            Err(fault) => fault != Fault::Denied,
+            Err(fault) => !matches!(fault, Fault::Denied | Fault::Dangling),
         }
     }
 
@@ -151,7 +151,7 @@ impl Root {
         let Some((part, rest)) = parts.split_first() else { return found.push(folder.into()) };
         let listing = match self.resolve(folder) {
             Ok(Some((real, Kind::Folder))) => self.listing(&real),
-            Ok(_) => return,
+            Ok(_) | Err(Fault::Dangling) => return,
             Err(fault) => Err(fault),
         };
         let Ok(listing) = listing else { return found.push(folder.into()) };
@@ -177,7 +177,8 @@ impl Root {
 
     fn walk(&self, mut at: PathBuf, path: &Path, links: &mut usize) -> Result<Option<(PathBuf, Kind)>, Fault> {
         let mut kind = Kind::Folder;
-        for component in path.components() {
+        let mut components = path.components();
+        while let Some(component) = components.next() {
             match component {
                 _ if kind != Kind::Folder => return Ok(None),
                 Component::RootDir => at = PathBuf::from("/"),
@@ -191,7 +192,10 @@ impl Root {
                             return Err(Fault::LinkLoop);
                         }
                         let target = self.link_target(&at.join(name))?;
-                        let Some(end) = self.walk(at, &target, links)? else { return Ok(None) };
+                        let end = match self.walk(at, &target, links) {
+                            Ok(None) | Err(Fault::Dangling) if components.next().is_some() => return Ok(None),
+                            other => other?.ok_or(Fault::Dangling)?,
+                        };
                         (at, kind) = end;
                     } else {
                         at.push(name);

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::content::{EXTRACT_SUFFIX, Job, Parsed};
 use super::spec::{Format, Layout};
 use super::{Holdings, Presence, ReadFile, Reading};
-use crate::input::{BundleInfo, Lookup, Root, Source, Unread};
+use crate::input::{BundleInfo, Fault, Lookup, Root, Source, Unread};
 use crate::syntax::etcd::{self, Membership};
 
 /// A file that was read, and where its parts went in the holdings.
@@ -73,6 +73,8 @@ impl<'a> Reader<'a> {
         }
         let mut parsed = match self.root.lookup(&stored) {
             Lookup::Missing => return None,
+            // A copy leaves out what holds a key, and a unit that is linked from elsewhere.
+            Lookup::Unreadable(Fault::Dangling) if format != Format::Yaml => return None,
             Lookup::Unreadable(fault) => job.failed(&fault, needed),
             Lookup::Folder | Lookup::File(_) if format == Format::Presence => {
                 let mut parsed = job.empty(String::new());
@@ -166,7 +168,7 @@ impl<'a> Reader<'a> {
         } else if is_proven
             && !is_withheld
             && self.root.covers(path)
-            && matches!(self.root.lookup(path), Lookup::Missing)
+            && matches!(self.root.lookup(path), Lookup::Missing | Lookup::Unreadable(Fault::Dangling))
         {
             Presence::Absent
         } else {

@@ -6,6 +6,8 @@ pub(crate) mod etcd;
 pub(crate) mod hosts;
 mod path;
 mod pieces;
+#[cfg(test)]
+mod properties;
 pub(crate) mod proxy;
 pub(crate) mod secrets;
 pub(crate) mod toml;

@@ -1,0 +1,140 @@
+//! `cargo bench`: kdoctor's time and memory as ratios to ripgrep, to serde_yaml and to itself, all from one run.
+//!
+//! It needs `rg` and GNU `time`. The two sides of a ratio take turns, and the median of each counts.
+
+#![allow(clippy::print_stdout)]
+
+mod inputs;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Words = Vec<OsString>;
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+fn scan(path: &Path) -> Words {
+    [env!("CARGO_BIN_EXE_kdoctor"), "scan", "--format", "json"]
+        .map(Into::into)
+        .into_iter()
+        .chain([path.into()])
+        .collect()
+}
+
+fn search(path: &Path) -> Words {
+    ["rg", "-uun", r"[0-9]{1,3}(\.[0-9]{1,3}){3}"].map(Into::into).into_iter().chain([path.into()]).collect()
+}
+
+/// The output goes to a file, since ripgrep stops at the first match when it goes to `/dev/null`.
+fn seconds(words: &Words, scratch: &Path) -> Result<f64> {
+    let output = std::fs::File::create(scratch.join("output"))?;
+    let start = Instant::now();
+    let status = Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).stdout(output).status();
+    match status.map_err(|error| format!("cannot run {:?}: {error}", words[0]))?.code() {
+        Some(0 | 1) => Ok(start.elapsed().as_secs_f64()),
+        other => Err(format!("{words:?} ended with {other:?}").into()),
+    }
+}
+
+fn medians(sides: [&Words; 2], runs: usize, scratch: &Path) -> Result<[f64; 2]> {
+    let mut times = [Vec::new(), Vec::new()];
+    for run in 0..=runs {
+        for (words, times) in sides.iter().zip(&mut times) {
+            let time = seconds(words, scratch)?;
+            times.extend((run > 0).then_some(time));
+        }
+    }
+    Ok(times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2]
+    }))
+}
+
+fn peak_mib(words: &Words, scratch: &Path) -> Result<f64> {
+    let report = scratch.join("memory");
+    let timed = ["time".into(), "-q".into(), "-f%M".into(), "-o".into(), report.clone().into()]
+        .into_iter()
+        .chain(words.clone());
+    seconds(&timed.collect(), scratch)?;
+    Ok(std::fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0)
+}
+
+fn row(what: &str, [ours, theirs]: [f64; 2], unit: &str, limit: f64) {
+    let verdict = if ours / theirs <= limit { "holds" } else { "MISSED" };
+    println!("| {what} | {ours:.4} / {theirs:.4} {unit} | {:.2} | {limit} | {verdict} |", ours / theirs);
+}
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if let [flag, file] = &arguments[..]
+        && flag == "--parse"
+    {
+        std::mem::forget(serde_yaml::from_str::<serde_yaml::Value>(&std::fs::read_to_string(file)?)?);
+        return Ok(());
+    }
+    let scratch = &PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("ratios");
+    std::fs::create_dir_all(scratch)?;
+    // Inputs are kept between runs. One that was cut short has not been given its name yet.
+    let make = |name: &str, size, write: fn(&Path, usize) -> Result<()>| -> Result<PathBuf> {
+        let (path, partial) = (scratch.join(name), scratch.join("partial").with_extension(name));
+        if !path.exists() {
+            write(&partial, size)?;
+            std::fs::rename(partial, &path)?;
+        }
+        Ok(path)
+    };
+    println!("| Work | Measured | Ratio | At most | |\n|---|---|---|---|---|");
+
+    let stock = inputs::sample("stock");
+    row("One control plane: time / ripgrep's", medians([&scan(&stock), &search(&stock)], 200, scratch)?, "s", 2.0);
+    row("One control plane: memory / 20 MiB", [peak_mib(&scan(&stock), scratch)?, 20.0], "MiB", 1.0);
+
+    let fleet = make("workers-5000", 5000, inputs::workers)?;
+    row(
+        "5,000 nodes of one cluster: time / ripgrep's",
+        medians([&scan(&fleet), &search(&fleet)], 7, scratch)?,
+        "s",
+        5.0,
+    );
+    let heavy = make("control-planes-1000", 1000, inputs::control_planes)?;
+    row(
+        "1,000 control planes with exports: time / ripgrep's",
+        medians([&scan(&heavy), &search(&heavy)], 5, scratch)?,
+        "s",
+        5.0,
+    );
+
+    let export = make("export-100.yaml", 100_000_000, inputs::export)?;
+    let parse = vec![std::env::current_exe()?.into(), "--parse".into(), export.clone().into()];
+    row("100 MB export: time / serde_yaml's parsing", medians([&scan(&export), &parse], 3, scratch)?, "s", 0.5);
+    row(
+        "100 MB export: memory / file size",
+        [peak_mib(&scan(&export), scratch)?, export.metadata()?.len() as f64 / MIB],
+        "MiB",
+        2.0,
+    );
+
+    let pairs = [
+        ("nodes", fleet, make("workers-500", 500, inputs::workers)?),
+        ("objects", export, make("export-10.yaml", 10_000_000, inputs::export)?),
+        (
+            "findings",
+            make("findings-100000.yaml", 100_000, inputs::findings)?,
+            make("findings-10000.yaml", 10_000, inputs::findings)?,
+        ),
+    ];
+    for (what, large, small) in pairs {
+        let (large, small) = (scan(&large), scan(&small));
+        row(&format!("Ten times the {what}: time"), medians([&large, &small], 7, scratch)?, "s", 12.0);
+        row(
+            &format!("Ten times the {what}: memory"),
+            [peak_mib(&large, scratch)?, peak_mib(&small, scratch)?],
+            "MiB",
+            12.0,
+        );
+    }
+    Ok(())
+}

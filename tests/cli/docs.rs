@@ -1,0 +1,40 @@
+//! The catalogue tests itself, and what is generated from it is current.
+
+use std::path::Path;
+
+use crate::sandbox::{Run, kdoctor};
+
+fn run(arguments: &str) -> Run {
+    Run::of(kdoctor(Path::new(env!("CARGO_MANIFEST_DIR"))).args(arguments.split(' ')))
+}
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
+#[test]
+fn every_rule_has_examples_that_fire_and_that_do_not_and_they_hold() {
+    let run = run("rules test");
+    assert!(run.code == 0 && run.stdout.ends_with(" 0 failed\n"), "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
+fn generated_files_are_current() {
+    for (path, command) in [
+        ("docs/rules.md", "rules list --format markdown"),
+        ("docs/schema/kdoctor.schema.json", "schema config"),
+        ("docs/schema/rule.schema.json", "schema rule"),
+    ] {
+        assert!(read(path) == run(command).stdout, "run `cargo run -- {command} > {path}`");
+    }
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    let (readme, report) = (read("README.md"), run("scan testdata/kubeadm/stock-moved").stdout);
+    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    assert!(shown.lines().count() > 5);
+    for part in shown.split("…\n") {
+        assert!(report.contains(part), "{part}");
+    }
+}

@@ -1,0 +1,19 @@
+//! Runs the real binary on the samples in `testdata/`, and on copies of them with one thing changed.
+
+#![allow(clippy::unwrap_used)]
+
+mod ablation;
+mod cases;
+mod clusters;
+mod collect;
+mod docs;
+mod explain;
+mod forms;
+mod gate;
+mod hostile;
+mod inputs;
+mod network;
+mod properties;
+mod reports;
+mod sandbox;
+mod secrets;
