@@ -10,6 +10,7 @@ mod cluster;
 pub mod fuzz;
 mod input;
 mod layout;
+mod plan;
 mod report;
 mod rules;
 mod syntax;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::audit::{Config, Options};
+use crate::audit::{Audit, Config, Options};
 use crate::cluster::Move;
 use crate::input::Interface;
 use crate::rules::{Catalogue, Examples};
@@ -80,6 +80,24 @@ impl Inputs {
             catalogue,
             config,
         ))
+    }
+
+    /// Fails if nothing was recognised, or a file that a verdict rests on was not read.
+    pub(super) fn require_read(&self, audit: &Audit) -> Result<(), String> {
+        let needed: Vec<_> = audit.unread.iter().filter(|file| file.needed).collect();
+        if let Some(first) = needed.iter().find(|file| file.reason.contains("sudo")).or(needed.first()) {
+            let line = first.line.map_or(String::new(), |line| format!(":{line}"));
+            let others = if needed.len() > 1 { format!(" (and {} more)", needed.len() - 1) } else { String::new() };
+            Err(format!("the scan is incomplete: {}{line}{others}: {}", first.path, first.reason))
+        } else if !audit.is_recognised && self.paths.is_empty() {
+            Err("nothing recognised: this machine has no Kubernetes files. Run it on a node with sudo, or give it a path"
+            .into())
+        } else if !audit.is_recognised {
+            Err("nothing recognised: the input holds no node's files, Kubernetes object, certificate or etcd data"
+                .into())
+        } else {
+            Ok(())
+        }
     }
 
     /// These arguments as a shell takes them, each after a space.

@@ -5,6 +5,7 @@ mod explain;
 mod hold;
 mod inputs;
 mod output;
+mod plan;
 mod rules;
 mod scan;
 
@@ -34,6 +35,9 @@ enum Command {
     /// Audit this node, or bundles, copies, exports and snapshots
     #[command(after_help = EXIT_CODES)]
     Scan(scan::Arguments),
+    /// Print the repair for a changed address or host name, step by step; it changes nothing itself
+    #[command(after_help = "Exit 0: a plan, or nothing to repair. Exit 2: the input is not enough for a plan.")]
+    Plan(plan::Arguments),
     /// Write this node's bundle, without secrets, to scan elsewhere
     Collect(collect::Arguments),
     /// Explain a rule, or find the cause of a pasted error line
@@ -83,6 +87,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
 fn dispatch(command: Command) -> Result<Outcome, String> {
     match command {
         Command::Scan(arguments) => return scan::run(&arguments),
+        Command::Plan(arguments) => return plan::run(&arguments),
         Command::Collect(arguments) => return collect::run(&arguments),
         Command::Explain(arguments) => return explain::run(&arguments),
         Command::Rules(arguments) => return rules::run(&arguments),

@@ -106,18 +106,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
 }
 
 fn outcome(audit: &Audit, arguments: &Arguments) -> Result<Outcome, String> {
-    let needed: Vec<_> = audit.unread.iter().filter(|file| file.needed).collect();
+    arguments.inputs.require_read(audit)?;
     let threshold = [Level::Error, Level::Warning, Level::Note].get(arguments.fail_on as usize);
-    if let Some(first) = needed.iter().find(|file| file.reason.contains("sudo")).or(needed.first()) {
-        let line = first.line.map_or(String::new(), |line| format!(":{line}"));
-        let others = if needed.len() > 1 { format!(" (and {} more)", needed.len() - 1) } else { String::new() };
-        Err(format!("the scan is incomplete: {}{line}{others}: {}", first.path, first.reason))
-    } else if !audit.is_recognised && arguments.inputs.paths.is_empty() {
-        Err("nothing recognised: this machine has no Kubernetes files. Run it on a node with sudo, or give it a path"
-            .into())
-    } else if !audit.is_recognised {
-        Err("nothing recognised: the input holds no node's files, Kubernetes object, certificate or etcd data".into())
-    } else if arguments.require_complete && !audit.clusters.iter().all(|judged| judged.verdict.is_complete()) {
+    if arguments.require_complete && !audit.clusters.iter().all(|judged| judged.verdict.is_complete()) {
         Err("a verdict is unknown, and --require-complete is set; the report says which input would settle it".into())
     } else if audit.findings().any(|(_, finding)| threshold.is_some_and(|threshold| finding.level <= *threshold)) {
         Ok(Outcome::Findings)

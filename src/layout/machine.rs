@@ -256,6 +256,12 @@ impl Reader<'_> {
         // A default certificate counts only while no setting names another.
         let is_named = !setting.is_empty() && self.holdings.certificate(program, setting).is_some();
         for pattern in file.path.iter().filter(|_| !is_named) {
+            if file.secret {
+                if self.absence(Path::new(pattern), || false) == Presence::Absent {
+                    machine.absent.push((Place::file(&self.missing(Path::new(pattern), Presence::Absent)), None));
+                }
+                continue;
+            }
             let paths = self.root.expand(pattern);
             if paths.is_empty() && file.expected {
                 let path = Path::new(pattern);

@@ -80,6 +80,8 @@ pub(super) struct FileSpec {
     pub(super) optional: bool,
     /// Its absence is worth recording.
     pub(super) expected: bool,
+    /// It is never opened. Its absence is recorded, and only a full listing proves that, as copies leave keys out.
+    pub(super) secret: bool,
     /// A loose file of the same name is read the same way.
     pub(super) loose: bool,
 }

@@ -21,7 +21,8 @@ use rayon::prelude::*;
 pub(crate) use catalogue::{Catalogue, Examples};
 pub(crate) use finding::{Finding, Level};
 pub(crate) use rule::Rule;
-pub(crate) use spec::{Example, Expectation, RuleSpec, State, When};
+pub(crate) use spec::{Example, Expectation, Role, RuleSpec, State, When};
+pub(crate) use standing::Why;
 pub(crate) use wording::{Need, generic};
 
 use self::checks::Run;

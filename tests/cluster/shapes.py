@@ -1,0 +1,132 @@
+"""The clusters that scenarios start from. Each is built once with kubeadm, and a scenario gets a copy of its disks."""
+
+from __future__ import annotations
+
+import json
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from cluster import Cluster
+
+Shape = Callable[[Cluster], None]
+
+ENDPOINT = "api.lab.test"
+EXTRA_SANS = ["extra.lab.test", "203.0.113.7", "localhost", "127.0.0.1"]
+
+PROXY_CONFIG = """\
+load_module /opt/lab/libexec/ngx_stream_module.so;
+error_log stderr;
+pid /dev/shm/nginx.pid;
+master_process off;
+user root;
+events {}
+stream {
+  upstream kube_apiserver {
+    server 192.168.64.2:6443;
+  }
+  server {
+    listen 127.0.0.1:6443;
+    proxy_pass kube_apiserver;
+  }
+}
+"""
+
+PROXY_POD = """\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: nginx-proxy
+  namespace: kube-system
+spec:
+  hostNetwork: true
+  containers:
+  - name: nginx-proxy
+    image: lab:latest
+    imagePullPolicy: Never
+    command: [nginx, -e, stderr, -c, /etc/nginx/nginx.conf, -g, "daemon off;"]
+    volumeMounts:
+    - {name: etc-nginx, mountPath: /etc/nginx, readOnly: true}
+  volumes:
+  - name: etc-nginx
+    hostPath: {path: /etc/nginx}
+"""
+
+
+def init(cluster: Cluster, *options: str) -> None:
+    """Initialises cp1 with extra SANs, and leaves no kubeadm file that would remember them."""
+    cluster.lab("init", "cp1", "--config", "/root/init.yaml", *(f"--san={san}" for san in EXTRA_SANS), *options)
+    cluster.file("cp1", "/root/init.yaml").unlink()
+    cluster.write("cp1", "/root/.kube/config", cluster.file("cp1", "/etc/kubernetes/admin.conf").read_text())
+
+
+def name_endpoint(cluster: Cluster, addresses: list[str]) -> None:
+    """Does DNS's job: on every node, the endpoint's name resolves to these addresses."""
+    lines = ["127.0.0.1 localhost", "::1 localhost", *(f"{address} {ENDPOINT}" for address in addresses)]
+    for node in cluster.addresses:
+        cluster.write(node, "/etc/hosts", "\n".join(lines) + "\n")
+
+
+def one_node(cluster: Cluster) -> None:
+    cluster.boot("cp1", "192.168.64.2")
+    init(cluster)
+
+
+def one_older_node(cluster: Cluster) -> None:
+    cluster.boot("cp1", "192.168.64.2", "--version", "1.33.4")
+    init(cluster)
+
+
+def one_ipv6_node(cluster: Cluster) -> None:
+    cluster.boot("cp1", "fd00:64::2")
+    init(cluster)
+
+
+def two_workers(cluster: Cluster) -> None:
+    """w1 dials the control plane's address and has --node-ip; w2 dials a proxy on its own loopback."""
+    one_node(cluster)
+    cluster.boot("w1", "192.168.64.11")
+    cluster.write("w1", "/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--node-ip=192.168.64.11\n")
+    cluster.lab("join", "w1", "cp1")
+
+    cluster.boot("w2", "192.168.64.12")
+    cluster.lab("join", "w2", "cp1")
+    cluster.write("w2", "/etc/nginx/nginx.conf", PROXY_CONFIG)
+    cluster.write("w2", "/etc/kubernetes/manifests/nginx-proxy.yml", PROXY_POD)
+    kubeconfig = cluster.file("w2", "/etc/kubernetes/kubelet.conf")
+    kubeconfig.write_text(re.sub(r"server: .*", "server: https://127.0.0.1:6443", kubeconfig.read_text()))
+    cluster.run("w2", "systemctl", "restart", "kubelet")
+
+
+def three_members(cluster: Cluster) -> None:
+    """Three control planes behind a name that /etc/hosts gives to all of them."""
+    for number in (1, 2, 3):
+        cluster.boot(f"cp{number}", f"172.18.0.{number + 1}")
+    name_endpoint(cluster, ["172.18.0.2"])
+    init(cluster, "--endpoint", f"{ENDPOINT}:6443")
+    for node in ("cp2", "cp3"):
+        cluster.lab("join", node, "cp1", "--control-plane")
+    name_endpoint(cluster, list(cluster.addresses.values()))
+
+
+def start(shape: Shape, built: Path, folder: Path) -> Cluster:
+    """A healthy cluster of this shape in `folder`, from the disks in `built`, which are made if need be."""
+    original = Cluster(built / shape.__name__)
+    addresses = built / f"{shape.__name__}.json"
+    if not addresses.exists():
+        original.lab("down")
+        try:
+            shape(original)
+            original.lab("health", "cp1", "--wait", "240")
+        finally:
+            original.power_off()
+            original.lab("off", "_switch")
+        addresses.write_text(json.dumps(original.addresses))
+
+    cluster = Cluster(folder)
+    cluster.addresses = json.loads(addresses.read_text())
+    subprocess.run(["cp", "-a", original.folder, folder], check=True)
+    cluster.reboot()
+    cluster.wait_until_healthy()
+    return cluster
