@@ -19,10 +19,15 @@ const MAX_RECORD: u64 = 32 << 20;
 #[serde(default, rename_all = "camelCase")]
 struct Member {
     name: Option<String>,
-    #[serde(rename = "peerURLs")]
+    #[serde(rename = "peerURLs", deserialize_with = "null_as_empty")]
     peer_urls: Vec<String>,
     is_learner: bool,
     is_promote: bool,
+}
+
+/// Go writes an empty list as `null`, as in every promotion.
+fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 enum Change {
@@ -206,6 +211,14 @@ mod tests {
         let membership = Membership::read(&[], &[log("0-0.wal", &records)]);
         assert_eq!(membership.as_ref().unwrap().own_id, 7);
         assert_eq!(hosts(membership), ["https://c:2380", "https://b:2380"]);
+    }
+
+    #[test]
+    fn a_promotion_has_no_urls() {
+        let promotion = [number(3, 7), bytes(4, br#"{"id":7,"peerURLs":null,"isPromote":true}"#)].concat();
+        let promotion = (2, [number(1, 1), number(3, 2), bytes(4, &promotion)].concat());
+        let records = [change(1, 3, 7, "a"), promotion, change(3, 2, 7, "b")];
+        assert_eq!(hosts(Membership::read(&[], &[log("0-0.wal", &records)])), ["https://b:2380"]);
     }
 
     #[test]
