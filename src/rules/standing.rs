@@ -144,9 +144,11 @@ fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) 
     let is_server = cluster.book.owner(ip).is_some_and(|owner| cluster.node(owner).is_control_plane);
     // A control plane's own clients are meant for its own server, whoever has that address now.
     let own = holder.filter(|id| subject == Subject::Api && cluster.node(*id).is_control_plane);
+    // A worker that dials its own address may have a proxy there, unless it took the address over from a server.
+    let was_server = cluster.former(ip).and_then(|(id, _)| id).is_some_and(|id| cluster.node(id).is_control_plane);
     if let Some(former) = own.and_then(|id| own_former(cluster.node(id), id, ip)) {
         return former;
-    } else if is_server || holder.is_some_and(|id| cluster.node(id).has(ip)) {
+    } else if is_server || !was_server && holder.is_some_and(|id| cluster.node(id).has(ip)) {
         return Standing::Sound;
     } else if let Some(former) = former(cluster, ip) {
         return Standing::Stale(former);
