@@ -3,26 +3,41 @@
 
 etcd_data() { flag etcd data-dir; }
 
+# A runtime may be set up to give every container a snapshotter and mounts of its choice; etcd's own shows which.
+# Sets RUN_OPTIONS.
+copy_run_options() {
+  local model snapshotter path
+  RUN_OPTIONS=()
+  model=$(ctr -n k8s.io containers ls -q \
+    'labels."io.kubernetes.container.name"==etcd,labels."io.kubernetes.pod.namespace"==kube-system' | tail -n 1)
+  [[ -n $model ]] || return 0
+  snapshotter=$(ctr -n k8s.io containers info "$model" | awk -F '"' '$2 == "Snapshotter" { print $4 }') || return
+  RUN_OPTIONS=(--snapshotter "$snapshotter")
+  while IFS= read -r path; do
+    [[ ! -e $path ]] || RUN_OPTIONS+=(--mount "type=bind,src=$path,dst=$path,options=rbind:ro")
+  done < <(ctr -n k8s.io containers info --spec "$model" | awk -F '"' '
+    $2 == "destination" { target = $4; source = "" }
+    $2 == "source" { source = $4 }
+    $2 == "ro" && source == target { print source }')
+}
+
 # in_etcd_image COMMAND...: a throwaway container that sees etcd's data and certificates. It works while etcd is down.
 in_etcd_image() {
-  local image model path options=()
+  local image path options=(--rm --net-host --cgroup "" --cpu-shares 0)
   image=$(sed -n -E "s/^ *(- )?image: *[\"']?([^\"' ]+).*/\\2/p" "$MANIFESTS/etcd.yaml" | tail -n 1)
   for path in "$(etcd_data)" "$(dirname "$(flag etcd peer-cert-file)")" "$BACKUP"; do
     [[ ! -d $path ]] || options+=(--mount "type=bind,src=$path,dst=$path,options=rbind:rw")
   done
-  # A runtime may be set up to give every container a snapshotter and mounts of its choice; etcd's own shows which.
-  model=$(ctr -n k8s.io containers ls -q \
-    'labels."io.kubernetes.container.name"==etcd,labels."io.kubernetes.pod.namespace"==kube-system' | tail -n 1)
-  if [[ -n $model ]]; then
-    options+=(--snapshotter "$(ctr -n k8s.io containers info "$model" | awk -F '"' '$2 == "Snapshotter" { print $4 }')")
-    while IFS= read -r path; do
-      [[ ! -e $path ]] || options+=(--mount "type=bind,src=$path,dst=$path,options=rbind:ro")
-    done < <(ctr -n k8s.io containers info --spec "$model" | awk -F '"' '
-      $2 == "destination" { target = $4; source = "" }
-      $2 == "source" { source = $4 }
-      $2 == "ro" && source == target { print source }')
-  fi
-  ctr -n k8s.io run --rm --net-host --cgroup "" --cpu-shares 0 "${options[@]}" -- "$image" "kdoctor-$$-$RANDOM" "$@"
+  ctr -n k8s.io run "${options[@]}" "${RUN_OPTIONS[@]}" -- "$image" "kdoctor-$$-$RANDOM" "$@"
+}
+
+# The kubelet keeps replacing the container of an etcd that crashes, so the model may go while it is read.
+etcd_image_has() {
+  for _ in 1 2 3; do
+    if copy_run_options 2>/dev/null && in_etcd_image "$1" version >/dev/null 2>&1; then return; fi
+    sleep 1
+  done
+  return 1
 }
 
 in_etcd_container() {
@@ -38,7 +53,7 @@ in_etcd_container() {
 
 # find_etcd_tool etcdctl|etcdutl: sets ETCD_TOOLS to how to run it while etcd is down. The image's matches the data.
 find_etcd_tool() {
-  if [[ $RUNTIME == ctr ]] && in_etcd_image "$1" version >/dev/null 2>&1; then
+  if [[ $RUNTIME == ctr ]] && etcd_image_has "$1"; then
     ETCD_TOOLS=in_etcd_image
   elif have "$1" && env ETCDCTL_API=3 "$1" version >/dev/null 2>&1; then
     ETCD_TOOLS="env"
