@@ -91,9 +91,9 @@ class Kdoctor:
             (stock / program).symlink_to(f"/opt/lab/bin/{program}")
         return ["env", "-u", "KUBECONFIG", STOCK_PATH, "bash", f"/root/{script.name}"]
 
-    def run_scripts(self, scripts: list[Path], *arguments: str) -> None:
+    def run_scripts(self, scripts: list[Path], *arguments: str, after: Path | None = None) -> None:
         """Runs each to its end on the node that it names, and carries the handoff folder from one to the next."""
-        previous = None
+        previous = node_of(after) if after else None
         started = time.monotonic()
         for script in scripts:
             node = node_of(script)
@@ -101,7 +101,8 @@ class Kdoctor:
                 shutil.copytree(handoff, self.cluster.file(node, HANDOFF), dirs_exist_ok=True)
             self.cluster.run(node, *self.install(script, node), *arguments)
             previous = node
-        self.seconds_in_scripts = self.seconds_in_scripts or time.monotonic() - started
+        if after or not self.seconds_in_scripts:
+            self.seconds_in_scripts += time.monotonic() - started
 
     def repair(self) -> list[Path]:
         scripts = self.scripts()

@@ -135,6 +135,19 @@ def half_done(cluster: Cluster, kdoctor: Kdoctor) -> None:
 
 
 @scenario(shapes.one_node)
+def without_reboot(cluster: Cluster, kdoctor: Kdoctor) -> None:
+    """The address changes under a running node."""
+    cluster.run("cp1", "ip", "address", "del", f"{OLD}/24", "dev", "eth0")
+    cluster.run("cp1", "ip", "address", "add", f"{NEW}/24", "dev", "eth0")
+    cluster.run("cp1", "ip", "route", "replace", "default", "via", "192.168.64.1")
+    cluster.addresses["cp1"] = NEW
+    kdoctor.scan().expect_broken("cp1", "admin.conf")
+    expect(cluster.faults(), "the cluster did not notice the change")
+    kdoctor.repair()
+    expect_repaired(kdoctor)
+
+
+@scenario(shapes.one_node)
 def renamed_host(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """The host gets another name."""
     cluster.boot("cp1", OLD, "--hostname", "renamed")
@@ -233,7 +246,10 @@ def all_members(cluster: Cluster, kdoctor: Kdoctor) -> None:
 
     scripts = kdoctor.scripts()
     expect_refusal(kdoctor, scripts[3], node_of(scripts[3]), "Run the scripts in order")
-    kdoctor.run_scripts(scripts)
+    kdoctor.run_scripts(scripts[:3])
+    # As if cp1's restore had been cut off just after it moved the old data aside.
+    cluster.run("cp1", "mv", "/var/lib/etcd/member", "/var/lib/etcd/member.before.cut")
+    kdoctor.run_scripts(scripts[3:], after=scripts[2])
     expect_repaired(kdoctor)
     cluster.kubectl("get", "configmap", "last-write")
 

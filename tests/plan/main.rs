@@ -69,6 +69,16 @@ fn a_worker_alone_follows_its_control_plane() {
 }
 
 #[test]
+fn a_balancer_that_moves_is_followed_by_its_clients_and_the_certificate() {
+    let nodes = Nodes::sample("stock");
+    nodes.edit("node/root/etc/kubernetes/admin.conf", "192.168.64.2", "10.9.0.1");
+    let script = &nodes.scripts(&["--move", "10.9.0.1=10.9.0.2"])[0].1;
+    assert!(script.contains("  rewrite /etc/kubernetes/admin.conf 10.9.0.1=10.9.0.2\n"));
+    assert!(script.contains("  reissue_certificate apiserver 192.168.64.2 10.9.0.2 "));
+    assert!(!script.contains("reissue_certificate etcd") && !script.contains("  update_member"));
+}
+
+#[test]
 fn a_loopback_fault_does_not_replace_every_loopback_address() {
     let nodes = Nodes::sample("stock");
     let manifest = "node/root/etc/kubernetes/manifests/kube-apiserver.yaml";

@@ -66,9 +66,10 @@ require_etcd() {
   local data needed free
   [[ -f $MANIFESTS/etcd.yaml ]] || fail "$MANIFESTS/etcd.yaml is missing"
   data=$(etcd_data)
-  [[ -f $data/member/snap/db ]] || fail "etcd has no data in $data"
   find_etcd_tool etcdctl || ETCD_TOOLS=in_etcd_container
+  # With a backup the data may be missing: a restore can be interrupted between its two renames.
   [[ ! -d $BACKUP/etcd ]] || return 0
+  [[ -f $data/member/snap/db ]] || fail "etcd has no data in $data"
   needed=$(du -sk "$data/member" | cut -f 1)
   free=$(df -Pk "$([[ -d /var/backups ]] && echo /var/backups || echo /var)" | awk 'NR == 2 { print $4 }')
   ((free > 3 * needed)) || fail "the backup of etcd needs $((3 * needed / 1024)) MiB free in /var/backups"
