@@ -166,7 +166,7 @@ fn ipv6_at(text: &str, colon: usize) -> Option<(IpAddr, Range<usize>)> {
 mod tests {
     use super::*;
 
-    fn cut<'a>(text: &'a str, found: impl IntoIterator<Item = Mention>) -> Vec<&'a str> {
+    fn cut(text: &str, found: impl IntoIterator<Item = Mention>) -> Vec<&str> {
         found.into_iter().map(|mention| &text[mention.range]).collect()
     }
 

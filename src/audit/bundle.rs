@@ -68,7 +68,7 @@ impl Bundle {
                     continue;
                 }
                 ReadFile::Failed(path, failure) => {
-                    info.unread.extend(failure.needed.then(|| (path.to_string_lossy().into_owned(), failure.reason)));
+                    info.unread.push(Unread { path: path.to_string_lossy().into_owned(), ..failure });
                     withheld.insert(path);
                     continue;
                 }

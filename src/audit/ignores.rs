@@ -88,7 +88,6 @@ fn comments(clusters: &[Judged]) -> Comments {
     for (_, holdings) in clusters.iter().flat_map(|judged| judged.cluster.holdings()) {
         sources.extend(holdings.documents.iter().map(|document| &document.source));
         sources.extend(holdings.certificates.iter().map(|file| &file.place.source));
-        sources.dedup_by(|a, b| Arc::ptr_eq(a, b));
     }
     sources.sort_unstable_by_key(|source| Arc::as_ptr(source));
     sources.dedup_by(|a, b| Arc::ptr_eq(a, b));

@@ -112,8 +112,7 @@ fn match_by_address(cluster: &Cluster, members: &mut [Member], nameless: &[usize
     };
     let binds = |node: &Node, host: &Host| node.bound.iter().any(|(ip, _)| host.ip() == Some(*ip));
     let has = |node: &Node, host: &Host| host.ip().map_or(*host == Host::name(&node.name), |ip| node.has(ip));
-    let fits: [&dyn Fn(&Node, &Host) -> bool; 3] = [&certifies, &binds, &has];
-    for fits in fits {
+    for fits in [certifies as fn(&Node, &Host) -> bool, binds, has] {
         for index in nameless {
             let taken: HashSet<NodeId> = members.iter().filter_map(|member| member.node).collect();
             let member = &mut members[*index];

@@ -17,8 +17,8 @@ pub(crate) struct BundleInfo {
     pub(crate) listed: Vec<String>,
     /// Files that the node has and the bundle leaves out.
     pub(crate) withheld: Vec<String>,
-    /// Files that could not be read, each with the reason.
-    pub(crate) unread: Vec<(String, String)>,
+    /// Files that could not be read, by their path on the node.
+    pub(crate) unread: Vec<super::Unread>,
     /// Whether the kernel lets a program bind an address that the node lacks, for IPv4 and IPv6.
     pub(crate) nonlocal_bind: Option<[bool; 2]>,
     /// The TCP ports on which something listened.

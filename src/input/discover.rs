@@ -268,8 +268,11 @@ impl Folder {
         };
         read("/ip-addr.json", &mut |text| read_interfaces(text).map(|found| node.interfaces = Some(found)));
         read("/bundle.json", &mut |text| BundleInfo::parse(text).map(|info| node.info = info));
-        let carried =
-            node.info.unread.iter().map(|(path, why)| Unread::new(node.root.display(Path::new(path)), why, true));
+        let carried = node
+            .info
+            .unread
+            .iter()
+            .map(|file| Unread { path: node.root.display(Path::new(&file.path)), ..file.clone() });
         inputs.unread.extend(carried);
         inputs.nodes.push(node);
         inputs

@@ -5,13 +5,13 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The largest file that is read whole. etcd's data is read by the page and has no limit.
 pub(super) const MAX_FILE: u64 = 512 << 20;
 
 /// Something that the scan could not read.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Unread {
     pub(crate) path: String,
     #[serde(skip_serializing_if = "Option::is_none")]

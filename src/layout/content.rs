@@ -174,9 +174,10 @@ fn has_extension(path: &str, extensions: &[&str]) -> bool {
 
 fn guess(path: &str, text: &str) -> Format {
     let starts_line = |start: &str| text.lines().take(400).any(|line| line.trim_start().starts_with(start));
-    if has_extension(path, &["yaml", "yml", "json", "kubeconfig"]) || text.trim_start().starts_with('{') {
-        Format::Yaml
-    } else if ["apiVersion:", "kind:", "\"apiVersion\":"].iter().any(|key| starts_line(key))
+    let has_object = || ["apiVersion:", "kind:", "\"apiVersion\":"].iter().any(|key| starts_line(key));
+    if has_extension(path, &["yaml", "yml", "json", "kubeconfig"])
+        || text.trim_start().starts_with('{')
+        || has_object()
         || ambiguity(text).is_some()
     {
         Format::Yaml

@@ -32,10 +32,7 @@ fn names(rule: &Rule) -> Option<&'static str> {
 pub(crate) fn explain(rule: &Rule, others: &[&Rule]) -> String {
     let mut page = Page::default();
     page.line(&[(BOLD, &rule.id), (PLAIN, ": "), (BOLD, &rule.title)]);
-    page.line(&[(
-        DIM,
-        &format!("Matters at: {}. {}", events(rule), names(rule).unwrap_or_default()).trim_end().to_owned(),
-    )]);
+    page.line(&[(DIM, format!("Matters at: {}. {}", events(rule), names(rule).unwrap_or_default()).trim_end())]);
     page.gap();
     page.paragraph("Risk: ", &generic(rule.risk.best(&["broken"])));
     for (case, text) in fixes(rule) {

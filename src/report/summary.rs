@@ -53,7 +53,6 @@ pub(super) fn opening(page: &mut Page, audit: &Audit, context: &Context) {
         let shared = &judged.cluster.shared;
         files.extend(shared.documents.iter().map(|document| &*document.source.path));
         files.extend(shared.certificates.iter().map(|file| &*file.place.source.path));
-        files.dedup();
     }
     files.sort_unstable();
     files.dedup();

@@ -29,6 +29,10 @@ impl Alignment {
                     runs.push(run);
                 }
                 at = found.end;
+                // Each level of quoting doubles a backslash, so the last of a run takes all that are left.
+                if character == '\\' && !scalar.text[index + 1..].starts_with('\\') {
+                    at += raw[at..].iter().take_while(|byte| **byte == b'\\').count();
+                }
             }
         }
         Self { whole: scalar.span, runs }

@@ -70,11 +70,11 @@ pub(crate) fn nginx(text: &str) -> Result<Tree, SyntaxError> {
                 let block = blocks.last().map_or(&[][..], Vec::as_slice);
                 match (&words[..], block, fronts.last_mut()) {
                     ([name, address, options @ ..], [kind, group], _)
-                        if name.text == "server" && kind.text == "upstream" =>
+                        if name.text == "server"
+                            && kind.text == "upstream"
+                            && options.iter().all(|option| option.text != "down") =>
                     {
-                        if !options.iter().any(|option| option.text == "down") {
-                            groups.entry(group.text.to_string()).or_default().push(address.clone());
-                        }
+                        groups.entry(group.text.to_string()).or_default().push(address.clone());
                     }
                     ([name, address, ..], _, Some(front)) if name.text == "listen" => {
                         front.listen.push(address.clone())

@@ -123,7 +123,7 @@ fn in_text(text: &str, found: &mut Vec<Range<usize>>) {
     static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
         let value = r#"(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"'\\]+))"#;
         let named = format!(r#"(?m)\A["']?(?:[ \t]*=[ \t]*|:[ \t]+|(?:[ \t]|\\\r?\n)+){value}"#);
-        let shaped = r"://([^\s/@:]*:[^\s@]*|[^\s/@]+)@|(?-u:\b)([a-z0-9]{6}\.[a-z0-9]{16})(?-u:\b)|(eyJ[0-9A-Za-z_-]+\.[0-9A-Za-z_.-]+)|(K10[0-9a-f]{64}::[^\s'\x22]+)|(?:[Bb]earer|stats auth|user [^\s]+ [a-z-]*password) +([^\s'\x22]+)";
+        let shaped = r"://([^\s/@:]*:[^\s@]*|[^\s/@]+)@|(?-u:\b)([a-z0-9]{6}\.[a-z0-9]{16})(?-u:\b)|[?&][A-Za-z_-]+=([^\s&,\\'\x22]+)|(eyJ[0-9A-Za-z_-]+\.[0-9A-Za-z_.-]+)|(K10[0-9a-f]{64}::[^\s'\x22]+)|(?:[Bb]earer|stats auth|user [^\s]+ [a-z-]*password) +([^\s'\x22]+)";
         Some([Regex::new(r"[0-9A-Za-z_.-]{3,}").ok()?, Regex::new(&named).ok()?, Regex::new(shaped).ok()?])
     });
     let Some([names, named, shaped]) = &*PATTERNS else { return found.push(0..text.len()) };
@@ -135,8 +135,11 @@ fn in_text(text: &str, found: &mut Vec<Range<usize>>) {
         let between = &rest[..value.start()];
         let line_so_far = || text[..name.start()].bytes().rev().find(|byte| !b" \t".contains(byte));
         let starts_line = line_so_far().is_none_or(|byte| byte == b'\n');
-        // After a bare space the name must be a flag or a directive, not a word of a sentence or a path.
-        let is_assigned = between.contains(['=', ':']) || name.as_str().starts_with("--") || starts_line;
+        let is_in_comment =
+            || text[..name.start()].bytes().rev().take(200).take_while(|byte| *byte != b'\n').any(|byte| byte == b'#');
+        // After a bare space the name must be a flag, a directive or someone's note, not a word of a path.
+        let is_assigned =
+            between.contains(['=', ':']) || name.as_str().starts_with("--") || starts_line || is_in_comment();
         let is_structure =
             value.as_str().starts_with(['{', '[', '|', '>', '-', '&', '*', '#']) && !between.contains('=');
         if is_assigned && is_value(value.as_str()) && !is_structure {

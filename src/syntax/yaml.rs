@@ -150,7 +150,8 @@ impl<'a> Builder<'a> {
                 self.stack.push(tree);
             } else {
                 self.weight = weight_before;
-                if !tree.is_null() && !(self.is_items && self.open.is_empty() && matches!(tree, Tree::List(_))) {
+                let is_emptied_list = self.is_items && self.open.is_empty() && matches!(tree, Tree::List(_));
+                if !tree.is_null() && !is_emptied_list {
                     emit(tree);
                 }
             }

@@ -18,7 +18,8 @@ fn encodings_and_line_ends_change_nothing() {
     let expected = positions(&Sandbox::with(SAMPLE).scan("node"));
     let utf16 =
         |text: &str, unit: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect();
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+    type Form<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let forms: [Form; 5] = [
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{text}").into(),
         &|text| utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes),

@@ -37,6 +37,7 @@ fn renumber(sandbox: &Sandbox, network: IpAddr) {
         _ => IpAddr::V4(old),
     };
     let pattern = regex::Regex::new(r"((?:192\.168\.64|172\.18\.0)\.[0-9]+)(:[0-9])?").unwrap();
+    let unquoted = regex::Regex::new(r"(endpoint: )(\[.*)").unwrap();
     for (index, file) in files_in(&sandbox.path("node")).iter().enumerate() {
         let content = std::fs::read_to_string(file).unwrap();
         let edited = pattern.replace_all(&content, |found: &regex::Captures| {
@@ -49,6 +50,7 @@ fn renumber(sandbox: &Sandbox, network: IpAddr) {
                 port => spelled + port.unwrap_or_default(),
             }
         });
+        let edited = unquoted.replace_all(&edited, "$1'$2'");
         sandbox.write(file, reissue(&content, &map).unwrap_or(edited.into()));
     }
 }
