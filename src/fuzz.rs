@@ -20,6 +20,12 @@ pub fn text(bytes: &[u8]) {
     let texts: Vec<&str> = command.iter().map(|word| &*word.text).collect();
     assert!(words::flags(&texts).into_iter().all(|(_, word, range)| texts[word].get(range).is_some()));
 
+    let bare = |mut documents: Vec<Tree>| {
+        documents.iter_mut().for_each(|tree| tree.each_scalar_mut(&mut |scalar| scalar.span = Default::default()));
+        documents
+    };
+    assert_eq!(yaml::parse(&text).map(bare), yaml::parse_in_full(&text).map(bare));
+
     let mut trees = yaml::objects(&text, Some).0;
     trees.extend([
         env::parse(&text),

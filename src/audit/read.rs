@@ -63,14 +63,21 @@ fn node(mut input: NodeInput, reading: &Reading) -> Read {
     let beside = || attached.iter().map(|file| read_loose(file, reading)).collect::<Vec<_>>();
     let ((machine, holdings, mut unread), beside) = rayon::join(own, beside);
     unread.extend(undecoded(&holdings));
-    let (mut loose, mut is_recognised) = (Holdings::default(), !machine.layouts.is_empty());
+    let is_node = !machine.layouts.is_empty();
+    let (mut loose, mut is_recognised) = (Holdings::default(), is_node);
     for file in beside {
         is_recognised |= file.recognised;
         unread.extend(file.unread.into_iter().chain(undecoded(&file.holdings)));
         loose.absorb(file.holdings);
     }
-    let unit =
-        Unit { path: machine.path.clone(), folder: machine.folder.clone(), machine: Some((machine, holdings)), loose };
+    // With --kubectl, the machine that runs the scan need not be a node.
+    let is_node = is_node || machine.path != "/";
+    let unit = Unit {
+        path: machine.path.clone(),
+        folder: machine.folder.clone(),
+        machine: is_node.then_some((machine, holdings)),
+        loose,
+    };
     Read { unit, is_recognised, unread }
 }
 

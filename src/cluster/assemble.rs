@@ -14,6 +14,9 @@ use crate::input::{Interface, Place};
 use crate::layout::{Document, Fact, Holdings, Layouts, Machine};
 use crate::syntax::Tree;
 
+/// More addresses than a node's settings ever name. Each pin is compared with all of them.
+const MAX_CLAIMS: usize = 256;
+
 impl Cluster {
     /// The nodes and objects, before anything is concluded from them.
     pub(crate) fn gather(units: Vec<Unit>) -> Self {
@@ -282,6 +285,9 @@ fn node_facts(node: &mut Node, layouts: &Layouts) {
             }
         });
     }
+    node.bound.truncate(MAX_CLAIMS);
+    node.recorded.truncate(MAX_CLAIMS);
+    node.advertised.truncate(MAX_CLAIMS);
     node.is_control_plane |= node.holdings.certificate("kube-apiserver", "tls-cert-file").is_some();
 }
 

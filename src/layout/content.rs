@@ -1,10 +1,11 @@
 //! Reads one file in a given format, or in the one that its content shows.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::spec::Format;
 use super::{CertificateFile, Document, Holdings, Layouts, objects};
+use crate::address::{addresses_in, has_address, is_routable};
 use crate::input::{Content, Fault, Source, Span, Unread, decode};
 use crate::syntax::etcd::{self, EtcdData};
 use crate::syntax::x509::{self, Certificate};
@@ -12,6 +13,11 @@ use crate::syntax::{Scalar, SyntaxError, Tree, env, hosts, proxy, unit, words, y
 
 /// What a bundle stores in place of etcd's database: this is added to the database's path.
 pub(super) const EXTRACT_SUFFIX: &str = ".kdoctor.json";
+
+/// Each address that is kept may become a finding, so their number bounds the memory that one file can take.
+const MAX_ADDRESSES: usize = 500_000;
+/// Formats other than YAML become a tree whole.
+const MAX_SETTINGS_FILE: usize = 32 << 20;
 
 pub(super) struct Parsed {
     pub(super) source: Arc<Source>,
@@ -94,6 +100,13 @@ impl Job<'_> {
         let text = source.text.as_str();
         let format = if self.format == Format::Auto { guess(&self.local, text) } else { self.format };
         parsed.recognised = self.format != Format::Auto;
+        let is_crowded = || text.len() > MAX_ADDRESSES && count_addresses(text) > MAX_ADDRESSES;
+        if !matches!(format, Format::Yaml | Format::Auto | Format::Text) && text.len() > MAX_SETTINGS_FILE {
+            return self
+                .failed(&format!("larger than the limit of {} MiB for its format", MAX_SETTINGS_FILE >> 20), true);
+        } else if !matches!(format, Format::Yaml | Format::Auto) && is_crowded() {
+            return self.failed(&too_many_addresses().reason, true);
+        }
         let tree = match format {
             Format::Yaml | Format::Auto => self.yaml(&mut parsed).map(|()| None),
             Format::Certificate | Format::Authority => self.certificates(&mut parsed).map(|()| None),
@@ -108,12 +121,13 @@ impl Job<'_> {
         };
         let tree = tree.unwrap_or_else(|error| {
             let line = Some(source.position(error.offset as u32).line);
-            let cause = ambiguity(text);
+            let cause = ambiguity(text).filter(|_| !error.reason.contains("limit"));
             let needed = self.needed && (self.format != Format::Auto || cause != Some(TEMPLATE))
                 || error.reason.contains("limit");
             let reason = cause.map_or(format!("does not parse: {}", error.reason), str::to_owned);
             parsed.unread.push(Unread { line, ..Unread::new(&*self.path, reason, needed) });
-            (!matches!(format, Format::Certificate | Format::Authority)).then(|| ("Unparsed", as_text(text)))
+            (!matches!(format, Format::Certificate | Format::Authority) && !is_crowded())
+                .then(|| ("Unparsed", as_text(text)))
         });
         if let Some((kind, tree)) = tree {
             let kind = if self.kind.is_empty() || kind == "Unparsed" { kind } else { self.kind };
@@ -124,13 +138,28 @@ impl Job<'_> {
 
     fn yaml(&self, parsed: &mut Parsed) -> Result<(), SyntaxError> {
         let (source, recognised) = (parsed.source.clone(), AtomicBool::new(false));
+        let (addresses, is_large) = (AtomicUsize::new(0), source.text.len() > MAX_ADDRESSES);
+        let is_over = || addresses.load(Ordering::Relaxed) > MAX_ADDRESSES;
         let (kept, error) = yaml::objects(&source.text, |tree| {
-            let taken = objects::take(&source, tree, self.kind, self.layouts);
+            if is_over() {
+                return None;
+            }
+            let mut taken = objects::take(&source, tree, self.kind, self.layouts);
             if taken.recognised && !recognised.load(Ordering::Relaxed) {
                 recognised.store(true, Ordering::Relaxed);
             }
+            for document in taken.holdings.documents.iter_mut().filter(|_| is_large) {
+                // An object counts as one even if it holds none.
+                let mut count = 0;
+                document.tree.each_scalar_mut(&mut |scalar| count += count_addresses(&scalar.text));
+                addresses.fetch_add(count.max(1), Ordering::Relaxed);
+            }
+            taken.holdings.documents.shrink_to_fit();
             (!taken.holdings.documents.is_empty()).then_some(taken.holdings)
         });
+        if is_over() {
+            return Err(too_many_addresses());
+        }
         kept.into_iter().for_each(|holdings| parsed.holdings.absorb(holdings));
         let recognised = recognised.into_inner();
         parsed.recognised |= recognised;
@@ -162,9 +191,18 @@ impl Job<'_> {
     }
 }
 
+/// Stops one past the limit.
+fn count_addresses(text: &str) -> usize {
+    addresses_in(text).filter(|mention| mention.host.ip().is_some_and(is_routable)).take(MAX_ADDRESSES + 1).count()
+}
+
+fn too_many_addresses() -> SyntaxError {
+    SyntaxError::new(0, format!("it holds more than the limit of {MAX_ADDRESSES} addresses or objects to judge"))
+}
+
 /// A text's addresses are found by line, which spares a second copy of a large file.
 fn as_text(text: &str) -> Tree {
-    let is_kept = |(_, line): &(usize, &str)| text.len() < 1 << 20 || crate::address::has_address(line);
+    let is_kept = |(_, line): &(usize, &str)| text.len() < 1 << 20 || has_address(line);
     Tree::list(crate::syntax::lines(text).filter(is_kept).map(|(offset, line)| Scalar::at(offset, line)))
 }
 

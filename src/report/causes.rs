@@ -90,8 +90,12 @@ pub(super) fn blocks<'a>(audit: &'a Audit<'a>, is_verbose: bool) -> Vec<Block<'a
             }
         }
     }
-    let rank = |block: &Block| {
-        (block.level(), !matches!(block.cause, Cause::Stale(_)), matches!(block.cause, Cause::Pinned(_)))
+    // An error that is about no address, such as a hidden manifest, is often why the addresses are wrong.
+    let rank = |block: &Block| match block.cause {
+        Cause::Rule(..) if block.level() == Level::Error => (block.level(), 0),
+        Cause::Stale(_) => (block.level(), 1),
+        Cause::Rule(..) => (block.level(), 2),
+        Cause::Pinned(_) => (block.level(), 3),
     };
     blocks.sort_by_key(rank);
     if is_verbose { blocks } else { fold(blocks) }

@@ -100,6 +100,8 @@ pub(super) fn closing(page: &mut Page, audit: &Audit, context: &Context) {
     let has_node = audit.clusters.iter().flat_map(|judged| &judged.cluster.nodes).any(|node| node.machine.is_some());
     let next = if audit.findings().any(|(_, finding)| finding.state == State::Broken) && has_node {
         format!("`kdoctor plan{}` prints the repair, step by step.", context.arguments)
+    } else if audit.has_failed() {
+        "see to what was not read, and scan again.".into()
     } else if audit.findings().any(|(_, finding)| finding.is_live_pin() && finding.level < Level::Note) && has_node {
         format!("`kdoctor plan --prevent{}` prints how to stop depending on addresses.", context.arguments)
     } else if let Some((_, finding)) = audit.findings().next() {

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
+use rayon::prelude::*;
 
 use super::Rule;
 use crate::input::{Content, decode};
@@ -28,21 +29,24 @@ pub(crate) struct Catalogue {
 impl Catalogue {
     pub(crate) fn load(folders: &[PathBuf], examples: Examples) -> Result<Self, String> {
         let mut catalogue = Self::default();
-        for folder in BUILT_IN.dirs() {
-            let component = folder.path().to_str().unwrap_or_default();
-            for file in folder.files() {
-                let (path, text) = (file.path().to_string_lossy(), file.contents_utf8().unwrap_or_default());
-                if component == "layouts" {
-                    let layout = toml::parse(text).map_err(|error| error.located(&path, text))?;
-                    catalogue.layouts.add(layout).map_err(|reason| format!("{path}: {reason}"))?;
-                } else {
-                    let end = text.find("\n[[example]]").filter(|_| examples == Examples::Skipped);
-                    catalogue.add(&path, &text[..end.unwrap_or(text.len())], Some(component))?;
-                }
-            }
-        }
+        let (layouts, rules): (Vec<_>, Vec<_>) =
+            BUILT_IN.dirs().flat_map(Dir::files).partition(|file| folder_of(file) == "layouts");
+        let layout = |file: &&File| {
+            toml::parse(text_of(file)).map_err(|error| error.located(&file.path().to_string_lossy(), text_of(file)))
+        };
+        let rule = |file: &&'static File| {
+            let text = text_of(file);
+            let end = memchr::memmem::find(text.as_bytes(), b"\n[[example]]").filter(|_| examples == Examples::Skipped);
+            let rule = Rule::compile(&text[..end.unwrap_or(text.len())], Some(folder_of(file)));
+            rule.map_err(|error| error.located(&file.path().to_string_lossy(), text))
+        };
+        let (layouts, rules): (Result<Vec<_>, _>, Result<_, _>) =
+            rayon::join(|| layouts.par_iter().map(layout).collect(), || rules.par_iter().map(rule).collect());
+        layouts?.into_iter().try_for_each(|layout| catalogue.layouts.add(layout))?;
+        catalogue.rules = rules?;
         for folder in folders {
-            let before = catalogue.rules.len();
+            let own = |catalogue: &Self| catalogue.rules.iter().filter(|rule| rule.component.is_none()).count();
+            let before = own(&catalogue);
             for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
                 let entry = entry.map_err(|error| format!("cannot read the rules: {error}"))?;
                 let is_rule =
@@ -50,10 +54,10 @@ impl Catalogue {
                 if is_rule && entry.file_type().is_file() {
                     let path = entry.path().display().to_string();
                     let text = Content::Disk(entry.into_path()).bytes().and_then(decode);
-                    catalogue.add(&path, &text.map_err(|fault| format!("{path}: {fault}"))?, None)?;
+                    catalogue.add(&path, &text.map_err(|fault| format!("{path}: {fault}"))?)?;
                 }
             }
-            if catalogue.rules.len() == before {
+            if own(&catalogue) == before {
                 return Err(format!("{} holds no rule; a rule is a file that ends in .toml", folder.display()));
             }
         }
@@ -61,22 +65,17 @@ impl Catalogue {
         Ok(catalogue)
     }
 
-    fn add(&mut self, path: &str, text: &str, component: Option<&'static str>) -> Result<(), String> {
-        let rule = Rule::compile(text, component).map_err(|error| error.located(path, text))?;
-        // A user's rule takes the place of a built-in one, so that a new built-in id never breaks their folder.
-        if let Some(known) = self.rules.iter().position(|known| known.id == rule.id) {
-            if component.is_some() || self.rules[known].component.is_none() {
-                return Err(format!("{path}: another rule has the id `{}`", rule.id));
-            }
-            self.rules.remove(known);
+    /// A user's rule takes the place of a built-in one, so that a new built-in id never breaks their folder.
+    fn add(&mut self, path: &str, text: &str) -> Result<(), String> {
+        let rule = Rule::compile(text, None).map_err(|error| error.located(path, text))?;
+        self.rules.retain(|known| known.id != rule.id || known.component.is_none());
+        if self.rules.iter().any(|known| known.id == rule.id) {
+            return Err(format!("{path}: another rule has the id `{}`", rule.id));
         }
-        if component.is_none() {
-            let programs = rule.matches.iter().flat_map(|spec| spec.program.iter());
-            programs.for_each(|name| self.layouts.know_program(name));
-            // A condition may look at a part of an object that holds no address.
-            let conditional = rule.selectors.iter().filter(|selector| selector.has_conditions());
-            conditional.for_each(|selector| self.layouts.keep_whole(selector.clone()));
-        }
+        rule.matches.iter().flat_map(|spec| spec.program.iter()).for_each(|name| self.layouts.know_program(name));
+        // A condition may look at a part of an object that holds no address.
+        let conditional = rule.selectors.iter().filter(|selector| selector.has_conditions());
+        conditional.for_each(|selector| self.layouts.keep_whole(selector.clone()));
         self.rules.push(rule);
         Ok(())
     }
@@ -89,4 +88,12 @@ impl Catalogue {
     pub(crate) fn unknown(&self, id: &str) -> String {
         toml::unknown("rule", id, self.rules.iter().map(|rule| &*rule.id))
     }
+}
+
+fn folder_of(file: &'static File) -> &'static str {
+    file.path().parent().and_then(|folder| folder.to_str()).unwrap_or_default()
+}
+
+fn text_of<'a>(file: &'a File) -> &'a str {
+    file.contents_utf8().unwrap_or_default()
 }

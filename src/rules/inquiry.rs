@@ -86,6 +86,11 @@ impl<'c, 'r> Inquiry<'c, 'r> {
             let evidence = cluster.former(ip).and_then(|(_, former)| former.evidence.clone());
             finding.related.extend(evidence.filter(|evidence| evidence.identity() != finding.place().identity()));
         }
+        if finding.stale.is_some_and(|stale| stale.why == Why::Unserved) {
+            let servers = cluster.api.servers.iter().take(8).map(|id| &cluster.node(*id).holdings);
+            let certificates = servers.filter_map(|holdings| holdings.certificate("kube-apiserver", "tls-cert-file"));
+            finding.related.extend(certificates.map(|file| file.place.clone()));
+        }
         if ip.is_some_and(|ip| finding.is_live_pin() && cluster.stability(ip, finding.node).0.is_stable()) {
             finding.level = Level::Note;
         }

@@ -10,6 +10,7 @@ mod pieces;
 mod properties;
 pub(crate) mod proxy;
 pub(crate) mod secrets;
+mod simple_yaml;
 pub(crate) mod toml;
 mod tree;
 pub(crate) mod unit;

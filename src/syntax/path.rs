@@ -88,7 +88,7 @@ impl Walk<'_> {
             (Tree::Null, _) => {}
             (Tree::Scalar(scalar), [] | [Step::Items | Step::Anywhere]) => (self.visit)(scalar, &self.label),
             (Tree::Scalar(_), [Step::Anywhere, ..]) => {}
-            (Tree::Scalar(scalar), _) if scalar.text.contains(':') => {
+            (Tree::Scalar(scalar), _) if may_hold(&scalar.text, steps) => {
                 yaml::nested(self.source, scalar).iter().for_each(|document| self.step(document, steps));
             }
             (Tree::Scalar(_), _) => {}
@@ -146,6 +146,13 @@ impl Walk<'_> {
         self.step(if is_pair { item.get("value") } else { item }, steps);
         self.label.truncate(length);
     }
+}
+
+/// Whether a string is worth parsing as YAML: it has a key, and each key that the path spells out.
+fn may_hold(text: &str, steps: &[Step]) -> bool {
+    let is_missing =
+        |step: &Step| matches!(step, Step::Key(key) if !key.contains(['*', '{', '?']) && !text.contains(key.as_str()));
+    text.contains(':') && !steps.iter().any(is_missing)
 }
 
 /// A key that is too long or odd to be a name is left out of labels; it may be text that holds a secret.

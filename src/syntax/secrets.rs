@@ -121,7 +121,7 @@ fn is_value(text: &str) -> bool {
 
 fn in_text(text: &str, found: &mut Vec<Range<usize>>) {
     static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
-        let value = r#"(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"'\\]+))"#;
+        let value = r#"(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|([^\s"'\\]+))"#;
         let named = format!(r#"(?m)\A["']?(?:[ \t]*=[ \t]*|:[ \t]+|(?:[ \t]|\\\r?\n)+){value}"#);
         let shaped = r"://([^\s/@:]*:[^\s@]*|[^\s/@]+)@|(?-u:\b)([a-z0-9]{6}\.[a-z0-9]{16})(?-u:\b)|[?&][A-Za-z_-]+=([^\s&,\\'\x22]+)|(eyJ[0-9A-Za-z_-]+\.[0-9A-Za-z_.-]+)|(K10[0-9a-f]{64}::[^\s'\x22]+)|(?:[Bb]earer|stats auth|user [^\s]+ [a-z-]*password) +([^\s'\x22]+)";
         Some([Regex::new(r"[0-9A-Za-z_.-]{3,}").ok()?, Regex::new(&named).ok()?, Regex::new(shaped).ok()?])

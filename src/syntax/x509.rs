@@ -13,6 +13,9 @@ use super::SyntaxError;
 use crate::address::Host;
 use crate::input::Span;
 
+/// More than a TLS handshake can carry.
+const MAX_NAMES: usize = 10_000;
+
 /// Tells one certificate from another.
 pub(crate) type Thumbprint = [u8; 32];
 
@@ -48,6 +51,9 @@ impl Certificate {
                     _ => None,
                 });
             }
+        }
+        if names.len() > MAX_NAMES {
+            return None;
         }
         let common_name =
             parsed.subject().iter_common_name().find_map(|name| name.as_str().ok()).unwrap_or_default().into();

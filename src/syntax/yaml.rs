@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use granit_parser::{Event, Options, Parser, ScalarStyle};
 use rayon::prelude::*;
 
-use super::{Scalar, SyntaxError, Tree, pieces};
+use super::{Scalar, SyntaxError, Tree, pieces, simple_yaml};
 use crate::input::Span;
 
 const MAX_DEPTH: usize = 128;
@@ -14,15 +14,32 @@ const MAX_WEIGHT: usize = 2_000_000;
 
 /// Every document of a text.
 pub(crate) fn parse(text: &str) -> Result<Vec<Tree>, SyntaxError> {
+    simple_yaml::parse(text, 0).map_or_else(|| parse_in_full(text), Ok)
+}
+
+/// [`parse`] without the short cut.
+pub(crate) fn parse_in_full(text: &str) -> Result<Vec<Tree>, SyntaxError> {
     let mut documents = Vec::new();
     Builder::new(text, 0, false).run(&mut |tree| documents.push(tree))?;
     Ok(documents)
 }
 
+/// One quoted string that starts at `base` in its source.
+pub(super) fn quoted(text: &str, base: usize) -> Option<Tree> {
+    let mut found = None;
+    Builder::new(text, base, false).run(&mut |tree| found = Some(tree)).ok().and(found)
+}
+
+pub(super) fn is_null(plain: &str) -> bool {
+    matches!(plain, "" | "~" | "null" | "Null" | "NULL")
+}
+
 /// The documents in a string of another document, with spans in that one's source.
 pub(crate) fn nested(source: &str, scalar: &Scalar) -> Vec<Tree> {
     let alignment = scalar.alignment(source);
-    let mut documents = parse(&scalar.text).unwrap_or_default();
+    // kubeadm leaves out the last line break of some, and the short cut needs it.
+    let documents = simple_yaml::parse(&format!("{}\n", scalar.text), 0).filter(|_| !scalar.text.contains('|'));
+    let mut documents = documents.or_else(|| parse(&scalar.text).ok()).unwrap_or_default();
     documents.retain(|document| document.scalar().is_none());
     for document in &mut documents {
         document.each_scalar_mut(&mut |inner| inner.span = alignment.span(inner.span.range()));
@@ -35,9 +52,9 @@ pub(crate) fn nested(source: &str, scalar: &Scalar) -> Vec<Tree> {
 pub(crate) fn objects<T: Send>(text: &str, keep: impl Fn(Tree) -> Option<T> + Sync) -> (Vec<T>, Option<SyntaxError>) {
     let read_piece = |piece: &pieces::Piece| {
         let mut kept = Vec::new();
-        let mut builder = Builder::new(&text[piece.range.clone()], piece.range.start, true);
-        builder.is_items = piece.is_items;
-        builder.run(&mut |tree| kept.extend(keep(tree))).ok().map(|()| kept)
+        stream(&text[piece.range.clone()], piece.range.start, piece.is_items, &mut |tree| kept.extend(keep(tree)))
+            .ok()
+            .map(|()| kept)
     };
     // A piece may fail only because it was cut off from an anchor, so a failure is judged on the whole text.
     if let Some(pieces) = pieces::split(text)
@@ -46,8 +63,24 @@ pub(crate) fn objects<T: Send>(text: &str, keep: impl Fn(Tree) -> Option<T> + Sy
         return (kept.into_iter().flatten().collect(), None);
     }
     let mut kept = Vec::new();
-    let error = Builder::new(text, 0, true).run(&mut |tree| kept.extend(keep(tree))).err();
+    let error = stream(text, 0, false, &mut |tree| kept.extend(keep(tree))).err();
     (kept, error)
+}
+
+/// `is_items` says that the text is a run of a list's items.
+fn stream(text: &str, base: usize, is_items: bool, emit: &mut dyn FnMut(Tree)) -> Result<(), SyntaxError> {
+    let Some(documents) = simple_yaml::parse(text, base) else {
+        return Builder { is_items, ..Builder::new(text, base, true) }.run(emit);
+    };
+    for mut document in documents {
+        if let Some(Tree::List(items)) = if is_items { Some(&mut document) } else { document.get_mut("items") } {
+            items.drain(..).filter(|item| !item.is_null()).for_each(&mut *emit);
+        }
+        if !is_items {
+            emit(document);
+        }
+    }
+    Ok(())
 }
 
 /// A list or map whose end has not come yet.
@@ -98,7 +131,7 @@ impl<'a> Builder<'a> {
                     let weight_before = self.weight;
                     self.weight += 1 + value.len() / 64;
                     let is_plain = matches!(style, ScalarStyle::Plain { .. });
-                    let tree = if is_plain && matches!(&*value, "" | "~" | "null" | "Null" | "NULL") {
+                    let tree = if is_plain && is_null(&value) {
                         Tree::Null
                     } else {
                         let is_quoted =
@@ -171,7 +204,8 @@ impl<'a> Builder<'a> {
     }
 
     fn check_weight(&self, at: usize) -> Result<(), SyntaxError> {
-        if self.copied > MAX_WEIGHT / 2 {
+        // In proportion to the text, or many small documents could each come just under a fixed limit.
+        if self.copied > (MAX_WEIGHT / 2).min(10_000 + 4 * self.text.len()) {
             Err(SyntaxError::new(at, "its aliases expand past the limit"))
         } else if self.weight > MAX_WEIGHT {
             Err(SyntaxError::new(at, format!("one object holds more than the limit of {MAX_WEIGHT} values")))
@@ -190,7 +224,7 @@ fn depth(tree: &Tree) -> usize {
     1 + below.map(depth).max().unwrap_or(0)
 }
 
-/// Builds a map as Kubernetes reads one: the last of two equal keys wins, and a merged key yields to a written one.
+/// `children` alternate between key and value.
 fn map(mut children: impl ExactSizeIterator<Item = Tree>, at: usize) -> Result<Tree, SyntaxError> {
     let (mut entries, mut merged) = (Vec::with_capacity(children.len() / 2), Vec::new());
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
@@ -204,6 +238,11 @@ fn map(mut children: impl ExactSizeIterator<Item = Tree>, at: usize) -> Result<T
             _ => return Err(SyntaxError::new(at, "a list or map is used as a key")),
         }
     }
+    Ok(distinct(entries, merged))
+}
+
+/// Builds a map as Kubernetes reads one: the last of two equal keys wins, and a merged key yields to a written one.
+pub(super) fn distinct(mut entries: Vec<(Scalar, Tree)>, merged: Vec<Tree>) -> Tree {
     // kubectl sorts keys, which proves them distinct at no cost.
     if !merged.is_empty() || !entries.is_sorted_by(|a, b| a.0.text < b.0.text) {
         let mut seen = HashSet::default();
@@ -215,7 +254,7 @@ fn map(mut children: impl ExactSizeIterator<Item = Tree>, at: usize) -> Result<T
             entries.extend(other.into_iter().filter(|(key, _)| seen.insert(key.text.clone())));
         }
     }
-    Ok(Tree::Map(entries))
+    Tree::Map(entries)
 }
 
 /// The parser's message, up to where it would quote the input.

@@ -29,6 +29,7 @@ fn a_hostile_manifest() {
         ("[".repeat(200_000).into_bytes(), ""),
         ("- ".repeat(200_000).into_bytes(), "limit"),
         ((0..=255).cycle().take(4096).collect(), "binary"),
+        (format!("a: {}", "10.1.1.1 ".repeat(500_001)).into_bytes(), "limit of 500000 addresses"),
         (Vec::new(), "holds no Pod"),
     ] {
         assert_refused(Sandbox::with("kubeadm/stock").write(ETCD, content), "node", ETCD, reason);

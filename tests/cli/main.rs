@@ -11,6 +11,7 @@ mod explain;
 mod forms;
 mod gate;
 mod hostile;
+mod incidents;
 mod inputs;
 mod network;
 mod properties;
