@@ -91,6 +91,7 @@ impl Job<'_> {
         for object in &data.objects {
             parsed.holdings.absorb(objects::take(&parsed.source, Tree::from_json(object), "", self.layouts).holdings);
         }
+        self.check_nested(&mut parsed);
         Parsed { recognised: true, etcd: Some(data), ..parsed }
     }
 
@@ -124,7 +125,8 @@ impl Job<'_> {
             let cause = ambiguity(text).filter(|_| !error.reason.contains("limit"));
             let needed = self.needed && (self.format != Format::Auto || cause != Some(TEMPLATE))
                 || error.reason.contains("limit");
-            let reason = cause.map_or(format!("does not parse: {}", error.reason), str::to_owned);
+            let hint = if text.contains('\u{a0}') { "; it holds a non-breaking space, as pasted text may" } else { "" };
+            let reason = cause.map_or(format!("does not parse: {}{hint}", error.reason), str::to_owned);
             parsed.unread.push(Unread { line, ..Unread::new(&*self.path, reason, needed) });
             (!matches!(format, Format::Certificate | Format::Authority) && !is_crowded())
                 .then(|| ("Unparsed", as_text(text)))
@@ -161,6 +163,7 @@ impl Job<'_> {
             return Err(too_many_addresses());
         }
         kept.into_iter().for_each(|holdings| parsed.holdings.absorb(holdings));
+        self.check_nested(parsed);
         let recognised = recognised.into_inner();
         parsed.recognised |= recognised;
         match error {
@@ -173,6 +176,21 @@ impl Job<'_> {
                 Err(SyntaxError { offset: 0, reason: "it is empty".into() })
             }
             None => Ok(()),
+        }
+    }
+
+    /// A path finds nothing in nested YAML that does not parse, which must not pass for finding nothing wrong.
+    fn check_nested(&self, parsed: &mut Parsed) {
+        for selector in &self.layouts.nested {
+            selector.each(&parsed.holdings, &mut |value| {
+                let Err(error) = yaml::parse(&value.scalar.text) else { return };
+                let at = value.scalar.alignment(&value.source.text).span(error.offset..error.offset);
+                let reason = format!("the YAML in {} does not parse: {}", value.field, error.reason);
+                parsed.unread.push(Unread {
+                    line: Some(value.source.position(at.start).line),
+                    ..Unread::new(&*self.path, reason, self.needed)
+                });
+            });
         }
     }
 
@@ -240,6 +258,8 @@ fn ambiguity(text: &str) -> Option<&'static str> {
         Some("the output of `kubectl describe`, searched only as text; export with `kubectl get -o yaml`")
     } else if (first.starts_with("NAME  ") || first.starts_with("NAMESPACE  ")) && first.contains("AGE") {
         Some("a table from `kubectl get`, searched only as text; export with `-o yaml`")
+    } else if first.starts_with("```") {
+        Some("it starts with a Markdown code fence, and was searched only as text; remove the fence")
     } else if has_line("<<<<<<< ") || text.contains("\n<<<<<<< ") {
         Some("it holds an unresolved merge conflict, and was searched only as text")
     } else if !first.starts_with('{') && (text.contains("{{") || text.contains("{%")) || first.starts_with("{{") {

@@ -37,6 +37,8 @@ pub(crate) struct Layout {
     managed: Vec<SelectorSpec>,
     /// Objects that are kept whole. Of others only the parts that hold an address are.
     keep: Vec<SelectorSpec>,
+    /// Strings that must parse as YAML.
+    nested: Vec<SelectorSpec>,
     /// Addresses that are not worth a note when no rule matches them.
     quiet: Vec<SelectorSpec>,
     shape: Vec<ShapeSpec>,
@@ -191,6 +193,7 @@ pub(crate) struct Layouts {
     pub(super) shapes: Vec<ShapeSpec>,
     pub(super) managed: Vec<Selector>,
     pub(super) keep: Vec<Selector>,
+    pub(super) nested: Vec<Selector>,
     pub(crate) quiet: Vec<Selector>,
     pub(crate) facts: Vec<(Fact, Selector)>,
 }
@@ -200,6 +203,7 @@ impl Layouts {
         let compile = |specs: &[SelectorSpec]| specs.iter().map(Selector::compile).collect::<Result<Vec<_>, _>>();
         self.managed.extend(compile(&layout.managed)?);
         self.keep.extend(compile(&layout.keep)?);
+        self.nested.extend(compile(&layout.nested)?);
         self.quiet.extend(compile(&layout.quiet)?);
         for fact in &layout.fact {
             self.facts.extend(compile(&fact.from)?.into_iter().map(|selector| (fact.is, selector)));

@@ -124,6 +124,9 @@ fn an_ambiguous_file_has_its_cause_named() {
         ("Name:         kube-proxy\nNamespace:    kube-system\nLabels:       app=kube-proxy\n", "kubectl describe", 2),
         ("NAME   STATUS   AGE\ncp1    Ready    5d\n", "a table", 2),
         ("kind: Pod\n<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> b\n", "merge conflict", 2),
+        ("```yaml\nkind: Pod\n```\n", "code fence", 2),
+        ("kind:\u{a0}Pod\nspec: {}\n", "non-breaking space", 2),
+        ("kind: ConfigMap\nmetadata: {name: kube-proxy}\ndata: {kubeconfig.conf: 'a: ['}\n", "the YAML in data", 2),
         ("{{- if .Values.a }}\nkind: Service\nip: {{ .Values.ip }}\n{{- end }}\n", "a template", 0),
     ] {
         let run = Sandbox::with("kubeadm/stock").write("node/exports/more.yaml", content).scan("node");
