@@ -115,7 +115,9 @@ fn ipv4_at(text: &str, dot: usize) -> Option<(IpAddr, Range<usize>)> {
     let ip: Ipv4Addr = candidate.parse().ok()?;
     let end = start + candidate.len();
     let escaped_break = bytes[..start].ends_with(b"\\n") || bytes[..start].ends_with(b"\\t");
-    if start > 0 && (is_word(bytes[start - 1]) || bytes[start - 1] == b'.') && !escaped_break {
+    // These domains resolve a name to the address that it spells.
+    let is_spelled = || [".nip.io", ".sslip.io"].iter().any(|domain| text[end..].starts_with(domain));
+    if start > 0 && (is_word(bytes[start - 1]) || bytes[start - 1] == b'.' && !is_spelled()) && !escaped_break {
         return None;
     }
     let is_version = match bytes[end..] {

@@ -21,7 +21,7 @@ fn run(rule: &Rule, example: &Example, catalogue: &Catalogue) -> Result<(), Stri
     let mut files: Vec<(String, Vec<u8>)> = Vec::new();
     for (path, text) in texts.chain(certificates) {
         let path = path.trim_start_matches('/');
-        let is_beside = path.starts_with("exports/") || path == "bundle.json";
+        let is_beside = path.starts_with("exports/") || matches!(path, "bundle.json" | "ip-addr.json");
         files.push((if is_beside { path.into() } else { format!("root/{path}") }, text.into_bytes()));
     }
     if files.iter().any(|(path, _)| path.starts_with("root/")) && !example.files.contains_key("bundle.json") {

@@ -1,8 +1,10 @@
 //! Who dials the API server at which host, and which hosts its certificates allow.
 
+use std::net::IpAddr;
+
 use foldhash::HashSet;
 
-use super::{Cluster, NodeId};
+use super::{Cluster, Node, NodeId};
 use crate::address::Host;
 use crate::input::Place;
 use crate::layout::Document;
@@ -37,6 +39,8 @@ pub(crate) struct Api {
     /// Hosts that some kubeconfig dials without expecting them in the certificate.
     unchecked: HashSet<Host>,
     administered: HashSet<Host>,
+    /// Addresses that a server had, and that none of the cluster's Nodes has.
+    departed: HashSet<IpAddr>,
 }
 
 impl Api {
@@ -83,6 +87,7 @@ impl Api {
         let has_members =
             !cluster.etcd.members.is_empty() && cluster.etcd.members.iter().all(|member| member.node.is_some());
         api.knows_all_servers = is_alone || has_objects || has_members;
+        api.departed = departed(cluster, &api.servers, has_objects);
         api
     }
 
@@ -117,6 +122,10 @@ impl Api {
         !self.certified.is_empty() && !is_named && !self.unchecked.contains(host)
     }
 
+    pub(crate) fn has_departed(&self, ip: IpAddr) -> bool {
+        self.departed.contains(&ip)
+    }
+
     /// Whether some node's admin.conf dials this host.
     pub(crate) fn administered_at(&self, host: &Host) -> bool {
         self.administered.contains(host)
@@ -125,4 +134,27 @@ impl Api {
     pub(crate) fn is_endpoint(&self, host: &Host) -> bool {
         self.endpoints.iter().take(16).any(|(endpoint, _)| endpoint == host)
     }
+}
+
+/// The servers' addresses that some worker remembers and no node has. Without the Nodes, that counts only when at
+/// least as many servers were scanned as the worker remembers.
+fn departed(cluster: &Cluster, servers: &[NodeId], has_objects: bool) -> HashSet<IpAddr> {
+    let present: Vec<IpAddr> =
+        servers.iter().flat_map(|id| &cluster.node(*id).addresses).map(|address| address.ip).take(64).collect();
+    let is_gone = |node: &Node, ip: IpAddr| {
+        // A Node lists one network only. On a link where no server is listed, the address may be a server's second.
+        let mut links = node.addresses.iter().filter(|link| link.is_on_link(ip));
+        let is_comparable = links.all(|link| present.iter().any(|server| link.is_on_link(*server)));
+        is_comparable && cluster.book.owner(ip).is_none() && !cluster.book.is_virtual(ip)
+    };
+    let scanned = servers.iter().filter(|id| cluster.node(**id).is_complete).count();
+    let is_decidable = |node: &&Node| {
+        !node.is_control_plane && (has_objects || node.known_servers.iter().collect::<HashSet<_>>().len() <= scanned)
+    };
+    let gone = cluster
+        .nodes
+        .iter()
+        .filter(is_decidable)
+        .flat_map(|node| node.known_servers.iter().filter(move |ip| is_gone(node, **ip)));
+    gone.copied().collect()
 }

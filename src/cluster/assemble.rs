@@ -10,8 +10,8 @@ use rayon::prelude::*;
 
 use super::{Api, Cluster, Declared, Etcd, Move, Node, Unit};
 use crate::address::{Host, is_routable, parse_ip, ranges_in};
-use crate::input::{Interface, Place};
-use crate::layout::{Document, Fact, Holdings, Layouts, Machine};
+use crate::input::{Interface, Place, Source};
+use crate::layout::{Document, Fact, Holdings, Layouts, Machine, Program};
 use crate::syntax::Tree;
 
 /// More addresses than a node's settings ever name. Each pin is compared with all of them.
@@ -28,6 +28,9 @@ impl Cluster {
                 cluster.shared.documents.extend(
                     holdings.documents.extract_if(.., |document| !document.uid().is_empty() && document.kind != "Pod"),
                 );
+                if machine.layouts.is_empty() && !configures_twice([&unit.loose]) {
+                    adopt_configuration(&mut holdings, &mut unit.loose);
+                }
                 cluster.nodes.push(Node { machine: Some(machine), holdings, ..Node::default() });
                 cluster.shared.absorb(unit.loose);
             } else if is_node_file(&unit.loose) {
@@ -48,7 +51,8 @@ impl Cluster {
         let mut seen = HashSet::default();
         let mut pods =
             files.iter().flat_map(|(_, holdings)| &holdings.programs).filter(|program| program.pod.is_some());
-        let is_one_node = pods.all(|program| seen.insert(program.name.clone()));
+        let is_one_node = pods.all(|program| seen.insert(program.name.clone()))
+            && !configures_twice(files.iter().map(|(_, holdings)| holdings));
         let has_program = files.iter().any(|(_, holdings)| !holdings.programs.is_empty());
         let node = |path: String| Node {
             machine: Some(Machine { path, is_loose: true, ..Machine::default() }),
@@ -145,6 +149,12 @@ impl Cluster {
             homes.insert(pod.label.clone(), (!has_manifest).then_some(index));
             if has_manifest { node.mirrors.push(pod) } else { node.holdings.documents.push(pod) }
         }
+        // A Node's record of a program counts only while the node's own files do not show that program.
+        for object in self.shared.of_kind("Node").filter(|object| !object.program.is_empty()) {
+            let index = find(&mut self.nodes, &object.name);
+            let is_known = self.nodes[index].holdings.program(&object.program).is_some();
+            homes.insert(object.label.clone(), (!is_known).then_some(index));
+        }
         for program in std::mem::take(&mut self.shared.programs) {
             match program.pod.as_ref().and_then(|pod| homes.get(&pod.object)) {
                 Some(Some(index)) => self.nodes[*index].holdings.programs.push(program),
@@ -158,6 +168,7 @@ impl Cluster {
             node.object = Some(position);
             let is_role = |label: &str| {
                 matches!(label, "node-role.kubernetes.io/control-plane" | "node-role.kubernetes.io/master")
+                    || label == "node.kubernetes.io/microk8s-controlplane"
             };
             node.is_control_plane |=
                 object.tree.at(&["metadata", "labels"]).entries().iter().any(|(label, _)| is_role(&label.text));
@@ -185,6 +196,33 @@ fn is_node_file(holdings: &Holdings) -> bool {
             .documents
             .iter()
             .any(|d| is_static_pod(d) && !d.program.is_empty() || d.kind == "Config" && d.program != "kubectl")
+}
+
+/// Whether the document is a file that a program on the host reads.
+fn is_configuration(document: &Document, programs: &[Program]) -> bool {
+    let is_reader = |program: &Program| program.pod.is_none() && program.name == document.program;
+    document.uid().is_empty() && !document.program.is_empty() && programs.iter().take(64).any(is_reader)
+}
+
+/// Whether two files of one kind configure one program, and so are two nodes'.
+fn configures_twice<'a>(files: impl IntoIterator<Item = &'a Holdings>) -> bool {
+    let mut seen = HashSet::default();
+    files.into_iter().any(|holdings| {
+        let mut found = holdings.documents.iter().filter(|document| is_configuration(document, &holdings.programs));
+        found.any(|document| !seen.insert((&document.program, &document.kind)))
+    })
+}
+
+/// A bundle that has none of a node's own files takes the configuration that lies beside them for its node's.
+fn adopt_configuration(node: &mut Holdings, beside: &mut Holdings) {
+    let files = beside.documents.iter().filter(|document| is_configuration(document, &beside.programs));
+    let files: HashSet<*const Source> = files.map(|document| Arc::as_ptr(&document.source)).collect();
+    let is_adopted = |source: &Arc<Source>| files.contains(&Arc::as_ptr(source));
+    let is_own = |program: &mut Program| {
+        program.pod.is_none() && program.settings.iter().all(|setting| is_adopted(&setting.source))
+    };
+    node.programs.extend(beside.programs.extract_if(.., is_own));
+    node.documents.extend(beside.documents.extract_if(.., |document| is_adopted(&document.source)));
 }
 
 fn common_path(units: &[Unit]) -> String {
@@ -267,8 +305,17 @@ fn node_facts(node: &mut Node, layouts: &Layouts) {
     // A shadowed manifest does not run, so it says nothing about the node.
     let shadowed: Vec<_> =
         node.machine.iter().flat_map(|machine| &machine.shadowed).map(|(_, hidden)| hidden.source.clone()).collect();
-    let is_node_fact =
-        |fact: &Fact| matches!(fact, Fact::OwnAddress | Fact::Advertised | Fact::LastAddress | Fact::ControlPlane);
+    let is_node_fact = |fact: &Fact| {
+        matches!(
+            fact,
+            Fact::OwnAddress
+                | Fact::Advertised
+                | Fact::LastAddress
+                | Fact::ControlPlane
+                | Fact::ServerAddress
+                | Fact::Peer
+        )
+    };
     for (fact, selector) in layouts.facts.iter().filter(|(fact, _)| is_node_fact(fact)) {
         selector.each(&node.holdings, &mut |value| {
             if *fact == Fact::ControlPlane {
@@ -280,6 +327,8 @@ fn node_facts(node: &mut Node, layouts: &Layouts) {
                 match fact {
                     Fact::OwnAddress => node.bound.extend(found),
                     Fact::LastAddress => node.recorded.extend(found),
+                    Fact::ServerAddress => node.known_servers.extend(found.map(|(ip, _)| ip)),
+                    Fact::Peer => node.peers.extend(found.map(|(ip, _)| ip)),
                     _ => node.advertised.extend(found.map(|(ip, _)| ip)),
                 }
             }

@@ -153,9 +153,9 @@ impl Cluster {
     }
 }
 
-/// The one address of each of etcd's certificates that has only one. An extra SAN of the API server shows nothing.
+/// The one address of each of etcd's and the kubelet's certificates that has only one. An extra SAN of the API server shows nothing.
 fn certified_alone(node: &Node) -> Vec<(IpAddr, Place)> {
-    let files = node.holdings.certificates.iter().filter(|file| file.program == "etcd");
+    let files = node.holdings.certificates.iter().filter(|file| matches!(&*file.program, "etcd" | "kubelet"));
     let alone = |file: &crate::layout::CertificateFile| {
         let mut addresses =
             file.certificate.as_ref()?.names.iter().filter_map(|name| name.ip()).filter(|ip| is_routable(*ip));

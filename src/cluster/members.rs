@@ -60,7 +60,9 @@ pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
         let peers = peers(best, record).into_iter().map(|(host, _)| (host, Vec::new())).collect();
         // A database that takes no updates shows every member that joined as a learner still.
         let is_learner = record.get("isLearner").is_true() && is_exact(best);
-        let node = known(&by_id, "ID").or(known(&by_name, "name"));
+        // An embedded member is named after its node, with eight random digits added.
+        let stem = record.get("name").text().rsplit_once('-').filter(|(_, end)| is_random(end));
+        let node = known(&by_id, "ID").or(known(&by_name, "name")).or_else(|| by_name.get(stem?.0).copied());
         Member { name: member_name(record), node, is_learner, peers, is_stale: false }
     };
     let mut members: Vec<Member> = records.iter().map(member).collect();
@@ -92,6 +94,10 @@ pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
         members.iter().filter_map(|member| member.node.filter(|id| is_present(member, *id))).collect();
     members.retain(|member| member.node.is_none_or(|id| !present.contains(&id) || is_present(member, id)));
     (members, copies.iter().any(|(_, copy)| is_exact(copy)))
+}
+
+fn is_random(word: &str) -> bool {
+    word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn peers(copy: &Document, record: &Tree) -> Vec<(Host, Place)> {

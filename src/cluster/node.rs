@@ -6,7 +6,7 @@ use compact_str::CompactString;
 
 use crate::address::{Host, is_routable};
 use crate::input::{Interface, Place};
-use crate::layout::{Document, Holdings, Machine, Presence};
+use crate::layout::{Document, Generated, Holdings, Machine, Presence};
 use crate::syntax::hosts;
 
 /// Interfaces that container runtimes and network add-ons make. Their addresses are not the node's identity.
@@ -52,6 +52,9 @@ pub(crate) struct Node {
     /// The addresses that its boot script last recorded.
     pub(super) recorded: Vec<(IpAddr, Place)>,
     pub(crate) formers: Vec<Former>,
+    /// The addresses of the API servers, and of the datastore's members, as its files last knew them.
+    pub(crate) known_servers: Vec<IpAddr>,
+    pub(crate) peers: Vec<IpAddr>,
 }
 
 impl Node {
@@ -116,6 +119,12 @@ impl Node {
         let Some(repair) = self.machine.as_ref().and_then(|machine| machine.boot_repair.as_ref()) else { return false };
         let is_reissued = repair.reissues == place.source.local && repair.has_needed == Presence::Present;
         (is_reissued || repair.files.contains(&place.source.local)) && self.recorded.iter().any(|(last, _)| *last == ip)
+    }
+
+    /// What writes the file at this place, if the node's distribution does.
+    pub(crate) fn generator(&self, place: &Place) -> Option<&Generated> {
+        let is_meant = |pattern: &String| fast_glob::glob_match(pattern, &place.source.local);
+        self.machine.as_ref()?.generated.iter().find(|generated| generated.paths.iter().any(is_meant))
     }
 
     /// Whether the boot script will find its recorded address changed.

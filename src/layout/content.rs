@@ -9,7 +9,7 @@ use crate::address::{addresses_in, has_address, is_routable};
 use crate::input::{Content, Fault, Source, Span, Unread, decode};
 use crate::syntax::etcd::{self, EtcdData};
 use crate::syntax::x509::{self, Certificate};
-use crate::syntax::{Scalar, SyntaxError, Tree, env, hosts, proxy, unit, words, yaml};
+use crate::syntax::{Scalar, SyntaxError, Tree, blocks, env, hosts, proxy, unit, words, yaml};
 
 /// What a bundle stores in place of etcd's database: this is added to the database's path.
 pub(super) const EXTRACT_SUFFIX: &str = ".kdoctor.json";
@@ -117,6 +117,7 @@ impl Job<'_> {
             Format::Unit => Ok(Some(("Unit", unit::parse(text)))),
             Format::Flags => Ok(Some(("Flags", Tree::list(words::split(text, &Scalar::at(0, text)))))),
             Format::Hosts => Ok(Some(("Hosts", hosts::parse(text)))),
+            Format::Blocks => blocks::parse(text).map(|tree| Some(("Blocks", tree))),
             Format::Haproxy => Ok(Some(("Proxy", proxy::haproxy(text)))),
             Format::Nginx => proxy::nginx(text).map(|tree| Some(("Proxy", tree))),
         };

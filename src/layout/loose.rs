@@ -3,7 +3,7 @@
 use super::content::Job;
 use super::program::{Word, config_settings, flag_settings, variable_settings};
 use super::spec::{FileSpec, Format, ServiceSpec};
-use super::{Holdings, Layouts, Program, Reading};
+use super::{Holdings, Layouts, Program, Reading, recorded, service};
 use crate::input::{LooseFile, Unread};
 use crate::syntax::{matches, words};
 
@@ -47,6 +47,7 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
     }
     let programs = programs(holdings, service, layouts);
     holdings.programs.extend(programs);
+    recorded::in_loose_files(holdings, layouts);
     Loose {
         path: file.path.clone(),
         folder: file.folder.clone(),
@@ -60,6 +61,15 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
 fn programs(holdings: &Holdings, service: Option<&ServiceSpec>, layouts: &Layouts) -> Vec<Program> {
     let mut found = Vec::new();
     for document in &holdings.documents {
+        if document.kind == "Unit" {
+            let mut services = layouts.all.iter().flat_map(|layout| &layout.service);
+            let started = services.find(|known| known.units.iter().any(|unit| unit == document.source.file_name()));
+            if let Some(spec) = started.and_then(|started| layouts.program(&started.program)) {
+                let program = service::from_unit(document, spec);
+                found.extend(program.delegates(spec));
+                found.push(program);
+            }
+        }
         let name = match (&*document.kind, service) {
             ("Environment", Some(service)) => &service.program,
             ("KubeletConfiguration", _) => "kubelet",

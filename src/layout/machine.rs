@@ -8,7 +8,7 @@ use compact_str::CompactString;
 use super::network::{self, Assignment};
 use super::reader::{Opened, Reader};
 use super::spec::{FileSpec, Format, ProgramSpec, ReferenceSpec};
-use super::{CertificateFile, Holdings, Layouts, Program, Setting, kubeconfig};
+use super::{CertificateFile, Generated, Holdings, Layouts, Program, Setting, kubeconfig};
 use crate::input::{BundleInfo, Content, Interface, Lookup, NodeInput, Place, Source, Unread};
 use crate::syntax::etcd::EtcdData;
 use crate::syntax::x509::{self, Thumbprint};
@@ -80,6 +80,9 @@ pub(crate) struct Machine {
     /// Files that a layout expects or a setting names, and that the node is proven to lack.
     pub(crate) absent: Vec<(Place, Option<Setting>)>,
     pub(crate) files: Vec<ReadFile>,
+    /// The settings that decide how its distribution starts were not among its files.
+    pub(crate) lacks_settings: bool,
+    pub(crate) generated: Vec<Generated>,
 }
 
 pub(crate) fn read_machine(input: &mut NodeInput, reading: &Reading) -> (Machine, Holdings, Vec<Unread>) {
@@ -123,6 +126,9 @@ pub(crate) fn read_machine(input: &mut NodeInput, reading: &Reading) -> (Machine
     // Static pods' programs were set aside above, so any that is left comes from a file that nothing runs.
     reader.holdings.programs.retain(|program| program.pod.as_ref().is_some_and(|pod| pod.source.text.is_empty()));
     reader.holdings.programs.extend(programs);
+    machine.generated = reader.layouts.iter().flat_map(|layout| layout.generated.clone()).collect();
+    let mut essentials = reader.layouts.iter().map(|layout| &layout.essential_settings).filter(|any| !any.is_empty());
+    machine.lacks_settings = essentials.any(|any| !any.iter().any(|selector| selector.finds_any(&reader.holdings)));
     machine.files = reader.files;
     (machine, reader.holdings, reader.unread)
 }
@@ -282,6 +288,9 @@ impl Reader<'_> {
                 let kind = file.kind.as_deref().unwrap_or_default();
                 if let Some(opened) = self.open(&path, file.reader, kind, !file.optional) {
                     self.used_by(&opened, program, setting, file.reader, machine);
+                    if let Some(word) = file.collect_lines.as_ref().filter(|_| opened.is_new) {
+                        self.collect_only_lines_with(word);
+                    }
                 }
             }
         }

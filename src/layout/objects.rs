@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Document, Holdings, Layouts, kubeconfig, pods};
+use super::{Document, Holdings, Layouts, kubeconfig, pods, recorded};
 use crate::address::has_address;
 use crate::input::Source;
 use crate::syntax::{Scalar, Tree, secrets, x509};
@@ -16,8 +16,7 @@ pub(super) struct Taken {
 
 /// `kind` is what a layout calls the file, or empty.
 pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layouts) -> Taken {
-    let has = |keys: &String| !keys.split('.').fold(&tree, |tree, key| tree.get(key)).is_null();
-    let shape = || layouts.shapes.iter().find(|shape| shape.keys.iter().all(has)).map_or("", |shape| &shape.kind);
+    let shape = || layouts.shapes.iter().find(|shape| shape.fits(&tree)).map_or("", |shape| &shape.kind);
     let kind = if kind.is_empty() && tree.get("kind").is_null() { shape() } else { kind };
     let is_object = !tree.get("apiVersion").is_null() && !tree.get("kind").is_null();
     let mut taken = Taken { recognised: is_object || !kind.is_empty(), ..Taken::default() };
@@ -43,6 +42,7 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
     }
     document.authorities = authorities(&document);
     taken.holdings.programs = pods::programs(&document, layouts);
+    taken.holdings.programs.extend(recorded::in_object(&document, layouts));
     if let Some(program) = taken.holdings.programs.first() {
         document.program = program.name.clone();
     }

@@ -87,7 +87,12 @@ impl Program {
     }
 
     /// Lays settings over the earlier ones. A name that comes again replaces its old values, unless it accumulates.
-    pub(super) fn apply(&mut self, spec: &ProgramSpec, layer: Vec<Setting>) {
+    pub(super) fn apply(&mut self, spec: &ProgramSpec, mut layer: Vec<Setting>) {
+        for setting in &mut layer {
+            if let Some(name) = spec.synonyms.get(setting.name.as_str()) {
+                setting.name = name.into();
+            }
+        }
         let accumulates = |name: &str| spec.accumulate.iter().any(|known| known == name);
         // The items of one list in a configuration file share a field and all count; of two flags the last does.
         let is_list_item = |setting: &Setting| setting.field.ends_with("[]");
@@ -119,8 +124,16 @@ impl Program {
                     ..carrier.clone()
                 })
             };
+            // One value may hold a whole command line.
+            let split = |carrier: &Setting| match carrier.value.text.contains(" --") {
+                true => words::split(&carrier.source.text, &carrier.value),
+                false => vec![carrier.value.clone()],
+            };
+            let carriers = self
+                .all(setting)
+                .flat_map(|carrier| split(carrier).into_iter().map(|value| Setting { value, ..carrier.clone() }));
             let mut program = Self::named(name);
-            program.apply(&ProgramSpec::default(), self.all(setting).filter_map(flag).collect());
+            program.apply(&ProgramSpec::default(), carriers.filter_map(|carrier| flag(&carrier)).collect());
             (!program.settings.is_empty()).then_some(program)
         };
         spec.delegates.iter().filter_map(delegate).collect()
@@ -143,6 +156,12 @@ pub(super) fn flag_settings(command: &[Word], object: Option<&Arc<str>>) -> Vec<
         }
     };
     words::flags(&texts).into_iter().map(setting).collect()
+}
+
+/// The word after the executable, as the setting `subcommand`.
+pub(super) fn subcommand(word: Option<&Word>) -> Option<Setting> {
+    let Word { scalar, source } = word.filter(|word| !word.scalar.text.starts_with('-'))?.clone();
+    Some(Setting { name: "subcommand".into(), value: scalar, source, object: None, field: "subcommand".into() })
 }
 
 pub(super) fn variable_settings(

@@ -148,6 +148,14 @@ impl<'a> Reader<'a> {
         });
     }
 
+    /// Empties the other lines of the file that was just read, in the copy that goes into a bundle.
+    pub(super) fn collect_only_lines_with(&mut self, word: &str) {
+        let Some(ReadFile::Text(_, source)) = self.files.last_mut() else { return };
+        let kept = |line| if str::to_lowercase(line).contains(word) { line } else { "\n" };
+        let text = source.text.split_inclusive('\n').map(kept).collect();
+        *source = Source::new(source.path.to_string(), source.local.to_string(), text);
+    }
+
     /// Says which program uses a file, unless one is known already.
     pub(super) fn assign(&mut self, opened: &Opened, program: &str) {
         let documents =

@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Document, Holdings};
+use super::{Document, Holdings, Program};
 use crate::address::{Mention, addresses_in, hosts_in};
 use crate::input::{Place, Source};
 use crate::syntax::{Scalar, TreePath, matches};
+
+/// More names than any real object is paired by; it keeps the work linear.
+const MAX_KEYS: usize = 4;
 
 /// A string, or a list of them.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -55,9 +59,15 @@ pub(crate) struct SelectorSpec {
     file: OneOrMany,
     /// Where in the document, such as `spec.containers[].env[DB_HOST]`. It goes on into YAML nested in a string.
     path: OneOrMany,
-    /// Paths in the same document, each with a pattern that a value there must match.
+    /// Paths in the same document, or settings of the same program, each with a pattern that a value there must match.
     #[serde(rename = "where")]
     conditions: BTreeMap<String, String>,
+    /// Like `where`, but no value there may match.
+    unless: BTreeMap<String, String>,
+    /// Of a text, only the lines that start with one of these, after their indentation.
+    lines: OneOrMany,
+    /// Paths to the names by which a check pairs this document with others.
+    key: OneOrMany,
 }
 
 /// Any of several names; with none, anything.
@@ -97,7 +107,21 @@ pub(crate) struct Selector {
     namespace: Names,
     file: Names,
     pub(crate) paths: Vec<TreePath>,
-    conditions: Vec<(TreePath, String)>,
+    conditions: Vec<Condition>,
+    lines: Vec<String>,
+    keys: Vec<TreePath>,
+    /// It finds nothing in holdings where one of these finds something.
+    vetoes: Vec<Selector>,
+}
+
+#[derive(Clone, Debug)]
+struct Condition {
+    /// As it was written, which for a program is a setting's name.
+    name: String,
+    path: TreePath,
+    pattern: String,
+    /// Whether some value must match, or none may.
+    is_wanted: bool,
 }
 
 /// One selected value.
@@ -165,6 +189,11 @@ impl Selector {
         } else if spec.settings.is_empty() && !names_document {
             return Err("a match needs `settings`, `kind`, `name`, `file` or `path`".into());
         }
+        let wanted = spec.conditions.iter().map(|condition| (condition, true));
+        let conditions = wanted.chain(spec.unless.iter().map(|condition| (condition, false)));
+        let conditions = conditions.map(|((name, pattern), is_wanted)| {
+            Ok(Condition { name: name.clone(), path: parse(name)?, pattern: pattern.clone(), is_wanted })
+        });
         Ok(Self {
             program: Names::new(&spec.program),
             settings: Names::new(&spec.settings),
@@ -175,12 +204,33 @@ impl Selector {
             namespace: Names::new(&spec.namespace),
             file: Names::new(&spec.file),
             paths: spec.path.iter().map(parse).collect::<Result<_, _>>()?,
-            conditions: spec
-                .conditions
-                .iter()
-                .map(|(path, value)| Ok((parse(path)?, value.clone())))
-                .collect::<Result<_, String>>()?,
+            conditions: conditions.collect::<Result<_, String>>()?,
+            lines: spec.lines.to_vec(),
+            keys: spec.key.iter().map(parse).collect::<Result<_, _>>()?,
+            vetoes: Vec::new(),
         })
+    }
+
+    pub(super) fn vetoed_by(self, vetoes: &[Self]) -> Self {
+        Self { vetoes: vetoes.to_vec(), ..self }
+    }
+
+    /// The names by which the document is paired with others.
+    pub(crate) fn keys(&self, document: &Document) -> Vec<CompactString> {
+        let mut keys = Vec::new();
+        self.keys.iter().for_each(|path| document.select(path, &mut |key| keys.push(key.scalar.text.clone())));
+        keys.retain(|key| !key.is_empty());
+        keys.truncate(MAX_KEYS);
+        keys
+    }
+
+    /// Whether it finds a value, or a document of which no path is asked.
+    pub(crate) fn finds_any(&self, holdings: &Holdings) -> bool {
+        let mut found = holdings.documents.iter().any(|document| self.finds_in(document));
+        if self.selects_settings() {
+            self.each(holdings, &mut |_| found = true);
+        }
+        found
     }
 
     pub(crate) fn has_conditions(&self) -> bool {
@@ -193,10 +243,10 @@ impl Selector {
 
     /// Whether this is one of the documents meant, whatever the path finds in it.
     pub(crate) fn applies_to(&self, document: &Document) -> bool {
-        let holds = |(path, pattern): &(TreePath, String)| {
+        let holds = |Condition { path, pattern, is_wanted, .. }: &Condition| {
             let mut found = false;
             path.select(&document.tree, &document.source.text, &mut |value, _| found |= matches(pattern, &value.text));
-            found
+            found == *is_wanted
         };
         self.kind.allows(&document.kind)
             && !self.selects_settings()
@@ -211,8 +261,17 @@ impl Selector {
     }
 
     pub(crate) fn each(&self, holdings: &Holdings, visit: &mut dyn FnMut(Selected)) {
+        if self.vetoes.iter().any(|veto| veto.finds_any(holdings)) {
+            return;
+        }
         if self.selects_settings() {
-            for program in holdings.programs.iter().filter(|program| self.program.has(&program.name)) {
+            let holds = |program: &Program, Condition { name, pattern, is_wanted, .. }: &Condition| {
+                program.all(name).any(|setting| matches(pattern, &setting.value.text)) == *is_wanted
+            };
+            let is_meant = |program: &&Program| {
+                self.program.has(&program.name) && self.conditions.iter().all(|condition| holds(program, condition))
+            };
+            for program in holdings.programs.iter().filter(is_meant) {
                 program
                     .settings
                     .iter()
@@ -228,10 +287,23 @@ impl Selector {
         if !self.applies_to(document) {
             return;
         }
+        let visit =
+            &mut |value: Selected| if self.lines.is_empty() { visit(value) } else { self.each_line(&value, visit) };
         if self.paths.is_empty() {
             document.select(&TreePath::default(), visit);
         }
         self.paths.iter().for_each(|path| document.select(path, visit));
+    }
+
+    fn each_line(&self, value: &Selected, visit: &mut dyn FnMut(Selected)) {
+        let alignment = std::cell::LazyCell::new(|| value.scalar.alignment(&value.source.text));
+        for (offset, line) in crate::syntax::lines(&value.scalar.text) {
+            let text = line.trim_start();
+            if self.lines.iter().any(|start| text.starts_with(start)) {
+                let span = alignment.span(offset + line.len() - text.len()..offset + line.len());
+                visit(Selected { scalar: &Scalar { text: text.into(), span }, ..*value });
+            }
+        }
     }
 
     /// Whether it finds anything in the document.

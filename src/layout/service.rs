@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use compact_str::CompactString;
 
-use super::program::{Word, config_settings, flag_settings, variable_settings};
+use super::program::{Word, config_settings, flag_settings, subcommand, variable_settings};
 use super::reader::Reader;
 use super::spec::{Format, ProgramSpec, ServiceSpec};
-use super::{Program, Setting};
+use super::{Document, Program, Setting};
 use crate::syntax::{Scalar, matches, unit, words};
 
 /// The first of these that has a unit or drop-in of some name hides the others.
@@ -19,6 +19,8 @@ const UNIT_FOLDERS: [&str; 5] = [
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
 ];
+
+const ENABLED_UNITS: &str = "/etc/systemd/system/multi-user.target.wants";
 
 #[derive(Default)]
 struct Launch {
@@ -31,7 +33,13 @@ impl Reader<'_> {
     /// `None` if the node shows no sign of the program.
     pub(super) fn service(&mut self, service: &ServiceSpec, spec: &ProgramSpec) -> Option<Program> {
         let mut launch = Launch::default();
-        let has_unit = service.units.iter().any(|unit| self.unit(unit, &mut launch));
+        // A package may install several units, of which the node runs the one that is enabled.
+        let link = |unit: &String| Path::new(ENABLED_UNITS).join(unit);
+        let enabled = service.units.iter().find(|unit| service.units.len() > 1 && self.root.exists(link(unit)));
+        let has_unit = enabled.into_iter().chain(&service.units).any(|unit| self.unit(unit, &mut launch));
+        if let Some(unit) = enabled {
+            self.open(&link(unit), Format::Presence, "EnabledUnit", false);
+        }
         // A drop-in alone does not say which files the unit reads.
         let fallback = if launch.command.is_some() { &[][..] } else { &service.env_files };
         for pattern in fallback.iter().chain(&std::mem::take(&mut launch.env_files)) {
@@ -48,11 +56,16 @@ impl Reader<'_> {
 
         let mut program = Program::named(&spec.name);
         let mut has_config = false;
+        let mut variables = variable_settings(spec, &launch.variables, None);
+        if spec.config_over_env {
+            program.apply(spec, std::mem::take(&mut variables));
+        }
         for path in service.config_files.iter().flat_map(|pattern| self.root.expand(pattern)).collect::<Vec<_>>() {
             has_config |= self.configure(&mut program, spec, &path);
         }
-        program.apply(spec, variable_settings(spec, &launch.variables, None));
+        program.apply(spec, variables);
         program.apply(spec, flag_settings(&command, None));
+        program.settings.extend(subcommand(command.get(1).filter(|_| launch.command.is_some())));
         for (name, candidates) in &service.defaults {
             if program.get(name).is_none()
                 && let Some(path) = candidates.iter().find(|path| self.root.exists(path))
@@ -103,30 +116,7 @@ impl Reader<'_> {
         for path in main.into_iter().chain(drop_ins.into_values()) {
             let Some(file) = self.open(&path, Format::Unit, "", true) else { continue };
             found = true;
-            for document in &self.holdings.documents[file.documents] {
-                let word = |scalar: Scalar| Word { scalar, source: document.source.clone() };
-                let text = &document.source.text;
-                for assignments in unit::values(&document.tree, "Service", "Environment") {
-                    if assignments.text.is_empty() {
-                        launch.variables.clear();
-                    }
-                    for pair in words::split(text, assignments) {
-                        let Some((name, _)) = pair.text.split_once('=') else { continue };
-                        launch.variables.push((name.into(), word(pair.part(text, name.len() + 1..pair.text.len()))));
-                    }
-                }
-                for file in unit::values(&document.tree, "Service", "EnvironmentFile") {
-                    match file.text.trim_start_matches('-').trim_matches('"') {
-                        "" => launch.env_files.clear(),
-                        path => launch
-                            .env_files
-                            .push(path.replace("%N", name.trim_end_matches(".service")).replace("%n", name)),
-                    }
-                }
-                if let Some(command) = unit::values(&document.tree, "Service", "ExecStart").last() {
-                    launch.command = Some(word(command.clone())).filter(|command| !command.scalar.text.is_empty());
-                }
-            }
+            self.holdings.documents[file.documents].iter().for_each(|document| launch.read_unit(name, document));
         }
         found
     }
@@ -142,7 +132,41 @@ impl Reader<'_> {
     }
 }
 
+/// The program that a unit starts, as far as that one file shows.
+pub(super) fn from_unit(unit: &Document, spec: &ProgramSpec) -> Program {
+    let (mut launch, mut program) = (Launch::default(), Program::named(&spec.name));
+    launch.read_unit(unit.source.file_name(), unit);
+    let command = launch.words(None);
+    program.apply(spec, variable_settings(spec, &launch.variables, None));
+    program.apply(spec, flag_settings(&command, None));
+    program.settings.extend(subcommand(command.get(1)));
+    program
+}
+
 impl Launch {
+    fn read_unit(&mut self, name: &str, document: &Document) {
+        let word = |scalar: Scalar| Word { scalar, source: document.source.clone() };
+        let text = &document.source.text;
+        for assignments in unit::values(&document.tree, "Service", "Environment") {
+            if assignments.text.is_empty() {
+                self.variables.clear();
+            }
+            for pair in words::split(text, assignments) {
+                let Some((name, _)) = pair.text.split_once('=') else { continue };
+                self.variables.push((name.into(), word(pair.part(text, name.len() + 1..pair.text.len()))));
+            }
+        }
+        for file in unit::values(&document.tree, "Service", "EnvironmentFile") {
+            match file.text.trim_start_matches('-').trim_matches('"') {
+                "" => self.env_files.clear(),
+                path => self.env_files.push(path.replace("%N", name.trim_end_matches(".service")).replace("%n", name)),
+            }
+        }
+        if let Some(command) = unit::values(&document.tree, "Service", "ExecStart").last() {
+            self.command = Some(word(command.clone())).filter(|command| !command.scalar.text.is_empty());
+        }
+    }
+
     /// The command's words with its variables expanded; without a command, those of the variables that hold flags.
     fn words(&self, flag_variables: Option<&str>) -> Vec<Word> {
         let split = |word: &Word| -> Vec<Word> {

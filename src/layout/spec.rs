@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{OneOrMany, Selector, SelectorSpec};
+use crate::syntax::{Tree, matches};
 
 /// Where one distribution, add-on or operating system keeps things.
 #[derive(Debug, Default, Deserialize)]
@@ -28,6 +29,11 @@ pub(crate) struct Layout {
     /// The service and pod ranges to assume when the cluster's configuration names none.
     pub(crate) default_ranges: Vec<String>,
     pub(super) boot_repair: Option<BootRepairSpec>,
+    pub(super) generated: Vec<Generated>,
+    /// A node on which none of these finds anything was read without the settings that decide how it starts.
+    essential: Vec<SelectorSpec>,
+    #[serde(skip)]
+    pub(super) essential_settings: Vec<Selector>,
     pub(super) file: Vec<FileSpec>,
     pub(super) service: Vec<ServiceSpec>,
     // The rest applies to every input, whether the layout was detected or not.
@@ -59,6 +65,8 @@ pub(super) enum Format {
     Hosts,
     Nginx,
     Haproxy,
+    /// Keywords and braces, as keepalived reads them.
+    Blocks,
     Certificate,
     /// The certificate authority that identifies the cluster.
     Authority,
@@ -86,6 +94,8 @@ pub(super) struct FileSpec {
     pub(super) secret: bool,
     /// A loose file of the same name is read the same way.
     pub(super) loose: bool,
+    /// A bundle gets only the lines that hold this word, in any case. It is for files that are mostly about other things.
+    pub(super) collect_lines: Option<String>,
 }
 
 /// A program that runs on the host, and where its settings come from. Later sources override earlier ones:
@@ -124,6 +134,33 @@ pub(super) struct ProgramSpec {
     /// Settings that carry `name=value` flags for another program.
     pub(super) delegates: BTreeMap<String, String>,
     pub(super) reads: Vec<ReferenceSpec>,
+    /// Other names of its settings, each with the name that rules use.
+    pub(super) synonyms: BTreeMap<String, String>,
+    /// Its configuration files override its environment.
+    pub(super) config_over_env: bool,
+    /// Loose files that configure it, and so stand for a node.
+    configured_by: Vec<SelectorSpec>,
+    pub(super) node_annotations: Option<AnnotationsSpec>,
+}
+
+/// The annotations in which a program records its arguments and its environment, each as JSON.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AnnotationsSpec {
+    pub(super) command: String,
+    pub(super) environment: String,
+}
+
+/// Files that a distribution writes from its own configuration, so that an edit there does not last.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Generated {
+    pub(crate) paths: Vec<String>,
+    /// It writes them at each start, so what they hold now stops nothing.
+    #[serde(default)]
+    pub(crate) at_start: bool,
+    /// Takes the place of a rule's fix for a stale value.
+    pub(crate) fix: String,
 }
 
 /// A file that a program's setting names.
@@ -167,6 +204,10 @@ pub(crate) enum Fact {
     VirtualIp,
     ServiceRange,
     PodRange,
+    /// An API server had this address when the list was written; a balancer's never gets into it.
+    ServerAddress,
+    /// A member of the cluster's datastore is here.
+    Peer,
 }
 
 #[derive(Debug, Deserialize)]
@@ -174,6 +215,9 @@ pub(crate) enum Fact {
 struct FactSpec {
     is: Fact,
     from: Vec<SelectorSpec>,
+    /// It does not hold on a node where one of these finds something.
+    #[serde(default)]
+    unless: Vec<SelectorSpec>,
 }
 
 /// Gives a kind to YAML that has none, by keys that it has.
@@ -182,7 +226,30 @@ struct FactSpec {
 pub(super) struct ShapeSpec {
     pub(super) kind: String,
     /// Dotted paths, all of which must be there.
-    pub(super) keys: Vec<String>,
+    #[serde(default)]
+    keys: Vec<String>,
+    /// Dotted paths, one of which must be there.
+    #[serde(default)]
+    any: Vec<String>,
+    /// Top-level keys, each with a pattern that its value must match.
+    #[serde(default, rename = "where")]
+    values: BTreeMap<String, String>,
+}
+
+impl ShapeSpec {
+    /// In a path, `[]` stands for a list's first item.
+    pub(super) fn fits(&self, tree: &Tree) -> bool {
+        let has = |keys: &String| {
+            let found = keys.split('.').fold(tree, |tree, key| match tree.items().first() {
+                Some(first) if key == "[]" => first,
+                _ => tree.get(key),
+            });
+            !found.is_null()
+        };
+        self.values.iter().all(|(key, pattern)| matches(pattern, tree.get(key).text()))
+            && self.keys.iter().all(has)
+            && (self.any.is_empty() || self.any.iter().any(has))
+    }
 }
 
 /// Every layout, ready for use.
@@ -191,6 +258,8 @@ pub(crate) struct Layouts {
     pub(super) all: Vec<Layout>,
     pub(super) programs: Vec<ProgramSpec>,
     pub(super) shapes: Vec<ShapeSpec>,
+    /// Each program's name, with a loose file that configures it.
+    pub(super) configurations: Vec<(String, Selector)>,
     pub(super) managed: Vec<Selector>,
     pub(super) keep: Vec<Selector>,
     pub(super) nested: Vec<Selector>,
@@ -206,8 +275,14 @@ impl Layouts {
         self.nested.extend(compile(&layout.nested)?);
         self.quiet.extend(compile(&layout.quiet)?);
         for fact in &layout.fact {
-            self.facts.extend(compile(&fact.from)?.into_iter().map(|selector| (fact.is, selector)));
+            let vetoes = compile(&fact.unless)?;
+            self.facts.extend(compile(&fact.from)?.into_iter().map(|selector| (fact.is, selector.vetoed_by(&vetoes))));
         }
+        for program in &layout.program {
+            let files = compile(&program.configured_by)?;
+            self.configurations.extend(files.into_iter().map(|selector| (program.name.clone(), selector)));
+        }
+        layout.essential_settings = compile(&layout.essential)?;
         self.programs.append(&mut layout.program);
         self.shapes.append(&mut layout.shape);
         self.all.push(layout);

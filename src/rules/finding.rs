@@ -118,6 +118,10 @@ impl<'a> Finding<'a> {
     }
 
     pub(crate) fn fix(&self, cluster: &Cluster) -> String {
+        let generator = self.node.and_then(|id| cluster.node(id).generator(self.place()));
+        if let Some(generated) = generator.filter(|_| self.stale.is_some() || self.state == State::Broken) {
+            return self.fill(&generated.fix, cluster);
+        }
         let cases = match self.stale {
             Some(_) if self.state != State::Broken => [self.case, "stale", "broken", self.state.name()],
             _ => [self.case, self.state.name(), "fragile", "broken"],

@@ -1,12 +1,15 @@
 //! Which whole kinds of input a cluster's scan lacks.
 
+use std::net::IpAddr;
+
 use super::Need;
 use crate::cluster::{Cluster, Node};
 
 pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
     let scanned = || cluster.nodes.iter().filter(|node| node.machine.is_some());
     let control_planes = || scanned().filter(|node| node.is_control_plane);
-    let is_loose = |node: &Node| node.machine.as_ref().is_some_and(|machine| machine.is_loose);
+    let is_loose =
+        |node: &Node| node.machine.as_ref().is_some_and(|machine| machine.is_loose || machine.layouts.is_empty());
     match need {
         Need::Node => scanned().all(is_loose),
         Need::Addresses => scanned().any(|node| !node.is_complete),
@@ -14,20 +17,27 @@ pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
         Need::OtherControlPlanes => {
             let count = control_planes().count();
             let members = scanned().filter(|node| node.holdings.program("etcd").is_some()).count();
+            let is_scanned = |ip: &IpAddr| {
+                let node = cluster.book.owner(*ip).or_else(|| cluster.former(*ip)?.0);
+                node.is_some_and(|id| cluster.node(id).machine.is_some())
+            };
             count > 0
                 && (count < cluster.api.servers.len()
+                    || control_planes().any(|node| !node.peers.iter().all(is_scanned))
                     || members > 0 && cluster.etcd.size.is_some_and(|size| members < size))
         }
         Need::Manifests => {
             control_planes().any(|node| node.runs("kubeadm") && node.holdings.program("kube-apiserver").is_none())
         }
         Need::Objects => control_planes().any(|node| node.runs("kubeadm")) && !has_config_maps(cluster),
+        Need::Settings => scanned().any(|node| node.machine.as_ref().is_some_and(|machine| machine.lacks_settings)),
         // The checks that use these raise them.
         Need::Certificate
         | Need::Members
         | Need::KubeletIdentity
         | Need::SigningKeys
         | Need::Listeners
+        | Need::Datastore
         | Need::Reachability => false,
     }
 }

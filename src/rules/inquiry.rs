@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::finding::SELF_REPAIRED;
 use super::standing::{Standing, Why};
@@ -69,6 +69,8 @@ impl<'c, 'r> Inquiry<'c, 'r> {
             if node.repairs_at_boot(&place, ip) {
                 finding.restate(State::Harmless);
                 finding.case = SELF_REPAIRED;
+            } else if node.generator(&place).is_some_and(|generated| generated.at_start) {
+                finding.restate(State::Harmless);
             } else if finding.state == State::Broken
                 && shadowed.any(|(_, hidden)| Arc::ptr_eq(&hidden.source, &place.source))
             {
@@ -94,6 +96,9 @@ impl<'c, 'r> Inquiry<'c, 'r> {
         if ip.is_some_and(|ip| finding.is_live_pin() && cluster.stability(ip, finding.node).0.is_stable()) {
             finding.level = Level::Note;
         }
+        if finding.rule.minor && finding.is_live_pin() && ip.is_some_and(|ip| cluster.book.owner(ip).is_none()) {
+            finding.level = Level::Note;
+        }
         self.findings.push(finding);
     }
 
@@ -114,6 +119,14 @@ impl<'c, 'r> Inquiry<'c, 'r> {
     /// Where one rule calls a value broken, another's warning that it may break adds nothing.
     pub(super) fn finish(mut self) -> (Vec<Finding<'r>>, Vec<(&'r Rule, Need)>) {
         let key = |finding: &Finding| (finding.place().identity(), finding.ip());
+        let mut replaced: HashMap<(&str, Claim), State> = HashMap::default();
+        for finding in &self.findings {
+            replaced.extend(finding.rule.supersedes.iter().map(|id| ((id.as_str(), key(finding)), finding.state)));
+        }
+        if !replaced.is_empty() {
+            let by = |finding: &Finding<'r>| replaced.get(&(finding.rule.id.as_str(), key(finding))).copied();
+            self.findings.retain(|finding| by(finding).is_none_or(|state| state > finding.state));
+        }
         let broken: HashSet<Claim> =
             self.findings.iter().filter(|finding| finding.state == State::Broken).map(key).collect();
         if !broken.is_empty() {

@@ -34,7 +34,9 @@ pub(crate) fn judge<'a>(cluster: &Cluster, catalogue: &'a Catalogue) -> (Vec<Fin
     let mut whole = Inquiry::new(cluster);
     for rule in &catalogue.rules {
         rule.needs.iter().filter(|need| gaps::lacks(cluster, **need)).for_each(|need| whole.need(rule, *need));
-        if let Some(Run::Cluster(check)) = rule.check.map(|check| check.run) {
+        if let Some(Run::Cluster(check)) = rule.check.map(|check| check.run)
+            && cluster.holdings().any(|(_, holdings)| rule.is_given(holdings))
+        {
             check(&mut whole, rule);
         }
     }
@@ -42,7 +44,10 @@ pub(crate) fn judge<'a>(cluster: &Cluster, catalogue: &'a Catalogue) -> (Vec<Fin
     let judge_holder = |(holder, holdings): (_, _)| {
         let mut inquiry = Inquiry::new(cluster);
         for rule in &catalogue.rules {
-            if let (Some(Run::Node(check)), Some(id)) = (rule.check.map(|check| check.run), holder) {
+            if let (Some(Run::Node(check)), Some(id)) = (rule.check.map(|check| check.run), holder)
+                && rule.concerns(Some(cluster.node(id)))
+                && rule.is_given(holdings)
+            {
                 check(&mut inquiry, rule, id);
             }
         }

@@ -26,7 +26,8 @@ pub(super) fn judge<'c, 'r>(
     checked: &Inquiry,
 ) {
     let cluster = inquiry.cluster;
-    let plain = || catalogue.rules.iter().filter(|rule| rule.check.is_none());
+    let node = holder.map(|id| cluster.node(id));
+    let plain = || catalogue.rules.iter().filter(|rule| rule.check.is_none() && rule.concerns(node));
     let rules: Vec<&Rule> = plain().filter(|rule| !rule.fallback).chain(plain().filter(|rule| rule.fallback)).collect();
     let catch_all = catalogue.rules.iter().find(|rule| rule.check.is_some_and(|check| check.name == CATCH_ALL));
     for rule in &rules {
@@ -110,6 +111,10 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
             if mention.is_range() || ip.is_some_and(|ip| rule.fallback && self.is_claimed(&place, ip)) {
                 continue;
             }
+            let is_nodes = |ip| cluster.book.owner(ip).is_some() || cluster.former(ip).is_some();
+            if rule.subject() == Subject::AnyNode && !ip.is_some_and(is_nodes) {
+                continue;
+            }
             self.inquiry.claim(&place, &mention.host);
             let standing = match ip {
                 Some(ip) if ip.is_loopback() && rule.refuses_loopback => {
@@ -175,7 +180,23 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         !running.is_empty() && running.iter().all(|(host, _)| host != recorded) && !is_excused
     }
 
+    /// Whether one of the values that stand in for the rule's own may work.
+    fn has_standby(&self) -> bool {
+        let (cluster, rule, mut found) = (self.inquiry.cluster, self.rule, false);
+        let Some(node) = self.holder.map(|id| cluster.node(id)) else { return false };
+        let is_stale = |ip| standing(cluster, Role::Dial, rule.subject(), self.holder, ip).stale().is_some();
+        for selector in &rule.standby_values {
+            selector.each(&node.holdings, &mut |value| {
+                found |= value.hosts().iter().any(|(mention, _)| !mention.host.ip().is_some_and(is_stale));
+            });
+        }
+        found
+    }
+
     fn finish(mut self) {
+        if self.found.iter().any(|finding| finding.state == State::Broken) && self.has_standby() {
+            return self.inquiry.report_failover(self.found, true);
+        }
         if !self.rule.failover {
             return self.found.into_iter().for_each(|finding| self.inquiry.report(finding));
         }
@@ -229,6 +250,6 @@ fn is_out_of_scope(cluster: &Cluster, subject: Subject, ip: IpAddr) -> bool {
     match subject {
         Subject::ThisNode => !is_routable(ip),
         Subject::Api | Subject::ControlPlane => !is_routable(ip) || is_first_of_range && cluster.is_unremarkable(ip),
-        Subject::External => cluster.is_unremarkable(ip),
+        Subject::External | Subject::AnyNode => cluster.is_unremarkable(ip),
     }
 }

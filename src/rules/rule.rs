@@ -1,8 +1,9 @@
 //! A rule, compiled. Whatever can be wrong with one shows here, when it is loaded.
 
 use super::checks::{self, Check};
-use super::spec::{Role, RuleSpec, Subject, Text};
+use super::spec::{Holder, Role, RuleSpec, Subject, Text};
 use super::wording::{PLACEHOLDERS, placeholders};
+use crate::cluster::Node;
 use crate::layout::{Holdings, Selected, Selector, SelectorSpec};
 use crate::syntax::{SyntaxError, toml};
 
@@ -16,6 +17,8 @@ pub(crate) struct Rule {
     pub(crate) component: Option<&'static str>,
     pub(super) selectors: Vec<Selector>,
     pub(super) running_values: Vec<Selector>,
+    pub(super) standby_values: Vec<Selector>,
+    preconditions: Vec<Selector>,
     pub(super) check: Option<&'static Check>,
 }
 
@@ -68,11 +71,24 @@ impl Rule {
         };
         let (selectors, running_values) =
             (compile(&spec.matches, "[[match]]")?, compile(&spec.running, "[[running]]")?);
-        Ok(Self { spec, component, selectors, running_values, check })
+        let (standby_values, preconditions) =
+            (compile(&spec.standby, "[[standby]]")?, compile(&spec.given, "[[given]]")?);
+        Ok(Self { spec, component, selectors, running_values, standby_values, preconditions, check })
     }
 
     pub(crate) fn subject(&self) -> Subject {
         self.subject.unwrap_or(if self.role == Some(Role::Dial) { Subject::External } else { Subject::ThisNode })
+    }
+
+    /// Whether `held_by` lets it look at this node's files. Files of no node count as a worker's.
+    pub(super) fn concerns(&self, node: Option<&Node>) -> bool {
+        let is_control_plane = node.is_some_and(|node| node.is_control_plane);
+        self.held_by.is_none_or(|holder| (holder == Holder::ControlPlane) == is_control_plane)
+    }
+
+    /// Whether what its check is `given` is there.
+    pub(super) fn is_given(&self, holdings: &Holdings) -> bool {
+        self.preconditions.is_empty() || self.preconditions.iter().any(|selector| selector.finds_any(holdings))
     }
 
     /// Visits each value that its matches select.

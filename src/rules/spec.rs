@@ -49,6 +49,14 @@ pub(crate) struct RuleSpec {
     /// It takes only the values that no other rule took.
     #[serde(default)]
     pub(crate) fallback: bool,
+    /// A value that is not stale is only a note, unless it is a node's address.
+    #[serde(default)]
+    pub(crate) minor: bool,
+    /// It applies only to the files of such nodes.
+    pub(crate) held_by: Option<Holder>,
+    /// Rules whose finding about the same value in the same place this one replaces, unless theirs is graver.
+    #[serde(default)]
+    pub(crate) supersedes: OneOrMany,
     /// Inputs without which the rule is listed as unchecked.
     #[serde(default)]
     pub(crate) needs: Vec<Need>,
@@ -60,6 +68,12 @@ pub(crate) struct RuleSpec {
     /// The running values that a record will overwrite. A record that differs from them is stale.
     #[serde(default)]
     pub(crate) running: Vec<SelectorSpec>,
+    /// Values on the same node that stand in for a stale one. While one of them may work, it is only a warning.
+    #[serde(default)]
+    pub(crate) standby: Vec<SelectorSpec>,
+    /// Its check runs only where one of these finds something: on the node, or for a check of the whole, in the cluster.
+    #[serde(default)]
+    pub(crate) given: Vec<SelectorSpec>,
     /// Inputs that `kdoctor rules test` scans.
     #[serde(default, rename = "example")]
     pub(crate) examples: Vec<Example>,
@@ -101,6 +115,15 @@ pub(crate) enum Subject {
     ControlPlane,
     /// Anything. It is stale only as a node's former address, or by `--move`.
     External,
+    /// Any of the cluster's nodes. An address that no node has or had is left to other rules.
+    AnyNode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Holder {
+    ControlPlane,
+    Worker,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -144,7 +167,7 @@ pub(crate) struct Example {
     /// As `--move`.
     #[serde(default)]
     pub(crate) moves: Vec<String>,
-    /// Text by path on the node. A path in `exports/` is an export, and `bundle.json` is the bundle's own.
+    /// Text by path on the node. A path in `exports/` is an export, and `bundle.json` and `ip-addr.json` are the bundle's own.
     #[serde(default)]
     pub(crate) files: BTreeMap<String, String>,
     /// Certificates by path on the node, each a list of its SANs; `CN=…` gives its common name.

@@ -21,6 +21,8 @@ pub(crate) enum Why {
     /// It is a record of a value that is now another.
     Differs,
     Loopback,
+    /// An API server had it, and none of the cluster's Nodes has it.
+    Departed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +38,7 @@ impl Stale {
     pub(super) fn key(self) -> &'static str {
         match self.why {
             Why::Former if self.owner.is_none() => "moved",
-            why => ["former", "foreign", "missing", "unserved", "differs", "loopback"][why as usize],
+            why => ["former", "foreign", "missing", "unserved", "differs", "loopback", "departed"][why as usize],
         }
     }
 }
@@ -156,10 +158,11 @@ fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) 
     let is_decidable = api.knows_all_servers || subject == Subject::Api && !cluster.etcd.is_shared();
     // An endpoint that is both configured and dialled is meant, so there the certificate is what is wrong.
     let is_meant = cluster.book.is_virtual(ip) || api.is_endpoint(&host) && api.administered_at(&host);
-    if is_decidable && !is_meant && api.refuses(&host) {
+    if api.has_departed(ip) || is_decidable && !is_meant && api.refuses(&host) {
         let only = api.servers.first().filter(|_| api.servers.len() == 1).map(|id| cluster.node(*id));
         let current = only.and_then(|server| cluster.successor(server, ip));
-        return Standing::Stale(Stale { why: Why::Unserved, owner: None, current });
+        let why = if api.has_departed(ip) { Why::Departed } else { Why::Unserved };
+        return Standing::Stale(Stale { why, owner: None, current });
     }
     Standing::Sound
 }

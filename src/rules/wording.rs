@@ -24,6 +24,8 @@ pub(crate) enum Need {
     KubeletIdentity,
     SigningKeys,
     Listeners,
+    Settings,
+    Datastore,
     Reachability,
 }
 

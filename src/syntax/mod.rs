@@ -1,6 +1,7 @@
 //! Bytes to one kind of tree with spans. A file per format.
 
 mod align;
+pub(crate) mod blocks;
 pub(crate) mod env;
 pub(crate) mod etcd;
 pub(crate) mod hosts;

@@ -34,6 +34,11 @@ pub(crate) fn haproxy(text: &str) -> Tree {
             ("global" | "defaults" | "peers" | "resolvers" | "ring", _) => section.clear(),
             ("daemon" | "chroot" | "pidfile", _) => daemon = true,
             _ if section.is_empty() => {}
+            // A transparent listener needs no local address, so only its port counts.
+            ("bind", [address, options @ ..]) if options.iter().any(|option| option.text == "transparent") => {
+                let port = address.part(text, address.text.rfind(':').unwrap_or(0)..address.text.len());
+                fronts.last_mut().into_iter().for_each(|front| front.listen.push(port.clone()))
+            }
             ("bind", [address, ..]) => {
                 fronts.last_mut().into_iter().for_each(|front| front.listen.push(address.clone()))
             }

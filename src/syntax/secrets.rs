@@ -123,7 +123,7 @@ fn in_text(text: &str, found: &mut Vec<Range<usize>>) {
     static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
         let value = r#"(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|([^\s"'\\]+))"#;
         let named = format!(r#"(?m)\A["']?(?:[ \t]*=[ \t]*|:[ \t]+|(?:[ \t]|\\\r?\n)+){value}"#);
-        let shaped = r"://([^\s/@:]*:[^\s@]*|[^\s/@]+)@|(?-u:\b)([a-z0-9]{6}\.[a-z0-9]{16})(?-u:\b)|[?&][A-Za-z_-]+=([^\s&,\\'\x22]+)|(eyJ[0-9A-Za-z_-]+\.[0-9A-Za-z_.-]+)|(K10[0-9a-f]{64}::[^\s'\x22]+)|(?:[Bb]earer|stats auth|user [^\s]+ [a-z-]*password) +([^\s'\x22]+)";
+        let shaped = r"://([^\s/@:]*:[^\s@]*|[^\s/@]+)@|(?-u:\b)([a-z0-9]{6}\.[a-z0-9]{16})(?-u:\b)|[?&][A-Za-z_-]+=([^\s&,\\'\x22]+)|(eyJ[0-9A-Za-z_-]+\.[0-9A-Za-z_.-]+)|(K10[0-9a-f]{64}::[^\s'\x22]+)|(?:k3s|rke2)[\s\\]+'?(?:agent|server)(?:[^\n]|\\\r?\n)*?\s'?-t'?[\s\\=]+'?([^\s'\x22]+)|(?:[Bb]earer|stats auth|auth_pass|user [^\s]+ [a-z-]*password) +([^\s'\x22]+)";
         Some([Regex::new(r"[0-9A-Za-z_.-]{3,}").ok()?, Regex::new(&named).ok()?, Regex::new(shaped).ok()?])
     });
     let Some([names, named, shaped]) = &*PATTERNS else { return found.push(0..text.len()) };
@@ -147,6 +147,9 @@ fn in_text(text: &str, found: &mut Vec<Range<usize>>) {
             let to_line_end = starts_line && !between.ends_with(['"', '\'']) && !name.as_str().starts_with('-');
             let end = if to_line_end {
                 rest[value.end()..].find('\n').map_or(rest.len(), |at| value.end() + at)
+            } else if between.ends_with(": ") {
+                // What closes a flow collection stays, or the YAML would no longer parse.
+                value.start() + value.as_str().trim_end_matches(['}', ']', ',']).len()
             } else {
                 value.end()
             };
@@ -169,6 +172,9 @@ mod tests {
             "kind: Secret\ndata:\n  anything: |\n    HUSH\n    HUSH\n",
             "K3S_TOKEN='HUSH HUSH'\nHTTPS_PROXY=http://me:HUSH@10.0.0.5:3128\n",
             "ExecStart=k3s \\\n\t'--token' \\\n\t'HUSH' \\\n",
+            "ExecStart=/bin/k3s \\\n    agent \\\n\t'-t' \\\n\t'HUSH' \\\n",
+            "authentication { auth_type PASS auth_pass HUSH }\n",
+            "datastore-endpoint: mysql://k3s:HUSH@tcp(10.0.0.5:3306)/k3s\n",
             "[wifi-security]\npsk=HUSH HUSH\n",
             "  auth_pass HUSH\n  stats auth admin:HUSH\n",
             "-----BEGIN EC PRIVATE KEY-----\nHUSH\n-----END EC PRIVATE KEY-----\n",

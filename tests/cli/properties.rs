@@ -51,7 +51,11 @@ fn renumber(sandbox: &Sandbox, network: IpAddr) {
             }
         });
         let edited = unquoted.replace_all(&edited, "$1'$2'");
-        sandbox.write(file, reissue(&content, &map).unwrap_or(edited.into()));
+        // The API server refuses an address of another family than its first service range.
+        let first_range = if network.is_ipv6() { "fdff:96::/112," } else { "" };
+        let edited =
+            edited.replace("--service-cluster-ip-range=", &format!("--service-cluster-ip-range={first_range}"));
+        sandbox.write(file, reissue(&content, &map).unwrap_or(edited));
     }
 }
 

@@ -2,12 +2,20 @@
 
 mod api_certificate;
 mod certificates;
+mod embedded;
 mod endpoint;
+mod families;
 mod hosts;
 mod identity;
+mod links;
 mod manifests;
 mod members;
+mod no_proxy;
+mod node_addresses;
+mod node_names;
+mod paired;
 mod proxy;
+mod ranges;
 mod tokens;
 
 use super::Rule;
@@ -60,5 +68,20 @@ pub(super) static ALL: &[Check] = &[
     check("local-proxy", Run::Node(proxy::chain), &["single", "unserved", "isolated", "unknown"]),
     check("proxy-upstreams", Run::Node(proxy::upstreams), &[]),
     check("token-keys", Run::Cluster(tokens::signing_keys), &[]),
+    check("embedded-peers", Run::Cluster(embedded::peers), &[]),
+    check("family-order", Run::Node(families::order), &[]),
+    check("family-coverage", Run::Node(families::coverage), &[]),
+    check("named-interface", Run::Node(links::named_interface), &[]),
+    check("off-link", Run::Cluster(links::off_link), &[]),
+    check("proxy-exemptions", Run::Cluster(no_proxy::exemptions), &["listed", "name", "range"]),
+    check("virtual-address", Run::Cluster(node_addresses::virtual_address), &["uncertified", "elsewhere"]),
+    check("recorded-address", Run::Cluster(node_addresses::recorded), &[]),
+    check("serving-certificate", Run::Node(node_addresses::serving_certificate), &[]),
+    check("named-nodes", Run::Cluster(node_names::named), &["missing"]),
+    check("renamed-node", Run::Node(node_names::renamed), &[]),
+    check("paired-addresses", Run::Cluster(paired::addresses), &[]),
+    check("pool-overlap", Run::Cluster(ranges::pool_overlap), &[]),
+    check("address-filter", Run::Cluster(ranges::address_filter), &[]),
+    check("node-ranges", Run::Cluster(ranges::node_ranges), &[]),
     check(super::pins::CATCH_ALL, Run::Last, &[]),
 ];

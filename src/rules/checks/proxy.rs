@@ -11,6 +11,8 @@ use crate::rules::{Finding, Level, Need, Rule, State};
 use crate::syntax::Tree;
 
 const API_PORT: u16 = 6443;
+/// The usual port of the API, of RKE2's registration, and of MicroK8s's API.
+const SERVER_PORTS: [u16; 3] = [API_PORT, 9345, 16443];
 
 fn listens_on(route: &Tree, port: u16) -> bool {
     let ports = route.get("listen").scalars().flat_map(|listen| listen.text.split(','));
@@ -121,7 +123,8 @@ pub(super) fn upstreams<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: N
     for (file, route) in routes(node) {
         let servers = servers(file, route);
         let is_dialled = loopback_dial(node).is_some_and(|(_, port, _)| listens_on(route, port));
-        if !is_dialled && servers.iter().all(|(server, _)| server.port != Some(API_PORT)) {
+        if !is_dialled && !servers.iter().filter_map(|(server, _)| server.port).any(|port| SERVER_PORTS.contains(&port))
+        {
             continue;
         }
         // A balancer may serve other clusters too, so only this node's own way to the API is held to its certificates.

@@ -1,0 +1,71 @@
+//! The peer URL of an etcd that a distribution embeds. Such a server refuses to start unless the URL is its own.
+
+use crate::address::{Host, is_routable};
+use crate::cluster::{Cluster, NodeId};
+use crate::input::Place;
+use crate::rules::inquiry::Inquiry;
+use crate::rules::spec::Role;
+use crate::rules::standing::{Stale, Standing, Why, abandoned, own_standing};
+use crate::rules::{Need, Rule};
+
+/// The member list has the last word. Without one, the rule's matches show the URL as of the last start.
+pub(super) fn peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
+    let cluster = inquiry.cluster;
+    for member in &cluster.etcd.members {
+        member.peers.iter().for_each(|(host, places)| judge(inquiry, rule, member.node, host, places));
+    }
+    if !cluster.etcd.members.is_empty() {
+        return;
+    }
+    for (id, node) in cluster.each_node() {
+        if node.machine.is_some() && node.is_control_plane && rule.is_given(&node.holdings) {
+            inquiry.need(rule, Need::Datastore);
+        }
+        let mut found = Vec::new();
+        rule.each(&node.holdings, &mut |value| found.extend(value.hosts()));
+        if let Some(object) = cluster.object_of(node) {
+            rule.selectors
+                .iter()
+                .for_each(|selector| selector.each_in(object, &mut |value| found.extend(value.hosts())));
+        }
+        found.into_iter().for_each(|(mention, place)| judge(inquiry, rule, Some(id), &mention.host, &[place]));
+    }
+}
+
+fn judge<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, holder: Option<NodeId>, host: &Host, places: &[Place]) {
+    let cluster = inquiry.cluster;
+    let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first()) else { return };
+    let is_exact = cluster.etcd.is_exact && !cluster.etcd.members.is_empty();
+    let mut standing = match holder.map(|id| (id, cluster.node(id))) {
+        Some((id, node))
+            if node.former(ip).is_some() || node.is_complete && (is_exact || cluster.etcd.members.is_empty()) =>
+        {
+            own_standing(cluster, Role::Advertise, id, host)
+        }
+        // The URL may have been updated since, in a log that was not read.
+        Some((_, node)) if node.lacks(ip) => Standing::Unproven(Need::Datastore),
+        _ => abandoned(cluster, ip),
+    };
+    let configured = holder.and_then(|id| configured(cluster, rule, id)).filter(|(other, _)| other != host);
+    let differs = configured.filter(|_| is_exact && standing.stale().is_none());
+    if let Some((other, _)) = &differs {
+        standing = Standing::Stale(Stale { why: Why::Differs, owner: holder, current: other.ip() });
+    }
+    let mut finding = inquiry.pin(rule, holder, host.clone(), first.clone(), standing);
+    finding.locations = places.to_vec();
+    if let Some((other, place)) = differs {
+        finding = finding.against(other).citing([place]);
+    }
+    inquiry.report(finding);
+}
+
+/// The address that the server will expect in the URL: the first that its settings give it, unless that one is stale.
+fn configured(cluster: &Cluster, rule: &Rule, id: NodeId) -> Option<(Host, Place)> {
+    let mut found = Vec::new();
+    for selector in &rule.running_values {
+        selector.each(&cluster.node(id).holdings, &mut |value| found.extend(value.addresses()));
+    }
+    let (mention, place) = found.into_iter().next()?;
+    let is_stale = own_standing(cluster, Role::Bind, id, &mention.host).stale().is_some();
+    (!is_stale && mention.host.ip().is_some_and(is_routable)).then_some((mention.host, place))
+}
