@@ -146,6 +146,13 @@ impl Node {
         self.mirrors.iter().find(|mirror| mirror.label.as_deref().is_some_and(is_copy))
     }
 
+    /// False for a machine that only serves the cluster, such as a balancer or an etcd host.
+    pub(crate) fn has_kubelet(&self) -> bool {
+        self.object.is_some()
+            || self.holdings.program("kubelet").is_some()
+            || self.holdings.of_kind("Config").any(|config| config.program == "kubelet")
+    }
+
     pub(crate) fn runs(&self, layout: &str) -> bool {
         self.machine.as_ref().is_some_and(|machine| machine.layouts.iter().any(|name| name == layout))
     }

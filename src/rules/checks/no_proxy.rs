@@ -138,7 +138,8 @@ pub(super) fn exemptions<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 }
 
 fn targets(cluster: &Cluster) -> AddressTable<NodeId> {
-    cluster.each_node().filter_map(|(id, node)| Some((*listed_addresses(cluster, node).first()?, id))).collect()
+    let nodes = cluster.each_node().filter(|(_, node)| node.has_kubelet() || node.is_control_plane);
+    nodes.filter_map(|(id, node)| Some((*listed_addresses(cluster, node).first()?, id))).collect()
 }
 
 /// An endpoint that is not known to be the cluster's own may be meant to be reached through the proxy.

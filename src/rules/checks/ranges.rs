@@ -58,7 +58,8 @@ fn intervals(value: &Selected) -> Vec<(Interval, Place)> {
 }
 
 fn node_table(cluster: &Cluster) -> AddressTable<NodeId> {
-    let addresses = cluster.each_node().flat_map(|(id, node)| node.own_addresses().map(move |own| (own.ip, id)));
+    let nodes = cluster.each_node().filter(|(_, node)| node.has_kubelet());
+    let addresses = nodes.flat_map(|(id, node)| node.own_addresses().map(move |own| (own.ip, id)));
     addresses.filter(|(ip, _)| !cluster.book.is_virtual(*ip)).collect()
 }
 
