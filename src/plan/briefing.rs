@@ -29,7 +29,7 @@ pub(super) fn notes(situation: &Situation, stages: &[Stage]) -> Vec<String> {
     let mut notes = Vec::new();
     let unscanned = unscanned_members(situation);
     let touches_etcd = situation.members.iter().any(|member| member.is_stale());
-    if situation.follows_kubeadm() && order::needs_restore(situation) {
+    if order::needs_restore(situation) {
         notes.push(restore(situation));
     } else if touches_etcd && !unscanned.is_empty() {
         notes.push(format!("The input has no files from {unscanned}, so the plan takes them to be running."));
@@ -86,8 +86,9 @@ fn restore(situation: &Situation) -> String {
     )
 }
 
-pub(super) fn unproven(situation: &Situation) -> Option<String> {
-    situation.machines.iter().find_map(|machine| {
+pub(super) fn unproven(situation: &Situation, stages: &[Stage]) -> Option<String> {
+    let has_steps = |machine: &&Machine| stages.iter().any(|stage| stage.node == machine.name);
+    situation.machines.iter().filter(has_steps).find_map(|machine| {
         let name = &machine.name;
         match &machine.variety {
             Variety::OnKubeadm(distribution) | Variety::Other(distribution) => {

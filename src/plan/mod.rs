@@ -73,23 +73,21 @@ impl Plan {
             return Err(Vec::from_iter(situation.questions).join(" "));
         }
         let unscanned = briefing::unscanned_members(&situation);
-        if situation.follows_kubeadm() && order::needs_restore(&situation) && !unscanned.is_empty() {
+        if order::needs_restore(&situation) && !unscanned.is_empty() {
             return Err(format!(
                 "most of etcd's members have moved, so every member must be restored, and the input has no files from \
                  {unscanned}. Run `kdoctor collect NODE.tar.gz` on each control plane and give all the bundles to \
                  `kdoctor plan`."
             ));
         }
-        let stages = if situation.follows_kubeadm() {
-            order::stages(&situation)
-        } else {
-            other_distributions::stages(&situation)
-        };
+        // A balancer or an external etcd has to work before the nodes that dial it can.
+        let mut stages = other_distributions::stages(&situation);
+        stages.extend(order::stages(&situation));
         let plan = Self::of(&situation, stages);
         Ok(Self {
             changes: briefing::changes(&situation),
             notes: briefing::notes(&situation, &plan.stages),
-            unproven: briefing::unproven(&situation),
+            unproven: briefing::unproven(&situation, &plan.stages),
             leftovers: situation.leftovers,
             ..plan
         })

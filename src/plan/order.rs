@@ -11,7 +11,8 @@ use super::{Stage, Step, edits, steps};
 pub(crate) fn needs_restore(situation: &Situation) -> bool {
     let reachable = situation.members.iter().filter(|member| !member.is_stale()).count();
     let is_scattered = reachable < majority(situation) && !situation.has_quorum;
-    situation.members.len() > 1 && (is_scattered || situation.half_restored)
+    let is_stacked = situation.kubeadm_machines().any(|machine| machine.etcd.is_some());
+    is_stacked && situation.members.len() > 1 && (is_scattered || situation.half_restored)
 }
 
 fn majority(situation: &Situation) -> usize {
@@ -20,13 +21,13 @@ fn majority(situation: &Situation) -> usize {
 
 pub(crate) fn stages(situation: &Situation) -> Vec<Stage> {
     let restore = needs_restore(situation);
-    let (control_planes, mut others): (Vec<_>, Vec<_>) = situation.machines.iter().partition(|machine| {
+    let (control_planes, mut others): (Vec<_>, Vec<_>) = situation.kubeadm_machines().partition(|machine| {
         (restore && situation.member_on(machine).is_some()) || needs_control_plane_restart(situation, machine)
     });
     let mut stages =
         if restore { restore_all(situation, &control_planes) } else { one_by_one(situation, control_planes) };
 
-    let first_control_plane = situation.machines.iter().find(|machine| machine.control_plane);
+    let first_control_plane = situation.kubeadm_machines().find(|machine| machine.control_plane);
     if let (true, Some(machine)) = (stages.is_empty() && !situation.configmaps.is_empty(), first_control_plane) {
         let check = steps::check(situation, machine, false, vec![Action::RequireAdmin]);
         stages.push(stage(machine, [Some(check), Some(steps::back_up(machine)), steps::edit_configmaps(situation)]));

@@ -1,4 +1,4 @@
-//! Steps for nodes that kubeadm does not manage alone. They come from the findings and were not run on a real
+//! Steps for nodes that kubeadm does not manage. They come from the findings and were not run on a real
 //! cluster, so they never become a script.
 
 use super::quote::{word, words};
@@ -10,7 +10,8 @@ pub(crate) fn stages(situation: &Situation) -> Vec<Stage> {
         machine.files.values().any(|file| file.matters)
             || situation.member_on(machine).is_some_and(|member| member.is_stale())
     };
-    let mut machines: Vec<_> = situation.machines.iter().filter(has_work).collect();
+    let mut machines: Vec<_> =
+        situation.machines.iter().filter(|machine| !machine.variety.follows_kubeadm()).filter(has_work).collect();
     machines.sort_by_key(|machine| !machine.control_plane);
     let stage = |machine: &Machine| Stage { node: machine.name.clone(), host: None, steps: steps(situation, machine) };
     machines.into_iter().map(stage).collect()
@@ -19,6 +20,10 @@ pub(crate) fn stages(situation: &Situation) -> Vec<Stage> {
 fn steps(situation: &Situation, machine: &Machine) -> Vec<Step> {
     let distribution = if let Variety::Other(name) = &machine.variety { name.to_lowercase() } else { String::new() };
     let mut steps = Vec::new();
+    if !machine.advice.is_empty() {
+        let advice: Vec<_> = machine.advice.iter().map(String::as_str).collect();
+        steps.push(Step::manual("Read what the rules advise, as an edit may not be enough", &advice.join(" "), []));
+    }
     if !machine.files.is_empty() {
         steps.push(Step::manual(
             "Back up",

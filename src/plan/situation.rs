@@ -54,6 +54,8 @@ pub(crate) struct Machine {
     /// By path on the node.
     pub(crate) files: BTreeMap<String, StaleFile>,
     pub(crate) certificates: BTreeMap<CertificateKind, Certificate>,
+    /// What the rules say to do about those files, where no proven steps say it better.
+    pub(crate) advice: BTreeSet<String>,
     /// Copies of a manifest that the kubelet reads instead of it.
     pub(crate) manifest_copies: BTreeSet<String>,
 }
@@ -167,8 +169,8 @@ pub(crate) struct Leftover {
 }
 
 impl Situation {
-    pub(crate) fn follows_kubeadm(&self) -> bool {
-        self.machines.iter().all(|machine| machine.variety.follows_kubeadm())
+    pub(crate) fn kubeadm_machines(&self) -> impl Iterator<Item = &Machine> {
+        self.machines.iter().filter(|machine| machine.variety.follows_kubeadm())
     }
 
     pub(crate) fn all_moves(&self) -> Moves {

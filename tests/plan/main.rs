@@ -153,6 +153,19 @@ fn another_distribution_gets_steps_and_no_script() {
 }
 
 #[test]
+fn a_node_without_kubeadm_gets_its_edits_and_its_rules_advice() {
+    let nodes = Nodes::sample("stock");
+    fs::remove_dir_all(nodes.path("node")).unwrap();
+    nodes.write("node/root/etc/rancher/k3s/config.yaml", "node-ip: 10.0.0.5\n");
+    nodes.give("node", &["10.0.0.9"]);
+    let plan = nodes.plan(&[]);
+    for part in [r"s/\b10\.0\.0\.5\b/10.0.0.9/g", "Read what the rules advise", "systemctl restart k3s", "runs k3s"] {
+        assert!(plan.contains(part), "{part} is not in {plan}");
+    }
+    assert!(nodes.scripts(&[]).is_empty());
+}
+
+#[test]
 fn a_deleted_certificate_gets_the_sans_that_kubeadm_was_given() {
     let nodes = Nodes::sample("stock-moved");
     fs::remove_file(nodes.path("node/root/etc/kubernetes/pki/apiserver.crt")).unwrap();

@@ -9,7 +9,7 @@ use super::nodes::certificate_file;
 use crate::audit::Judged;
 use crate::cluster::{Cluster, NodeId};
 use crate::input::{Place, Source};
-use crate::plan::situation::{CertificateKind, Leftover, Situation, Variety};
+use crate::plan::situation::{CertificateKind, Leftover, Member, Situation, Variety};
 use crate::plan::{edits, steps};
 use crate::rules::{Finding, Role, State, Why};
 
@@ -97,7 +97,9 @@ fn holders(cluster: &Cluster, scanned: &[NodeId], situation: &Situation) -> Hash
 /// The move that cures a finding wherever its address stands in the file. Loopback, another node's address and an
 /// outdated record are wrong in one spot and may be right in the next.
 fn cure(finding: &Finding) -> Option<(IpAddr, IpAddr)> {
-    let stale = finding.stale.filter(|stale| matches!(stale.why, Why::Former | Why::Missing | Why::Unserved))?;
+    let stale = finding
+        .stale
+        .filter(|stale| matches!(stale.why, Why::Former | Why::Missing | Why::Unserved | Why::Departed))?;
     Some((finding.ip()?, stale.current?))
 }
 
@@ -116,6 +118,10 @@ impl Sorter<'_> {
             "{} no longer has {old}, and has {present}. Say which takes its place with --move {old}=NEW.",
             node.name
         ));
+    }
+
+    fn machine_at(&self, finding: &Finding) -> Option<usize> {
+        self.scanned.iter().position(|id| Some(*id) == finding.node)
     }
 
     /// Whether a step repairs this place.
@@ -138,7 +144,7 @@ impl Sorter<'_> {
 
     /// A name that is only saved for the next boot is as good as changed.
     fn take_name(&mut self, finding: &Finding) -> bool {
-        let Some(index) = self.scanned.iter().position(|id| Some(*id) == finding.node) else { return false };
+        let Some(index) = self.machine_at(finding) else { return false };
         let machine = &mut self.situation.machines[index];
         let is_renamed = finding.state == State::Broken || finding.case == "saved";
         let is_taken = is_renamed && finding.other == machine.name && machine.variety.follows_kubeadm();
@@ -158,6 +164,9 @@ impl Sorter<'_> {
         };
         if edits::holds_endpoint(path, machine.control_plane) {
             self.situation.endpoint_moves.add(old, new);
+        }
+        if matches!(machine.variety, Variety::Other(_)) && finding.state != State::Harmless {
+            machine.advice.insert(finding.fix(self.cluster));
         }
         let file = machine.files.entry(path.clone()).or_default();
         file.matters |= finding.state != State::Harmless || is_hosts;
@@ -190,13 +199,14 @@ impl Sorter<'_> {
     fn take_object(&mut self, finding: &Finding, place: &Place) -> bool {
         let (Some(object), Some((old, new))) = (place.object.as_deref(), cure(finding)) else { return false };
         if object.starts_with("etcd member ") {
-            return finding.node.is_some_and(|id| self.scanned.contains(&id));
+            let machine = self.machine_at(finding).map(|index| &self.situation.machines[index]);
+            return machine.and_then(|machine| self.situation.member_on(machine)).is_some_and(Member::is_stale);
         }
         let map = object.strip_prefix("ConfigMap ").and_then(|name| name.split_once('/'));
         let Some((_, name)) = map.filter(|(namespace, name)| steps::is_kubeadm_configmap(namespace, name)) else {
             return false;
         };
-        if self.situation.machines.iter().all(|machine| !machine.control_plane || !machine.variety.follows_kubeadm()) {
+        if self.situation.kubeadm_machines().all(|machine| !machine.control_plane) {
             return false;
         }
         self.situation.configmaps.entry(name.to_owned()).or_default().add(old, new);
