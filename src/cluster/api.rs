@@ -14,6 +14,7 @@ use crate::syntax::{Tree, yaml};
 #[derive(Clone, Debug)]
 pub(crate) struct Dial {
     pub(crate) host: Host,
+    pub(crate) port: u16,
     pub(crate) place: Place,
     /// The node whose file it is; `None` for a ConfigMap or a loose file.
     pub(crate) holder: Option<NodeId>,
@@ -105,6 +106,7 @@ impl Api {
                 }
                 self.dials.push(Dial {
                     host: mention.host,
+                    port: mention.port.unwrap_or(443),
                     place,
                     holder,
                     client: client.into(),

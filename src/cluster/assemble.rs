@@ -115,6 +115,7 @@ impl Cluster {
                 names.into_iter().filter_map(|name| layouts.named(name)).flat_map(|layout| &layout.default_ranges);
             defaults.flat_map(|text| ranges_in(text)).for_each(|range| self.book.services.insert(range));
         }
+        self.api.endpoints.clone_from(&endpoints);
         self.etcd = Etcd::read(self);
         self.work_out_history(moves);
         self.judge_etcd();

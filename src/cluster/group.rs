@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::layout::{Document, Holdings, Machine};
 use crate::syntax::x509::Thumbprint;
@@ -56,7 +56,7 @@ pub(crate) fn group(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
     for (unit, label) in units.into_iter().zip(labels) {
         groups.entry(label.unwrap_or_default()).or_default().push(unit);
     }
-    let mut groups: Vec<Vec<Unit>> = groups.into_values().flat_map(split).collect();
+    let mut groups: Vec<Vec<Unit>> = groups.into_values().flat_map(without_rivals).flat_map(split).collect();
     groups.sort_by(|a, b| a[0].path.cmp(&b[0].path));
     groups
 }
@@ -92,6 +92,32 @@ fn by_folder(units: &[Unit], labels: &mut [Option<usize>]) {
         let nearby = beside.get(&*unit.folder).or(below.get(&*unit.folder).filter(|_| unit.machine.is_none()));
         *label = Some(nearby.copied().flatten().unwrap_or_else(|| *own.entry(&unit.folder).or_insert(index)));
     }
+}
+
+/// A loose file that is a second version of what a node's bundle holds, and has no uid to show that it is a copy,
+/// is as likely another cluster's.
+fn without_rivals(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
+    let name = |document: &Document| match (&*document.kind, &*document.name) {
+        ("ClusterConfiguration", _) | ("ConfigMap", "kubeadm-config") => Some("kubeadm-config"),
+        ("ConfigMap", name) => ["kube-proxy", "cluster-info"].into_iter().find(|known| *known == name),
+        _ => None,
+    };
+    let held: HashSet<&str> = units
+        .iter()
+        .filter(|unit| unit.machine.is_some())
+        .flat_map(Unit::documents)
+        .filter(|document| document.kind == "ConfigMap")
+        .filter_map(name)
+        .collect();
+    let is_rival = |document: &Document| {
+        document.uid().is_empty()
+            && document.authorities.is_empty()
+            && name(document).is_some_and(|name| held.contains(name))
+    };
+    let rivals = units.extract_if(.., |unit| unit.machine.is_none() && unit.documents().any(is_rival));
+    let mut groups: Vec<Vec<Unit>> = rivals.map(|unit| vec![unit]).collect();
+    groups.push(units);
+    groups
 }
 
 /// Splits a group that holds two different objects of which a cluster has one. The other units go with the part

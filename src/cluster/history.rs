@@ -6,7 +6,7 @@
 use std::net::IpAddr;
 
 use super::{Cluster, Former, Move, Node, NodeId};
-use crate::address::{is_routable, parse_ip};
+use crate::address::{Host, is_routable, parse_ip};
 use crate::input::{Interface, Place};
 
 impl Cluster {
@@ -94,7 +94,7 @@ impl Cluster {
     fn certifies(&self, node: &Node, ip: IpAddr) -> bool {
         let certificate =
             node.holdings.certificate("kube-apiserver", "tls-cert-file").and_then(|file| file.certificate.as_ref());
-        certificate.is_none_or(|certificate| certificate.covers(&crate::address::Host::Ip(ip)))
+        certificate.is_none_or(|certificate| certificate.covers(&Host::Ip(ip)))
     }
 
     /// The addresses of one type in the node's Node object.
@@ -118,7 +118,10 @@ impl Cluster {
         let binds = node.bound.iter().filter(|(ip, _)| !node.allows_nonlocal_bind(*ip)).cloned();
         let weak =
             certified_alone(node).into_iter().chain(self.etcd.stored_addresses(id)).filter(|(ip, _)| !may_be_nat(*ip));
-        let evidence = binds.chain(node.recorded.iter().cloned()).chain(self.listed(node, "InternalIP")).chain(weak);
+        // A kubelet may report the virtual IP that its node holds, and that may since have gone to another node.
+        let may_be_virtual = |ip: IpAddr| self.api.is_endpoint(&Host::Ip(ip)) && node.certifies_beside_own(ip);
+        let listed = self.listed(node, "InternalIP").into_iter().filter(|(ip, _)| !may_be_virtual(*ip));
+        let evidence = binds.chain(node.recorded.iter().cloned()).chain(listed).chain(weak);
         let mut formers: Vec<Former> = Vec::new();
         for (ip, place) in evidence.filter(|(ip, _)| is_routable(*ip) && !node.has(*ip) && !self.book.is_virtual(*ip)) {
             if formers.len() < 64 && formers.iter().all(|known| known.ip != ip) {

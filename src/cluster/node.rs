@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use compact_str::CompactString;
 
-use crate::address::{Host, is_routable};
+use crate::address::{Host, is_routable, parse_ip};
 use crate::input::{Interface, Place};
 use crate::layout::{Document, Generated, Holdings, Machine, Presence};
-use crate::syntax::hosts;
+use crate::syntax::{hosts, matches};
 
 /// Interfaces that container runtimes and network add-ons make. Their addresses are not the node's identity.
 const INTERNAL_INTERFACES: &str =
@@ -102,6 +102,22 @@ impl Node {
         Some((word.text.to_lowercase(), place)).filter(|(name, _)| !name.starts_with("localhost"))
     }
 
+    /// The addresses that its `/etc/hosts` gives a name.
+    pub(crate) fn resolve<'a>(&'a self, name: &'a Host) -> impl Iterator<Item = IpAddr> {
+        let lines = self.holdings.of_kind("Hosts").flat_map(|file| file.tree.items()).filter(|_| name.ip().is_none());
+        let named = lines
+            .filter(|line| line.get("names").scalars().any(|known| Host::parse(&known.text).as_ref() == Some(name)));
+        named.filter_map(|line| parse_ip(line.get("address").text()))
+    }
+
+    /// Whether its API certificate names an address beside one that the node has now, as it would a virtual IP.
+    pub(crate) fn certifies_beside_own(&self, ip: IpAddr) -> bool {
+        let file = self.holdings.certificate("kube-apiserver", "tls-cert-file");
+        file.and_then(|file| file.certificate.as_ref()).is_some_and(|certificate| {
+            certificate.covers(&Host::Ip(ip)) && self.own_addresses().any(|own| certificate.covers(&Host::Ip(own.ip)))
+        })
+    }
+
     /// The kernel's host name, or failing that the saved one. The kubelet lowers its case.
     pub(crate) fn hostname(&self) -> Option<CompactString> {
         let kernel = self.machine.as_ref().and_then(|machine| machine.info.hostname.as_deref());
@@ -117,8 +133,10 @@ impl Node {
     /// Whether the node's boot script puts a new address in place of this one, in the file at this place.
     pub(crate) fn repairs_at_boot(&self, place: &Place, ip: IpAddr) -> bool {
         let Some(repair) = self.machine.as_ref().and_then(|machine| machine.boot_repair.as_ref()) else { return false };
-        let is_reissued = repair.reissues == place.source.local && repair.has_needed == Presence::Present;
-        (is_reissued || repair.files.contains(&place.source.local)) && self.recorded.iter().any(|(last, _)| *last == ip)
+        let is_reissued =
+            repair.reissues.as_ref() == Some(&place.source.local) && repair.has_needed == Presence::Present;
+        (is_reissued || repair.files.iter().any(|files| matches(files, &place.source.local)))
+            && self.recorded.iter().any(|(last, _)| *last == ip)
     }
 
     /// What writes the file at this place, if the node's distribution does.

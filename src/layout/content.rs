@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::spec::Format;
-use super::{CertificateFile, Document, Holdings, Layouts, objects};
+use super::{CertificateFile, Document, Holdings, Layouts, kubeconfig, objects};
 use crate::address::{addresses_in, has_address, is_routable};
 use crate::input::{Content, Fault, Source, Span, Unread, decode};
 use crate::syntax::etcd::{self, EtcdData};
@@ -110,6 +110,13 @@ impl Job<'_> {
         }
         let tree = match format {
             Format::Yaml | Format::Auto => self.yaml(&mut parsed).map(|()| None),
+            Format::Kubeconfig => self.yaml(&mut parsed).and_then(|()| {
+                let has_server =
+                    parsed.holdings.of_kind("Config").any(|config| !config.tree.get(kubeconfig::OTHERS).is_null());
+                has_server
+                    .then_some(None)
+                    .ok_or_else(|| SyntaxError::new(0, "it is empty or cut short, and names no server"))
+            }),
             Format::Certificate | Format::Authority => self.certificates(&mut parsed).map(|()| None),
             Format::PublicKeys | Format::Presence | Format::Etcd => Ok(Some(("", Tree::Null))),
             Format::Text => Ok(Some(("Text", as_text(text)))),

@@ -5,7 +5,7 @@ use crate::syntax::x509::{self, Certificate};
 use crate::syntax::{Scalar, Tree};
 
 /// Where the entries go that are not in use or belong to another cluster. No rule matches them.
-const OTHERS: &str = "other-clusters";
+pub(super) const OTHERS: &str = "other-clusters";
 
 pub(super) fn is_kubeconfig(tree: &Tree) -> bool {
     matches!(tree.get("kind").text(), "Config" | "")

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
+use super::boot::BootRepair;
 use super::network::{self, Assignment};
 use super::reader::{Opened, Reader};
 use super::spec::{FileSpec, Format, ProgramSpec, ReferenceSpec};
 use super::{CertificateFile, Generated, Holdings, Layouts, Program, Setting, kubeconfig};
-use crate::input::{BundleInfo, Content, Interface, Lookup, NodeInput, Place, Source, Unread};
+use crate::input::{BundleInfo, Content, Interface, NodeInput, Place, Source, Unread};
 use crate::syntax::etcd::EtcdData;
 use crate::syntax::x509::{self, Thumbprint};
 
@@ -43,17 +44,6 @@ pub(crate) enum ReadFile {
     Unused(PathBuf),
     Absent(PathBuf),
     Failed(PathBuf, Unread),
-}
-
-/// What a node's boot script does when the address has changed.
-#[derive(Debug)]
-pub(crate) struct BootRepair {
-    pub(crate) files: Vec<String>,
-    /// The certificate that it deletes and issues again.
-    pub(crate) reissues: String,
-    /// The file that it needs for that.
-    pub(crate) needs: Place,
-    pub(crate) has_needed: Presence,
 }
 
 /// A node whose files were read.
@@ -159,12 +149,14 @@ impl Reader<'_> {
                 continue;
             };
             let mut found = self.holdings.programs.split_off(first_program);
-            let pod = self.holdings.documents[file.documents].iter().find(|document| document.kind == "Pod");
+            let pod = self.holdings.documents[file.documents].iter().find(|document| {
+                document.kind == "Pod" && !document.tree.at(&["spec", "containers"]).items().is_empty()
+            });
             let Some(pod) = pod.filter(|_| file.is_new) else {
                 if is_manifest && file.is_new && self.unread.last().is_none_or(|last| last.path != file.source.path) {
                     self.unread.push(Unread::new(
                         &*file.source.path,
-                        "it holds no Pod, so the kubelet starts nothing from it",
+                        "it holds no Pod with a container, so the kubelet starts nothing from it",
                         true,
                     ));
                 }
@@ -288,6 +280,12 @@ impl Reader<'_> {
                 let kind = file.kind.as_deref().unwrap_or_default();
                 if let Some(opened) = self.open(&path, file.reader, kind, !file.optional) {
                     self.used_by(&opened, program, setting, file.reader, machine);
+                    // The kubelet runs only what is in its folder.
+                    let documents = self.holdings.documents[opened.documents.clone()].iter_mut();
+                    for pod in documents.filter(|pod| pod.kind == "Pod" && opened.is_new && file.reader == Format::Auto)
+                    {
+                        pod.kind = if kind.is_empty() { "InertPod" } else { kind }.into();
+                    }
                     if let Some(word) = file.collect_lines.as_ref().filter(|_| opened.is_new) {
                         self.collect_only_lines_with(word);
                     }
@@ -318,24 +316,5 @@ impl Reader<'_> {
         if let Some(opened) = path.and_then(|path| self.open(&path, Format::Certificate, "", true)) {
             self.used_by(&opened, "kubelet", "client-certificate", Format::Certificate, machine);
         }
-    }
-
-    /// The list of files comes from the node's own script, since it differs between images.
-    fn boot_repair(&mut self) -> Option<BootRepair> {
-        let spec = self.layouts.iter().find_map(|layout| layout.boot_repair.as_ref())?;
-        let script = self.open(Path::new(&spec.script), Format::Text, "Script", true)?.source;
-        let list = script.text.split_once(&format!("{}=(", spec.list)).and_then(|(_, rest)| rest.split_once(')'));
-        let words = crate::syntax::hosts::rows(list?.0).flatten();
-        let needs = Path::new(&spec.needs);
-        let has_needed = match self.root.lookup(needs) {
-            Lookup::File(_) => Presence::Present,
-            _ => self.absence(needs, || true),
-        };
-        Some(BootRepair {
-            files: words.map(|word| word.text.trim_matches(['"', '\'']).into()).collect(),
-            reissues: spec.reissues.clone(),
-            needs: Place::file(&self.missing(needs, has_needed)),
-            has_needed,
-        })
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Where things are is data, in `rules/layouts/`. This code only knows the kinds of thing that a layout can say.
 
+mod boot;
 mod content;
 mod document;
 mod kubeconfig;

@@ -74,7 +74,7 @@ impl<'a> Reader<'a> {
         let mut parsed = match self.root.lookup(&stored) {
             Lookup::Missing => return None,
             // A copy leaves out what holds a key, and a unit that is linked from elsewhere.
-            Lookup::Unreadable(Fault::Dangling) if format != Format::Yaml => return None,
+            Lookup::Unreadable(Fault::Dangling) if !matches!(format, Format::Yaml | Format::Kubeconfig) => return None,
             Lookup::Unreadable(fault) => job.failed(&fault, needed),
             Lookup::Folder | Lookup::File(_) if format == Format::Presence => {
                 let mut parsed = job.empty(String::new());

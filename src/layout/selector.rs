@@ -237,6 +237,11 @@ impl Selector {
         !self.conditions.is_empty()
     }
 
+    /// The kinds that it can apply to; `None` if they cannot be listed.
+    pub(crate) fn kinds(&self) -> Option<&[String]> {
+        Some(&self.kind.exact[..]).filter(|exact| !exact.is_empty() && self.kind.patterns.is_empty())
+    }
+
     pub(crate) fn selects_settings(&self) -> bool {
         !self.settings.is_any()
     }

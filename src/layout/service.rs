@@ -9,6 +9,7 @@ use super::program::{Word, config_settings, flag_settings, subcommand, variable_
 use super::reader::Reader;
 use super::spec::{Format, ProgramSpec, ServiceSpec};
 use super::{Document, Program, Setting};
+use crate::input::Unread;
 use crate::syntax::{Scalar, matches, unit, words};
 
 /// The first of these that has a unit or drop-in of some name hides the others.
@@ -99,6 +100,13 @@ impl Reader<'_> {
     fn configure(&mut self, program: &mut Program, spec: &ProgramSpec, path: &Path) -> bool {
         let Some(file) = self.open(path, Format::Yaml, "Settings", true) else { return false };
         self.assign(&file, &spec.name);
+        if file.is_new
+            && file.source.text.trim().is_empty()
+            && program.name == "kubelet"
+            && self.unread.last().is_none_or(|last| last.path != file.source.path)
+        {
+            self.unread.push(Unread::new(&*file.source.path, "it is empty", true));
+        }
         self.holdings.documents[file.documents]
             .iter()
             .for_each(|document| program.apply(spec, config_settings(document)));

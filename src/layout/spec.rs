@@ -57,6 +57,8 @@ pub(super) enum Format {
     #[default]
     Auto,
     Yaml,
+    /// YAML that must name a server.
+    Kubeconfig,
     Text,
     Env,
     Unit,
@@ -181,6 +183,8 @@ pub(super) struct BootRepairSpec {
     pub(super) script: String,
     /// The shell array in it that lists the files.
     pub(super) list: String,
+    /// The files that the newest script lists, for a copy that lacks the script.
+    pub(super) assumed: Vec<String>,
     /// The certificate that it reissues, and the file that it needs for that.
     pub(super) reissues: String,
     pub(super) needs: String,

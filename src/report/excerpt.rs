@@ -8,7 +8,7 @@ use std::ops::Range;
 use ariadne::{CharSet, Color, Config, IndexType, Label, Report, ReportKind, Source};
 
 use super::page::printable;
-use crate::address::addresses_in;
+use crate::address::{Host, addresses_in};
 use crate::rules::{Finding, State};
 use crate::syntax::secrets;
 
@@ -54,6 +54,9 @@ fn window(finding: &Finding) -> Option<(String, Range<usize>)> {
         && !line.split(|c: char| !c.is_ascii_alphanumeric()).any(is_opaque)
         && !line.split([' ', '=', ':', ',', '"']).any(secrets::is_secret_name)
         && secrets::redact(&line) == line;
+    if !is_plain && Host::parse(value).is_none() {
+        return None;
+    }
     let (before, after) =
         if is_plain { (before.into(), after.into()) } else { (lead(before, &place.field), trail(after)) };
     let (before, value) = (printable(&before), printable(value));

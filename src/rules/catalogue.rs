@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-use include_dir::{Dir, File, include_dir};
-use rayon::prelude::*;
+use include_dir::{Dir, include_dir};
 
 use super::Rule;
+use super::index::Index;
 use crate::input::{Content, decode};
 use crate::layout::Layouts;
 use crate::syntax::toml;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
+/// The same files, each as its path, a tab and JSON; see `build.rs`.
+static WITHOUT_EXAMPLES: &str = include_str!(concat!(env!("OUT_DIR"), "/rules.jsonl"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Examples {
@@ -24,26 +26,23 @@ pub(crate) struct Catalogue {
     /// By id.
     pub(crate) rules: Vec<Rule>,
     pub(crate) layouts: Layouts,
+    pub(super) index: Index,
 }
 
 impl Catalogue {
     pub(crate) fn load(folders: &[PathBuf], examples: Examples) -> Result<Self, String> {
         let mut catalogue = Self::default();
-        let (layouts, rules): (Vec<_>, Vec<_>) =
-            BUILT_IN.dirs().flat_map(Dir::files).partition(|file| folder_of(file) == "layouts");
-        let layout = |file: &&File| {
-            toml::parse(text_of(file)).map_err(|error| error.located(&file.path().to_string_lossy(), text_of(file)))
+        let files = WITHOUT_EXAMPLES.lines().filter_map(|line| line.split_once('\t'));
+        let (layouts, rules): (Vec<_>, Vec<_>) = files.partition(|(path, _)| path.starts_with("layouts/"));
+        let add_layout = |(path, json): &(&str, &str)| {
+            let layout = serde_json::from_str(json).map_err(|error| error.to_string());
+            layout.and_then(|layout| catalogue.layouts.add(layout)).map_err(|reason| format!("{path}: {reason}"))
         };
-        let rule = |file: &&'static File| {
-            let text = text_of(file);
-            let end = memchr::memmem::find(text.as_bytes(), b"\n[[example]]").filter(|_| examples == Examples::Skipped);
-            let rule = Rule::compile(&text[..end.unwrap_or(text.len())], Some(folder_of(file)));
-            rule.map_err(|error| error.located(&file.path().to_string_lossy(), text))
-        };
-        let (layouts, rules): (Result<Vec<_>, _>, Result<_, _>) =
-            rayon::join(|| layouts.par_iter().map(layout).collect(), || rules.par_iter().map(rule).collect());
-        layouts?.into_iter().try_for_each(|layout| catalogue.layouts.add(layout))?;
-        catalogue.rules = rules?;
+        let (layouts, rules) = rayon::join(
+            || layouts.iter().try_for_each(add_layout),
+            || rules.iter().map(|(path, json)| built_in(path, json, examples)).collect::<Result<_, _>>(),
+        );
+        catalogue.rules = layouts.and(rules)?;
         for folder in folders {
             let own = |catalogue: &Self| catalogue.rules.iter().filter(|rule| rule.component.is_none()).count();
             let before = own(&catalogue);
@@ -62,6 +61,7 @@ impl Catalogue {
             }
         }
         catalogue.rules.sort_by(|a, b| a.id.cmp(&b.id));
+        catalogue.index = Index::of(&catalogue.rules);
         Ok(catalogue)
     }
 
@@ -90,10 +90,11 @@ impl Catalogue {
     }
 }
 
-fn folder_of(file: &'static File) -> &'static str {
-    file.path().parent().and_then(|folder| folder.to_str()).unwrap_or_default()
-}
-
-fn text_of<'a>(file: &'a File) -> &'a str {
-    file.contents_utf8().unwrap_or_default()
+fn built_in(path: &'static str, json: &str, examples: Examples) -> Result<Rule, String> {
+    let component = path.split('/').next();
+    let text = || BUILT_IN.get_file(path).and_then(|file| file.contents_utf8()).unwrap_or_default();
+    let quick = || Rule::from_spec(serde_json::from_str(json).ok()?, "", component).ok();
+    // A mistake is left to the TOML to report, since that has the lines.
+    let quick = (examples == Examples::Skipped).then(quick).flatten();
+    quick.map_or_else(|| Rule::compile(text(), component).map_err(|error| error.located(path, text())), Ok)
 }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use super::Need;
+use crate::address::Host;
 use crate::cluster::{Cluster, Node};
 
 pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
@@ -26,14 +27,18 @@ pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
                     || control_planes().any(|node| !node.peers.iter().all(is_scanned))
                     || members > 0 && cluster.etcd.size.is_some_and(|size| members < size))
         }
-        Need::Manifests => {
-            control_planes().any(|node| node.runs("kubeadm") && node.holdings.program("kube-apiserver").is_none())
+        Need::Manifests => control_planes().any(|node| node.runs("kubeadm") && lacks_manifest(node)),
+        Need::Kubeconfigs => scanned().any(|node| node.runs("kubeadm") && lacks_kubeconfig(node)),
+        Need::ClusterInfo => {
+            cluster.config_map("kubeadm-config").is_some() && cluster.config_map("cluster-info").is_none()
         }
         Need::Objects => control_planes().any(|node| node.runs("kubeadm")) && !has_config_maps(cluster),
         Need::Settings => scanned().any(|node| node.machine.as_ref().is_some_and(|machine| machine.lacks_settings)),
         // The checks that use these raise them.
         Need::Certificate
         | Need::Members
+        | Need::BootScript
+        | Need::TokenKeyId
         | Need::KubeletIdentity
         | Need::SigningKeys
         | Need::Listeners
@@ -46,4 +51,25 @@ pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
 fn has_config_maps(cluster: &Cluster) -> bool {
     let has = |name: &str| cluster.config_map(name).is_some();
     has("kubeadm-config") && (has("kube-proxy") || has("cluster-info"))
+}
+
+/// An exported pod is no manifest: it shows what ran, not what will.
+fn lacks_manifest(node: &Node) -> bool {
+    let is_read = |name: &str| {
+        let program = node.holdings.program(name);
+        program.is_some_and(|program| program.pod.as_ref().is_none_or(|pod| pod.source.local.starts_with('/')))
+    };
+    let is_stacked = node
+        .holdings
+        .program("kube-apiserver")
+        .is_some_and(|api| api.hosts("etcd-servers").iter().any(Host::is_loopback));
+    !is_read("kube-apiserver") || is_stacked && !is_read("etcd")
+}
+
+fn lacks_kubeconfig(node: &Node) -> bool {
+    let lacks = |program: &str| node.holdings.of_kind("Config").all(|config| config.program != program);
+    let is_member_only = node.holdings.program("etcd").is_some() && !node.is_control_plane;
+    let programs = ["kube-scheduler", "kube-controller-manager"];
+    lacks("kubelet") && !is_member_only
+        || programs.into_iter().any(|name| node.holdings.program(name).is_some() && lacks(name))
 }

@@ -66,7 +66,11 @@ impl<'c, 'r> Inquiry<'c, 'r> {
         if let (Some(node), Some(ip)) = (finding.node.map(|id| cluster.node(id)), ip) {
             let place = finding.place().clone();
             let mut shadowed = node.machine.iter().flat_map(|machine| &machine.shadowed);
-            if node.repairs_at_boot(&place, ip) {
+            let is_assumed =
+                || node.machine.iter().flat_map(|machine| &machine.boot_repair).any(|repair| repair.is_assumed);
+            if node.repairs_at_boot(&place, ip) && is_assumed() {
+                finding.restate(finding.state.max(State::Fragile));
+            } else if node.repairs_at_boot(&place, ip) {
                 finding.restate(State::Harmless);
                 finding.case = SELF_REPAIRED;
             } else if node.generator(&place).is_some_and(|generated| generated.at_start) {

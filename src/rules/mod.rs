@@ -8,6 +8,7 @@ mod catalogue;
 mod checks;
 mod finding;
 mod gaps;
+mod index;
 mod inquiry;
 mod pins;
 mod rule;

@@ -27,10 +27,11 @@ pub(super) fn judge<'c, 'r>(
 ) {
     let cluster = inquiry.cluster;
     let node = holder.map(|id| cluster.node(id));
-    let plain = || catalogue.rules.iter().filter(|rule| rule.check.is_none() && rule.concerns(node));
-    let rules: Vec<&Rule> = plain().filter(|rule| !rule.fallback).chain(plain().filter(|rule| rule.fallback)).collect();
+    let rules = |positions: &'r [usize]| {
+        positions.iter().map(|at| &catalogue.rules[*at]).filter(move |rule| rule.concerns(node))
+    };
     let catch_all = catalogue.rules.iter().find(|rule| rule.check.is_some_and(|check| check.name == CATCH_ALL));
-    for rule in &rules {
+    for rule in rules(catalogue.index.for_settings()) {
         let mut matcher = Matcher::new(inquiry, rule, holder, [checked; 2]);
         for selector in rule.selectors.iter().filter(|selector| selector.selects_settings()) {
             selector.each(holdings, &mut |value| matcher.take(&value));
@@ -42,7 +43,7 @@ pub(super) fn judge<'c, 'r>(
         let mut part = Inquiry::new(cluster);
         for document in documents {
             let holder = holder.or_else(|| cluster.node_of(document));
-            for rule in &rules {
+            for rule in rules(catalogue.index.for_kind(&document.kind)) {
                 let mut matcher = Matcher::new(&mut part, rule, holder, earlier);
                 rule.selectors
                     .iter()
@@ -135,7 +136,7 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
                 let hosts: Vec<String> = running.iter().map(|(host, _)| host.to_string()).collect();
                 let finding =
                     self.inquiry.pin(rule, self.holder, mention.host, place, differs).against(hosts.join(", "));
-                self.found.push(finding.citing([running[0].1.clone()]));
+                self.found.push(finding.in_case("differs").citing([running[0].1.clone()]));
             } else if ip.is_some() {
                 let case = if mention.host.is_loopback() { "loopback" } else { "" };
                 self.found.push(self.inquiry.pin(rule, self.holder, mention.host, place, standing).in_case(case));
@@ -149,7 +150,7 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
     fn running(&self) -> Vec<(Host, Place)> {
         let cluster = self.inquiry.cluster;
         let mut found: Vec<(Host, Place)> = Vec::new();
-        let mut is_known = true;
+        let mut is_known = !self.rule.overriding_values.iter().any(|selector| selector.finds_any(&cluster.shared));
         for selector in &self.rule.running_values {
             for id in self.holder.as_ref().map_or(&cluster.api.servers[..], std::slice::from_ref).iter().take(16) {
                 selector.each(&cluster.node(*id).holdings, &mut |value| {
@@ -158,7 +159,10 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
                             Subject::ThisNode => own_standing(cluster, Role::Advertise, *id, &mention.host),
                             _ => Standing::Sound,
                         };
-                        match standing.repaired(&mention.host) {
+                        let is_usable = |host: &Host| {
+                            self.rule.subject() != Subject::ThisNode || host.ip().is_some_and(is_routable)
+                        };
+                        match standing.repaired(&mention.host).filter(is_usable) {
                             Some(host) if found.iter().all(|(known, _)| *known != host) => found.push((host, place)),
                             other => is_known &= other.is_some(),
                         }
@@ -224,7 +228,10 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         }
         document.select(&TreePath::default(), &mut |value| {
             let name = || value.field.rsplit(['.', '[']).next().unwrap_or_default();
-            if has_address(&value.scalar.text) && !secrets::is_secret_name(name()) {
+            if has_address(&value.scalar.text)
+                && !secrets::is_secret_name(name())
+                && !is_version(name(), &value.scalar.text)
+            {
                 for (mention, place) in value.addresses().into_iter().filter(|(mention, _)| !mention.is_range()) {
                     mention.host.ip().into_iter().for_each(|ip| self.note(ip, place.clone()));
                 }
@@ -252,4 +259,11 @@ fn is_out_of_scope(cluster: &Cluster, subject: Subject, ip: IpAddr) -> bool {
         Subject::Api | Subject::ControlPlane => !is_routable(ip) || is_first_of_range && cluster.is_unremarkable(ip),
         Subject::External | Subject::AnyNode => cluster.is_unremarkable(ip),
     }
+}
+
+/// Four numbers look like an address. An image's registry may really be one.
+fn is_version(name: &str, value: &str) -> bool {
+    let name = name.trim_end_matches(['"', ']']).rsplit('/').next().unwrap_or_default().to_lowercase();
+    let is_named = ["version", "tag", "chart", "release", "revision"].iter().any(|end| name.ends_with(end));
+    is_named && !value.contains("://") || name == "image" && !has_address(value.split_once('/').unwrap_or_default().0)
 }

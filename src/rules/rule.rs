@@ -8,7 +8,7 @@ use crate::layout::{Holdings, Selected, Selector, SelectorSpec};
 use crate::syntax::{SyntaxError, toml};
 
 const FORMAT: u32 = 1;
-const CASES: [&str; 6] = ["broken", "fragile", "harmless", "unclassified", "stale", "loopback"];
+const CASES: [&str; 7] = ["differs", "broken", "fragile", "harmless", "unclassified", "stale", "loopback"];
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -17,6 +17,7 @@ pub(crate) struct Rule {
     pub(crate) component: Option<&'static str>,
     pub(super) selectors: Vec<Selector>,
     pub(super) running_values: Vec<Selector>,
+    pub(super) overriding_values: Vec<Selector>,
     pub(super) standby_values: Vec<Selector>,
     preconditions: Vec<Selector>,
     pub(super) check: Option<&'static Check>,
@@ -32,7 +33,11 @@ impl std::ops::Deref for Rule {
 
 impl Rule {
     pub(super) fn compile(text: &str, component: Option<&'static str>) -> Result<Self, SyntaxError> {
-        let spec: RuleSpec = toml::parse(text)?;
+        Self::from_spec(toml::parse(text)?, text, component)
+    }
+
+    /// `text` serves only to locate a mistake.
+    pub(super) fn from_spec(spec: RuleSpec, text: &str, component: Option<&'static str>) -> Result<Self, SyntaxError> {
         let at_key = |key: &str, reason: String| {
             let line = crate::syntax::lines(text).find(|(_, line)| line.trim_start().starts_with(key));
             SyntaxError::new(line.map_or(0, |(offset, _)| offset), reason)
@@ -73,7 +78,8 @@ impl Rule {
             (compile(&spec.matches, "[[match]]")?, compile(&spec.running, "[[running]]")?);
         let (standby_values, preconditions) =
             (compile(&spec.standby, "[[standby]]")?, compile(&spec.given, "[[given]]")?);
-        Ok(Self { spec, component, selectors, running_values, standby_values, preconditions, check })
+        let overriding_values = compile(&spec.overriding, "[[overriding]]")?;
+        Ok(Self { spec, overriding_values, component, selectors, running_values, standby_values, preconditions, check })
     }
 
     pub(crate) fn subject(&self) -> Subject {

@@ -68,6 +68,9 @@ pub(crate) struct RuleSpec {
     /// The running values that a record will overwrite. A record that differs from them is stale.
     #[serde(default)]
     pub(crate) running: Vec<SelectorSpec>,
+    /// Values in the cluster's objects that win over the record. Where there is one, it overwrites nothing.
+    #[serde(default)]
+    pub(crate) overriding: Vec<SelectorSpec>,
     /// Values on the same node that stand in for a stale one. While one of them may work, it is only a warning.
     #[serde(default)]
     pub(crate) standby: Vec<SelectorSpec>,

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::Need;
 use super::spec::{Role, Subject};
 use crate::address::{Host, is_routable};
-use crate::cluster::{Cluster, Node, NodeId};
+use crate::cluster::{Cluster, Dial, Node, NodeId};
 
 /// What proves an address stale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,6 +95,11 @@ pub(super) fn abandoned(cluster: &Cluster, ip: IpAddr) -> Standing {
     former(cluster, ip).filter(|_| cluster.book.owner(ip).is_none()).map_or(Standing::Sound, Standing::Stale)
 }
 
+/// What would complete a node's addresses. One that only an export names needs its whole bundle.
+fn incomplete(node: &Node) -> Need {
+    if node.machine.is_some() { Need::Addresses } else { Need::OtherControlPlanes }
+}
+
 fn bound(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Standing {
     let node = cluster.node(id);
     if node.allows_nonlocal_bind(ip) || node.is_complete && node.has(ip) {
@@ -102,7 +107,7 @@ fn bound(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Standing {
     }
     own_former(node, id, ip).unwrap_or_else(|| match node.is_complete {
         true => Standing::Stale(Stale { why: Why::Missing, owner: Some(id), current: cluster.successor(node, ip) }),
-        false => Standing::Unproven(Need::Addresses),
+        false => Standing::Unproven(incomplete(node)),
     })
 }
 
@@ -117,7 +122,7 @@ fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
         Some(owner) if owner != id && (node.is_complete || cluster.node(owner).is_complete) => {
             stale(Why::Foreign, owner)
         }
-        _ if !node.is_complete => Standing::Unproven(Need::Addresses),
+        _ if !node.is_complete => Standing::Unproven(incomplete(node)),
         Some(_) => Standing::Sound,
         None if may_be_balancer(cluster, id, ip) => Standing::Unproven(Need::Reachability),
         None if node.is_on_link(ip) => stale(Why::Missing, id),
@@ -132,13 +137,10 @@ fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
 /// Whether it looks like a virtual IP that nobody declared: the administrator dials it, and the node's certificate
 /// names it beside one of the node's present addresses.
 fn may_be_balancer(cluster: &Cluster, id: NodeId, ip: IpAddr) -> bool {
-    let (node, host) = (cluster.node(id), Host::Ip(ip));
-    let certificate =
-        node.holdings.certificate("kube-apiserver", "tls-cert-file").and_then(|file| file.certificate.as_ref());
-    let names_both = certificate.is_some_and(|certificate| {
-        certificate.covers(&host) && node.own_addresses().any(|address| certificate.covers(&Host::Ip(address.ip)))
-    });
-    names_both && cluster.api.administered_at(&host)
+    let node = cluster.node(id);
+    let is_resolved = |dial: &Dial| dial.client == "kubeadm" && node.resolve(&dial.host).any(|found| found == ip);
+    node.certifies_beside_own(ip)
+        && (cluster.api.administered_at(&Host::Ip(ip)) || cluster.api.dials.iter().take(64).any(is_resolved))
 }
 
 fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) -> Standing {

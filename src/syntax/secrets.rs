@@ -9,7 +9,9 @@ use super::{Tree, x509, yaml};
 
 /// Whether a key, flag or variable of this name holds a secret, as opposed to the path or the name of one.
 pub(crate) fn is_secret_name(name: &str) -> bool {
-    const SIGNS: [&str; 14] = [
+    const SIGNS: [&str; 16] = [
+        "wirelesskey",
+        "bgppeers",
         "token",
         "password",
         "passwd",
@@ -40,8 +42,8 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
         "bootstraptokens",
     ];
     let plain: String = name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
-    let is_word =
-        ["pass", "pwd", "psk", "auth"].iter().any(|end| plain.ends_with(end)) && !plain.ends_with("proxypass");
+    let is_word = (plain == "pin" || ["pass", "pwd", "psk", "auth"].iter().any(|end| plain.ends_with(end)))
+        && !plain.ends_with("proxypass");
     let is_harmless = HARMLESS_ENDS.iter().any(|end| plain.ends_with(end)) && plain != "tlsbootstraptoken";
     let is_key = name.ends_with("_KEY") || plain.starts_with("wepkey");
     (is_word || is_key || SIGNS.iter().any(|sign| plain.contains(sign))) && !is_harmless
@@ -60,6 +62,7 @@ pub(crate) fn redact(text: &str) -> String {
         in_tree(&document, text, false, 0, &mut secrets);
     }
     in_text(text, &mut secrets);
+    secrets.extend(opaque_words(text));
     secrets.sort_by_key(|range| range.start);
     let mut redacted = String::with_capacity(text.len());
     let (mut next, mut until, mut escaped) = (secrets.iter().peekable(), 0, false);
@@ -70,9 +73,42 @@ pub(crate) fn redact(text: &str) -> String {
         // An escaped line break stays, or the YAML in a JSON string would lose its lines.
         let is_break = (character == '\\' && text[at + 1..].starts_with('n')) || (escaped && character == 'n');
         escaped = character == '\\';
-        redacted.push(if at < until && !character.is_whitespace() && !is_break { 'x' } else { character });
+        redacted.push(
+            if at < until && !character.is_whitespace() && !is_break && !matches!(character, ']' | '}' | ',') {
+                'x'
+            } else {
+                character
+            },
+        );
     }
     redacted
+}
+
+/// Long runs of base64 or hex, whatever they are called, unless they are certificates or public keys.
+fn opaque_words(text: &str) -> Vec<Range<usize>> {
+    let is_public = |block: &x509::Block| matches!(block.label, "CERTIFICATE" | "PUBLIC KEY");
+    let body = |block: x509::Block| block.begin.end as usize..block.begin.end as usize + block.body.len();
+    let public: Vec<Range<usize>> = x509::blocks(text).filter(is_public).map(body).collect();
+    let holds_only_public = |word: &str| {
+        let decoded = x509::decode_base64(word).and_then(|bytes| String::from_utf8(bytes).ok());
+        decoded.is_some_and(|pem| pem.contains("-----BEGIN ") && x509::blocks(&pem).all(|block| is_public(&block)))
+    };
+    let is_opaque = |word: &&str| {
+        let is_path = word.contains('/') && !word.contains(|c: char| c.is_ascii_uppercase());
+        word.len() >= 38 && word.contains(|c: char| c.is_ascii_digit()) && !is_path && !holds_only_public(word)
+    };
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '+' | '/')).filter(is_opaque);
+    let ranges = words
+        .map(|word| (word.as_ptr() as usize - text.as_ptr() as usize, word.len()))
+        .map(|(start, length)| start..start + length);
+    let is_in_public = |word: &Range<usize>| {
+        public.get(public.partition_point(|body| body.end <= word.start)).is_some_and(|body| body.start <= word.start)
+    };
+    // The letter of an escaped line break is not part of the word after it.
+    ranges
+        .filter(|word| !is_in_public(word))
+        .map(|word| word.start + usize::from(text[..word.start].ends_with('\\'))..word.end)
+        .collect()
 }
 
 fn in_tree(tree: &Tree, source: &str, is_secret: bool, nesting: usize, found: &mut Vec<Range<usize>>) {
@@ -116,14 +152,14 @@ fn in_tree(tree: &Tree, source: &str, is_secret: bool, nesting: usize, found: &m
 
 /// A switch or a variable under a secret's name is no secret.
 fn is_value(text: &str) -> bool {
-    !matches!(text, "" | "true" | "false") && !text.starts_with("$(") && !text.starts_with("${")
+    !matches!(text, "" | "true" | "false") && !(text.starts_with('$') && text.ends_with([')', '}']))
 }
 
 fn in_text(text: &str, found: &mut Vec<Range<usize>>) {
     static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
         let value = r#"(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|([^\s"'\\]+))"#;
         let named = format!(r#"(?m)\A["']?(?:[ \t]*=[ \t]*|:[ \t]+|(?:[ \t]|\\\r?\n)+){value}"#);
-        let shaped = r"://([^\s/@:]*:[^\s@]*|[^\s/@]+)@|(?-u:\b)([a-z0-9]{6}\.[a-z0-9]{16})(?-u:\b)|[?&][A-Za-z_-]+=([^\s&,\\'\x22]+)|(eyJ[0-9A-Za-z_-]+\.[0-9A-Za-z_.-]+)|(K10[0-9a-f]{64}::[^\s'\x22]+)|(?:k3s|rke2)[\s\\]+'?(?:agent|server)(?:[^\n]|\\\r?\n)*?\s'?-t'?[\s\\=]+'?([^\s'\x22]+)|(?:[Bb]earer|stats auth|auth_pass|user [^\s]+ [a-z-]*password) +([^\s'\x22]+)";
+        let shaped = r"://([^\s/@:]*:[^\s,]*|[^\s/@]+)@|[A-Za-z0-9_]:([^\s/@:]+)@|(?-u:\b)([a-z0-9]{6}\.[a-z0-9]{16})(?-u:\b)|[?&][A-Za-z_-]+=([^\s&,\\'\x22]+)|(eyJ[0-9A-Za-z_-]+\.[0-9A-Za-z_.-]+)|(K10[0-9a-f]{64}::[^\s'\x22]+)|(?:k3s|rke2)[\s\\]+'?(?:agent|server)(?:[^\n]|\\\r?\n)*?\s'?-t'?[\s\\=]+'?([^\s'\x22]+)|(?:[Bb]earer|Basic|--user|\s-u|stats auth|auth_pass|user [^\s]+ [a-z-]*password)[ =]+([^\s'\x22]+)";
         Some([Regex::new(r"[0-9A-Za-z_.-]{3,}").ok()?, Regex::new(&named).ok()?, Regex::new(shaped).ok()?])
     });
     let Some([names, named, shaped]) = &*PATTERNS else { return found.push(0..text.len()) };
@@ -178,6 +214,9 @@ mod tests {
             "[wifi-security]\npsk=HUSH HUSH\n",
             "  auth_pass HUSH\n  stats auth admin:HUSH\n",
             "-----BEGIN EC PRIVATE KEY-----\nHUSH\n-----END EC PRIVATE KEY-----\n",
+            "keys:\n  private: 4GgaQCy68nzNsUE5aJ9fuLzHhB65tAlwbmA72MHUSH0=\n",
+            "- etcdctl --user=root:HUSH\n- curl -u me:HUSH\n- 'Authorization: Basic HUSH'\n",
+            "a: me:HUSH@tcp(10.0.0.5)/db\nb: http://me:p@HUSH@10.0.0.5\n",
             "# kubeadm join --token HUSH\n",
             "{\"data\":{\"c\":\"a: 1\\ntoken: HUSH\\n\"}}",
         ] {
@@ -192,6 +231,7 @@ mod tests {
         let text = "discovery:\n  bootstrapToken:\n    apiServerEndpoint: 10.0.0.5:6443\nclient-key: /a.pem\n\
                     command:\n- --enable-bootstrap-token-auth=true\n- --authorization-mode=Node\nvolumes:\n- secret:\n    secretName: a\n";
         assert_eq!(redact(text), text);
+        assert_eq!(redact("args: [--token=HUSH]"), "args: [--token=xxxx]");
         assert_eq!(redact("proxy_pass kube_apiserver;"), "proxy_pass kube_apiserver;");
     }
 }

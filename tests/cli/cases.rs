@@ -61,7 +61,7 @@ fn every_sample_gets_its_recorded_verdicts() {
     let files: Vec<_> = files
         .filter(|path| path.extension().is_some_and(|end| end == "toml") && path.with_extension("").is_dir())
         .collect();
-    assert!(files.len() >= 26);
+    assert!(files.len() >= 42);
     for file in files {
         let case: Case = toml::from_str(&std::fs::read_to_string(&file).unwrap()).unwrap();
         let folder = file.with_extension("");

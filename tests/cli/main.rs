@@ -10,6 +10,7 @@ mod docs;
 mod explain;
 mod forms;
 mod gate;
+mod healthy;
 mod hostile;
 mod incidents;
 mod inputs;

@@ -34,6 +34,7 @@ fn renumber(sandbox: &Sandbox, network: IpAddr) {
         ([192, 168, 64, host] | [172, 18, 0, host], IpAddr::V6(base)) => {
             Ipv6Addr::from(base.to_bits() & !0xff | u128::from(host)).into()
         }
+        ([10, 96, 0, 1], IpAddr::V6(_)) => "fdff:96::1".parse().unwrap(),
         _ => IpAddr::V4(old),
     };
     let pattern = regex::Regex::new(r"((?:192\.168\.64|172\.18\.0)\.[0-9]+)(:[0-9])?").unwrap();

@@ -4,9 +4,11 @@ use foldhash::HashMap;
 
 use super::certificates::{Wanted, compare};
 use super::endpoint::is_misdirected;
-use crate::address::Host;
+use super::proxy::serves_api_on_loopback;
+use crate::address::{Host, ranges_in};
 use crate::cluster::{Cluster, Dial, NodeId};
-use crate::layout::CertificateFile;
+use crate::input::Place;
+use crate::layout::{CertificateFile, Holdings};
 use crate::rules::inquiry::Inquiry;
 use crate::rules::spec::{Role, Subject};
 use crate::rules::standing::{Standing, standing};
@@ -36,7 +38,9 @@ fn target(cluster: &Cluster, dial: &Dial) -> Option<(Target, Host)> {
     let is_server = |id: &NodeId| cluster.node(*id).is_control_plane;
     let holder = dial.holder.filter(is_server);
     let one = match &host {
-        _ if host.is_loopback() => holder,
+        _ if host.is_loopback() => {
+            holder.filter(|id| !is_personal || serves_api_on_loopback(cluster.node(*id), dial.port))
+        }
         Host::Ip(ip) => holder.filter(|id| cluster.node(*id).has(*ip)).or(cluster.book.owner(*ip).filter(is_server)),
         Host::Name(name) => cluster.named(name).or(cluster.named(name.split('.').next()?)).filter(is_server),
     };
@@ -56,7 +60,10 @@ fn target(cluster: &Cluster, dial: &Dial) -> Option<(Target, Host)> {
 pub(super) fn dialled<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let cluster = inquiry.cluster;
     let (mut by_server, mut common) = (HashMap::<NodeId, Vec<Wanted>>::default(), Vec::new());
-    for dial in &cluster.api.dials {
+    let (personal, others): (Vec<&Dial>, Vec<&Dial>) =
+        cluster.api.dials.iter().partition(|dial| dial.client == "kubectl");
+    let personal_places: foldhash::HashSet<_> = personal.iter().map(|dial| dial.place.identity()).collect();
+    for dial in others.into_iter().chain(personal) {
         let Some((target, host)) = target(cluster, dial) else { continue };
         let list = match target {
             Target::One(id) => by_server.entry(id).or_default(),
@@ -70,7 +77,13 @@ pub(super) fn dialled<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         let Some(file) = serving_certificate(cluster, *id) else { continue };
         let mut wanted = by_server.remove(id).unwrap_or_default();
         wanted.extend(common.iter().cloned());
-        compare(inquiry, rule, *id, file, &wanted).into_iter().for_each(|finding| inquiry.report(finding));
+        for mut finding in compare(inquiry, rule, *id, file, &wanted) {
+            // A name that only one person dials stops that person, not the cluster.
+            if finding.case == "lacks" && finding.related.iter().any(|by| personal_places.contains(&by.identity())) {
+                finding.restate(State::Fragile);
+            }
+            inquiry.report(finding);
+        }
     }
 }
 
@@ -94,8 +107,11 @@ pub(super) fn configured<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     for id in &cluster.api.servers {
         let Some(file) = serving_certificate(cluster, *id) else { continue };
         let Some(certificate) = &file.certificate else { continue };
-        for (mention, place) in shared.iter().chain(&names(&cluster.node(*id).holdings)) {
-            let host = &mention.host;
+        let holdings = &cluster.node(*id).holdings;
+        let own = names(holdings);
+        let listed = shared.iter().chain(&own).map(|(mention, place)| (mention.host.clone(), place.clone()));
+        for (host, place) in listed.chain(service_address(holdings)) {
+            let host = &host;
             let is_former = host.ip().is_some_and(|ip| cluster.former(ip).is_some());
             if !certificate.covers(host) && !is_former && told.insert((Some(*id), host.to_string())) {
                 let finding = Finding::new(rule, State::Fragile, Some(*id), file.place.clone());
@@ -103,4 +119,10 @@ pub(super) fn configured<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             }
         }
     }
+}
+
+/// The address at which pods dial the API: the first of the first service range.
+fn service_address(holdings: &Holdings) -> Option<(Host, Place)> {
+    let setting = holdings.program("kube-apiserver")?.get("service-cluster-ip-range")?;
+    Some((Host::Ip(ranges_in(&setting.value.text).next()?.iter().nth(1)?), setting.place()))
 }

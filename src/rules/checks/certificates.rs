@@ -90,7 +90,9 @@ pub(super) fn etcd_server<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id:
     let advertised: Vec<(Host, Place)> = hosts("etcd", "advertise-client-urls").collect();
     let is_this_member = |host: &Host| {
         let is_own = |ip| node.has(ip) || node.former(ip).is_some();
-        host.is_loopback() || host.ip().is_some_and(is_own) || advertised.iter().any(|(own, _)| own == host)
+        host.is_loopback()
+            || host.ip().into_iter().chain(node.resolve(host)).any(is_own)
+            || advertised.iter().any(|(own, _)| own == host)
     };
     let by_api = hosts("kube-apiserver", "etcd-servers").filter(|(host, _)| is_this_member(host));
     let by_api = by_api.map(|(host, place)| (host, place, EVERY_EVENT));
@@ -142,15 +144,4 @@ pub(super) fn missing_file<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
             inquiry.report(finding.citing([named_at]));
         }
     }
-}
-
-/// A boot script that deletes a certificate, and cannot issue the next one.
-pub(super) fn boot_repair<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = inquiry.cluster.node(id);
-    let repair = node.machine.as_ref().and_then(|machine| machine.boot_repair.as_ref());
-    let Some(repair) = repair.filter(|repair| repair.has_needed == Presence::Absent && node.is_control_plane) else {
-        return;
-    };
-    let state = if node.will_repair_at_boot() { State::Broken } else { State::Fragile };
-    inquiry.report(Finding::new(rule, state, Some(id), repair.needs.clone()).against(&repair.reissues));
 }

@@ -1,13 +1,16 @@
 //! Comparisons between sources, which a selector cannot express. A rule names one, and supplies all of its words.
 
 mod api_certificate;
+mod boot;
 mod certificates;
 mod embedded;
 mod endpoint;
 mod families;
+mod form;
 mod hosts;
 mod identity;
 mod links;
+mod loopback;
 mod manifests;
 mod members;
 mod no_proxy;
@@ -49,7 +52,10 @@ pub(super) static ALL: &[Check] = &[
     check("etcd-server-certificate", Run::Node(certificates::etcd_server), &["lacks"]),
     check("etcd-peer-certificate", Run::Node(certificates::etcd_peer), &["lacks", "alone"]),
     check("missing-file", Run::Node(certificates::missing_file), &[]),
-    check("boot-repair", Run::Node(certificates::boot_repair), &[]),
+    check("boot-repair", Run::Node(boot::reissue), &["lacks"]),
+    check("host-form", Run::Node(form::hosts), &["malformed"]),
+    check("loopback-clients", Run::Cluster(loopback::api_clients), &[]),
+    check("stacked-etcd", Run::Node(loopback::stacked_etcd), &[]),
     check("endpoint-agreement", Run::Cluster(endpoint::agreement), &[]),
     check("endpoint-unset", Run::Cluster(endpoint::unset), &[]),
     check("shared-arguments", Run::Cluster(endpoint::shared_arguments), &["several"]),

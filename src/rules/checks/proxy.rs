@@ -41,9 +41,18 @@ fn loopback_dial(node: &Node) -> Option<(Host, u16, Place)> {
     let server = config.tree.get("clusters").items().first()?.at(&["cluster", "server"]);
     let (mention, place) = config.value(server, "server")?.hosts().pop()?;
     let port = mention.port.unwrap_or(443);
-    let own_port =
-        node.holdings.program("kube-apiserver").map(|api| api.text("secure-port").parse().unwrap_or(API_PORT));
-    (mention.host.is_loopback() && own_port != Some(port)).then_some((mention.host, port, place))
+    (mention.host.is_loopback() && !serves_api_on_loopback(node, port)).then_some((mention.host, port, place))
+}
+
+pub(super) fn serves_api_on_loopback(node: &Node, port: u16) -> bool {
+    node.holdings.program("kube-apiserver").is_some_and(|api| {
+        let is_elsewhere = api.hosts("bind-address").iter().any(|host| host.ip().is_some_and(is_routable));
+        api.text("secure-port").parse().unwrap_or(API_PORT) == port && !is_elsewhere
+    })
+}
+
+pub(super) fn is_proxied(node: &Node, port: u16) -> bool {
+    routes(node).any(|(_, route)| listens_on(route, port))
 }
 
 /// The route that serves a port, with the static pod that runs it. One that a pod runs comes before one that none does.
@@ -127,11 +136,15 @@ pub(super) fn upstreams<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: N
         {
             continue;
         }
-        // A balancer may serve other clusters too, so only this node's own way to the API is held to its certificates.
-        let subject = if is_dialled { Subject::ControlPlane } else { Subject::External };
         let mut findings = Vec::new();
         for (server, place) in &servers {
             let Some(ip) = server.host.ip().filter(|ip| is_routable(*ip)) else { continue };
+            // A balancer may serve other clusters too, and an upstream off the link may be NAT or another balancer.
+            let is_near = || {
+                node.is_on_link(ip) || cluster.api.servers.iter().take(16).any(|id| cluster.node(*id).is_on_link(ip))
+            };
+            let is_known = is_near() || cluster.former(ip).is_some();
+            let subject = if is_dialled && is_known { Subject::ControlPlane } else { Subject::External };
             let standing = standing(cluster, Role::Dial, subject, Some(id), ip);
             findings.push(inquiry.pin(rule, Some(id), server.host.clone(), place.clone(), standing));
         }

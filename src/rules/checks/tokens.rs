@@ -16,7 +16,9 @@ pub(super) fn signing_keys<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     for (holder, holdings) in cluster.holdings() {
         for secret in holdings.of_kind("Secret") {
             let key = secret.tree.get("keyId");
-            if servers.is_empty() || key.text().is_empty() {
+            if key.text().is_empty() {
+                inquiry.need(rule, Need::TokenKeyId);
+            } else if servers.is_empty() {
                 inquiry.need(rule, Need::SigningKeys);
             } else if let Some((server, keys)) = servers.iter().find(|(_, keys)| !keys.contains(&key.text())) {
                 let finding =
