@@ -1,21 +1,15 @@
-//! Builds a cluster from its units: one copy of each object, its nodes, and the facts that the layouts point at.
+//! Builds a cluster from its units: its nodes, and what belongs to each.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
-use ipnetwork::IpNetwork;
-use rayon::prelude::*;
 
-use super::{Api, Cluster, Declared, Etcd, Move, Node, Unit};
-use crate::address::{Host, is_routable, parse_ip, ranges_in};
-use crate::input::{Interface, Place, Source};
-use crate::layout::{Document, Fact, Holdings, Layouts, Machine, Program};
-use crate::syntax::Tree;
-
-/// More addresses than a node's settings ever name. Each pin is compared with all of them.
-const MAX_CLAIMS: usize = 256;
+use super::copies::keep_newest;
+use super::{Cluster, Node, Unit};
+use crate::input::{Interface, Source};
+use crate::layout::{Document, Holdings, Machine, Program};
 
 impl Cluster {
     /// The nodes and objects, before anything is concluded from them.
@@ -83,47 +77,8 @@ impl Cluster {
         self.nodes.push(Node { machine: Some(machine), holdings, ..Node::default() });
     }
 
-    /// Concludes what is true, as it would be after `moves`.
-    pub(crate) fn conclude(&mut self, layouts: &Layouts, declared: &Declared, moves: &[Move]) {
-        self.nodes.par_iter_mut().for_each(|node| name(node, layouts));
-        self.attach_objects();
-        declared.stable.iter().for_each(|range| self.book.stable.insert(*range));
-        declared.virtual_ips.iter().for_each(|range| self.book.virtual_ips.insert(*range));
-        let mut facts: Vec<ClusterFact> = cluster_facts(&self.shared, layouts);
-        facts.par_extend(self.nodes.par_iter_mut().flat_map_iter(|node| {
-            node_facts(node, layouts);
-            cluster_facts(&node.holdings, layouts)
-        }));
-        let mut endpoints = Vec::new();
-        for fact in facts {
-            match fact {
-                ClusterFact::Range(Fact::ServiceRange, range) => self.book.services.insert(range),
-                ClusterFact::Range(Fact::PodRange, range) => self.book.pods.insert(range),
-                ClusterFact::Range(_, range) => self.book.virtual_ips.insert(range),
-                ClusterFact::Endpoint(host, place) => endpoints.push((host, place)),
-            }
-        }
-        if self.book.services.is_empty() {
-            let names = self.nodes.iter().flat_map(|node| &node.machine).flat_map(|machine| &machine.layouts);
-            let mut names: Vec<&str> = names.map(String::as_str).collect();
-            names.sort_unstable();
-            names.dedup();
-            if names.is_empty() {
-                names.push("kubeadm");
-            }
-            let defaults =
-                names.into_iter().filter_map(|name| layouts.named(name)).flat_map(|layout| &layout.default_ranges);
-            defaults.flat_map(|text| ranges_in(text)).for_each(|range| self.book.services.insert(range));
-        }
-        self.api.endpoints.clone_from(&endpoints);
-        self.etcd = Etcd::read(self);
-        self.work_out_history(moves);
-        self.judge_etcd();
-        self.api = Api::read(self, endpoints);
-    }
-
     /// Gives each Node object and exported pod to its node, adding the nodes that were not scanned.
-    fn attach_objects(&mut self) {
+    pub(super) fn attach_objects(&mut self) {
         let mut by_name: HashMap<CompactString, usize> = HashMap::default();
         for (index, node) in self.nodes.iter().enumerate() {
             by_name.entry(node.name.clone()).or_insert(index);
@@ -235,135 +190,4 @@ fn common_path(units: &[Unit]) -> String {
         "" | "/" | "." => String::new(),
         path => path.into(),
     }
-}
-
-/// Copies of one object count once: the newest, and at a tie the one that has line numbers.
-/// The pods of one workload count once too, and not at all when the workload is there.
-fn keep_newest(shared: &mut Holdings) {
-    let rank = |document: &Document| {
-        let version: u64 = document.tree.at(&["metadata", "resourceVersion"]).text().parse().unwrap_or(0);
-        (version, !document.source.text.is_empty())
-    };
-    let mut best: HashMap<&str, usize> = HashMap::default();
-    let mut workloads: HashSet<(&str, &str)> = HashSet::default();
-    for (index, document) in shared.documents.iter().enumerate().filter(|(_, document)| !document.uid().is_empty()) {
-        let known = best.entry(document.uid()).or_insert(index);
-        if rank(document) > rank(&shared.documents[*known]) {
-            *known = index;
-        }
-        if matches!(&*document.kind, "Deployment" | "DaemonSet" | "StatefulSet" | "Job") {
-            workloads.insert((&document.namespace, &document.name));
-        }
-    }
-    let mut keep = Vec::with_capacity(shared.documents.len());
-    for (index, document) in shared.documents.iter().enumerate() {
-        let is_copy = best
-            .get(document.uid())
-            .is_some_and(|best| *best != index && shared.documents[*best].label == document.label);
-        keep.push(!is_copy && workload_of(document).is_none_or(|name| workloads.insert((&document.namespace, name))));
-    }
-    let identity = |document: &Document| document.place(&Tree::Null, "").identity();
-    let dropped = shared.documents.iter().zip(&keep).filter(|(document, keep)| !**keep && !document.program.is_empty());
-    let dropped: HashSet<_> = dropped.map(|(document, _)| identity(document)).collect();
-    shared.programs.retain(|program| program.pod.as_ref().is_none_or(|pod| !dropped.contains(&pod.identity())));
-    let mut keep = keep.into_iter();
-    shared.documents.retain(|_| keep.next().unwrap_or(true));
-}
-
-fn workload_of(pod: &Document) -> Option<&str> {
-    let owner = pod.tree.at(&["metadata", "ownerReferences"]).items().first().filter(|_| pod.kind == "Pod")?;
-    match (owner.get("kind").text(), owner.get("name").text()) {
-        ("ReplicaSet", name) => Some(name.rsplit_once('-').map_or(name, |(deployment, _)| deployment)),
-        ("DaemonSet" | "StatefulSet" | "Job", name) => Some(name),
-        _ => None,
-    }
-}
-
-/// A node goes by the name in its certificate, since that is the only one that the API accepts from it.
-fn name(node: &mut Node, layouts: &Layouts) {
-    let mut found = None;
-    for (_, selector) in layouts.facts.iter().filter(|(fact, _)| *fact == Fact::NodeName) {
-        selector.each(&node.holdings, &mut |value| {
-            let name = value.scalar.text.trim().to_lowercase();
-            if !name.is_empty() && !name.contains('$') {
-                found = Some((name.into(), value.place()));
-            }
-        });
-    }
-    node.name_override = found;
-    let member = node.holdings.program("etcd").map(|etcd| etcd.text("name")).filter(|name| !name.is_empty());
-    let path = node.machine.as_ref().map_or("", |machine| &machine.path);
-    node.name = (node.certified_name().map(|(name, _)| name.into()))
-        .or_else(|| node.name_override.as_ref().map(|(name, _)| name.clone()))
-        .or_else(|| node.hostname())
-        .unwrap_or_else(|| member.unwrap_or(path).into());
-    if let Some(interfaces) = node.machine.as_ref().and_then(|machine| machine.interfaces.clone()) {
-        (node.addresses, node.is_complete) = (interfaces, true);
-    }
-}
-
-fn node_facts(node: &mut Node, layouts: &Layouts) {
-    // A shadowed manifest does not run, so it says nothing about the node.
-    let shadowed: Vec<_> =
-        node.machine.iter().flat_map(|machine| &machine.shadowed).map(|(_, hidden)| hidden.source.clone()).collect();
-    let is_node_fact = |fact: &Fact| {
-        matches!(
-            fact,
-            Fact::OwnAddress
-                | Fact::Advertised
-                | Fact::LastAddress
-                | Fact::ControlPlane
-                | Fact::ServerAddress
-                | Fact::Peer
-        )
-    };
-    for (fact, selector) in layouts.facts.iter().filter(|(fact, _)| is_node_fact(fact)) {
-        selector.each(&node.holdings, &mut |value| {
-            if *fact == Fact::ControlPlane {
-                node.is_control_plane = true;
-            } else if !shadowed.iter().any(|source| Arc::ptr_eq(source, value.source)) {
-                let found =
-                    value.addresses().into_iter().filter_map(|(mention, place)| Some((mention.host.ip()?, place)));
-                let found = found.filter(|(ip, _)| is_routable(*ip));
-                match fact {
-                    Fact::OwnAddress => node.bound.extend(found),
-                    Fact::LastAddress => node.recorded.extend(found),
-                    Fact::ServerAddress => node.known_servers.extend(found.map(|(ip, _)| ip)),
-                    Fact::Peer => node.peers.extend(found.map(|(ip, _)| ip)),
-                    _ => node.advertised.extend(found.map(|(ip, _)| ip)),
-                }
-            }
-        });
-    }
-    node.bound.truncate(MAX_CLAIMS);
-    node.recorded.truncate(MAX_CLAIMS);
-    node.advertised.truncate(MAX_CLAIMS);
-    node.is_control_plane |= node.holdings.certificate("kube-apiserver", "tls-cert-file").is_some();
-}
-
-enum ClusterFact {
-    Range(Fact, IpNetwork),
-    Endpoint(Host, Place),
-}
-
-fn cluster_facts(holdings: &Holdings, layouts: &Layouts) -> Vec<ClusterFact> {
-    let mut found = Vec::new();
-    for (fact, selector) in &layouts.facts {
-        match fact {
-            Fact::ServiceRange | Fact::PodRange => selector.each(holdings, &mut |value| {
-                found.extend(ranges_in(&value.scalar.text).map(|range| ClusterFact::Range(*fact, range)));
-            }),
-            Fact::VirtualIp => selector.each(holdings, &mut |value| {
-                let first = value.scalar.text.split([',', ' ']).filter_map(|word| parse_ip(word.split('/').next()?));
-                found.extend(first.map(|ip| ClusterFact::Range(*fact, ip.into())));
-            }),
-            Fact::Endpoint => selector.each(holdings, &mut |value| {
-                found.extend(
-                    value.hosts().into_iter().map(|(mention, place)| ClusterFact::Endpoint(mention.host, place)),
-                );
-            }),
-            _ => {}
-        }
-    }
-    found
 }

@@ -3,7 +3,9 @@
 mod api;
 mod assemble;
 mod book;
+mod copies;
 mod etcd;
+mod facts;
 mod group;
 mod history;
 mod members;

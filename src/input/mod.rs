@@ -4,6 +4,7 @@ mod archive;
 mod bundle;
 mod discover;
 mod file;
+mod folder;
 mod interfaces;
 mod kernel;
 mod kubectl;

@@ -7,12 +7,12 @@ use compact_str::CompactString;
 
 use super::boot::BootRepair;
 use super::network::{self, Assignment};
-use super::reader::{Opened, Reader};
-use super::spec::{FileSpec, Format, ProgramSpec, ReferenceSpec};
-use super::{CertificateFile, Generated, Holdings, Layouts, Program, Setting, kubeconfig};
+use super::reader::Reader;
+use super::spec::{FileSpec, Format};
+use super::{Generated, Holdings, Layouts, Program, Setting, kubeconfig};
 use crate::input::{BundleInfo, Content, Interface, NodeInput, Place, Source, Unread};
 use crate::syntax::etcd::EtcdData;
-use crate::syntax::x509::{self, Thumbprint};
+use crate::syntax::x509::Thumbprint;
 
 /// How to read.
 pub(crate) struct Reading<'a> {
@@ -124,130 +124,6 @@ pub(crate) fn read_machine(input: &mut NodeInput, reading: &Reading) -> (Machine
 }
 
 impl Reader<'_> {
-    /// Reads the folder as the kubelet does: every file that does not start with a dot, whatever its extension.
-    /// Of two that define one pod, the later in byte order wins.
-    fn static_pods(&mut self, programs: &mut Vec<Program>, machine: &mut Machine) -> Option<PathBuf> {
-        let kubelet = programs.iter().find(|program| program.name == "kubelet");
-        let named =
-            kubelet.and_then(|k| k.get("pod-manifest-path").or(k.get("static-pod-path"))).map(|s| &*s.value.text);
-        let default = self.layouts.iter().find_map(|layout| layout.manifests.as_deref());
-        let folder = PathBuf::from(self.substitute(named.filter(|path| !path.is_empty()).or(default)?));
-        let is_copied = named.is_some() && self.root.exists("/etc/kubernetes/pki/ca.crt");
-        let listing = self.root.list(&folder);
-        let unlisted = folder.join("kdoctor-looks-for-more");
-        machine.has_all_manifests = listing.is_ok() && self.absence(&unlisted, || is_copied) == Presence::Absent;
-        self.missing(&unlisted, if machine.has_all_manifests { Presence::Absent } else { Presence::NotCollected });
-
-        let mut winners: foldhash::HashMap<Option<Arc<str>>, Place> = foldhash::HashMap::default();
-        for path in listing.unwrap_or_else(|_| vec![folder.clone()]).into_iter().rev() {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let is_manifest = [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)) || path == folder;
-            let first_program = self.holdings.programs.len();
-            let Some(file) =
-                (!name.starts_with('.')).then(|| self.open(&path, Format::Yaml, "", is_manifest)).flatten()
-            else {
-                continue;
-            };
-            let mut found = self.holdings.programs.split_off(first_program);
-            let pod = self.holdings.documents[file.documents].iter().find(|document| {
-                document.kind == "Pod" && !document.tree.at(&["spec", "containers"]).items().is_empty()
-            });
-            let Some(pod) = pod.filter(|_| file.is_new) else {
-                if is_manifest && file.is_new && self.unread.last().is_none_or(|last| last.path != file.source.path) {
-                    self.unread.push(Unread::new(
-                        &*file.source.path,
-                        "it holds no Pod with a container, so the kubelet starts nothing from it",
-                        true,
-                    ));
-                }
-                continue;
-            };
-            let place = pod.place(&Default::default(), "metadata.name");
-            match winners.get(&pod.label) {
-                Some(winner) => {
-                    machine.shadowed.push((winner.clone(), place));
-                    found.iter_mut().for_each(|program| program.is_shadowed = true);
-                }
-                None => drop(winners.insert(pod.label.clone(), place)),
-            }
-            // A static pod takes the place of a service or delegate of the same name.
-            programs.splice(0..0, found);
-        }
-        Some(folder)
-    }
-
-    fn follow(&mut self, program: &Program, spec: &ProgramSpec, reference: &ReferenceSpec, machine: &mut Machine) {
-        let mut named: Vec<(&str, Option<&Setting>)> =
-            program.all(&reference.setting).map(|s| (&*s.value.text, Some(s))).collect();
-        if named.is_empty() {
-            named.extend(reference.default.as_deref().map(|path| (path, None)));
-        }
-        for (text, setting) in named {
-            let mut path = PathBuf::from(program.host_path(&self.substitute(text)));
-            path.extend(&reference.below);
-            if !path.is_absolute() {
-                continue;
-            }
-            let opened = self.open(&path, reference.reader, "", true);
-            if let Some(opened) = &opened {
-                self.used_by(opened, &spec.name, &reference.setting, reference.reader, machine);
-            } else if reference.reader == Format::PublicKeys {
-                machine.signing_keys.push(None);
-            }
-            let is_read = opened.as_ref().is_some_and(|opened| !opened.certificates.is_empty());
-            let presence = self.absence(&path, || self.has_siblings(program, &path));
-            if reference.reader == Format::Certificate && !is_read {
-                let place = Place::file(&self.missing(&path, presence));
-                let (program, name) = (program.name.clone(), reference.setting.as_str().into());
-                let named_at = setting.map(Setting::place);
-                self.holdings.certificates.push(CertificateFile {
-                    place,
-                    program,
-                    setting: name,
-                    named_at,
-                    presence,
-                    certificate: None,
-                });
-            } else if presence == Presence::Absent && reference.reader != Format::Etcd {
-                machine.absent.push((Place::file(&self.missing(&path, presence)), Some(setting).flatten().cloned()));
-            }
-        }
-    }
-
-    /// Whether all the other certificates that a program names in a file's folder are there, and are at least two.
-    fn has_siblings(&self, program: &Program, path: &Path) -> bool {
-        let named = program.settings.iter().map(|setting| PathBuf::from(program.host_path(&setting.value.text)));
-        let mut siblings: Vec<PathBuf> = named
-            .filter(|other| {
-                other != path && other.parent() == path.parent() && other.extension().is_some_and(|e| e == "crt")
-            })
-            .collect();
-        siblings.sort();
-        siblings.dedup();
-        siblings.len() >= 2 && siblings.iter().all(|sibling| self.root.exists(sibling))
-    }
-
-    fn used_by(&mut self, opened: &Opened, program: &str, setting: &str, format: Format, machine: &mut Machine) {
-        match format {
-            Format::PublicKeys => {
-                let ids = x509::key_ids(&opened.source.text);
-                machine.signing_keys.extend(if ids.is_empty() { vec![None] } else { ids });
-            }
-            Format::Authority => {
-                let found =
-                    self.holdings.certificates[opened.certificates.clone()].iter().flat_map(|file| &file.certificate);
-                machine.authorities.extend(found.map(|certificate| certificate.thumbprint));
-            }
-            // One file can serve two settings, as when etcd uses one certificate for clients and peers.
-            Format::Certificate if self.holdings.certificate(program, setting).is_none_or(|_| opened.is_new) => {
-                let Some(file) = self.holdings.certificates[opened.certificates.clone()].first_mut() else { return };
-                let used = CertificateFile { program: program.into(), setting: setting.into(), ..file.clone() };
-                if file.program.is_empty() { *file = used } else { self.holdings.certificates.push(used) }
-            }
-            _ => self.assign(opened, program),
-        }
-    }
-
     fn layout_file(&mut self, file: &FileSpec, manifests: Option<&Path>, machine: &mut Machine) {
         let (program, setting) =
             (file.program.as_deref().unwrap_or_default(), file.setting.as_deref().unwrap_or_default());

@@ -152,3 +152,15 @@ fn a_repository_scan_honours_gitignore_and_locates_from_the_top() {
         );
     }
 }
+
+#[test]
+fn a_repository_that_looks_like_a_node_is_still_scanned_whole() {
+    for node_file in ["etc/kubernetes/manifests/kube-apiserver.yaml", "manifests/kube-apiserver.yaml"] {
+        let sandbox = Sandbox::new();
+        sandbox
+            .write(".git/HEAD", "")
+            .copy("kubeadm/stock/root/etc/kubernetes/manifests/kube-apiserver.yaml", node_file);
+        sandbox.write("apps/shop.yaml", "apiVersion: v1\nkind: ConfigMap\ndata: {host: 10.4.0.7}\n");
+        assert_eq!(sandbox.scan(".").lines("unclassified"), ["unclassified-address:3"], "{node_file}");
+    }
+}
