@@ -100,8 +100,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
     arguments.output.iter().try_for_each(|path| to_file(path, &mut report))?;
     if is_told { print(&for_people) } else { to_stdout(&mut report) }?;
     let outcome = outcome(&audit, arguments);
-    // Freeing a fleet's data piece by piece takes longer than writing its report.
+    // Freeing these piece by piece takes longer than writing the report.
     std::mem::forget(audit);
+    std::mem::forget(catalogue);
     outcome
 }
 

@@ -7,6 +7,7 @@ use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::names::{Names, OneOrMany};
 use super::{Document, Holdings, Program};
 use crate::address::{Mention, addresses_in, hosts_in};
 use crate::input::{Place, Source};
@@ -15,37 +16,12 @@ use crate::syntax::{Scalar, TreePath, matches};
 /// More names than any real object is paired by; it keeps the work linear.
 const MAX_KEYS: usize = 4;
 
-/// A string, or a list of them.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a string or a list of strings")]
-pub(crate) enum OneOrMany {
-    One(String),
-    Many(Vec<String>),
-}
-
-impl Default for OneOrMany {
-    fn default() -> Self {
-        Self::Many(Vec::new())
-    }
-}
-
-impl std::ops::Deref for OneOrMany {
-    type Target = [String];
-
-    fn deref(&self) -> &[String] {
-        match self {
-            Self::One(one) => std::slice::from_ref(one),
-            Self::Many(many) => many,
-        }
-    }
-}
-
 /// Which values to look at. Names may hold `*` and `{a,b}`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SelectorSpec {
     /// The program whose settings, or whose files, are meant.
-    pub(crate) program: OneOrMany,
+    program: OneOrMany,
     /// Its flags without dashes, its configuration keys in the same spelling, or `env.NAME`.
     settings: OneOrMany,
     /// The kind of object or file.
@@ -70,32 +46,6 @@ pub(crate) struct SelectorSpec {
     key: OneOrMany,
 }
 
-/// Any of several names; with none, anything.
-#[derive(Clone, Debug)]
-struct Names {
-    exact: Vec<String>,
-    patterns: Vec<String>,
-}
-
-impl Names {
-    fn new(names: &[String]) -> Self {
-        let (patterns, exact) = names.iter().cloned().partition(|name| name.contains(['*', '{', '?']));
-        Self { exact, patterns }
-    }
-
-    fn is_any(&self) -> bool {
-        self.exact.is_empty() && self.patterns.is_empty()
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.exact.iter().any(|exact| exact == name) || self.patterns.iter().any(|pattern| matches(pattern, name))
-    }
-
-    fn allows(&self, name: &str) -> bool {
-        self.is_any() || self.has(name)
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Selector {
     program: Names,
@@ -108,7 +58,7 @@ pub(crate) struct Selector {
     file: Names,
     pub(crate) paths: Vec<TreePath>,
     conditions: Vec<Condition>,
-    lines: Vec<String>,
+    lines: OneOrMany,
     keys: Vec<TreePath>,
     /// It finds nothing in holdings where one of these finds something.
     vetoes: Vec<Selector>,
@@ -181,7 +131,16 @@ impl Selected<'_> {
 }
 
 impl Selector {
-    pub(crate) fn compile(spec: &SelectorSpec) -> Result<Self, String> {
+    /// An error comes with the position of its selector.
+    pub(crate) fn compile_all(specs: Vec<SelectorSpec>) -> Result<Vec<Self>, (usize, String)> {
+        let mut selectors = Vec::with_capacity(specs.len());
+        for (position, spec) in specs.into_iter().enumerate() {
+            selectors.push(Self::compile(spec).map_err(|reason| (position, reason))?);
+        }
+        Ok(selectors)
+    }
+
+    fn compile(spec: SelectorSpec) -> Result<Self, String> {
         let parse = |path: &String| TreePath::parse(path).map_err(|error| format!("in the path `{path}`, {error}"));
         let names_document = [&spec.kind, &spec.name, &spec.file, &spec.path].iter().any(|names| !names.is_empty());
         if !spec.settings.is_empty() && (names_document || spec.program.is_empty()) {
@@ -195,17 +154,17 @@ impl Selector {
             Ok(Condition { name: name.clone(), path: parse(name)?, pattern: pattern.clone(), is_wanted })
         });
         Ok(Self {
-            program: Names::new(&spec.program),
-            settings: Names::new(&spec.settings),
-            kind: Names::new(&spec.kind),
-            except_kind: Names::new(&spec.except_kind),
-            api_version: Names::new(&spec.api_version),
-            name: Names::new(&spec.name),
-            namespace: Names::new(&spec.namespace),
-            file: Names::new(&spec.file),
+            program: Names::new(spec.program),
+            settings: Names::new(spec.settings),
+            kind: Names::new(spec.kind),
+            except_kind: Names::new(spec.except_kind),
+            api_version: Names::new(spec.api_version),
+            name: Names::new(spec.name),
+            namespace: Names::new(spec.namespace),
+            file: Names::new(spec.file),
             paths: spec.path.iter().map(parse).collect::<Result<_, _>>()?,
             conditions: conditions.collect::<Result<_, String>>()?,
-            lines: spec.lines.to_vec(),
+            lines: spec.lines,
             keys: spec.key.iter().map(parse).collect::<Result<_, _>>()?,
             vetoes: Vec::new(),
         })
@@ -239,7 +198,11 @@ impl Selector {
 
     /// The kinds that it can apply to; `None` if they cannot be listed.
     pub(crate) fn kinds(&self) -> Option<&[String]> {
-        Some(&self.kind.exact[..]).filter(|exact| !exact.is_empty() && self.kind.patterns.is_empty())
+        Some(&*self.kind.list).filter(|kinds| !kinds.is_empty() && !self.kind.has_patterns)
+    }
+
+    pub(crate) fn programs(&self) -> &[String] {
+        &self.program.list
     }
 
     pub(crate) fn selects_settings(&self) -> bool {

@@ -273,21 +273,23 @@ pub(crate) struct Layouts {
 
 impl Layouts {
     pub(crate) fn add(&mut self, mut layout: Layout) -> Result<(), String> {
-        let compile = |specs: &[SelectorSpec]| specs.iter().map(Selector::compile).collect::<Result<Vec<_>, _>>();
-        self.managed.extend(compile(&layout.managed)?);
-        self.keep.extend(compile(&layout.keep)?);
-        self.nested.extend(compile(&layout.nested)?);
-        self.quiet.extend(compile(&layout.quiet)?);
-        for fact in &layout.fact {
-            let vetoes = compile(&fact.unless)?;
-            self.facts.extend(compile(&fact.from)?.into_iter().map(|selector| (fact.is, selector.vetoed_by(&vetoes))));
+        let compile =
+            |specs: &mut Vec<SelectorSpec>| Selector::compile_all(std::mem::take(specs)).map_err(|(_, reason)| reason);
+        self.managed.extend(compile(&mut layout.managed)?);
+        self.keep.extend(compile(&mut layout.keep)?);
+        self.nested.extend(compile(&mut layout.nested)?);
+        self.quiet.extend(compile(&mut layout.quiet)?);
+        for mut fact in std::mem::take(&mut layout.fact) {
+            let vetoes = compile(&mut fact.unless)?;
+            self.facts
+                .extend(compile(&mut fact.from)?.into_iter().map(|selector| (fact.is, selector.vetoed_by(&vetoes))));
         }
-        for program in &layout.program {
-            let files = compile(&program.configured_by)?;
+        for program in &mut layout.program {
+            let files = compile(&mut program.configured_by)?;
             self.configurations.extend(files.into_iter().map(|selector| (program.name.clone(), selector)));
         }
-        layout.essential_settings = compile(&layout.essential)?;
-        self.programs.append(&mut layout.program);
+        layout.essential_settings = compile(&mut layout.essential)?;
+        self.programs.extend(std::mem::take(&mut layout.program));
         self.shapes.append(&mut layout.shape);
         self.all.push(layout);
         Ok(())

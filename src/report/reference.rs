@@ -12,7 +12,7 @@ fn events(rule: &Rule) -> String {
 /// Each fix after the case that it is for, the gravest first. One that several cases share comes once.
 fn fixes(rule: &Rule) -> Vec<(&str, String)> {
     let mut fixes: Vec<(&str, String)> = Vec::new();
-    let mut all = rule.fix.all();
+    let mut all: Vec<_> = rule.fix.all().collect();
     all.sort_by_key(|(case, _)| (*case != "broken", *case == "fragile"));
     for (case, text) in all.into_iter().map(|(case, text)| (case, generic(text))) {
         if fixes.iter().all(|(_, known)| *known != text) {

@@ -38,11 +38,15 @@ impl Catalogue {
             let layout = serde_json::from_str(json).map_err(|error| error.to_string());
             layout.and_then(|layout| catalogue.layouts.add(layout)).map_err(|reason| format!("{path}: {reason}"))
         };
-        let (layouts, rules) = rayon::join(
-            || layouts.iter().try_for_each(add_layout),
-            || rules.iter().map(|(path, json)| built_in(path, json, examples)).collect::<Result<_, _>>(),
-        );
-        catalogue.rules = layouts.and(rules)?;
+        let mut added = Ok(());
+        catalogue.rules.reserve_exact(rules.len());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| added = layouts.iter().try_for_each(add_layout));
+            rules
+                .iter()
+                .try_for_each(|(path, json)| built_in(path, json, examples).map(|rule| catalogue.rules.push(rule)))
+        })?;
+        added?;
         for folder in folders {
             let own = |catalogue: &Self| catalogue.rules.iter().filter(|rule| rule.component.is_none()).count();
             let before = own(&catalogue);
@@ -60,7 +64,7 @@ impl Catalogue {
                 return Err(format!("{} holds no rule; a rule is a file that ends in .toml", folder.display()));
             }
         }
-        catalogue.rules.sort_by(|a, b| a.id.cmp(&b.id));
+        catalogue.rules.sort_by_cached_key(|rule| rule.id.clone());
         catalogue.index = Index::of(&catalogue.rules);
         Ok(catalogue)
     }
@@ -72,7 +76,7 @@ impl Catalogue {
         if self.rules.iter().any(|known| known.id == rule.id) {
             return Err(format!("{path}: another rule has the id `{}`", rule.id));
         }
-        rule.matches.iter().flat_map(|spec| spec.program.iter()).for_each(|name| self.layouts.know_program(name));
+        rule.selectors.iter().flat_map(|selector| selector.programs()).for_each(|name| self.layouts.know_program(name));
         // A condition may look at a part of an object that holds no address.
         let conditional = rule.selectors.iter().filter(|selector| selector.has_conditions());
         conditional.for_each(|selector| self.layouts.keep_whole(selector.clone()));

@@ -15,6 +15,7 @@ mod rule;
 mod spec;
 mod standing;
 mod symptoms;
+mod text;
 mod wording;
 
 use rayon::prelude::*;

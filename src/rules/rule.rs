@@ -1,7 +1,8 @@
 //! A rule, compiled. Whatever can be wrong with one shows here, when it is loaded.
 
 use super::checks::{self, Check};
-use super::spec::{Holder, Role, RuleSpec, Subject, Text};
+use super::spec::{Holder, Role, RuleSpec, Subject};
+use super::text::Text;
 use super::wording::{PLACEHOLDERS, placeholders};
 use crate::cluster::Node;
 use crate::layout::{Holdings, Selected, Selector, SelectorSpec};
@@ -37,7 +38,11 @@ impl Rule {
     }
 
     /// `text` serves only to locate a mistake.
-    pub(super) fn from_spec(spec: RuleSpec, text: &str, component: Option<&'static str>) -> Result<Self, SyntaxError> {
+    pub(super) fn from_spec(
+        mut spec: RuleSpec,
+        text: &str,
+        component: Option<&'static str>,
+    ) -> Result<Self, SyntaxError> {
         let at_key = |key: &str, reason: String| {
             let line = crate::syntax::lines(text).find(|(_, line)| line.trim_start().starts_with(key));
             SyntaxError::new(line.map_or(0, |(offset, _)| offset), reason)
@@ -69,16 +74,15 @@ impl Rule {
                 return Err(at(format!("{{{name}}}"), toml::unknown("placeholder", name, PLACEHOLDERS)));
             }
         }
-        let compile = |specs: &[SelectorSpec], header: &str| {
+        let compile = |specs: &mut Vec<SelectorSpec>, header: &str| {
             let at = |index| text.match_indices(header).nth(index).map_or(0, |(offset, _)| offset);
-            let one = |(index, spec)| Selector::compile(spec).map_err(|reason| SyntaxError::new(at(index), reason));
-            specs.iter().enumerate().map(one).collect::<Result<Vec<_>, _>>()
+            Selector::compile_all(std::mem::take(specs)).map_err(|(index, reason)| SyntaxError::new(at(index), reason))
         };
         let (selectors, running_values) =
-            (compile(&spec.matches, "[[match]]")?, compile(&spec.running, "[[running]]")?);
+            (compile(&mut spec.matches, "[[match]]")?, compile(&mut spec.running, "[[running]]")?);
         let (standby_values, preconditions) =
-            (compile(&spec.standby, "[[standby]]")?, compile(&spec.given, "[[given]]")?);
-        let overriding_values = compile(&spec.overriding, "[[overriding]]")?;
+            (compile(&mut spec.standby, "[[standby]]")?, compile(&mut spec.given, "[[given]]")?);
+        let overriding_values = compile(&mut spec.overriding, "[[overriding]]")?;
         Ok(Self { spec, overriding_values, component, selectors, running_values, standby_values, preconditions, check })
     }
 

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Need;
+use super::text::Text;
 use crate::layout::{OneOrMany, SelectorSpec};
 
 /// A kdoctor rule.
@@ -80,14 +81,6 @@ pub(crate) struct RuleSpec {
     /// Inputs that `kdoctor rules test` scans.
     #[serde(default, rename = "example")]
     pub(crate) examples: Vec<Example>,
-}
-
-/// One text, or one for each case: `broken`, `fragile`, `harmless`, and `stale` for a stale value that is not broken.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a string, or a table of strings by state")]
-pub(crate) enum Text {
-    Always(String),
-    ByCase(BTreeMap<String, String>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -193,28 +186,5 @@ impl State {
 impl Expectation {
     pub(crate) fn state(self) -> Option<State> {
         [State::Broken, State::Fragile, State::Harmless, State::Unclassified].get(self as usize).copied()
-    }
-}
-
-impl Text {
-    /// The text for the first of the cases that has one.
-    pub(crate) fn get(&self, cases: &[&str]) -> Option<&str> {
-        match self {
-            Self::Always(text) => Some(text),
-            Self::ByCase(texts) => cases.iter().find_map(|case| texts.get(*case)).map(String::as_str),
-        }
-    }
-
-    /// Each text after its case, which is empty for one that always holds.
-    pub(crate) fn all(&self) -> Vec<(&str, &str)> {
-        match self {
-            Self::Always(text) => vec![("", text)],
-            Self::ByCase(texts) => texts.iter().map(|(case, text)| (&**case, &**text)).collect(),
-        }
-    }
-
-    /// The text for the first of the cases that has one, or else any.
-    pub(crate) fn best(&self, cases: &[&str]) -> &str {
-        self.get(cases).or_else(|| Some(self.all().first()?.1)).unwrap_or_default()
     }
 }

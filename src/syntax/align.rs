@@ -20,9 +20,11 @@ impl Alignment {
         let raw = source.as_bytes().get(scalar.span.range()).unwrap_or_default();
         let mut runs: Vec<(u32, u32)> = Vec::new();
         if raw != scalar.text.as_bytes() {
-            let mut at = 0;
-            for (index, character) in scalar.text.char_indices().filter(|(_, c)| !c.is_whitespace() && !c.is_control())
-            {
+            let (mut at, mut agreed_until) = (0, 0);
+            for (index, character) in scalar.text.char_indices() {
+                if index < agreed_until || character.is_whitespace() || character.is_control() {
+                    continue;
+                }
                 let Some(found) = find(raw, at, character) else { break };
                 let run = (index as u32, scalar.span.start + found.start as u32);
                 if runs.last().is_none_or(|last| run.1 - last.1 != run.0 - last.0) {
@@ -32,6 +34,15 @@ impl Alignment {
                 // Each level of quoting doubles a backslash, so the last of a run takes all that are left.
                 if character == '\\' && !scalar.text[index + 1..].starts_with('\\') {
                     at += raw[at..].iter().take_while(|byte| **byte == b'\\').count();
+                } else if found.len() == character.len_utf8() {
+                    // What follows is mostly the same in both, up to the end of the line.
+                    let next = index + found.len();
+                    let same = raw[at..]
+                        .iter()
+                        .zip(&scalar.text.as_bytes()[next..])
+                        .take_while(|(a, b)| a == b && **a != b'\\');
+                    let length = scalar.text.floor_char_boundary(next + same.count()) - next;
+                    (at, agreed_until) = (at + length, next + length);
                 }
             }
         }

@@ -48,6 +48,7 @@ impl TreePath {
             });
             rest = after.strip_prefix('.').unwrap_or(after);
         }
+        steps.shrink_to_fit();
         Ok(Self(steps))
     }
 

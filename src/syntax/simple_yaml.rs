@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, column: isize, depth: usize) -> Option<Tree> {
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(if depth < 3 { 8 } else { 4 });
         while self.column == column {
             let key = Some(&self.rest()[..key_length(self.rest())?]).filter(|key| !is_null(key))?;
             let name = Scalar::at(self.base + self.at, key);

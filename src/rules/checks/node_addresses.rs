@@ -90,7 +90,7 @@ pub(super) fn recorded<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 /// its program and setting.
 pub(super) fn serving_certificate<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
-    for program in rule.matches.iter().flat_map(|spec| spec.program.iter()) {
+    for program in rule.selectors.iter().flat_map(|selector| selector.programs()) {
         let Some(file) = node.holdings.certificate(program, "tls-cert-file") else { continue };
         let Some(certificate) = &file.certificate else { continue };
         let Some(ip) = listed_addresses(cluster, node).into_iter().next() else { continue };
