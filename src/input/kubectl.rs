@@ -13,18 +13,21 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const CORE: &str = "configmaps,nodes,services,endpoints,endpointslices,daemonsets,deployments,statefulsets,\
                     persistentvolumes,storageclasses,networkpolicies";
 
+/// The name in reports of the answer for [`CORE`], whose lists are whole.
+pub(crate) const FETCHED_OBJECTS: &str = "kubectl/objects.yaml";
+
 /// One fetch: its name in reports, whether the scan needs it, and kubectl's answer.
 pub(super) type Fetched = (&'static str, bool, Result<Vec<u8>, String>);
 
 pub(super) fn fetch() -> Vec<Fetched> {
     let objects = get(&[CORE, "--all-namespaces"]);
     if objects.is_err() {
-        return vec![("kubectl/objects.yaml", true, objects)];
+        return vec![(FETCHED_OBJECTS, true, objects)];
     }
     let tokens = ["secrets", "--all-namespaces", "--field-selector=type=kubernetes.io/service-account-token"];
     let webhooks = "validatingwebhookconfigurations,mutatingwebhookconfigurations";
     vec![
-        ("kubectl/objects.yaml", true, objects),
+        (FETCHED_OBJECTS, true, objects),
         (
             "kubectl/control-plane.yaml",
             false,

@@ -16,6 +16,7 @@ pub(crate) use bundle::{BUNDLE_FORMAT, BundleInfo};
 pub(crate) use discover::{Inputs, LooseFile, NodeInput, Request, discover};
 pub(crate) use file::{Content, Fault, Unread, decode};
 pub(crate) use interfaces::{Interface, write_interfaces};
+pub(crate) use kubectl::FETCHED_OBJECTS;
 pub(crate) use progress::progress_bar;
 pub(crate) use root::{Lookup, Root};
 pub(crate) use source::{Place, Source, Span};

@@ -34,6 +34,11 @@ pub(crate) fn split(source: &str, scalar: &Scalar) -> Vec<Scalar> {
                 finish(&mut word);
                 continue;
             }
+            // systemd's way to put a space into a word, which `k0s install` uses.
+            (None | Some('"'), '\\') if scalar.text[at..].starts_with(r"\x20") => {
+                (at, character) = (at + 3, ' ');
+                characters.nth(2);
+            }
             (None | Some('"'), '\\') => match characters.next() {
                 Some((_, '\n' | '\r')) | None => continue,
                 Some(escaped) => (at, character) = escaped,

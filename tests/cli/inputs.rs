@@ -90,6 +90,14 @@ fn kubectl_is_run_only_when_asked_and_its_failure_is_no_pass() {
         r#"case $2 in configmaps*) cat objects;; *) echo '{"apiVersion":"v1","kind":"List","items":[]}';; esac"#;
     assert!(with_kubectl(answering, "--kubectl").rules("broken").contains(&"kube-proxy-api-address".into()));
     assert!(!with_kubectl(answering, "--verbose").rules("broken").contains(&"kube-proxy-api-address".into()));
+    let volume = "{kind: PersistentVolume, spec: {nodeAffinity: {required: {nodeSelectorTerms: \
+                  [{matchExpressions: [{key: kubernetes.io/hostname, values: [gone]}]}]}}}}";
+    let objects = std::fs::read_to_string(sandbox.path("objects")).unwrap();
+    sandbox.write("objects", format!("{objects}---\n{volume}\n"));
+    assert!(with_kubectl(answering, "--kubectl").rules("broken").contains(&"volume-node-name".into()));
+    std::fs::copy(sandbox.path("objects"), sandbox.path("node/exports/cluster.yaml")).unwrap();
+    assert!(with_kubectl(answering, "--verbose").rules("fragile").contains(&"volume-node-name".into()));
+    std::fs::remove_file(sandbox.path("node/exports/cluster.yaml")).unwrap();
     let failed = with_kubectl("echo 'token HUSH: connection refused' >&2; exit 1", "--kubectl");
     assert!(
         failed.code == 2 && failed.stderr.contains("refused") && !failed.stderr.contains("HUSH"),

@@ -1,37 +1,80 @@
 //! What is tied to a node's name, and a node whose name has changed.
 
+use std::cell::LazyCell;
+
 use foldhash::HashSet;
 
-use crate::address::Host;
+use crate::address::{Host, is_routable};
 use crate::cluster::{Node, NodeId};
+use crate::input::{FETCHED_OBJECTS, Place};
+use crate::layout::Holdings;
 use crate::rules::inquiry::Inquiry;
 use crate::rules::{Finding, Level, Rule, State};
 
-/// An object that may run only on the nodes that it names. One of them is enough.
+/// An object that may run only on the nodes that it names. One of them is enough. An export may hold only some of the
+/// Nodes, so a name that it lacks is proven missing only by a whole list, or by a Node of that name with another label.
 pub(super) fn named<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let cluster = inquiry.cluster;
     let registered = || cluster.nodes.iter().filter_map(|node| Some((node, cluster.object_of(node)?)));
-    // A lone worker's Node is part of a list, never the whole.
-    let knows_all = registered().nth(1).is_some() || registered().any(|(node, _)| node.is_control_plane);
-    let labels = std::cell::LazyCell::new(|| {
-        let labels = registered().map(|(_, object)| object.tree.at(&["metadata", "labels", "kubernetes.io/hostname"]));
-        labels.map(|label| label.text()).collect::<HashSet<&str>>()
+    let knows_all = LazyCell::new(|| {
+        registered().any(|(_, object)| object.source.path == FETCHED_OBJECTS)
+            || is_counted(rule, &cluster.shared, registered().count())
     });
-    let exists = |name: &str| cluster.named(name).is_some() || labels.contains(name);
+    // A lone worker's Node is hardly ever the whole list.
+    let may_know_all = registered().nth(1).is_some() || registered().any(|(node, _)| node.is_control_plane);
+    let labels = LazyCell::new(|| {
+        let labels = registered().map(|(node, object)| {
+            let label = object.tree.at(&["metadata", "labels", "kubernetes.io/hostname"]).text();
+            if label.is_empty() { &*node.name } else { label }
+        });
+        labels.collect::<HashSet<&str>>()
+    });
+    let is_registered = |name: &str| cluster.named(name).is_some_and(|id| cluster.node(id).object.is_some());
+    let exists = |name: &str, place: &Place| match place.field.ends_with("nodeName") {
+        true => cluster.named(name).is_some(),
+        false => labels.contains(name) || cluster.named(name).is_some() && !is_registered(name),
+    };
     for document in &cluster.shared.documents {
         let mut names = Vec::new();
         for selector in &rule.selectors {
             selector.each_in(document, &mut |value| names.push((value.scalar.text.clone(), value.place())));
         }
         names.retain(|(name, _)| !name.is_empty() && !name.contains(['$', '{']));
-        let present = names.iter().find(|(name, _)| exists(name));
+        let present = names.iter().find(|(name, place)| exists(name, place));
         let Some((name, place)) = present.or(names.first()) else { continue };
         let finding = |state| Finding::new(rule, state, None, place.clone()).about(Host::name(name));
+        let is_relabelled = || names.iter().all(|(name, _)| is_registered(name));
         inquiry.report(match present {
-            None if knows_all => finding(rule.if_stale.unwrap_or(State::Broken)).in_case("missing"),
+            None if *knows_all || is_relabelled() => finding(rule.if_stale.unwrap_or(State::Broken)).in_case("missing"),
+            None if may_know_all => finding(State::Fragile).in_case("unlisted"),
             _ => Finding { level: Level::Note, ..finding(State::Fragile) },
         });
     }
+}
+
+/// Whether one of the rule's `running` values, the scheduler's `0/N …`, counts as many Nodes as the input has.
+fn is_counted(rule: &Rule, holdings: &Holdings, nodes: usize) -> bool {
+    let (count, mut found) = (format!("0/{nodes} "), false);
+    for selector in &rule.running_values {
+        selector.each(holdings, &mut |value| found |= value.scalar.text.starts_with(&count));
+    }
+    found && nodes > 0
+}
+
+/// Lines in a hosts list that is written from the Nodes, but that are no Node's. A name without a dot may be that of a
+/// Node which was not exported.
+pub(super) fn added_hosts<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
+    let cluster = inquiry.cluster;
+    rule.each(&cluster.shared, &mut |value| {
+        for (mention, place) in value.addresses() {
+            let rest = value.scalar.text[mention.range.end..].split_ascii_whitespace().next();
+            let is_added = rest.is_some_and(|name| name.contains('.') && cluster.named(name).is_none());
+            if is_added && mention.host.ip().is_some_and(|ip| is_routable(ip) && cluster.book.owner(ip).is_none()) {
+                let finding = Finding::new(rule, State::Fragile, None, place).about(mention.host);
+                inquiry.report(Finding { level: Level::Note, ..finding });
+            }
+        }
+    });
 }
 
 /// The name that the node will ask for, against its client certificate, or else against the Node at its address.

@@ -73,3 +73,16 @@ spec:
           - w2
 status:
   phase: Bound
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: database-0
+  namespace: default
+status:
+  phase: Pending
+  conditions:
+  - type: PodScheduled
+    status: "False"
+    reason: Unschedulable
+    message: '0/3 nodes are available: 3 node(s) had volume node affinity conflict.'
