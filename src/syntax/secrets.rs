@@ -152,7 +152,7 @@ fn in_tree(tree: &Tree, source: &str, is_secret: bool, nesting: usize, found: &m
 
 /// A switch or a variable under a secret's name is no secret.
 fn is_value(text: &str) -> bool {
-    !matches!(text, "" | "true" | "false") && !(text.starts_with('$') && text.ends_with([')', '}']))
+    !(matches!(text, "" | "true" | "false") || text.starts_with('$') && text.ends_with([')', '}']))
 }
 
 fn in_text(text: &str, found: &mut Vec<Range<usize>>) {

@@ -17,7 +17,10 @@ pub(super) fn reissue<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: Nod
     let state = if node.will_repair_at_boot() && !repair.is_assumed { State::Broken } else { State::Fragile };
     let finding = Finding::new(rule, state, Some(id), repair.needs.clone()).against(certificate);
     if repair.has_needed != Presence::Present {
-        return (repair.has_needed == Presence::Absent).then(|| inquiry.report(finding)).unwrap_or_default();
+        if repair.has_needed == Presence::Absent {
+            inquiry.report(finding);
+        }
+        return;
     }
     let mut kept = vec![Host::name(&node.name)];
     rule.each(&node.holdings, &mut |value| {
