@@ -80,6 +80,22 @@ pub(crate) fn export(file: &Path, bytes: usize) -> Result<()> {
     Ok(write!(out, "kind: List\n{tail}")?)
 }
 
+/// The costliest kind of export: small pods that each hold an address, and so must be kept and reported.
+pub(crate) fn dense_export(file: &Path, bytes: usize) -> Result<()> {
+    let variables: String =
+        (0..12).map(|number| format!("      - name: OPTION_{number}\n        value: value-{number}\n")).collect();
+    let pod = |number: usize| {
+        format!(
+            "- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: web-{number}\n    namespace: shop\n    uid: u{number}\n  \
+             spec:\n    containers:\n    - image: nginx\n      name: web\n      env:\n{variables}      - name: DB\n        \
+             value: {}\n",
+            address(number)
+        )
+    };
+    let pods: String = (0..bytes / pod(0).len()).map(pod).collect();
+    Ok(fs::write(file, format!("apiVersion: v1\nitems:\n{pods}kind: List\n"))?)
+}
+
 /// ConfigMaps that each give a finding.
 pub(crate) fn findings(file: &Path, count: usize) -> Result<()> {
     let mut out = BufWriter::new(fs::File::create(file)?);

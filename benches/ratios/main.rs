@@ -108,14 +108,17 @@ fn main() -> Result<()> {
     );
 
     let export = make("export-100.yaml", 100_000_000, inputs::export)?;
-    let parse = vec![std::env::current_exe()?.into(), "--parse".into(), export.clone().into()];
-    row("100 MB export: time / serde_yaml's parsing", medians([&scan(&export), &parse], 3, scratch)?, "s", 0.5);
-    row(
-        "100 MB export: memory / file size",
-        [peak_mib(&scan(&export), scratch)?, export.metadata()?.len() as f64 / MIB],
-        "MiB",
-        2.0,
-    );
+    let dense = make("dense-100.yaml", 100_000_000, inputs::dense_export)?;
+    for (what, file) in [("100 MB export", &export), ("100 MB export, an address in each object", &dense)] {
+        let parse = vec![std::env::current_exe()?.into(), "--parse".into(), file.into()];
+        row(&format!("{what}: time / serde_yaml's parsing"), medians([&scan(file), &parse], 3, scratch)?, "s", 0.5);
+        row(
+            &format!("{what}: memory / file size"),
+            [peak_mib(&scan(file), scratch)?, file.metadata()?.len() as f64 / MIB],
+            "MiB",
+            2.0,
+        );
+    }
 
     let pairs = [
         ("nodes", fleet, make("workers-500", 500, inputs::workers)?),

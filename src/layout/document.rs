@@ -58,6 +58,12 @@ impl Document {
         self.tree.at(&["metadata", "uid"]).text()
     }
 
+    /// A Pod that is on a node or came from no API server, in a file too small to be an export.
+    pub(super) fn may_be_static_pod(&self) -> bool {
+        let is_on_node = self.source.local.starts_with('/');
+        self.kind == "Pod" && (self.uid().is_empty() || is_on_node) && self.source.text.len() < 256 << 10
+    }
+
     pub(crate) fn is_mirror_pod(&self) -> bool {
         self.kind == "Pod" && !self.tree.at(&["metadata", "annotations", "kubernetes.io/config.mirror"]).is_null()
     }
@@ -133,7 +139,12 @@ pub(crate) struct Holdings {
 
 impl Holdings {
     pub(crate) fn absorb(&mut self, other: Self) {
-        self.documents.extend(other.documents);
+        // A large export is handed on several times, and a copy of it each time would show in the peak.
+        if self.documents.is_empty() {
+            self.documents = other.documents
+        } else {
+            self.documents.extend(other.documents)
+        }
         self.programs.extend(other.programs);
         self.certificates.extend(other.certificates);
     }

@@ -48,7 +48,7 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
     }
     let is_whole = !kind.is_empty()
         || !taken.holdings.programs.is_empty()
-        || (document.kind == "Pod" && document.uid().is_empty())
+        || document.may_be_static_pod()
         || layouts.keep.iter().any(|keep| keep.finds_in(&document));
     if is_whole || prune_object(&mut document.tree) || !document.authorities.is_empty() {
         taken.holdings.documents.push(document);

@@ -30,7 +30,8 @@ fn program(document: &Document, pod: &Tree, container: &Tree, layouts: &Layouts)
         command = words::split(&document.source.text, script);
         command.retain(|word| word.text != "exec");
     }
-    let spec = recognise(&command, container, layouts)?;
+    let spec =
+        recognise(&command, container, layouts).filter(|spec| !spec.static_only || document.may_be_static_pod())?;
     let word = |scalar: &Scalar| Word { scalar: scalar.clone(), source: document.source.clone() };
     let variable = |entry: &Tree| Some((entry.get("name").text().into(), word(entry.get("value").scalar()?)));
     let variables: Vec<(CompactString, Word)> = container.get("env").items().iter().filter_map(variable).collect();

@@ -124,6 +124,8 @@ pub(super) struct ProgramSpec {
     pub(super) name: String,
     /// Other names of its executable, image or container.
     pub(super) aliases: Vec<String>,
+    /// Applications run it too, so among pods it counts only in a static one.
+    pub(super) static_only: bool,
     /// `ETCD_` makes `ETCD_DATA_DIR` the setting `data-dir`.
     pub(super) env_prefix: Option<String>,
     /// Settings whose values add up when repeated. Of others the last wins.

@@ -116,7 +116,11 @@ impl<'c, 'r> Inquiry<'c, 'r> {
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
-        self.findings.extend(other.findings);
+        if self.findings.is_empty() {
+            self.findings = other.findings
+        } else {
+            self.findings.extend(other.findings)
+        }
         other.needs.into_iter().for_each(|(rule, need)| self.need(rule, need));
     }
 

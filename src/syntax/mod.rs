@@ -11,6 +11,7 @@ mod pieces;
 mod properties;
 pub(crate) mod proxy;
 pub(crate) mod secrets;
+mod simple_json;
 mod simple_yaml;
 pub(crate) mod toml;
 mod tree;

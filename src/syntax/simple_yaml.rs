@@ -3,16 +3,16 @@
 //! It reads a line at a time, which is several times as fast as the general parser. At anything else, and at any
 //! mistake, it gives up and leaves the whole text to that parser. The fuzzer holds the two to the same tree.
 
-use memchr::{memchr, memchr_iter, memchr2};
+use memchr::{memchr, memchr_iter};
 
 use super::yaml::{distinct, is_null, quoted};
-use super::{Scalar, Tree};
+use super::{Scalar, Tree, simple_json};
 use crate::input::Span;
 
 /// Well within the general parser's limits, so that only it need enforce them.
 const MAX_TEXT: usize = 1 << 20;
-const MAX_DEPTH: usize = 40;
-const MAX_KEY: usize = 512;
+pub(super) const MAX_DEPTH: usize = 40;
+pub(super) const MAX_KEY: usize = 512;
 /// The column at the end of a document.
 const END: isize = -1;
 
@@ -20,7 +20,11 @@ const END: isize = -1;
 pub(super) fn parse(text: &str, base: usize) -> Option<Vec<Tree>> {
     let is_plain =
         |chunk: &[u8]| chunk.iter().fold(true, |all, byte| all & (matches!(byte, b' '..=b'~') | (*byte == b'\n')));
-    if text.len() > MAX_TEXT || !text.ends_with('\n') || !text.as_bytes().chunks(256).all(is_plain) {
+    if text.len() > MAX_TEXT || !text.as_bytes().chunks(256).all(is_plain) {
+        return None;
+    } else if text.starts_with('{') {
+        return simple_json::parse(text, base).map(|object| vec![object]);
+    } else if !text.ends_with('\n') {
         return None;
     }
     let mut reader = Reader { text, base, at: 0, line_end: 0, column: END };
@@ -132,30 +136,13 @@ impl<'a> Reader<'a> {
         let (value, length) = match self.rest().as_bytes() {
             [b'{', b'}', ..] => (Tree::Map(Vec::new()), 2),
             [b'[', b']', ..] => (Tree::List(Vec::new()), 2),
-            [quote @ (b'"' | b'\''), ..] => self.in_quotes(*quote)?,
+            [b'"' | b'\'', ..] => in_quotes(self.rest(), self.base + self.at)?,
             [b'|'] => return self.literal(parent, "\n"),
             [b'|', b'-'] => return self.literal(parent, ""),
             _ => return self.plain(parent),
         };
         self.step(length).then(|| self.next_line())?;
         (self.column <= parent).then_some(value)
-    }
-
-    /// A quoted string on one line, and its length there. Escapes are the general parser's to decode.
-    fn in_quotes(&self, quote: u8) -> Option<(Tree, usize)> {
-        let (line, escape) = (self.rest(), if quote == b'"' { b'\\' } else { quote });
-        let (mut end, mut is_escaped) = (1, false);
-        loop {
-            end += memchr2(quote, escape, line.as_bytes().get(end..)?)?;
-            match line.as_bytes()[end..] {
-                [b'\\', ..] | [b'\'', b'\'', ..] => (end, is_escaped) = (end + 2, true),
-                _ => break,
-            }
-        }
-        let start = self.base + self.at;
-        let value =
-            if is_escaped { quoted(&line[..=end], start)? } else { Tree::Scalar(Scalar::at(start + 1, &line[1..end])) };
-        Some((value, end + 1))
     }
 
     fn plain(&mut self, parent: isize) -> Option<Tree> {
@@ -202,6 +189,23 @@ impl<'a> Reader<'a> {
         let span = Span::new(self.base + first + indent, self.base + end);
         (end > first && self.column <= parent).then(|| Tree::Scalar(Scalar { text: content.into(), span }))
     }
+}
+
+/// The quoted string at the start of a text, and its length, if it ends on its line. The general parser decodes escapes.
+pub(super) fn in_quotes(text: &str, start: usize) -> Option<(Tree, usize)> {
+    let (bytes, mut end, mut is_escaped) = (text.as_bytes(), 1, false);
+    let (quote, escape) = if bytes[0] == b'"' { (b'"', b'\\') } else { (b'\'', b'\'') };
+    loop {
+        end += bytes.get(end..)?.iter().position(|byte| [quote, escape, b'\n'].contains(byte))?;
+        match bytes[end..] {
+            [b'\n', ..] | [b'\\', b'\n', ..] => return None,
+            [b'\\', ..] | [b'\'', b'\'', ..] => (end, is_escaped) = (end + 2, true),
+            _ => break,
+        }
+    }
+    let value =
+        if is_escaped { quoted(&text[..=end], start)? } else { Tree::Scalar(Scalar::at(start + 1, &text[1..end])) };
+    Some((value, end + 1))
 }
 
 fn spaces(text: &str) -> usize {
