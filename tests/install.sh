@@ -43,7 +43,7 @@ mkdir empty
 cp -R source/testdata/kubeadm/{stock,stock-moved} empty
 cd empty
 
-cargo install --quiet --locked --git "file://$work/source" --root "$work/from-git" kdoctor
+cargo install --quiet --locked --git "file://$work/source" --root "$work/from-git"
 check "cargo install from a git URL" "$work/from-git/bin/kdoctor"
 
 version=$("$work/from-git/bin/kdoctor" --version)
