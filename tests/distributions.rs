@@ -290,3 +290,14 @@ fn a_scanned_server_shows_that_its_agents_dial_an_old_address() {
         assert_eq!(Report::of(cluster.path(), ".").with("level", "error").len(), errors, "{cached}");
     }
 }
+
+#[test]
+fn a_plan_for_k3s_knows_its_member_and_does_not_refer_to_itself() {
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/distributions/k3s-moved");
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_kdoctor")).args(["plan", sample]).output().unwrap();
+    let plan = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        plan.contains("--cluster-reset") && !plan.contains("no files from") && !plan.contains("`kdoctor plan`"),
+        "{plan}"
+    );
+}

@@ -18,7 +18,8 @@ pub(super) fn changes(situation: &Situation) -> Vec<String> {
 
 /// The names of the members whose files are not in the input, as a list.
 pub(super) fn unscanned_members(situation: &Situation) -> String {
-    let unscanned = situation.members.iter().filter(|member| situation.machine_of(member).is_none());
+    let unscanned =
+        situation.members.iter().filter(|member| !member.is_embedded && situation.machine_of(member).is_none());
     unscanned.map(|member| member.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 

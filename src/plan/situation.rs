@@ -146,6 +146,8 @@ pub(crate) struct Certificate {
 #[derive(Debug, Default)]
 pub(crate) struct Member {
     pub(crate) name: String,
+    /// It is embedded in another distribution's program, on a node that was scanned.
+    pub(crate) is_embedded: bool,
     /// Comma-separated, as etcd holds them now.
     pub(crate) stored_urls: String,
     pub(crate) wanted_urls: String,

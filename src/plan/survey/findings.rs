@@ -166,7 +166,14 @@ impl Sorter<'_> {
             self.situation.endpoint_moves.add(old, new);
         }
         if matches!(machine.variety, Variety::Other(_)) && finding.state != State::Harmless {
-            machine.advice.insert(finding.fix(self.cluster));
+            let fix = finding.fix(self.cluster);
+            machine.advice.insert(
+                fix.split_inclusive(". ")
+                    .filter(|sentence| !sentence.contains("`kdoctor plan`"))
+                    .collect::<String>()
+                    .trim_end()
+                    .into(),
+            );
         }
         let file = machine.files.entry(path.clone()).or_default();
         file.matters |= finding.state != State::Harmless || is_hosts;

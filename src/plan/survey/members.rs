@@ -82,6 +82,7 @@ fn member(cluster: &Cluster, name: &str, node: Option<&Node>, stored: Vec<Url>) 
     let list = |urls: &[Url]| urls.iter().map(Url::to_string).collect::<Vec<_>>().join(",");
     Member {
         name: name.to_owned(),
+        is_embedded: node.is_some_and(|node| node.machine.is_some() && !node.runs("kubeadm")),
         stored_urls: list(&stored),
         wanted_urls: list(&wanted),
         client_url: client.map(|url| url.to_string()),
