@@ -1,4 +1,5 @@
-//! What must hold for any input. The fuzzers in `fuzz/` call these, and so does a test, with what they found.
+//! What must hold for any input. The fuzzers in `fuzz/` call these, and so does a test, with the inputs in
+//! `testdata/fuzz/`.
 
 use std::sync::{Arc, LazyLock};
 
@@ -79,7 +80,7 @@ pub fn scan(bytes: &[u8]) {
 }
 
 #[test]
-fn what_fuzzing_found_stays_fixed() {
+fn the_kept_inputs_hold() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/fuzz")).unwrap();
     let inputs: Vec<Vec<u8>> = files.map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
     assert!(!inputs.is_empty());
