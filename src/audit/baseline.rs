@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Audit;
 use super::fingerprint::Identity;
-use crate::input::{Content, decode};
+use crate::input::Content;
 use crate::rules::State;
 
 const FORMAT: u32 = 1;
@@ -47,7 +47,7 @@ impl Baseline {
             format: u32,
         }
         let name = path.display();
-        let text = Content::named(path.into()).and_then(|file| file.bytes()).and_then(decode);
+        let text = Content::named(path.into()).and_then(|file| file.text());
         let text = text.map_err(|fault| format!("cannot read the baseline {name}: {fault}"))?;
         let invalid = |error: serde_json::Error| {
             format!("{name}:{}: not a baseline; write one with --write-baseline", error.line())

@@ -11,7 +11,7 @@ use toml::Spanned;
 use super::paths::absolute;
 use crate::address::{Host, parse_ip};
 use crate::cluster::Declared;
-use crate::input::{Content, decode};
+use crate::input::Content;
 use crate::rules::{Catalogue, Level};
 use crate::syntax::SyntaxError;
 
@@ -106,7 +106,7 @@ impl Config {
         let nearest = || working_folder.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.exists());
         let Some(path) = named.map(Path::to_path_buf).or_else(nearest) else { return Ok(Self::default()) };
         let name = path.strip_prefix(&working_folder).unwrap_or(&path).display().to_string();
-        let text = Content::named(path.clone()).and_then(|file| file.bytes()).and_then(decode);
+        let text = Content::named(path.clone()).and_then(|file| file.text());
         let text = text.map_err(|fault| format!("cannot read {name}: {fault}"))?;
         let config = Self::compile(&name, &text, catalogue).map_err(|error| error.located(&name, &text))?;
         let folder = absolute(&working_folder, path.parent().unwrap_or(Path::new("")));

@@ -10,6 +10,7 @@ mod paths;
 mod read;
 mod verdict;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -130,6 +131,11 @@ impl<'r> Audit<'r> {
             judged.findings.retain(|finding| matters(finding.when));
             judged.unchecked.retain(|(rule, _)| matters(&rule.when));
         }
+    }
+
+    /// The inputs that any cluster lacks.
+    pub(crate) fn needs(&self) -> BTreeSet<Need> {
+        self.clusters.iter().flat_map(|judged| &judged.unchecked).map(|(_, need)| *need).collect()
     }
 
     pub(crate) fn count(&self, level: Level) -> usize {

@@ -64,8 +64,7 @@ impl Api {
         for node in api.servers.iter().map(|id| cluster.node(*id)) {
             has_other_certificates |=
                 node.holdings.program("kube-apiserver").is_some_and(|api| api.get("tls-sni-cert-key").is_some());
-            let certificate =
-                node.holdings.certificate("kube-apiserver", "tls-cert-file").and_then(|file| file.certificate.as_ref());
+            let certificate = node.holdings.api_certificate().and_then(|file| file.certificate.as_ref());
             api.certified.extend(certificate.iter().flat_map(|certificate| certificate.names.clone()));
         }
         if has_other_certificates {

@@ -1,7 +1,5 @@
 //! Concludes what is true of a cluster from the values that the layouts point at.
 
-use std::sync::Arc;
-
 use ipnetwork::IpNetwork;
 use rayon::prelude::*;
 
@@ -79,8 +77,7 @@ fn name(node: &mut Node, layouts: &Layouts) {
 
 fn node_facts(node: &mut Node, layouts: &Layouts) {
     // A shadowed manifest does not run, so it says nothing about the node.
-    let shadowed: Vec<_> =
-        node.machine.iter().flat_map(|machine| &machine.shadowed).map(|(_, hidden)| hidden.source.clone()).collect();
+    let is_shadowed = |source: &_| node.machine.as_ref().is_some_and(|machine| machine.is_shadowed(source));
     let is_node_fact = |fact: &Fact| {
         matches!(
             fact,
@@ -96,7 +93,7 @@ fn node_facts(node: &mut Node, layouts: &Layouts) {
         selector.each(&node.holdings, &mut |value| {
             if *fact == Fact::ControlPlane {
                 node.is_control_plane = true;
-            } else if !shadowed.iter().any(|source| Arc::ptr_eq(source, value.source)) {
+            } else if !is_shadowed(value.source) {
                 let found =
                     value.addresses().into_iter().filter_map(|(mention, place)| Some((mention.host.ip()?, place)));
                 let found = found.filter(|(ip, _)| is_routable(*ip));
@@ -113,7 +110,7 @@ fn node_facts(node: &mut Node, layouts: &Layouts) {
     node.bound.truncate(MAX_CLAIMS);
     node.recorded.truncate(MAX_CLAIMS);
     node.advertised.truncate(MAX_CLAIMS);
-    node.is_control_plane |= node.holdings.certificate("kube-apiserver", "tls-cert-file").is_some();
+    node.is_control_plane |= node.holdings.api_certificate().is_some();
 }
 
 enum ClusterFact {

@@ -92,8 +92,7 @@ impl Cluster {
 
     /// Whether the node's API certificate names the address, or is not there to say otherwise.
     fn certifies(&self, node: &Node, ip: IpAddr) -> bool {
-        let certificate =
-            node.holdings.certificate("kube-apiserver", "tls-cert-file").and_then(|file| file.certificate.as_ref());
+        let certificate = node.holdings.api_certificate().and_then(|file| file.certificate.as_ref());
         certificate.is_none_or(|certificate| certificate.covers(&Host::Ip(ip)))
     }
 

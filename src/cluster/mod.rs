@@ -73,6 +73,15 @@ impl Cluster {
         if object.kind == "Node" { self.named(&object.name) } else { None }
     }
 
+    /// For a node without a Node of its own name, the one at its address. The search is left out in a large cluster.
+    pub(crate) fn twin_of(&self, node: &Node) -> Option<&Document> {
+        if node.object.is_some() || !node.is_complete || self.nodes.len() > 256 {
+            return None;
+        }
+        let is_twin = |other: &&Node| other.machine.is_none() && other.addresses.iter().any(|own| node.has(own.ip));
+        self.object_of(self.nodes.iter().find(is_twin)?)
+    }
+
     /// The node's Node object.
     pub(crate) fn object_of(&self, node: &Node) -> Option<&Document> {
         node.object.map(|index| &self.shared.documents[index])

@@ -112,7 +112,7 @@ impl Node {
 
     /// Whether its API certificate names an address beside one that the node has now, as it would a virtual IP.
     pub(crate) fn certifies_beside_own(&self, ip: IpAddr) -> bool {
-        let file = self.holdings.certificate("kube-apiserver", "tls-cert-file");
+        let file = self.holdings.api_certificate();
         file.and_then(|file| file.certificate.as_ref()).is_some_and(|certificate| {
             certificate.covers(&Host::Ip(ip)) && self.own_addresses().any(|own| certificate.covers(&Host::Ip(own.ip)))
         })

@@ -84,6 +84,10 @@ impl Content {
         }
     }
 
+    pub(crate) fn text(&self) -> Result<String, Fault> {
+        decode(self.bytes()?)
+    }
+
     /// For a file that is too large to read whole.
     pub(crate) fn open(&self) -> Result<Box<dyn Read + '_>, Fault> {
         Ok(match self {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::archive::Entries;
 use super::discover::{file, is_archive_name, join, unread};
 use super::interfaces::read_interfaces;
-use super::{BundleInfo, Lookup, Root, Unread, decode};
+use super::{BundleInfo, Lookup, Root, Unread};
 use super::{Inputs, LooseFile, NodeInput, Request};
 
 const MAX_DEPTH: usize = 64;
@@ -121,7 +121,7 @@ impl Folder {
         node.attached = std::mem::take(&mut inputs.files);
         let mut read = |name: &str, parse: &mut dyn FnMut(&str) -> Result<(), String>| {
             let text = match here.lookup(Path::new(name)) {
-                Lookup::File(content) => content.bytes().and_then(decode),
+                Lookup::File(content) => content.text(),
                 Lookup::Unreadable(fault) => Err(fault),
                 Lookup::Missing | Lookup::Folder => return,
             };

@@ -87,6 +87,10 @@ impl Document {
         Place { source: self.source.clone(), span, object: self.label.clone(), field: field.into() }
     }
 
+    pub(crate) fn name_place(&self) -> Place {
+        self.place(&Tree::Null, "metadata.name")
+    }
+
     pub(crate) fn select(&self, path: &TreePath, visit: &mut dyn FnMut(Selected)) {
         path.select(&self.tree, &self.source.text, &mut |scalar, field| {
             visit(Selected { scalar, source: &self.source, object: self.label.as_ref(), field, document: Some(self) });
@@ -156,6 +160,11 @@ impl Holdings {
 
     pub(crate) fn of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Document> {
         self.documents.iter().filter(move |document| document.kind == kind)
+    }
+
+    /// The API server's serving certificate.
+    pub(crate) fn api_certificate(&self) -> Option<&CertificateFile> {
+        self.certificate("kube-apiserver", "tls-cert-file")
     }
 
     pub(crate) fn certificate(&self, program: &str, setting: &str) -> Option<&CertificateFile> {

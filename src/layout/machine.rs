@@ -75,6 +75,13 @@ pub(crate) struct Machine {
     pub(crate) generated: Vec<Generated>,
 }
 
+impl Machine {
+    /// Whether the file is a manifest that another one hides, and so does not run.
+    pub(crate) fn is_shadowed(&self, source: &Arc<Source>) -> bool {
+        self.shadowed.iter().any(|(_, hidden)| Arc::ptr_eq(&hidden.source, source))
+    }
+}
+
 pub(crate) fn read_machine(input: &mut NodeInput, reading: &Reading) -> (Machine, Holdings, Vec<Unread>) {
     let mut reader = Reader::new(&input.root, &input.info, reading);
     let mut machine = Machine {

@@ -47,7 +47,7 @@ impl Reader<'_> {
                 }
                 continue;
             };
-            let place = pod.place(&Default::default(), "metadata.name");
+            let place = pod.name_place();
             match winners.get(&pod.label) {
                 Some(winner) => {
                     machine.shadowed.push((winner.clone(), place));

@@ -47,7 +47,7 @@ fn program(document: &Document, pod: &Tree, container: &Tree, layouts: &Layouts)
         Some((mount.get("mountPath").text().trim_end_matches('/').into(), host))
     };
     let mut program = Program {
-        pod: Some(document.place(&Tree::Null, "metadata.name")),
+        pod: Some(document.name_place()),
         image: container.get("image").text().into(),
         mounts: container.get("volumeMounts").items().iter().filter_map(mount).collect(),
         ..Program::named(&spec.name)

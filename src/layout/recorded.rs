@@ -2,7 +2,7 @@
 
 use super::program::{Word, config_settings, flag_settings, subcommand, variable_settings};
 use super::{Document, Holdings, Layouts, Program};
-use crate::syntax::{Tree, yaml};
+use crate::syntax::yaml;
 
 /// The program whose command line and environment the object records, as k3s does in its Node.
 pub(super) fn in_object(document: &Document, layouts: &Layouts) -> Option<Program> {
@@ -16,8 +16,7 @@ pub(super) fn in_object(document: &Document, layouts: &Layouts) -> Option<Progra
         let variables =
             environment.entries().iter().filter_map(|(name, value)| Some((name.text.clone(), word(value.scalar()?))));
         let object = document.label.as_ref();
-        let mut program =
-            Program { pod: Some(document.place(&Tree::Null, "metadata.name")), ..Program::named(&spec.name) };
+        let mut program = Program { pod: Some(document.name_place()), ..Program::named(&spec.name) };
         program.apply(spec, variable_settings(spec, &variables.collect::<Vec<_>>(), object));
         program.apply(spec, flag_settings(&command, object));
         program.settings.extend(subcommand(command.first()));

@@ -45,9 +45,7 @@ pub(crate) fn write(out: &mut dyn Write, audit: &Audit, catalogue: &Catalogue, p
             format!("{} was not read: {}.", audit.repository.locate(&file.path), file.reason),
         ));
     }
-    let mut needs: Vec<_> = audit.clusters.iter().flat_map(|judged| &judged.unchecked).map(|(_, need)| *need).collect();
-    needs.sort();
-    needs.dedup();
+    let needs = audit.needs();
     notifications.extend(needs.iter().map(|need| {
         notification("note", format!("Not checked, for lack of: {}. {}", need.text().needs, need.text().hint))
     }));

@@ -7,7 +7,7 @@ use super::human::Context;
 use super::page::{BOLD, PLAIN, Page, count, level_style, some};
 use crate::audit::{Answer, Audit, Verdict};
 use crate::cluster::{Node, Quorum};
-use crate::rules::{Level, Need, State};
+use crate::rules::{Level, State};
 
 /// The longest that a list or table grows without `--verbose`.
 const ROWS: usize = 12;
@@ -171,10 +171,7 @@ fn verdicts(page: &mut Page, audit: &Audit, context: &Context) {
 }
 
 fn gaps(page: &mut Page, audit: &Audit, context: &Context) {
-    let mut needs: Vec<Need> =
-        audit.clusters.iter().flat_map(|judged| &judged.unchecked).map(|(_, need)| *need).collect();
-    needs.sort();
-    needs.dedup();
+    let needs = audit.needs();
     if !needs.is_empty() && audit.is_recognised {
         page.gap();
         page.line(&[(BOLD, "Not checked, for lack of:")]);

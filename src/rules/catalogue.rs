@@ -6,7 +6,7 @@ use include_dir::{Dir, include_dir};
 
 use super::Rule;
 use super::index::Index;
-use crate::input::{Content, decode};
+use crate::input::Content;
 use crate::layout::Layouts;
 use crate::syntax::toml;
 
@@ -56,7 +56,7 @@ impl Catalogue {
                     entry.path().extension().is_some_and(|end| end == "toml") && entry.file_name() != "kdoctor.toml";
                 if is_rule && entry.file_type().is_file() {
                     let path = entry.path().display().to_string();
-                    let text = Content::Disk(entry.into_path()).bytes().and_then(decode);
+                    let text = Content::Disk(entry.into_path()).text();
                     catalogue.add(&path, &text.map_err(|fault| format!("{path}: {fault}"))?)?;
                 }
             }

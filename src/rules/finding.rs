@@ -26,6 +26,14 @@ pub(crate) enum Level {
 }
 
 impl Level {
+    fn of(state: State) -> Self {
+        match state {
+            State::Broken => Self::Error,
+            State::Fragile => Self::Warning,
+            State::Harmless | State::Unclassified => Self::Note,
+        }
+    }
+
     pub(crate) fn name(self) -> &'static str {
         ["error", "warning", "note"][self as usize]
     }
@@ -55,7 +63,7 @@ pub(crate) struct Finding<'a> {
 
 impl<'a> Finding<'a> {
     pub(super) fn new(rule: &'a Rule, state: State, node: Option<NodeId>, place: Place) -> Self {
-        let level = [Level::Error, Level::Warning, Level::Note, Level::Note][state as usize];
+        let level = Level::of(state);
         let (value, stale, case, other, detail, related, fingerprint) = Default::default();
         let (when, locations) = (&rule.when[..], vec![place]);
         Self { rule, state, level, when, node, value, stale, case, other, detail, locations, related, fingerprint }
@@ -80,7 +88,7 @@ impl<'a> Finding<'a> {
 
     pub(super) fn restate(&mut self, state: State) {
         self.state = state;
-        self.level = [Level::Error, Level::Warning, Level::Note, Level::Note][state as usize];
+        self.level = Level::of(state);
     }
 
     pub(crate) fn place(&self) -> &Place {

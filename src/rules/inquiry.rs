@@ -65,28 +65,25 @@ impl<'c, 'r> Inquiry<'c, 'r> {
         self.claims.extend(finding.locations.iter().map(|place| (place.identity(), ip)));
         if let (Some(node), Some(ip)) = (finding.node.map(|id| cluster.node(id)), ip) {
             let place = finding.place().clone();
-            let mut shadowed = node.machine.iter().flat_map(|machine| &machine.shadowed);
-            let is_assumed =
-                || node.machine.iter().flat_map(|machine| &machine.boot_repair).any(|repair| repair.is_assumed);
-            if node.repairs_at_boot(&place, ip) && is_assumed() {
+            let machine = node.machine.as_ref();
+            let is_repaired = node.repairs_at_boot(&place, ip);
+            if is_repaired
+                && machine.and_then(|machine| machine.boot_repair.as_ref()).is_some_and(|repair| repair.is_assumed)
+            {
                 finding.restate(finding.state.max(State::Fragile));
-            } else if node.repairs_at_boot(&place, ip) {
+            } else if is_repaired {
                 finding.restate(State::Harmless);
                 finding.case = SELF_REPAIRED;
             } else if node.generator(&place).is_some_and(|generated| generated.at_start) {
                 finding.restate(State::Harmless);
             } else if finding.state == State::Broken
-                && shadowed.any(|(_, hidden)| Arc::ptr_eq(&hidden.source, &place.source))
+                && machine.is_some_and(|machine| machine.is_shadowed(&place.source))
             {
                 finding.restate(State::Fragile);
             }
-            finding.related.extend(
-                place
-                    .object
-                    .as_ref()
-                    .and_then(|pod| node.mirror_of(pod))
-                    .map(|mirror| mirror.place(&Default::default(), "metadata.name")),
-            );
+            finding
+                .related
+                .extend(place.object.as_ref().and_then(|pod| node.mirror_of(pod)).map(|mirror| mirror.name_place()));
         }
         if let Some(ip) = ip.filter(|_| finding.stale.is_some_and(|stale| stale.why == Why::Former)) {
             let evidence = cluster.former(ip).and_then(|(_, former)| former.evidence.clone());
@@ -94,7 +91,7 @@ impl<'c, 'r> Inquiry<'c, 'r> {
         }
         if finding.stale.is_some_and(|stale| stale.why == Why::Unserved) {
             let servers = cluster.api.servers.iter().take(8).map(|id| &cluster.node(*id).holdings);
-            let certificates = servers.filter_map(|holdings| holdings.certificate("kube-apiserver", "tls-cert-file"));
+            let certificates = servers.filter_map(|holdings| holdings.api_certificate());
             finding.related.extend(certificates.map(|file| file.place.clone()));
         }
         if ip.is_some_and(|ip| finding.is_live_pin() && cluster.stability(ip, finding.node).0.is_stable()) {

@@ -197,7 +197,7 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         found
     }
 
-    fn finish(mut self) {
+    fn finish(self) {
         if self.found.iter().any(|finding| finding.state == State::Broken) && self.has_standby() {
             return self.inquiry.report_failover(self.found, true);
         }
@@ -210,7 +210,6 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
             let has_others = self.with_other_entries.iter().any(|other| is_same_object(other, list[0].place()));
             self.inquiry.report_failover(list.to_vec(), has_others);
         }
-        self.found.clear();
     }
 
     /// etcd's data has no lines to point at, so only what a rule knows is reported from it.

@@ -82,6 +82,19 @@ pub(super) fn own_standing(cluster: &Cluster, role: Role, id: NodeId, host: &Hos
     host.ip().map_or(Standing::Sound, |ip| standing(cluster, role, Subject::ThisNode, Some(id), ip))
 }
 
+/// The standing of a member's stored peer address. `need` is what would settle one that may have been updated since,
+/// in a log that was not read.
+pub(super) fn stored_standing(cluster: &Cluster, member: Option<NodeId>, ip: IpAddr, need: Need) -> Standing {
+    let is_current = cluster.etcd.is_exact || cluster.etcd.members.is_empty();
+    match member.map(|id| cluster.node(id)) {
+        Some(node) if node.former(ip).is_some() || node.is_complete && is_current => {
+            standing(cluster, Role::Advertise, Subject::ThisNode, member, ip)
+        }
+        Some(node) if node.lacks(ip) => Standing::Unproven(need),
+        _ => abandoned(cluster, ip),
+    }
+}
+
 fn former(cluster: &Cluster, ip: IpAddr) -> Option<Stale> {
     cluster.former(ip).map(|(owner, former)| Stale { why: Why::Former, owner, current: former.now })
 }

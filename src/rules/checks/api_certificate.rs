@@ -20,7 +20,7 @@ const MAX_ENDPOINTS: usize = 32;
 fn serving_certificate(cluster: &Cluster, id: NodeId) -> Option<&CertificateFile> {
     let holdings = &cluster.node(id).holdings;
     let has_others = holdings.program("kube-apiserver").is_some_and(|api| api.get("tls-sni-cert-key").is_some());
-    holdings.certificate("kube-apiserver", "tls-cert-file").filter(|_| !has_others)
+    holdings.api_certificate().filter(|_| !has_others)
 }
 
 enum Target {

@@ -6,7 +6,7 @@ use crate::input::Place;
 use crate::layout::{CertificateFile, Presence};
 use crate::rules::inquiry::Inquiry;
 use crate::rules::spec::Role;
-use crate::rules::standing::{Standing, abandoned, own_standing};
+use crate::rules::standing::{abandoned, own_standing};
 use crate::rules::{Finding, Need, Rule, State, When};
 
 const EVERY_EVENT: &[When] = &[When::Restart, When::Upgrade, When::Join];
@@ -108,10 +108,7 @@ pub(super) fn etcd_server<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id:
 pub(super) fn etcd_peer<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let cluster = inquiry.cluster;
     let Some(file) = cluster.node(id).holdings.certificate("etcd", "peer-cert-file") else { return };
-    let repaired = |host: Host| match own_standing(cluster, Role::Advertise, id, &host) {
-        Standing::Stale(stale) => stale.current.map(Host::Ip),
-        _ => Some(host),
-    };
+    let repaired = |host: Host| own_standing(cluster, Role::Advertise, id, &host).repaired(&host);
     let wanted = cluster.peer_hosts(id).into_iter().filter_map(repaired);
     let wanted: Vec<Wanted> = wanted.map(|host| Wanted { host, by: None, when: &rule.when }).collect();
     for mut finding in compare(inquiry, rule, id, file, &wanted) {

@@ -5,7 +5,7 @@ use crate::cluster::{Cluster, NodeId};
 use crate::input::Place;
 use crate::rules::inquiry::Inquiry;
 use crate::rules::spec::Role;
-use crate::rules::standing::{Stale, Standing, Why, abandoned, own_standing};
+use crate::rules::standing::{Stale, Standing, Why, own_standing, stored_standing};
 use crate::rules::{Need, Rule};
 
 /// The member list has the last word. Without one, the rule's matches show the URL as of the last start.
@@ -36,16 +36,7 @@ fn judge<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, holder: Option<NodeI
     let cluster = inquiry.cluster;
     let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first()) else { return };
     let is_exact = cluster.etcd.is_exact && !cluster.etcd.members.is_empty();
-    let mut standing = match holder.map(|id| (id, cluster.node(id))) {
-        Some((id, node))
-            if node.former(ip).is_some() || node.is_complete && (is_exact || cluster.etcd.members.is_empty()) =>
-        {
-            own_standing(cluster, Role::Advertise, id, host)
-        }
-        // The URL may have been updated since, in a log that was not read.
-        Some((_, node)) if node.lacks(ip) => Standing::Unproven(Need::Datastore),
-        _ => abandoned(cluster, ip),
-    };
+    let mut standing = stored_standing(cluster, holder, ip, Need::Datastore);
     let configured = holder.and_then(|id| configured(cluster, rule, id)).filter(|(other, _)| other != host);
     let differs = configured.filter(|_| is_exact && standing.stale().is_none());
     if let Some((other, _)) = &differs {

@@ -13,8 +13,7 @@ pub(super) fn hosts<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeI
         let text = value.scalar.text.trim();
         // A program's settings may hold variables. Nothing expands those in a kubeconfig.
         let has_variable = value.document.is_none() && text.contains(['$', '%', '{']);
-        let is_hidden = machine.shadowed.iter().any(|(_, hidden)| std::sync::Arc::ptr_eq(&hidden.source, value.source));
-        if has_variable || is_hidden || text.is_empty() && value.document.is_none() {
+        if has_variable || machine.is_shadowed(value.source) || text.is_empty() && value.document.is_none() {
             return;
         }
         let finding = |place| Finding::new(rule, rule.if_stale.unwrap_or(State::Broken), Some(id), place);

@@ -58,15 +58,8 @@ pub(super) fn kubelet_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
         }
         (None, _) => inquiry.need(rule, Need::KubeletIdentity),
     }
-    if node.object.is_none() && node.is_complete && cluster.nodes.len() <= 256 {
-        let is_twin =
-            |other: &&Node| other.machine.is_none() && other.addresses.iter().any(|address| node.has(address.ip));
-        if let Some(twin) = cluster.nodes.iter().find(is_twin).and_then(|twin| cluster.object_of(twin)) {
-            inquiry.report(
-                finding(State::Fragile, &twin.name, &twin.place(&Default::default(), "metadata.name"))
-                    .in_case("registered"),
-            );
-        }
+    if let Some(twin) = cluster.twin_of(node) {
+        inquiry.report(finding(State::Fragile, &twin.name, &twin.name_place()).in_case("registered"));
     }
 }
 
@@ -104,7 +97,7 @@ pub(super) fn named_after_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r R
     let written = node.name_override.clone().or_else(|| node.saved_hostname()).filter(|(name, _)| *name == node.name);
     let place = (written.map(|(_, place)| place))
         .or_else(|| Some(node.certified_name()?.1.clone()))
-        .or_else(|| Some(cluster.object_of(node)?.place(&Default::default(), "metadata.name")));
+        .or_else(|| Some(cluster.object_of(node)?.name_place()));
     if let Some(place) = place {
         inquiry.report(Finding::new(rule, State::Fragile, Some(id), place).about(Host::Ip(ip)));
     }

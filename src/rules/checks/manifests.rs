@@ -55,9 +55,7 @@ pub(super) fn mirror_differs<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, 
         let mut known: foldhash::HashSet<IpAddr> = addresses(manifest).into_iter().map(|(ip, _)| ip).collect();
         for (ip, place) in addresses(mirror).into_iter().filter(|(ip, _)| known.insert(*ip)) {
             let finding = Finding::new(rule, State::Harmless, Some(id), place).about(Host::Ip(ip));
-            inquiry.report(
-                finding.against(&manifest.source.local).citing([manifest.place(&Default::default(), "metadata.name")]),
-            );
+            inquiry.report(finding.against(&manifest.source.local).citing([manifest.name_place()]));
         }
     }
 }

@@ -4,8 +4,7 @@ use crate::address::{Host, is_routable};
 use crate::cluster::{NodeId, Quorum, member_name};
 use crate::input::Place;
 use crate::rules::inquiry::Inquiry;
-use crate::rules::spec::Role;
-use crate::rules::standing::{Standing, abandoned, own_standing};
+use crate::rules::standing::{Standing, stored_standing};
 use crate::rules::{Finding, Need, Rule, State, When};
 
 pub(super) fn stored_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
@@ -17,14 +16,7 @@ pub(super) fn stored_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     for member in &etcd.members {
         for (host, places) in &member.peers {
             let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first()) else { continue };
-            let standing = match member.node.map(|id| (id, cluster.node(id))) {
-                Some((id, node)) if node.former(ip).is_some() || node.is_complete && etcd.is_exact => {
-                    own_standing(cluster, Role::Advertise, id, host)
-                }
-                // The URL may have been updated since, in a log that was not read.
-                Some((_, node)) if node.lacks(ip) => Standing::Unproven(Need::Members),
-                _ => abandoned(cluster, ip),
-            };
+            let standing = stored_standing(cluster, member.node, ip, Need::Members);
             let mut finding = inquiry.pin(rule, member.node, host.clone(), first.clone(), standing);
             finding.detail = member.name.to_string();
             finding.locations.clone_from(places);

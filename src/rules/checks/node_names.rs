@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use foldhash::HashSet;
 
 use crate::address::{Host, is_routable};
-use crate::cluster::{Node, NodeId};
+use crate::cluster::NodeId;
 use crate::input::{FETCHED_OBJECTS, Place};
 use crate::layout::Holdings;
 use crate::rules::inquiry::Inquiry;
@@ -81,12 +81,7 @@ pub(super) fn added_hosts<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 pub(super) fn renamed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
     let Some((name, place)) = node.name_override.clone().or_else(|| node.saved_hostname()) else { return };
-    let twin = || {
-        let is_twin = |other: &&Node| other.machine.is_none() && other.addresses.iter().any(|own| node.has(own.ip));
-        let is_cheap = node.object.is_none() && node.is_complete && cluster.nodes.len() <= 256;
-        let object = cluster.object_of(is_cheap.then(|| cluster.nodes.iter().find(is_twin))??)?;
-        Some((&*object.name, object.place(&Default::default(), "metadata.name")))
-    };
+    let twin = || cluster.twin_of(node).map(|object| (&*object.name, object.name_place()));
     let known = node.certified_name().map(|(known, place)| (known, place.clone())).or_else(twin);
     // A registered name may be the host's with a random id or its domain added.
     let is_same = |known: &str| {
