@@ -9,14 +9,23 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 fn sample(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/distributions").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("testdata/distributions")
+        .join(name)
 }
 
 /// The exit code and the output.
 fn kdoctor(folder: &Path, arguments: &str) -> (i32, String) {
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_kdoctor"));
-    let output = command.current_dir(folder).args(arguments.split_whitespace()).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    let output = command
+        .current_dir(folder)
+        .args(arguments.split_whitespace())
+        .output()
+        .unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 struct Report(Value);
@@ -24,8 +33,18 @@ struct Report(Value);
 impl Report {
     fn of(folder: &Path, arguments: &str) -> Self {
         let (code, output) = kdoctor(folder, &format!("scan --format json {arguments}"));
-        let report = Self(serde_json::Deserializer::from_str(&output).into_iter().next().unwrap().unwrap());
-        assert_eq!(code, i32::from(!report.with("level", "error").is_empty()), "{output}");
+        let report = Self(
+            serde_json::Deserializer::from_str(&output)
+                .into_iter()
+                .next()
+                .unwrap()
+                .unwrap(),
+        );
+        assert_eq!(
+            code,
+            i32::from(!report.with("level", "error").is_empty()),
+            "{output}"
+        );
         report
     }
 
@@ -38,9 +57,18 @@ impl Report {
         let describe = |finding: &Value| {
             let place = &finding["locations"][0];
             let file = place["path"].as_str().unwrap().rsplit('/').next().unwrap();
-            format!("{} {file}:{}", finding["rule"].as_str().unwrap(), place["line"])
+            format!(
+                "{} {file}:{}",
+                finding["rule"].as_str().unwrap(),
+                place["line"]
+            )
         };
-        let mut found: Vec<String> = self.findings().iter().filter(|f| f[key] == value).map(describe).collect();
+        let mut found: Vec<String> = self
+            .findings()
+            .iter()
+            .filter(|f| f[key] == value)
+            .map(describe)
+            .collect();
         found.sort();
         found
     }
@@ -89,7 +117,10 @@ fn k3s() {
         "k3s-node-ip 50-network.yaml:1",
     ];
     let harmless = check("k3s", &errors).with("state", "harmless");
-    assert!(harmless.contains(&"kubelet-serving-certificate serving-kubelet.crt:1".into()), "{harmless:?}");
+    assert!(
+        harmless.contains(&"kubelet-serving-certificate serving-kubelet.crt:1".into()),
+        "{harmless:?}"
+    );
 }
 
 #[test]
@@ -106,28 +137,47 @@ fn minikube() {
         "hosts-entry-address hosts:4",
         "kubelet-node-ip 10-kubeadm.conf:3",
     ];
-    for error in check("minikube", &errors).findings().iter().filter(|finding| finding["level"] == "error") {
-        assert!(error["fix"].as_str().unwrap().contains("minikube start"), "{error}");
+    for error in check("minikube", &errors)
+        .findings()
+        .iter()
+        .filter(|finding| finding["level"] == "error")
+    {
+        assert!(
+            error["fix"].as_str().unwrap().contains("minikube start"),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn microk8s() {
-    let errors =
-        ["dqlite-listen-address info.yaml:1", "dqlite-member-address cluster.yaml:1", "kubelet-node-ip kubelet:4"];
+    let errors = [
+        "dqlite-listen-address info.yaml:1",
+        "dqlite-member-address cluster.yaml:1",
+        "kubelet-node-ip kubelet:4",
+    ];
     check("microk8s", &errors);
 }
 
 #[test]
 fn k0s() {
-    let errors =
-        ["k0s-api-address k0s.yaml:7", "k0s-etcd-peer-address k0s.yaml:24", "kubelet-node-ip k0scontroller.service:2"];
+    let errors = [
+        "k0s-api-address k0s.yaml:7",
+        "k0s-etcd-peer-address k0s.yaml:24",
+        "kubelet-node-ip k0scontroller.service:2",
+    ];
     check("k0s", &errors);
 }
 
 #[test]
 fn talos() {
-    check("talos", &["talos-subnet-filter controlplane.yaml:29", "talos-subnet-filter controlplane.yaml:9"]);
+    check(
+        "talos",
+        &[
+            "talos-subnet-filter controlplane.yaml:29",
+            "talos-subnet-filter controlplane.yaml:9",
+        ],
+    );
 }
 
 #[test]
@@ -138,7 +188,13 @@ fn cluster_api() {
 
 #[test]
 fn keepalived_and_haproxy() {
-    check("keepalived", &["balancer-listen-address haproxy.cfg:13", "keepalived-source-address keepalived.conf:6"]);
+    check(
+        "keepalived",
+        &[
+            "balancer-listen-address haproxy.cfg:13",
+            "keepalived-source-address keepalived.conf:6",
+        ],
+    );
 }
 
 #[test]
@@ -155,34 +211,65 @@ fn add_ons() {
 #[test]
 fn a_verdict_is_yes_only_when_the_unit_and_the_datastore_were_read() {
     assert_eq!(Report::of(&sample("k3s-healthy"), ".").restart(), "yes");
-    for lost in ["etc/systemd/system/k3s.service", "var/lib/rancher/k3s/server/db/etcd/member/snap/db"] {
+    for lost in [
+        "etc/systemd/system/k3s.service",
+        "var/lib/rancher/k3s/server/db/etcd/member/snap/db",
+    ] {
         let node = copy("k3s-healthy");
         fs::remove_file(node.path().join("root").join(lost)).unwrap();
         assert_eq!(Report::of(node.path(), ".").restart(), "unknown", "{lost}");
     }
     for name in ["rke2", "microk8s", "k0s", "talos", "cluster-api"] {
-        assert_eq!(Report::of(&sample(&format!("{name}-healthy")), ".").restart(), "unknown", "{name}");
+        assert_eq!(
+            Report::of(&sample(&format!("{name}-healthy")), ".").restart(),
+            "unknown",
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_lone_file_is_judged_as_its_nodes() {
     for (file, error) in [
-        ("k3s-moved/root/etc/rancher/k3s/config.yaml", "k3s-node-ip config.yaml:2"),
-        ("k3s-moved/root/etc/systemd/system/k3s.service", "k3s-advertise-address k3s.service:9"),
-        ("k0s-moved/root/etc/k0s/k0s.yaml", "k0s-etcd-peer-address k0s.yaml:24"),
-        ("keepalived-moved/root/etc/keepalived/keepalived.conf", "keepalived-source-address keepalived.conf:6"),
-        ("keepalived-moved/root/etc/haproxy/haproxy.cfg", "balancer-listen-address haproxy.cfg:13"),
-        ("talos-moved/exports/controlplane.yaml", "talos-subnet-filter controlplane.yaml:9"),
+        (
+            "k3s-moved/root/etc/rancher/k3s/config.yaml",
+            "k3s-node-ip config.yaml:2",
+        ),
+        (
+            "k3s-moved/root/etc/systemd/system/k3s.service",
+            "k3s-advertise-address k3s.service:9",
+        ),
+        (
+            "k0s-moved/root/etc/k0s/k0s.yaml",
+            "k0s-etcd-peer-address k0s.yaml:24",
+        ),
+        (
+            "keepalived-moved/root/etc/keepalived/keepalived.conf",
+            "keepalived-source-address keepalived.conf:6",
+        ),
+        (
+            "keepalived-moved/root/etc/haproxy/haproxy.cfg",
+            "balancer-listen-address haproxy.cfg:13",
+        ),
+        (
+            "talos-moved/exports/controlplane.yaml",
+            "talos-subnet-filter controlplane.yaml:9",
+        ),
         (
             "microk8s-moved/root/var/snap/microk8s/current/var/kubernetes/backend/info.yaml",
             "dqlite-listen-address info.yaml:1",
         ),
     ] {
         let alone = Report::of(&sample(""), file);
-        assert!(alone.with("state", "fragile").contains(&error.into()) && alone.restart() == "unknown", "{file}");
+        assert!(
+            alone.with("state", "fragile").contains(&error.into()) && alone.restart() == "unknown",
+            "{file}"
+        );
         let moved = Report::of(&sample(""), &format!("{file} --address 192.168.20.57/24"));
-        assert!(moved.with("level", "error").contains(&error.into()), "{file}");
+        assert!(
+            moved.with("level", "error").contains(&error.into()),
+            "{file}"
+        );
     }
 }
 
@@ -193,7 +280,10 @@ fn a_bundle_has_the_nodes_findings_and_none_of_its_secrets() {
             "etc/rancher/k3s/config.yaml.d/90-secrets.yaml",
             "token: HUSH\ndatastore-endpoint: mysql://a:HUSH@tcp(10.9.0.1:3306)/k\n",
         ),
-        ("etc/systemd/system/k3s.service.env", "K3S_TOKEN='HUSH'\nHTTPS_PROXY=http://a:HUSH@10.9.0.2:3128\n"),
+        (
+            "etc/systemd/system/k3s.service.env",
+            "K3S_TOKEN='HUSH'\nHTTPS_PROXY=http://a:HUSH@10.9.0.2:3128\n",
+        ),
         (
             "etc/rancher/k3s/registries.yaml",
             "mirrors: {a: {endpoint: ['http://10.9.0.3']}}\nconfigs: {a: {auth: {password: HUSH}}}\n",
@@ -202,13 +292,22 @@ fn a_bundle_has_the_nodes_findings_and_none_of_its_secrets() {
             "etc/keepalived/keepalived.conf",
             "vrrp_instance a { authentication { auth_pass HUSH } unicast_peer { 10.9.0.4 } }\n",
         ),
-        ("etc/environment", "ANYTHING=HUSH\nhttps_proxy=http://10.9.0.2:3128\n"),
-        ("etc/fstab", "//nas/a /a cifs user=a,x=HUSH 0 0\n10.9.0.5:/b /b nfs defaults 0 0\n"),
+        (
+            "etc/environment",
+            "ANYTHING=HUSH\nhttps_proxy=http://10.9.0.2:3128\n",
+        ),
+        (
+            "etc/fstab",
+            "//nas/a /a cifs user=a,x=HUSH 0 0\n10.9.0.5:/b /b nfs defaults 0 0\n",
+        ),
         (
             "etc/containerd/certs.d/a/hosts.toml",
             "[host.\"http://10.9.0.3\".header]\nauthorization = [\"Basic HUSH\"]\n",
         ),
-        ("var/lib/rancher/k3s/server/manifests/a.yaml", "kind: Secret\nstringData: {a: HUSH}\n"),
+        (
+            "var/lib/rancher/k3s/server/manifests/a.yaml",
+            "kind: Secret\nstringData: {a: HUSH}\n",
+        ),
         ("var/lib/rancher/k3s/server/token", "HUSH\n"),
         ("etc/rancher/node/password", "HUSH\n"),
     ];
@@ -218,14 +317,29 @@ fn a_bundle_has_the_nodes_findings_and_none_of_its_secrets() {
             write(&node.path().join("root"), path, text);
         }
         let facts = "--address 10.0.0.9/24 --hostname node";
-        assert_eq!(kdoctor(node.path(), &format!("collect bundle --root root {facts}")).0, 0, "{name}");
-        let (root, bundle) = (Report::of(node.path(), &format!("root {facts}")), Report::of(node.path(), "bundle"));
+        assert_eq!(
+            kdoctor(node.path(), &format!("collect bundle --root root {facts}")).0,
+            0,
+            "{name}"
+        );
+        let (root, bundle) = (
+            Report::of(node.path(), &format!("root {facts}")),
+            Report::of(node.path(), "bundle"),
+        );
         assert!(!root.findings().is_empty());
         for state in ["broken", "fragile", "harmless", "unclassified"] {
-            assert_eq!(root.with("state", state), bundle.with("state", state), "{name}");
+            assert_eq!(
+                root.with("state", state),
+                bundle.with("state", state),
+                "{name}"
+            );
         }
-        for file in walkdir::WalkDir::new(node.path().join("bundle")).into_iter().map(Result::unwrap) {
-            let text = String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).into_owned();
+        for file in walkdir::WalkDir::new(node.path().join("bundle"))
+            .into_iter()
+            .map(Result::unwrap)
+        {
+            let text =
+                String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).into_owned();
             assert!(!text.contains("HUSH"), "{}", file.path().display());
         }
         for format in ["human --verbose", "json", "sarif"] {
@@ -242,16 +356,37 @@ fn of_two_installed_units_the_enabled_one_counts() {
     let root = node.path().join("root");
     for role in ["server", "agent"] {
         let unit = format!("[Service]\nExecStart=/usr/local/bin/rke2 {role}\n");
-        write(&root, &format!("usr/local/lib/systemd/system/rke2-{role}.service"), &unit);
+        write(
+            &root,
+            &format!("usr/local/lib/systemd/system/rke2-{role}.service"),
+            &unit,
+        );
     }
     let wants = root.join("etc/systemd/system/multi-user.target.wants");
     fs::create_dir_all(&wants).unwrap();
-    std::os::unix::fs::symlink("/usr/local/lib/systemd/system/rke2-agent.service", wants.join("rke2-agent.service"))
-        .unwrap();
-    assert_eq!(kdoctor(node.path(), "collect bundle --root root --address 10.30.0.21/24").0, 0);
+    std::os::unix::fs::symlink(
+        "/usr/local/lib/systemd/system/rke2-agent.service",
+        wants.join("rke2-agent.service"),
+    )
+    .unwrap();
+    assert_eq!(
+        kdoctor(
+            node.path(),
+            "collect bundle --root root --address 10.30.0.21/24"
+        )
+        .0,
+        0
+    );
     for input in ["root", "bundle"] {
-        let report = Report::of(node.path(), &format!("{input} --move 10.30.0.11=10.30.0.64"));
-        assert_eq!(report.with("level", "error"), ["k3s-agent-server-address config.yaml:1"], "{input}");
+        let report = Report::of(
+            node.path(),
+            &format!("{input} --move 10.30.0.11=10.30.0.64"),
+        );
+        assert_eq!(
+            report.with("level", "error"),
+            ["k3s-agent-server-address config.yaml:1"],
+            "{input}"
+        );
     }
 }
 
@@ -269,35 +404,83 @@ fn an_applications_own_addresses_are_notes_at_most() {
              {{containers: [{{env: [{{name: HTTPS_PROXY, value: 'http://10.7.1.1:3128'}}]}}]}}}}}}}}\n"
         )
     };
-    write(folder.path(), "all.yaml", &(1..=50).map(application).collect::<String>());
-    fs::copy(sample("add-ons-healthy/exports/nodes.yaml"), folder.path().join("nodes.yaml")).unwrap();
+    write(
+        folder.path(),
+        "all.yaml",
+        &(1..=50).map(application).collect::<String>(),
+    );
+    fs::copy(
+        sample("add-ons-healthy/exports/nodes.yaml"),
+        folder.path().join("nodes.yaml"),
+    )
+    .unwrap();
     let report = Report::of(folder.path(), ".");
-    assert_eq!((report.with("level", "note").len(), report.findings().len()), (200, 200));
+    assert_eq!(
+        (report.with("level", "note").len(), report.findings().len()),
+        (200, 200)
+    );
 }
 
 #[test]
 fn a_scanned_server_shows_that_its_agents_dial_an_old_address() {
     let (cluster, url) = (TempDir::new().unwrap(), "https://10.0.0.5:6443");
-    let addresses =
-        |ip: &str| format!(r#"[{{"ifname": "eth0", "addr_info": [{{"local": "{ip}", "prefixlen": 24}}]}}]"#);
-    write(cluster.path(), "server/ip-addr.json", &addresses("10.0.0.9"));
-    write(cluster.path(), "server/root/etc/systemd/system/k3s.service", "[Service]\nExecStart=k3s server\n");
-    write(cluster.path(), "agent/ip-addr.json", &addresses("10.0.0.20"));
-    write(cluster.path(), "agent/root/etc/rancher/k3s/config.yaml", &format!("server: {url}\n"));
-    for (cached, errors) in [("'10.0.0.5:6443'", 1), ("'10.0.0.9:6443'", 0), ("'10.0.0.5:6443', '10.0.0.6:6443'", 0)] {
+    let addresses = |ip: &str| {
+        format!(r#"[{{"ifname": "eth0", "addr_info": [{{"local": "{ip}", "prefixlen": 24}}]}}]"#)
+    };
+    write(
+        cluster.path(),
+        "server/ip-addr.json",
+        &addresses("10.0.0.9"),
+    );
+    write(
+        cluster.path(),
+        "server/root/etc/systemd/system/k3s.service",
+        "[Service]\nExecStart=k3s server\n",
+    );
+    write(
+        cluster.path(),
+        "agent/ip-addr.json",
+        &addresses("10.0.0.20"),
+    );
+    write(
+        cluster.path(),
+        "agent/root/etc/rancher/k3s/config.yaml",
+        &format!("server: {url}\n"),
+    );
+    for (cached, errors) in [
+        ("'10.0.0.5:6443'", 1),
+        ("'10.0.0.9:6443'", 0),
+        ("'10.0.0.5:6443', '10.0.0.6:6443'", 0),
+    ] {
         let cache = "agent/root/var/lib/rancher/k3s/agent/etc/k3s-agent-load-balancer.json";
-        write(cluster.path(), cache, &format!("ServerAddresses: [{cached}]\n"));
-        assert_eq!(Report::of(cluster.path(), ".").with("level", "error").len(), errors, "{cached}");
+        write(
+            cluster.path(),
+            cache,
+            &format!("ServerAddresses: [{cached}]\n"),
+        );
+        assert_eq!(
+            Report::of(cluster.path(), ".").with("level", "error").len(),
+            errors,
+            "{cached}"
+        );
     }
 }
 
 #[test]
 fn a_plan_for_k3s_knows_its_member_and_does_not_refer_to_itself() {
-    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/distributions/k3s-moved");
-    let output = std::process::Command::new(env!("CARGO_BIN_EXE_kdoctor")).args(["plan", sample]).output().unwrap();
+    let sample = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/testdata/distributions/k3s-moved"
+    );
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_kdoctor"))
+        .args(["plan", sample])
+        .output()
+        .unwrap();
     let plan = String::from_utf8_lossy(&output.stdout);
     assert!(
-        plan.contains("--cluster-reset") && !plan.contains("no files from") && !plan.contains("`kdoctor plan`"),
+        plan.contains("--cluster-reset")
+            && !plan.contains("no files from")
+            && !plan.contains("`kdoctor plan`"),
         "{plan}"
     );
 }

@@ -9,7 +9,9 @@ use rcgen::{CertificateParams, DnType, KeyPair};
 use crate::Result;
 
 pub(crate) fn sample(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/kubeadm").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("testdata/kubeadm")
+        .join(name)
 }
 
 fn copy(from: &Path, to: &Path, edit: &dyn Fn(&Path, String) -> Result<String>) -> Result<()> {
@@ -19,29 +21,45 @@ fn copy(from: &Path, to: &Path, edit: &dyn Fn(&Path, String) -> Result<String>) 
         if entry.file_type().is_dir() {
             fs::create_dir_all(to.join(path))?;
         } else {
-            fs::write(to.join(path), edit(path, fs::read_to_string(entry.path())?)?)?;
+            fs::write(
+                to.join(path),
+                edit(path, fs::read_to_string(entry.path())?)?,
+            )?;
         }
     }
     Ok(())
 }
 
 fn address(number: usize) -> String {
-    format!("172.{}.{}.{}", 16 + number / 62_500, number / 250 % 250, 1 + number % 250)
+    format!(
+        "172.{}.{}.{}",
+        16 + number / 62_500,
+        number / 250 % 250,
+        1 + number % 250
+    )
 }
 
 /// One control plane, and workers that each have their own name, address, `--node-ip` and client certificate.
 pub(crate) fn workers(folder: &Path, nodes: usize) -> Result<()> {
-    copy(&sample("stock-repaired"), &folder.join("cp1"), &|_, text| Ok(text))?;
+    copy(
+        &sample("stock-repaired"),
+        &folder.join("cp1"),
+        &|_, text| Ok(text),
+    )?;
     let key = KeyPair::generate()?;
     for number in 1..nodes {
         let name = format!("w{number}");
         copy(&sample("worker"), &folder.join(&name), &|path, text| {
             Ok(match path.file_name().and_then(|name| name.to_str()) {
                 Some("hostname") => format!("{name}\n"),
-                Some("kubeadm-flags.env") => format!("KUBELET_KUBEADM_ARGS=\"--node-ip={}\"\n", address(number)),
+                Some("kubeadm-flags.env") => {
+                    format!("KUBELET_KUBEADM_ARGS=\"--node-ip={}\"\n", address(number))
+                }
                 Some("kubelet-client-current.pem") => {
                     let mut certificate = CertificateParams::default();
-                    certificate.distinguished_name.push(DnType::CommonName, format!("system:node:{name}"));
+                    certificate
+                        .distinguished_name
+                        .push(DnType::CommonName, format!("system:node:{name}"));
                     certificate.self_signed(&key)?.pem()
                 }
                 _ => text.replace("192.168.64.20", &address(number)),
@@ -53,14 +71,22 @@ pub(crate) fn workers(folder: &Path, nodes: usize) -> Result<()> {
 
 /// Control planes with their exports, which is the heaviest kind of bundle.
 pub(crate) fn control_planes(folder: &Path, nodes: usize) -> Result<()> {
-    (0..nodes).try_for_each(|number| copy(&sample("stock"), &folder.join(format!("cp{number}")), &|_, text| Ok(text)))
+    (0..nodes).try_for_each(|number| {
+        copy(
+            &sample("stock"),
+            &folder.join(format!("cp{number}")),
+            &|_, text| Ok(text),
+        )
+    })
 }
 
 /// The sample's export, with its pods, workloads, Services and Node repeated under new names up to the size.
 pub(crate) fn export(file: &Path, bytes: usize) -> Result<()> {
     let text = fs::read_to_string(sample("stock").join("exports/cluster.yaml"))?;
     let (head, rest) = text.split_once("items:\n").ok_or("the sample is no List")?;
-    let (items, tail) = rest.rsplit_once("kind: List\n").ok_or("the sample is no List")?;
+    let (items, tail) = rest
+        .rsplit_once("kind: List\n")
+        .ok_or("the sample is no List")?;
     let mut repeated = String::new();
     for item in format!("\n{items}").split("\n- apiVersion:").skip(1) {
         if !item.contains("\n  kind: ConfigMap") && !item.contains("kubernetes.io/config.mirror") {
@@ -82,8 +108,9 @@ pub(crate) fn export(file: &Path, bytes: usize) -> Result<()> {
 
 /// The costliest kind of export: small pods that each hold an address, and so must be kept and reported.
 pub(crate) fn dense_export(file: &Path, bytes: usize) -> Result<()> {
-    let variables: String =
-        (0..12).map(|number| format!("      - name: OPTION_{number}\n        value: value-{number}\n")).collect();
+    let variables: String = (0..12)
+        .map(|number| format!("      - name: OPTION_{number}\n        value: value-{number}\n"))
+        .collect();
     let pod = |number: usize| {
         format!(
             "- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: web-{number}\n    namespace: shop\n    uid: u{number}\n  \
@@ -93,7 +120,10 @@ pub(crate) fn dense_export(file: &Path, bytes: usize) -> Result<()> {
         )
     };
     let pods: String = (0..bytes / pod(0).len()).map(pod).collect();
-    Ok(fs::write(file, format!("apiVersion: v1\nitems:\n{pods}kind: List\n"))?)
+    Ok(fs::write(
+        file,
+        format!("apiVersion: v1\nitems:\n{pods}kind: List\n"),
+    )?)
 }
 
 /// ConfigMaps that each give a finding.
@@ -101,7 +131,10 @@ pub(crate) fn findings(file: &Path, count: usize) -> Result<()> {
     let mut out = BufWriter::new(fs::File::create(file)?);
     for number in 0..count {
         let data = format!("data:\n  url: https://{}/\n", address(number));
-        write!(out, "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: app{number}\n{data}")?;
+        write!(
+            out,
+            "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: app{number}\n{data}"
+        )?;
     }
     Ok(())
 }

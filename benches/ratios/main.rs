@@ -25,15 +25,26 @@ fn scan(path: &Path) -> Words {
 }
 
 fn search(path: &Path) -> Words {
-    ["rg", "-uun", r"[0-9]{1,3}(\.[0-9]{1,3}){3}"].map(Into::into).into_iter().chain([path.into()]).collect()
+    ["rg", "-uun", r"[0-9]{1,3}(\.[0-9]{1,3}){3}"]
+        .map(Into::into)
+        .into_iter()
+        .chain([path.into()])
+        .collect()
 }
 
 /// The output goes to a file, since ripgrep stops at the first match when it goes to `/dev/null`.
 fn seconds(words: &Words, scratch: &Path) -> Result<f64> {
     let output = std::fs::File::create(scratch.join("output"))?;
     let start = Instant::now();
-    let status = Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).stdout(output).status();
-    match status.map_err(|error| format!("cannot run {:?}: {error}", words[0]))?.code() {
+    let status = Command::new(&words[0])
+        .args(&words[1..])
+        .stdin(Stdio::null())
+        .stdout(output)
+        .status();
+    match status
+        .map_err(|error| format!("cannot run {:?}: {error}", words[0]))?
+        .code()
+    {
         Some(0 | 1) => Ok(start.elapsed().as_secs_f64()),
         other => Err(format!("{words:?} ended with {other:?}").into()),
     }
@@ -55,16 +66,29 @@ fn medians(sides: [&Words; 2], runs: usize, scratch: &Path) -> Result<[f64; 2]> 
 
 fn peak_mib(words: &Words, scratch: &Path) -> Result<f64> {
     let report = scratch.join("memory");
-    let timed = ["time".into(), "-q".into(), "-f%M".into(), "-o".into(), report.clone().into()]
-        .into_iter()
-        .chain(words.clone());
+    let timed = [
+        "time".into(),
+        "-q".into(),
+        "-f%M".into(),
+        "-o".into(),
+        report.clone().into(),
+    ]
+    .into_iter()
+    .chain(words.clone());
     seconds(&timed.collect(), scratch)?;
     Ok(std::fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0)
 }
 
 fn row(what: &str, [ours, theirs]: [f64; 2], unit: &str, limit: f64) {
-    let verdict = if ours / theirs <= limit { "holds" } else { "MISSED" };
-    println!("| {what} | {ours:.4} / {theirs:.4} {unit} | {:.2} | {limit} | {verdict} |", ours / theirs);
+    let verdict = if ours / theirs <= limit {
+        "holds"
+    } else {
+        "MISSED"
+    };
+    println!(
+        "| {what} | {ours:.4} / {theirs:.4} {unit} | {:.2} | {limit} | {verdict} |",
+        ours / theirs
+    );
 }
 
 fn main() -> Result<()> {
@@ -72,14 +96,19 @@ fn main() -> Result<()> {
     if let [flag, file] = &arguments[..]
         && flag == "--parse"
     {
-        std::mem::forget(serde_yaml::from_str::<serde_yaml::Value>(&std::fs::read_to_string(file)?)?);
+        std::mem::forget(serde_yaml::from_str::<serde_yaml::Value>(
+            &std::fs::read_to_string(file)?,
+        )?);
         return Ok(());
     }
     let scratch = &PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("ratios");
     std::fs::create_dir_all(scratch)?;
     // Inputs are kept between runs. One that was cut short has not been given its name yet.
     let make = |name: &str, size, write: fn(&Path, usize) -> Result<()>| -> Result<PathBuf> {
-        let (path, partial) = (scratch.join(name), scratch.join("partial").with_extension(name));
+        let (path, partial) = (
+            scratch.join(name),
+            scratch.join("partial").with_extension(name),
+        );
         if !path.exists() {
             write(&partial, size)?;
             std::fs::rename(partial, &path)?;
@@ -89,8 +118,18 @@ fn main() -> Result<()> {
     println!("| Work | Measured | Ratio | At most | |\n|---|---|---|---|---|");
 
     let stock = inputs::sample("stock");
-    row("One control plane: time / ripgrep's", medians([&scan(&stock), &search(&stock)], 200, scratch)?, "s", 2.0);
-    row("One control plane: memory / 20 MiB", [peak_mib(&scan(&stock), scratch)?, 20.0], "MiB", 1.0);
+    row(
+        "One control plane: time / ripgrep's",
+        medians([&scan(&stock), &search(&stock)], 200, scratch)?,
+        "s",
+        2.0,
+    );
+    row(
+        "One control plane: memory / 20 MiB",
+        [peak_mib(&scan(&stock), scratch)?, 20.0],
+        "MiB",
+        1.0,
+    );
 
     let fleet = make("workers-5000", 5000, inputs::workers)?;
     row(
@@ -109,12 +148,27 @@ fn main() -> Result<()> {
 
     let export = make("export-100.yaml", 100_000_000, inputs::export)?;
     let dense = make("dense-100.yaml", 100_000_000, inputs::dense_export)?;
-    for (what, file) in [("100 MB export", &export), ("100 MB export, an address in each object", &dense)] {
-        let parse = vec![std::env::current_exe()?.into(), "--parse".into(), file.into()];
-        row(&format!("{what}: time / serde_yaml's parsing"), medians([&scan(file), &parse], 3, scratch)?, "s", 0.5);
+    for (what, file) in [
+        ("100 MB export", &export),
+        ("100 MB export, an address in each object", &dense),
+    ] {
+        let parse = vec![
+            std::env::current_exe()?.into(),
+            "--parse".into(),
+            file.into(),
+        ];
+        row(
+            &format!("{what}: time / serde_yaml's parsing"),
+            medians([&scan(file), &parse], 3, scratch)?,
+            "s",
+            0.5,
+        );
         row(
             &format!("{what}: memory / file size"),
-            [peak_mib(&scan(file), scratch)?, file.metadata()?.len() as f64 / MIB],
+            [
+                peak_mib(&scan(file), scratch)?,
+                file.metadata()?.len() as f64 / MIB,
+            ],
             "MiB",
             2.0,
         );
@@ -122,7 +176,11 @@ fn main() -> Result<()> {
 
     let pairs = [
         ("nodes", fleet, make("workers-500", 500, inputs::workers)?),
-        ("objects", export, make("export-10.yaml", 10_000_000, inputs::export)?),
+        (
+            "objects",
+            export,
+            make("export-10.yaml", 10_000_000, inputs::export)?,
+        ),
         (
             "findings",
             make("findings-100000.yaml", 100_000, inputs::findings)?,
@@ -131,7 +189,12 @@ fn main() -> Result<()> {
     ];
     for (what, large, small) in pairs {
         let (large, small) = (scan(&large), scan(&small));
-        row(&format!("Ten times the {what}: time"), medians([&large, &small], 7, scratch)?, "s", 12.0);
+        row(
+            &format!("Ten times the {what}: time"),
+            medians([&large, &small], 7, scratch)?,
+            "s",
+            12.0,
+        );
         row(
             &format!("Ten times the {what}: memory"),
             [peak_mib(&large, scratch)?, peak_mib(&small, scratch)?],

@@ -20,9 +20,14 @@ impl Host {
         }
         let name = text.strip_suffix('.').unwrap_or(text);
         let is_label = |label: &str| {
-            (1..=63).contains(&label.len()) && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+            (1..=63).contains(&label.len())
+                && label
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
         };
-        let valid = name.len() <= 253 && name.split('.').all(is_label) && name.bytes().any(|b| b.is_ascii_alphabetic());
+        let valid = name.len() <= 253
+            && name.split('.').all(is_label)
+            && name.bytes().any(|b| b.is_ascii_alphabetic());
         valid.then(|| Self::name(name))
     }
 
@@ -47,9 +52,9 @@ impl Host {
     /// Whether a certificate that holds `self` is valid for `dialled`. A wildcard stands for one label.
     pub(crate) fn certifies(&self, dialled: &Self) -> bool {
         match (self, dialled) {
-            (Self::Name(san), Self::Name(name)) if san.starts_with("*.") => {
-                name.split_once('.').is_some_and(|(_, parent)| parent == &san[2..])
-            }
+            (Self::Name(san), Self::Name(name)) if san.starts_with("*.") => name
+                .split_once('.')
+                .is_some_and(|(_, parent)| parent == &san[2..]),
             _ => self == dialled,
         }
     }
@@ -66,8 +71,15 @@ impl fmt::Display for Host {
 
 /// Parses any spelling: brackets, a zone, and IPv4 mapped into IPv6.
 pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
-    let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
-    let bare = if bare.contains(':') { bare.split('%').next()? } else { bare };
+    let bare = text
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'))
+        .unwrap_or(text);
+    let bare = if bare.contains(':') {
+        bare.split('%').next()?
+    } else {
+        bare
+    };
     bare.parse::<IpAddr>().ok().map(|ip| ip.to_canonical())
 }
 
@@ -75,7 +87,9 @@ pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
 pub(crate) fn is_routable(ip: IpAddr) -> bool {
     match ip {
         IpAddr::V4(v4) => !v4.is_link_local() && !matches!(v4.octets()[0], 0 | 127 | 224..),
-        IpAddr::V6(v6) => matches!(v6.segments()[0], 0x2000..=0x3fff | 0xfc00..=0xfdff | 0xfec0..=0xfeff),
+        IpAddr::V6(v6) => {
+            matches!(v6.segments()[0], 0x2000..=0x3fff | 0xfc00..=0xfdff | 0xfec0..=0xfeff)
+        }
     }
 }
 
@@ -112,7 +126,10 @@ mod tests {
     fn spellings_are_equal() {
         assert_eq!(Host::parse("[FD00:0:0::0002]"), Host::parse("fd00::2"));
         assert_eq!(Host::parse("::ffff:10.0.0.5"), Host::parse("10.0.0.5"));
-        assert_eq!(Host::parse("API.Example.test."), Host::parse("api.example.test"));
+        assert_eq!(
+            Host::parse("API.Example.test."),
+            Host::parse("api.example.test")
+        );
         assert_eq!(Host::parse("10.0.0.256"), None);
     }
 

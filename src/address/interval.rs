@@ -21,7 +21,12 @@ impl Interval {
 
     /// A network, or one address.
     pub(crate) fn of(mention: &Mention) -> Option<Self> {
-        Some(mention.network().unwrap_or(mention.host.ip()?.into()).into())
+        Some(
+            mention
+                .network()
+                .unwrap_or(mention.host.ip()?.into())
+                .into(),
+        )
     }
 
     pub(crate) fn contains(self, ip: IpAddr) -> bool {
@@ -43,7 +48,10 @@ impl Interval {
 
 impl From<IpNetwork> for Interval {
     fn from(network: IpNetwork) -> Self {
-        Self { first: network.network(), last: network.broadcast() }
+        Self {
+            first: network.network(),
+            last: network.broadcast(),
+        }
     }
 }
 
@@ -90,9 +98,20 @@ mod tests {
     #[test]
     fn a_table_splits_by_overlapping_intervals_and_by_family() {
         let addresses = ["fd00::1", "10.0.2.1", "10.0.0.255", "10.0.1.0", "9.0.0.1"];
-        let table: AddressTable<&str> = addresses.into_iter().map(|text| (text.parse().unwrap(), text)).collect();
-        let outside = |intervals: &[Interval]| table.outside(intervals).map(|(_, text)| *text).collect::<Vec<_>>();
-        assert_eq!(outside(&[network("10.0.0.0/24"), network("10.0.0.0/23")]), ["9.0.0.1", "10.0.2.1", "fd00::1"]);
+        let table: AddressTable<&str> = addresses
+            .into_iter()
+            .map(|text| (text.parse().unwrap(), text))
+            .collect();
+        let outside = |intervals: &[Interval]| {
+            table
+                .outside(intervals)
+                .map(|(_, text)| *text)
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(
+            outside(&[network("10.0.0.0/24"), network("10.0.0.0/23")]),
+            ["9.0.0.1", "10.0.2.1", "fd00::1"]
+        );
         assert_eq!(outside(&[network("0.0.0.0/0")]), ["fd00::1"]);
         assert_eq!(table.inside(network("10.0.0.7/24")).len(), 1);
     }

@@ -21,8 +21,9 @@ pub(crate) struct Mention {
 impl Mention {
     /// Whether this names a network, as `10.0.0.0/8` does and `10.0.0.5/8` and `10.0.0.5/32` do not.
     pub(crate) fn is_range(&self) -> bool {
-        self.network()
-            .is_some_and(|net| net.network() == net.ip() && net.prefix() < if net.is_ipv4() { 31 } else { 127 })
+        self.network().is_some_and(|net| {
+            net.network() == net.ip() && net.prefix() < if net.is_ipv4() { 31 } else { 127 }
+        })
     }
 
     pub(crate) fn network(&self) -> Option<IpNetwork> {
@@ -37,9 +38,17 @@ pub(crate) fn addresses_in(text: &str) -> impl Iterator<Item = Mention> + '_ {
     std::iter::from_fn(move || {
         loop {
             let mark = from + memchr::memchr2(b'.', b':', bytes.get(from..)?)?;
-            let found = if bytes[mark] == b'.' { ipv4_at(text, mark) } else { ipv6_at(text, mark) };
-            from = found.as_ref().map_or(mark + 1, |(_, range)| range.end.max(mark + 1));
-            if let Some((ip, range)) = found.filter(|(_, range)| bytes.get(range.end) != Some(&b'@')) {
+            let found = if bytes[mark] == b'.' {
+                ipv4_at(text, mark)
+            } else {
+                ipv6_at(text, mark)
+            };
+            from = found
+                .as_ref()
+                .map_or(mark + 1, |(_, range)| range.end.max(mark + 1));
+            if let Some((ip, range)) =
+                found.filter(|(_, range)| bytes.get(range.end) != Some(&b'@'))
+            {
                 return Some(with_suffix(text, Host::Ip(ip), range));
             }
         }
@@ -59,7 +68,10 @@ pub(crate) fn hosts_in(text: &str) -> Vec<Mention> {
     let mut found = Vec::new();
     let mut offset = 0;
     for item in text.split([',', ' ', '\t', '\n', '\r']) {
-        found.extend(host_of(item).map(|(host, at)| with_suffix(text, host, offset + at.start..offset + at.end)));
+        found.extend(
+            host_of(item)
+                .map(|(host, at)| with_suffix(text, host, offset + at.start..offset + at.end)),
+        );
         offset += item.len() + 1;
     }
     found
@@ -68,7 +80,10 @@ pub(crate) fn hosts_in(text: &str) -> Vec<Mention> {
 fn host_of(item: &str) -> Option<(Host, Range<usize>)> {
     let start = match item.find("://") {
         Some(_) if item.starts_with("unix") => return None,
-        Some(scheme) => item.rfind('@').filter(|at| *at > scheme).map_or(scheme + 3, |at| at + 1),
+        Some(scheme) => item
+            .rfind('@')
+            .filter(|at| *at > scheme)
+            .map_or(scheme + 3, |at| at + 1),
         None => item.rfind(['=', '@']).map_or(0, |at| at + 1),
     };
     let authority = item[start..].split(['/', '?', '#']).next()?;
@@ -80,7 +95,11 @@ fn host_of(item: &str) -> Option<(Host, Range<usize>)> {
         return Some((Host::Ip(ip), start..start + authority.len()));
     }
     let name = match authority.rsplit_once(':') {
-        Some((name, port)) if port.bytes().all(|b| b.is_ascii_digit()) || parse_ip(name).is_some() => name,
+        Some((name, port))
+            if port.bytes().all(|b| b.is_ascii_digit()) || parse_ip(name).is_some() =>
+        {
+            name
+        }
         Some(_) => return None,
         None => authority,
     };
@@ -93,10 +112,23 @@ fn with_suffix(text: &str, host: Host, range: Range<usize>) -> Mention {
         let digits = after.bytes().take(6).take_while(u8::is_ascii_digit).count();
         after[..digits].parse::<u16>().ok()
     };
-    let port = rest.strip_prefix(']').unwrap_or(rest).strip_prefix(':').and_then(number);
+    let port = rest
+        .strip_prefix(']')
+        .unwrap_or(rest)
+        .strip_prefix(':')
+        .and_then(number);
     let in_url = text[..range.start].ends_with("//");
-    let prefix = rest.strip_prefix('/').filter(|_| !in_url).and_then(number).and_then(|n| u8::try_from(n).ok());
-    Mention { host, range, port, prefix }
+    let prefix = rest
+        .strip_prefix('/')
+        .filter(|_| !in_url)
+        .and_then(number)
+        .and_then(|n| u8::try_from(n).ok());
+    Mention {
+        host,
+        range,
+        port,
+        prefix,
+    }
 }
 
 fn is_word(byte: u8) -> bool {
@@ -106,18 +138,35 @@ fn is_word(byte: u8) -> bool {
 /// The IPv4 address whose first dot is at `dot`.
 fn ipv4_at(text: &str, dot: usize) -> Option<(IpAddr, Range<usize>)> {
     let bytes = text.as_bytes();
-    let start = dot - bytes[..dot].iter().rev().take(4).take_while(|b| b.is_ascii_digit()).count();
+    let start = dot
+        - bytes[..dot]
+            .iter()
+            .rev()
+            .take(4)
+            .take_while(|b| b.is_ascii_digit())
+            .count();
     if start == dot {
         return None;
     }
-    let run = bytes[start..].iter().take(17).take_while(|b| b.is_ascii_digit() || **b == b'.').count();
+    let run = bytes[start..]
+        .iter()
+        .take(17)
+        .take_while(|b| b.is_ascii_digit() || **b == b'.')
+        .count();
     let candidate = text[start..start + run].trim_end_matches('.');
     let ip: Ipv4Addr = candidate.parse().ok()?;
     let end = start + candidate.len();
     let escaped_break = bytes[..start].ends_with(b"\\n") || bytes[..start].ends_with(b"\\t");
     // These domains resolve a name to the address that it spells.
-    let is_spelled = || [".nip.io", ".sslip.io"].iter().any(|domain| text[end..].starts_with(domain));
-    if start > 0 && (is_word(bytes[start - 1]) || bytes[start - 1] == b'.' && !is_spelled()) && !escaped_break {
+    let is_spelled = || {
+        [".nip.io", ".sslip.io"]
+            .iter()
+            .any(|domain| text[end..].starts_with(domain))
+    };
+    if start > 0
+        && (is_word(bytes[start - 1]) || bytes[start - 1] == b'.' && !is_spelled())
+        && !escaped_break
+    {
         return None;
     }
     let is_version = match bytes[end..] {
@@ -141,25 +190,43 @@ fn ipv4_at(text: &str, dot: usize) -> Option<(IpAddr, Range<usize>)> {
 /// The IPv6 address whose first colon is at `colon`.
 fn ipv6_at(text: &str, colon: usize) -> Option<(IpAddr, Range<usize>)> {
     let bytes = text.as_bytes();
-    let start = colon - bytes[..colon].iter().rev().take(5).take_while(|b| b.is_ascii_hexdigit()).count();
+    let start = colon
+        - bytes[..colon]
+            .iter()
+            .rev()
+            .take(5)
+            .take_while(|b| b.is_ascii_hexdigit())
+            .count();
     let before = &bytes[..start];
     let escaped_break = before.ends_with(b"\\n") || before.ends_with(b"\\t");
     let inside_longer_run = match before {
         [.., b':', b':'] => true,
         // `IP:fd00::2` is a label and an address; `ab:cd:…` is the middle of a fingerprint.
-        [.., b':'] => before[..start - 1].iter().rev().take(5).take_while(|b| is_word(**b)).all(u8::is_ascii_hexdigit),
+        [.., b':'] => before[..start - 1]
+            .iter()
+            .rev()
+            .take(5)
+            .take_while(|b| is_word(**b))
+            .all(u8::is_ascii_hexdigit),
         [.., last] => is_word(*last) && !escaped_break,
         [] => false,
     };
     if inside_longer_run {
         return None;
     }
-    let run = bytes[start..].iter().take(46).take_while(|b| b.is_ascii_hexdigit() || b":.".contains(b)).count();
+    let run = bytes[start..]
+        .iter()
+        .take(46)
+        .take_while(|b| b.is_ascii_hexdigit() || b":.".contains(b))
+        .count();
     if bytes.get(start + run).is_some_and(|next| is_word(*next)) {
         return None;
     }
     let candidate = text[start..start + run].trim_end_matches('.');
-    let candidate = candidate.strip_suffix(':').filter(|rest| !rest.ends_with(':')).unwrap_or(candidate);
+    let candidate = candidate
+        .strip_suffix(':')
+        .filter(|rest| !rest.ends_with(':'))
+        .unwrap_or(candidate);
     let ip = candidate.parse::<std::net::Ipv6Addr>().ok()?;
     Some((ip.to_canonical(), start..start + candidate.len()))
 }
@@ -169,7 +236,10 @@ mod tests {
     use super::*;
 
     fn cut(text: &str, found: impl IntoIterator<Item = Mention>) -> Vec<&str> {
-        found.into_iter().map(|mention| &text[mention.range]).collect()
+        found
+            .into_iter()
+            .map(|mention| &text[mention.range])
+            .collect()
     }
 
     #[test]
@@ -177,7 +247,9 @@ mod tests {
         let text = "a=https://10.0.0.5:2380,[fd00::2]:1 IP:fd00::3 10.1.1.1-10.1.1.9 x.10.2.2.2 (10.3.3.3).";
         assert_eq!(
             cut(text, addresses_in(text)),
-            ["10.0.0.5", "fd00::2", "fd00::3", "10.1.1.1", "10.1.1.9", "10.3.3.3"]
+            [
+                "10.0.0.5", "fd00::2", "fd00::3", "10.1.1.1", "10.1.1.9", "10.3.3.3"
+            ]
         );
     }
 
@@ -202,8 +274,14 @@ mod tests {
     fn finds_hosts_in_lists() {
         let text = "cp1=https://CP1.lab:2380,https://me:p/w@[fd00::2]:2379/x,fd00::3,10.0.0.5:6443,unix://a:1,$(IP)";
         let found = hosts_in(text);
-        assert_eq!(found.iter().map(|m| m.port).collect::<Vec<_>>(), [Some(2380), Some(2379), None, Some(6443)]);
-        assert_eq!(cut(text, found), ["CP1.lab", "fd00::2", "fd00::3", "10.0.0.5"]);
+        assert_eq!(
+            found.iter().map(|m| m.port).collect::<Vec<_>>(),
+            [Some(2380), Some(2379), None, Some(6443)]
+        );
+        assert_eq!(
+            cut(text, found),
+            ["CP1.lab", "fd00::2", "fd00::3", "10.0.0.5"]
+        );
     }
 
     #[test]

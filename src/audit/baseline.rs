@@ -38,7 +38,11 @@ impl Baseline {
         });
         let mut findings: Vec<Known> = known.collect();
         findings.sort();
-        Self { kdoctor: "baseline".into(), format: FORMAT, findings }
+        Self {
+            kdoctor: "baseline".into(),
+            format: FORMAT,
+            findings,
+        }
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self, String> {
@@ -50,11 +54,16 @@ impl Baseline {
         let text = Content::named(path.into()).and_then(|file| file.text());
         let text = text.map_err(|fault| format!("cannot read the baseline {name}: {fault}"))?;
         let invalid = |error: serde_json::Error| {
-            format!("{name}:{}: not a baseline; write one with --write-baseline", error.line())
+            format!(
+                "{name}:{}: not a baseline; write one with --write-baseline",
+                error.line()
+            )
         };
         match serde_json::from_str::<Head>(&text).map_err(invalid)?.format {
             ..=FORMAT => serde_json::from_str(&text).map_err(invalid),
-            newer => Err(format!("{name}: baseline format {newer} is newer than this kdoctor reads; upgrade kdoctor")),
+            newer => Err(format!(
+                "{name}: baseline format {newer} is newer than this kdoctor reads; upgrade kdoctor"
+            )),
         }
     }
 
@@ -64,8 +73,11 @@ impl Baseline {
 
     /// Hides each known finding, unless it has turned broken since.
     pub(crate) fn apply(&self, audit: &mut Audit) {
-        let known: foldhash::HashMap<&str, State> =
-            self.findings.iter().map(|known| (&*known.fingerprint, known.state)).collect();
+        let known: foldhash::HashMap<&str, State> = self
+            .findings
+            .iter()
+            .map(|known| (&*known.fingerprint, known.state))
+            .collect();
         for judged in &mut audit.clusters {
             let before = judged.findings.len();
             judged.findings.retain(|finding| {

@@ -7,7 +7,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::Value;
 
 use super::Options;
-use crate::input::{BUNDLE_FORMAT, BundleInfo, Lookup, Request, Unread, discover, write_interfaces};
+use crate::input::{
+    BUNDLE_FORMAT, BundleInfo, Lookup, Request, Unread, discover, write_interfaces,
+};
 use crate::layout::{Layouts, ReadFile, Reading, read_machine};
 use crate::syntax::secrets::redact;
 
@@ -31,29 +33,57 @@ pub(crate) struct Bundle {
 
 impl Bundle {
     /// `root` is where this node's root is mounted, if not at `/`.
-    pub(crate) fn collect(root: Option<&Path>, options: &Options, layouts: &Layouts) -> Result<Self, String> {
-        let mut inputs = discover(&Request { root, ..Request::default() });
+    pub(crate) fn collect(
+        root: Option<&Path>,
+        options: &Options,
+        layouts: &Layouts,
+    ) -> Result<Self, String> {
+        let mut inputs = discover(&Request {
+            root,
+            ..Request::default()
+        });
         let mut input = inputs.nodes.pop().ok_or("this node cannot be read")?;
-        let reading = Reading { layouts, etcd: !options.skips_etcd, keeps_files: true, excluded: None };
+        let reading = Reading {
+            layouts,
+            etcd: !options.skips_etcd,
+            keeps_files: true,
+            excluded: None,
+        };
         let (machine, _, mut unread) = read_machine(&mut input, &reading);
         if machine.layouts.is_empty() {
             return Err(
                 "this machine has no Kubernetes files that kdoctor knows; run collect on a node, with sudo".into()
             );
         }
-        let time = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
+        let time = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |since| since.as_secs());
         let hostname = options.hostname.clone().or(machine.info.hostname.clone());
-        let mut info = BundleInfo { format: BUNDLE_FORMAT, time: Some(time.into()), hostname, ..machine.info };
-        let (mut files, mut listed, mut withheld) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
+        let mut info = BundleInfo {
+            format: BUNDLE_FORMAT,
+            time: Some(time.into()),
+            hostname,
+            ..machine.info
+        };
+        let (mut files, mut listed, mut withheld) =
+            (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         for file in machine.files {
             let (path, entry) = match file {
-                ReadFile::Text(path, source) => (path, Entry::File(redact(&source.text).into_bytes())),
-                ReadFile::Der(path, content) => {
-                    (path, Entry::File(content.bytes().map_err(|fault| fault.to_string())?))
+                ReadFile::Text(path, source) => {
+                    (path, Entry::File(redact(&source.text).into_bytes()))
                 }
+                ReadFile::Der(path, content) => (
+                    path,
+                    Entry::File(content.bytes().map_err(|fault| fault.to_string())?),
+                ),
                 ReadFile::Etcd(path, mut data) => {
                     data.objects.iter_mut().for_each(redact_data);
-                    (path, Entry::File(serde_json::to_vec_pretty(&data).map_err(|error| error.to_string())?))
+                    (
+                        path,
+                        Entry::File(
+                            serde_json::to_vec_pretty(&data).map_err(|error| error.to_string())?,
+                        ),
+                    )
                 }
                 ReadFile::Alias(path, first) => {
                     let up: PathBuf = inside(&path).iter().skip(1).map(|_| "..").collect();
@@ -68,7 +98,10 @@ impl Bundle {
                     continue;
                 }
                 ReadFile::Failed(path, failure) => {
-                    info.unread.push(Unread { path: path.to_string_lossy().into_owned(), ..failure });
+                    info.unread.push(Unread {
+                        path: path.to_string_lossy().into_owned(),
+                        ..failure
+                    });
                     withheld.insert(path);
                     continue;
                 }
@@ -76,38 +109,81 @@ impl Bundle {
             files.entry(inside(&path)).or_insert(entry);
         }
         // What shows the distribution must be in the bundle too, though its content is of no use.
-        for marker in layouts.markers().into_iter().map(Path::new).filter(|marker| input.root.exists(marker)) {
+        for marker in layouts
+            .markers()
+            .into_iter()
+            .map(Path::new)
+            .filter(|marker| input.root.exists(marker))
+        {
             let is_folder = !matches!(input.root.lookup(marker), Lookup::File(_));
-            files.entry(inside(marker)).or_insert(if is_folder { Entry::Folder } else { Entry::File(Vec::new()) });
+            files.entry(inside(marker)).or_insert(if is_folder {
+                Entry::Folder
+            } else {
+                Entry::File(Vec::new())
+            });
         }
-        for path in listed.iter().flat_map(|folder| input.root.list(folder).unwrap_or_default()) {
+        for path in listed
+            .iter()
+            .flat_map(|folder| input.root.list(folder).unwrap_or_default())
+        {
             withheld.extend((!files.contains_key(&inside(&path))).then_some(path));
         }
-        let names = |paths: BTreeSet<PathBuf>| paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        let names = |paths: BTreeSet<PathBuf>| {
+            paths
+                .iter()
+                .map(|path| path.to_string_lossy().into_owned())
+                .collect()
+        };
         (info.listed, info.withheld) = (names(listed), names(withheld));
 
-        let mut entries: BTreeMap<PathBuf, Entry> =
-            files.into_iter().map(|(path, entry)| (Path::new("root").join(path), entry)).collect();
-        let interfaces = Some(options.addresses.clone()).filter(|given| !given.is_empty()).or(machine.interfaces);
+        let mut entries: BTreeMap<PathBuf, Entry> = files
+            .into_iter()
+            .map(|(path, entry)| (Path::new("root").join(path), entry))
+            .collect();
+        let interfaces = Some(options.addresses.clone())
+            .filter(|given| !given.is_empty())
+            .or(machine.interfaces);
         let mut add = |name: &str, json: serde_json::Result<String>| {
-            json.map(|json| drop(entries.insert(name.into(), Entry::File((json + "\n").into_bytes()))))
-                .map_err(|error| error.to_string())
+            json.map(|json| {
+                drop(entries.insert(name.into(), Entry::File((json + "\n").into_bytes())))
+            })
+            .map_err(|error| error.to_string())
         };
         add("bundle.json", serde_json::to_string_pretty(&info))?;
-        interfaces.iter().try_for_each(|interfaces| add("ip-addr.json", write_interfaces(interfaces)))?;
+        interfaces
+            .iter()
+            .try_for_each(|interfaces| add("ip-addr.json", write_interfaces(interfaces)))?;
         unread.extend(inputs.unread);
-        Ok(Self { name: info.hostname.unwrap_or_default(), entries, unread, time })
+        Ok(Self {
+            name: info.hostname.unwrap_or_default(),
+            entries,
+            unread,
+            time,
+        })
     }
 }
 
 /// A node's path below `root/`. Settings name such paths, so one may hold `..`.
 fn inside(path: &Path) -> PathBuf {
-    super::paths::absolute(Path::new("/"), path).iter().skip(1).collect()
+    super::paths::absolute(Path::new("/"), path)
+        .iter()
+        .skip(1)
+        .collect()
 }
 
 fn redact_data(object: &mut Value) {
-    for (key, value) in object.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+    for (key, value) in object
+        .get_mut("data")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
+    {
         let is_secret = crate::syntax::secrets::is_secret_name(key);
-        *value = if is_secret { String::new() } else { redact(value.as_str().unwrap_or_default()) }.into();
+        *value = if is_secret {
+            String::new()
+        } else {
+            redact(value.as_str().unwrap_or_default())
+        }
+        .into();
     }
 }

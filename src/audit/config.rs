@@ -103,14 +103,31 @@ impl Config {
     /// The named file, or else the nearest one in the working folder or above.
     pub(crate) fn load(named: Option<&Path>, catalogue: &Catalogue) -> Result<Self, String> {
         let working_folder = std::env::current_dir().unwrap_or_default();
-        let nearest = || working_folder.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.exists());
-        let Some(path) = named.map(Path::to_path_buf).or_else(nearest) else { return Ok(Self::default()) };
-        let name = path.strip_prefix(&working_folder).unwrap_or(&path).display().to_string();
+        let nearest = || {
+            working_folder
+                .ancestors()
+                .map(|folder| folder.join(FILE_NAME))
+                .find(|path| path.exists())
+        };
+        let Some(path) = named.map(Path::to_path_buf).or_else(nearest) else {
+            return Ok(Self::default());
+        };
+        let name = path
+            .strip_prefix(&working_folder)
+            .unwrap_or(&path)
+            .display()
+            .to_string();
         let text = Content::named(path.clone()).and_then(|file| file.text());
         let text = text.map_err(|fault| format!("cannot read {name}: {fault}"))?;
-        let config = Self::compile(&name, &text, catalogue).map_err(|error| error.located(&name, &text))?;
+        let config =
+            Self::compile(&name, &text, catalogue).map_err(|error| error.located(&name, &text))?;
         let folder = absolute(&working_folder, path.parent().unwrap_or(Path::new("")));
-        Ok(Self { path: Some(name), folder, working_folder, ..config })
+        Ok(Self {
+            path: Some(name),
+            folder,
+            working_folder,
+            ..config
+        })
     }
 
     fn compile(name: &str, text: &str, catalogue: &Catalogue) -> Result<Self, SyntaxError> {
@@ -123,34 +140,80 @@ impl Config {
         }
         let ranges = |list: &[Spanned<String>]| {
             let invalid = |text: &Spanned<String>| {
-                SyntaxError::new(text.span().start, format!("`{text}` is not an address or a range"))
+                SyntaxError::new(
+                    text.span().start,
+                    format!("`{text}` is not an address or a range"),
+                )
             };
-            list.iter().map(|text| range(text.get_ref()).ok_or_else(|| invalid(text))).collect::<Result<Vec<_>, _>>()
+            list.iter()
+                .map(|text| range(text.get_ref()).ok_or_else(|| invalid(text)))
+                .collect::<Result<Vec<_>, _>>()
         };
-        let declared =
-            Declared { stable: ranges(&spec.addresses.stable)?, virtual_ips: ranges(&spec.addresses.virtual_ips)? };
-        let known =
-            |id: &str, at| catalogue.rule(id).map(drop).ok_or_else(|| SyntaxError::new(at, catalogue.unknown(id)));
-        let mut config = Self { declared, excluded: spec.exclude, ..Self::default() };
+        let declared = Declared {
+            stable: ranges(&spec.addresses.stable)?,
+            virtual_ips: ranges(&spec.addresses.virtual_ips)?,
+        };
+        let known = |id: &str, at| {
+            catalogue
+                .rule(id)
+                .map(drop)
+                .ok_or_else(|| SyntaxError::new(at, catalogue.unknown(id)))
+        };
+        let mut config = Self {
+            declared,
+            excluded: spec.exclude,
+            ..Self::default()
+        };
         for (id, level) in spec.rules {
             known(id.get_ref(), id.span().start)?;
-            config
-                .levels
-                .insert(id.into_inner(), [Level::Error, Level::Warning, Level::Note].get(level as usize).copied());
+            config.levels.insert(
+                id.into_inner(),
+                [Level::Error, Level::Warning, Level::Note]
+                    .get(level as usize)
+                    .copied(),
+            );
         }
         for ignore in spec.ignore {
-            let (at, IgnoreSpec { rule, path, address, reason }) = (ignore.span().start, ignore.into_inner());
-            let named: Vec<&str> = [&rule, &path, &address].into_iter().flatten().map(String::as_str).collect();
+            let (
+                at,
+                IgnoreSpec {
+                    rule,
+                    path,
+                    address,
+                    reason,
+                },
+            ) = (ignore.span().start, ignore.into_inner());
+            let named: Vec<&str> = [&rule, &path, &address]
+                .into_iter()
+                .flatten()
+                .map(String::as_str)
+                .collect();
             if named.is_empty() || reason.trim().is_empty() {
-                return Err(SyntaxError::new(at, "an ignore needs a `reason`, and a `rule`, `path` or `address`"));
+                return Err(SyntaxError::new(
+                    at,
+                    "an ignore needs a `reason`, and a `rule`, `path` or `address`",
+                ));
             }
             let label = SyntaxError::new(at, named.join(", ")).located(name, text);
-            rule.iter().try_for_each(|id| known(id, at + text[at..].find(id).unwrap_or(0)))?;
+            rule.iter()
+                .try_for_each(|id| known(id, at + text[at..].find(id).unwrap_or(0)))?;
             let parse = |text: String| {
-                let value = range(&text).map(Value::Range).or_else(|| Host::parse(&text).map(Value::Name));
-                value.ok_or_else(|| SyntaxError::new(at, format!("`{text}` is not an address, a range or a host name")))
+                let value = range(&text)
+                    .map(Value::Range)
+                    .or_else(|| Host::parse(&text).map(Value::Name));
+                value.ok_or_else(|| {
+                    SyntaxError::new(
+                        at,
+                        format!("`{text}` is not an address, a range or a host name"),
+                    )
+                })
             };
-            config.ignores.push(Ignore { rule, path, value: address.map(parse).transpose()?, label });
+            config.ignores.push(Ignore {
+                rule,
+                path,
+                value: address.map(parse).transpose()?,
+                label,
+            });
         }
         Ok(config)
     }
@@ -160,17 +223,24 @@ impl Config {
     }
 
     pub(super) fn excludes(&self, path: &str) -> bool {
-        self.excluded.iter().any(|pattern| self.covers(pattern, path))
+        self.excluded
+            .iter()
+            .any(|pattern| self.covers(pattern, path))
     }
 
     /// Whether a pattern matches a reported path, or a folder above it.
     pub(super) fn covers(&self, pattern: &str, path: &str) -> bool {
         let whole = absolute(&self.working_folder, Path::new(path));
         let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-        let below =
-            if pattern.starts_with('/') { &whole } else { whole.strip_prefix(&self.folder).unwrap_or(Path::new(path)) };
-        let is_match = |path: &Path| fast_glob::glob_match(pattern, path.as_os_str().as_encoded_bytes());
-        below.ancestors().any(is_match) || !pattern.contains('/') && below.iter().any(|name| is_match(Path::new(name)))
+        let below = if pattern.starts_with('/') {
+            &whole
+        } else {
+            whole.strip_prefix(&self.folder).unwrap_or(Path::new(path))
+        };
+        let is_match =
+            |path: &Path| fast_glob::glob_match(pattern, path.as_os_str().as_encoded_bytes());
+        below.ancestors().any(is_match)
+            || !pattern.contains('/') && below.iter().any(|name| is_match(Path::new(name)))
     }
 }
 

@@ -44,8 +44,14 @@ impl Audit<'_> {
                     }
                 }
                 let place = finding.place();
-                let named = comments.get_mut(&place.source.path).and_then(|lines| lines.get_mut(&place.start().line));
-                for (.., is_used) in named.into_iter().flatten().filter(|(id, ..)| *id == finding.rule.id) {
+                let named = comments
+                    .get_mut(&place.source.path)
+                    .and_then(|lines| lines.get_mut(&place.start().line));
+                for (.., is_used) in named
+                    .into_iter()
+                    .flatten()
+                    .filter(|(id, ..)| *id == finding.rule.id)
+                {
                     (*is_used, is_hidden) = (true, true);
                 }
                 match config.levels.get(&finding.rule.id) {
@@ -57,11 +63,22 @@ impl Audit<'_> {
             });
             self.hidden.ignored += before - judged.findings.len();
         }
-        let unused = config.ignores.iter().zip(is_used).filter(|(_, is_used)| !is_used);
-        self.hidden.unused_ignores.extend(unused.map(|(ignore, _)| ignore.label.clone()));
+        let unused = config
+            .ignores
+            .iter()
+            .zip(is_used)
+            .filter(|(_, is_used)| !is_used);
+        self.hidden
+            .unused_ignores
+            .extend(unused.map(|(ignore, _)| ignore.label.clone()));
         for (path, lines) in comments {
-            let unused = lines.into_values().flatten().filter(|(.., is_used)| !is_used);
-            self.hidden.unused_ignores.extend(unused.map(|(id, line, _)| format!("{path}:{line}: {id}")));
+            let unused = lines
+                .into_values()
+                .flatten()
+                .filter(|(.., is_used)| !is_used);
+            self.hidden
+                .unused_ignores
+                .extend(unused.map(|(id, line, _)| format!("{path}:{line}: {id}")));
         }
     }
 }
@@ -74,7 +91,12 @@ impl Ignore {
             Value::Name(name) => finding.value.as_ref() == Some(name),
         };
         let is_path = |pattern: &String| {
-            let on_node = || config.covers(&format!("/{}", pattern.trim_start_matches('/')), &source.local);
+            let on_node = || {
+                config.covers(
+                    &format!("/{}", pattern.trim_start_matches('/')),
+                    &source.local,
+                )
+            };
             config.covers(pattern, &source.path) || source.local.starts_with('/') && on_node()
         };
         self.rule.as_ref().is_none_or(|id| *id == finding.rule.id)
@@ -91,21 +113,35 @@ fn comments(clusters: &[Judged]) -> Comments {
     }
     sources.sort_unstable_by_key(|source| Arc::as_ptr(source));
     sources.dedup_by(|a, b| Arc::ptr_eq(a, b));
-    let marked: Vec<_> =
-        sources.into_par_iter().with_min_len(64).filter(|source| MARK.find(source.text.as_bytes()).is_some()).collect();
-    marked.into_iter().map(|source| (source.path.clone(), in_text(&source.text))).collect()
+    let marked: Vec<_> = sources
+        .into_par_iter()
+        .with_min_len(64)
+        .filter(|source| MARK.find(source.text.as_bytes()).is_some())
+        .collect();
+    marked
+        .into_iter()
+        .map(|source| (source.path.clone(), in_text(&source.text)))
+        .collect()
 }
 
 /// `# kdoctor: ignore[a, b]` speaks for its own line, or for the next line with content if it stands alone.
 fn in_text(text: &str) -> BTreeMap<u32, Vec<(String, u32, bool)>> {
     let (mut found, mut waiting) = (BTreeMap::new(), Vec::new());
     for (number, line) in (1..).zip(text.lines()) {
-        let comment = line.split_once("kdoctor:").filter(|(before, _)| before.trim_end().ends_with('#'));
-        let list = comment.and_then(|(_, rest)| rest.trim_start().strip_prefix("ignore[")?.split_once(']'));
+        let comment = line
+            .split_once("kdoctor:")
+            .filter(|(before, _)| before.trim_end().ends_with('#'));
+        let list = comment
+            .and_then(|(_, rest)| rest.trim_start().strip_prefix("ignore[")?.split_once(']'));
         let is_id = |id: &&str| {
-            id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+            id.len() <= 64
+                && id
+                    .bytes()
+                    .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
         };
-        let ids = list.into_iter().flat_map(|(ids, _)| ids.split(',').map(str::trim).filter(is_id));
+        let ids = list
+            .into_iter()
+            .flat_map(|(ids, _)| ids.split(',').map(str::trim).filter(is_id));
         waiting.extend(ids.map(|id| (id.to_owned(), number, false)));
         if !waiting.is_empty() && !line.trim().is_empty() && !line.trim_start().starts_with('#') {
             found.insert(number, std::mem::take(&mut waiting));

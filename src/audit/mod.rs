@@ -61,11 +61,21 @@ pub(crate) struct Audit<'r> {
 }
 
 /// Every finding of the input, none hidden.
-pub(crate) fn run<'r>(options: &Options, catalogue: &'r Catalogue, config: &Config) -> Result<Audit<'r>, String> {
+pub(crate) fn run<'r>(
+    options: &Options,
+    catalogue: &'r Catalogue,
+    config: &Config,
+) -> Result<Audit<'r>, String> {
     let markers = catalogue.layouts.markers();
     let excluded = |path: &str| config.excludes(path);
     let excluded = config.has_excludes().then_some(&excluded as _);
-    let request = Request { paths: &options.paths, root: None, kubectl: options.kubectl, markers: &markers, excluded };
+    let request = Request {
+        paths: &options.paths,
+        root: None,
+        kubectl: options.kubectl,
+        markers: &markers,
+        excluded,
+    };
     examine(discover(&request), options, catalogue, config)
 }
 
@@ -75,7 +85,10 @@ pub(crate) fn examine<'r>(
     catalogue: &'r Catalogue,
     config: &Config,
 ) -> Result<Audit<'r>, String> {
-    let mut audit = Audit { repository: Repository::around(&options.paths), ..Audit::default() };
+    let mut audit = Audit {
+        repository: Repository::around(&options.paths),
+        ..Audit::default()
+    };
     let clusters = read::clusters(inputs, options, &catalogue.layouts, config, &mut audit)?;
     let is_alone = clusters.len() == 1;
     let judge = |mut cluster: Cluster| {
@@ -85,21 +98,45 @@ pub(crate) fn examine<'r>(
         findings.dedup_by(|a, b| order(a) == order(b));
         unchecked.sort_by_key(|(rule, need)| (*need, &rule.id));
         let is_unread = |unread: &Unread| {
-            unread.reason != crate::layout::TEMPLATE && (is_alone || unread.path.starts_with(&cluster.name))
+            unread.reason != crate::layout::TEMPLATE
+                && (is_alone || unread.path.starts_with(&cluster.name))
         };
-        let verdict = Verdict::of(&cluster, &findings, &unchecked, audit.unread.iter().any(is_unread));
-        Judged { cluster, findings, unchecked, verdict }
+        let verdict = Verdict::of(
+            &cluster,
+            &findings,
+            &unchecked,
+            audit.unread.iter().any(is_unread),
+        );
+        Judged {
+            cluster,
+            findings,
+            unchecked,
+            verdict,
+        }
     };
     audit.clusters = clusters.into_par_iter().map(judge).collect();
-    let is_recognised = audit.findings().any(|(_, finding)| finding.state != State::Unclassified);
+    let is_recognised = audit
+        .findings()
+        .any(|(_, finding)| finding.state != State::Unclassified);
     audit.is_recognised |= is_recognised;
     read::name_clusters(&mut audit.clusters);
     fingerprint::assign(&mut audit.clusters, &audit.repository);
     for change in &options.moves {
-        let is_known = |judged: &Judged| judged.cluster.former(change.old).is_some_and(|(node, _)| node.is_some());
-        if !audit.clusters.iter().any(is_known) && audit.findings().all(|(_, finding)| finding.ip() != Some(change.old))
+        let is_known = |judged: &Judged| {
+            judged
+                .cluster
+                .former(change.old)
+                .is_some_and(|(node, _)| node.is_some())
+        };
+        if !audit.clusters.iter().any(is_known)
+            && audit
+                .findings()
+                .all(|(_, finding)| finding.ip() != Some(change.old))
         {
-            audit.notices.push(format!("--move changes nothing: {} is nowhere in the input", change.old));
+            audit.notices.push(format!(
+                "--move changes nothing: {} is nowhere in the input",
+                change.old
+            ));
         }
     }
     Ok(audit)
@@ -121,12 +158,18 @@ fn order<'a>(finding: &'a Finding) -> impl Ord + 'a {
 
 impl<'r> Audit<'r> {
     pub(crate) fn findings(&self) -> impl Iterator<Item = (&Cluster, &Finding<'r>)> {
-        self.clusters.iter().flat_map(|judged| judged.findings.iter().map(|finding| (&judged.cluster, finding)))
+        self.clusters.iter().flat_map(|judged| {
+            judged
+                .findings
+                .iter()
+                .map(|finding| (&judged.cluster, finding))
+        })
     }
 
     /// Keeps only what matters for one of the events.
     pub(crate) fn narrow(&mut self, events: &[When]) {
-        let matters = |when: &[When]| events.is_empty() || when.iter().any(|event| events.contains(event));
+        let matters =
+            |when: &[When]| events.is_empty() || when.iter().any(|event| events.contains(event));
         for judged in &mut self.clusters {
             judged.findings.retain(|finding| matters(finding.when));
             judged.unchecked.retain(|(rule, _)| matters(&rule.when));
@@ -135,11 +178,17 @@ impl<'r> Audit<'r> {
 
     /// The inputs that any cluster lacks.
     pub(crate) fn needs(&self) -> BTreeSet<Need> {
-        self.clusters.iter().flat_map(|judged| &judged.unchecked).map(|(_, need)| *need).collect()
+        self.clusters
+            .iter()
+            .flat_map(|judged| &judged.unchecked)
+            .map(|(_, need)| *need)
+            .collect()
     }
 
     pub(crate) fn count(&self, level: Level) -> usize {
-        self.findings().filter(|(_, finding)| finding.level == level).count()
+        self.findings()
+            .filter(|(_, finding)| finding.level == level)
+            .count()
     }
 
     /// Whether nothing was recognised, or a file that a verdict rests on was not read.

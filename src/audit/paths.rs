@@ -27,24 +27,46 @@ pub(super) fn absolute(base: &Path, path: &Path) -> PathBuf {
 impl Repository {
     pub(super) fn around(paths: &[PathBuf]) -> Self {
         let working_folder = std::env::current_dir().unwrap_or_default();
-        let first =
-            paths.iter().filter(|path| *path != Path::new("-")).min().map(|path| absolute(&working_folder, path));
-        let top =
-            first.and_then(|path| Some(path.ancestors().find(|folder| folder.join(".git").exists())?.to_path_buf()));
-        Self { top, working_folder }
+        let first = paths
+            .iter()
+            .filter(|path| *path != Path::new("-"))
+            .min()
+            .map(|path| absolute(&working_folder, path));
+        let top = first.and_then(|path| {
+            Some(
+                path.ancestors()
+                    .find(|folder| folder.join(".git").exists())?
+                    .to_path_buf(),
+            )
+        });
+        Self {
+            top,
+            working_folder,
+        }
     }
 
     /// A reported path from the repository's top.
     fn relative(&self, path: &str) -> Option<String> {
         let top = self.top.as_ref()?;
-        Some(absolute(&self.working_folder, Path::new(path)).strip_prefix(top).ok()?.to_string_lossy().into_owned())
+        Some(
+            absolute(&self.working_folder, Path::new(path))
+                .strip_prefix(top)
+                .ok()?
+                .to_string_lossy()
+                .into_owned(),
+        )
     }
 
     /// A reported path as code scanning wants it: relative, with no step upwards.
     pub(crate) fn locate(&self, path: &str) -> String {
         self.relative(path).unwrap_or_else(|| {
-            let below = Path::new(path).strip_prefix(&self.working_folder).unwrap_or(Path::new(path));
-            absolute(Path::new("/"), below).to_string_lossy().trim_start_matches('/').into()
+            let below = Path::new(path)
+                .strip_prefix(&self.working_folder)
+                .unwrap_or(Path::new(path));
+            absolute(Path::new("/"), below)
+                .to_string_lossy()
+                .trim_start_matches('/')
+                .into()
         })
     }
 
@@ -53,7 +75,9 @@ impl Repository {
         match source.local.rfind("exports/") {
             _ if source.local.starts_with('/') => source.local.clone(),
             Some(at) if self.top.is_none() => source.local[at..].into(),
-            _ => self.relative(&source.path).unwrap_or_else(|| source.local.clone()),
+            _ => self
+                .relative(&source.path)
+                .unwrap_or_else(|| source.local.clone()),
         }
     }
 }

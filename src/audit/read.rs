@@ -22,10 +22,25 @@ pub(super) fn clusters(
 ) -> Result<Vec<Cluster>, String> {
     let excluded = |path: &str| config.excludes(path);
     let excluded = config.has_excludes().then_some(&excluded as _);
-    let reading = Reading { layouts, etcd: !options.skips_etcd, keeps_files: false, excluded };
-    let progress = progress_bar("reading", (inputs.nodes.len() + inputs.files.len()) as u64, 200);
-    let nodes = inputs.nodes.into_par_iter().map(|input| node(input, &reading));
-    let files = inputs.files.into_par_iter().map(|file| loose(&file, &reading));
+    let reading = Reading {
+        layouts,
+        etcd: !options.skips_etcd,
+        keeps_files: false,
+        excluded,
+    };
+    let progress = progress_bar(
+        "reading",
+        (inputs.nodes.len() + inputs.files.len()) as u64,
+        200,
+    );
+    let nodes = inputs
+        .nodes
+        .into_par_iter()
+        .map(|input| node(input, &reading));
+    let files = inputs
+        .files
+        .into_par_iter()
+        .map(|file| loose(&file, &reading));
     let all: Vec<Read> = nodes.chain(files).inspect(|_| progress.inc(1)).collect();
     drop(progress);
 
@@ -60,7 +75,12 @@ fn is_blank(document: &crate::layout::Document) -> bool {
 fn node(mut input: NodeInput, reading: &Reading) -> Read {
     let attached = std::mem::take(&mut input.attached);
     let own = move || read_machine(&mut input, reading);
-    let beside = || attached.iter().map(|file| read_loose(file, reading)).collect::<Vec<_>>();
+    let beside = || {
+        attached
+            .iter()
+            .map(|file| read_loose(file, reading))
+            .collect::<Vec<_>>()
+    };
     let ((machine, holdings, mut unread), beside) = rayon::join(own, beside);
     unread.extend(undecoded(&holdings));
     let is_node = !machine.layouts.is_empty();
@@ -78,23 +98,47 @@ fn node(mut input: NodeInput, reading: &Reading) -> Read {
         machine: is_node.then_some((machine, holdings)),
         loose,
     };
-    Read { unit, is_recognised, unread }
+    Read {
+        unit,
+        is_recognised,
+        unread,
+    }
 }
 
 fn loose(file: &LooseFile, reading: &Reading) -> Read {
     let mut file = read_loose(file, reading);
     file.unread.extend(undecoded(&file.holdings));
-    let unit = Unit { path: file.path, folder: file.folder, machine: None, loose: file.holdings };
-    Read { unit, is_recognised: file.recognised, unread: file.unread }
+    let unit = Unit {
+        path: file.path,
+        folder: file.folder,
+        machine: None,
+        loose: file.holdings,
+    };
+    Read {
+        unit,
+        is_recognised: file.recognised,
+        unread: file.unread,
+    }
 }
 
 /// The objects in etcd's data that could not be decoded. Encrypted Secrets are usual, and leave only tokens unchecked.
 fn undecoded(holdings: &Holdings) -> Vec<Unread> {
     let mut found = Vec::new();
-    for data in holdings.of_kind("EtcdMembers").chain(holdings.of_kind("EtcdSnapshot")) {
-        let reasons = data.tree.get("unreadable").scalars().filter(|reason| !reason.text.starts_with("Secret"));
+    for data in holdings
+        .of_kind("EtcdMembers")
+        .chain(holdings.of_kind("EtcdSnapshot"))
+    {
+        let reasons = data
+            .tree
+            .get("unreadable")
+            .scalars()
+            .filter(|reason| !reason.text.starts_with("Secret"));
         found.extend(reasons.map(|reason| {
-            Unread::new(&*data.source.path, format!("{}; add --kubectl or an export", reason.text), false)
+            Unread::new(
+                &*data.source.path,
+                format!("{}; add --kubectl or an export", reason.text),
+                false,
+            )
         }));
     }
     found
@@ -107,10 +151,16 @@ fn describe_node(clusters: &mut [Cluster], options: &Options) -> Result<(), Stri
     {
         only.assume_node();
     }
-    let mut machines: Vec<_> =
-        clusters.iter_mut().flat_map(|cluster| &mut cluster.nodes).flat_map(|node| &mut node.machine).collect();
+    let mut machines: Vec<_> = clusters
+        .iter_mut()
+        .flat_map(|cluster| &mut cluster.nodes)
+        .flat_map(|node| &mut node.machine)
+        .collect();
     let [machine] = &mut machines[..] else {
-        return Err(format!("--address and --hostname describe one node, and the input holds {}", machines.len()));
+        return Err(format!(
+            "--address and --hostname describe one node, and the input holds {}",
+            machines.len()
+        ));
     };
     if !options.addresses.is_empty() {
         machine.interfaces = Some(options.addresses.clone());
@@ -124,10 +174,17 @@ pub(super) fn name_clusters(clusters: &mut [Judged]) {
     let mut taken = foldhash::HashMap::default();
     for Judged { cluster, .. } in clusters {
         if cluster.name.is_empty() {
-            let first = cluster.nodes.iter().map(|node| &*node.name).find(|name| !matches!(*name, "" | "/" | "."));
+            let first = cluster
+                .nodes
+                .iter()
+                .map(|node| &*node.name)
+                .find(|name| !matches!(*name, "" | "/" | "."));
             cluster.name = first.unwrap_or("cluster").into();
         }
-        let count = taken.entry(cluster.name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let count = taken
+            .entry(cluster.name.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
         if *count > 1 {
             cluster.name = format!("{} ({count})", cluster.name);
         }

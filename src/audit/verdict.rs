@@ -25,12 +25,24 @@ pub(crate) struct Verdict {
 }
 
 impl Verdict {
-    pub(super) fn of(cluster: &Cluster, findings: &[Finding], unchecked: &[(&Rule, Need)], has_unread: bool) -> Self {
+    pub(super) fn of(
+        cluster: &Cluster,
+        findings: &[Finding],
+        unchecked: &[(&Rule, Need)],
+        has_unread: bool,
+    ) -> Self {
         let answer = |events: &[When], fails: &dyn Fn(&Finding) -> bool| {
             let concerns = |when: &[When]| when.iter().any(|event| events.contains(event));
-            if findings.iter().any(|finding| concerns(finding.when) && fails(finding)) {
+            if findings
+                .iter()
+                .any(|finding| concerns(finding.when) && fails(finding))
+            {
                 Answer::No
-            } else if has_unread || unchecked.iter().any(|(rule, need)| need.text().decides && concerns(&rule.when)) {
+            } else if has_unread
+                || unchecked
+                    .iter()
+                    .any(|(rule, need)| need.text().decides && concerns(&rule.when))
+            {
                 Answer::Unknown
             } else {
                 Answer::Yes
@@ -38,8 +50,9 @@ impl Verdict {
         };
         let is_broken = |finding: &Finding| finding.state == State::Broken;
         // A virtual IP follows the service, whatever becomes of a node's address.
-        let is_pinned =
-            |finding: &Finding| finding.is_live_pin() && finding.ip().is_some_and(|ip| !cluster.book.is_virtual(ip));
+        let is_pinned = |finding: &Finding| {
+            finding.is_live_pin() && finding.ip().is_some_and(|ip| !cluster.book.is_virtual(ip))
+        };
         let mut restart = answer(&[When::Restart], &is_broken);
         if cluster.etcd.quorum == Some(Quorum::Lost) {
             restart = Answer::No;
@@ -47,7 +60,9 @@ impl Verdict {
         Self {
             restart,
             upgrade: answer(&[When::Upgrade, When::Join], &is_broken),
-            address_change: answer(&[When::Restart], &|finding| is_broken(finding) || is_pinned(finding)),
+            address_change: answer(&[When::Restart], &|finding| {
+                is_broken(finding) || is_pinned(finding)
+            }),
             quorum: cluster.etcd.quorum,
         }
     }

@@ -41,7 +41,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
         ));
     }
     let catalogue = Catalogue::load(&[], Examples::Skipped)?;
-    let bundle = Bundle::collect(arguments.root.as_deref(), &arguments.node.options(), &catalogue.layouts)?;
+    let bundle = Bundle::collect(
+        arguments.root.as_deref(),
+        &arguments.node.options(),
+        &catalogue.layouts,
+    )?;
     if name == "-" {
         to_stdout(&mut |out| archive(&bundle, out))?;
     } else {
@@ -50,10 +54,21 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
         } else {
             folder(&bundle, out).map_err(|error| cannot_write(out, &error))
         }?;
-        complain(&format!("wrote {} of {} to {name}", count(bundle.entries.len(), "file"), bundle.name));
+        complain(&format!(
+            "wrote {} of {} to {name}",
+            count(bundle.entries.len(), "file"),
+            bundle.name
+        ));
     }
-    bundle.unread.iter().for_each(|file| complain(&format!("not read: {}: {}", file.path, file.reason)));
-    Ok(if bundle.unread.iter().any(|file| file.needed) { Outcome::Failed } else { Outcome::Clean })
+    bundle
+        .unread
+        .iter()
+        .for_each(|file| complain(&format!("not read: {}: {}", file.path, file.reason)));
+    Ok(if bundle.unread.iter().any(|file| file.needed) {
+        Outcome::Failed
+    } else {
+        Outcome::Clean
+    })
 }
 
 fn folder(bundle: &Bundle, top: &Path) -> io::Result<()> {

@@ -11,7 +11,11 @@ use crate::rules::{Catalogue, Examples};
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// A rule's id, an error line from a log, or - to read a log from stdin
-    #[arg(required = true, allow_hyphen_values = true, value_name = "RULE|ERROR TEXT")]
+    #[arg(
+        required = true,
+        allow_hyphen_values = true,
+        value_name = "RULE|ERROR TEXT"
+    )]
     words: Vec<String>,
     #[command(flatten)]
     rules: RuleFolders,
@@ -33,9 +37,14 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
             .map_err(|error| format!("cannot read stdin: {error}"))?;
         text = String::from_utf8_lossy(&bytes).into_owned();
     }
-    let found = catalogue.rule(text.trim()).map_or_else(|| catalogue.explaining(&text), |rule| vec![rule]);
-    let is_id =
-        text.len() < 64 && text.contains('-') && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+    let found = catalogue
+        .rule(text.trim())
+        .map_or_else(|| catalogue.explaining(&text), |rule| vec![rule]);
+    let is_id = text.len() < 64
+        && text.contains('-')
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte == b'-');
     match &found[..] {
         [first, others @ ..] => print(&reference::explain(first, others)).map(|()| Outcome::Clean),
         [] if is_id => Err(catalogue.unknown(&text)),

@@ -21,7 +21,8 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
     let path = &arguments.bundle;
-    let mut bundle = File::open(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let mut bundle =
+        File::open(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     if arguments.print {
         return to_stdout(&mut |out| io::copy(&mut bundle, out).map(drop)).map(|()| Outcome::Clean);
     }

@@ -61,8 +61,9 @@ impl NodeFacts {
 impl Inputs {
     pub(super) fn load(&self) -> Result<(Options, Catalogue, Config), String> {
         for (index, change) in self.moves.iter().enumerate() {
-            if let Some(other) =
-                self.moves[..index].iter().find(|other| (other.old == change.old) != (other.new == change.new))
+            if let Some(other) = self.moves[..index]
+                .iter()
+                .find(|other| (other.old == change.old) != (other.new == change.new))
             {
                 return Err(format!(
                     "--move {}={} and --move {}={} contradict each other",
@@ -76,7 +77,12 @@ impl Inputs {
         moves.sort_by_key(|change| change.old);
         moves.dedup();
         Ok((
-            Options { paths: self.paths.clone(), moves, kubectl: self.kubectl, ..self.node.options() },
+            Options {
+                paths: self.paths.clone(),
+                moves,
+                kubectl: self.kubectl,
+                ..self.node.options()
+            },
             catalogue,
             config,
         ))
@@ -85,10 +91,21 @@ impl Inputs {
     /// Fails if nothing was recognised, or a file that a verdict rests on was not read.
     pub(super) fn require_read(&self, audit: &Audit) -> Result<(), String> {
         let needed: Vec<_> = audit.unread.iter().filter(|file| file.needed).collect();
-        if let Some(first) = needed.iter().find(|file| file.reason.contains("sudo")).or(needed.first()) {
+        if let Some(first) = needed
+            .iter()
+            .find(|file| file.reason.contains("sudo"))
+            .or(needed.first())
+        {
             let line = first.line.map_or(String::new(), |line| format!(":{line}"));
-            let others = if needed.len() > 1 { format!(" (and {} more)", needed.len() - 1) } else { String::new() };
-            Err(format!("the scan is incomplete: {}{line}{others}: {}", first.path, first.reason))
+            let others = if needed.len() > 1 {
+                format!(" (and {} more)", needed.len() - 1)
+            } else {
+                String::new()
+            };
+            Err(format!(
+                "the scan is incomplete: {}{line}{others}: {}",
+                first.path, first.reason
+            ))
         } else if !audit.is_recognised && self.paths.is_empty() {
             Err("nothing recognised: this machine has no Kubernetes files. Run it on a node with sudo, or give it a path"
             .into())
@@ -102,7 +119,11 @@ impl Inputs {
 
     /// These arguments as a shell takes them, each after a space.
     pub(super) fn repeated(&self) -> String {
-        let mut words: Vec<String> = self.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        let mut words: Vec<String> = self
+            .paths
+            .iter()
+            .map(|path| path.to_string_lossy().into_owned())
+            .collect();
         words.sort();
         if words.len() > 6 {
             words = vec!["PATH...".into()];
@@ -111,16 +132,33 @@ impl Inputs {
         for address in &self.node.addresses {
             flag(
                 "--address",
-                address.prefix.map_or(address.ip.to_string(), |prefix| format!("{}/{prefix}", address.ip)),
+                address.prefix.map_or(address.ip.to_string(), |prefix| {
+                    format!("{}/{prefix}", address.ip)
+                }),
             );
         }
-        self.node.hostname.iter().for_each(|name| flag("--hostname", name.clone()));
-        self.moves.iter().for_each(|change| flag("--move", format!("{}={}", change.old, change.new)));
+        self.node
+            .hostname
+            .iter()
+            .for_each(|name| flag("--hostname", name.clone()));
+        self.moves
+            .iter()
+            .for_each(|change| flag("--move", format!("{}={}", change.old, change.new)));
         words.extend(self.kubectl.then(|| "--kubectl".into()));
-        let is_plain = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=:".contains(&byte));
-        let quote = |word: &String| {
-            if is_plain(word) { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+        let is_plain = |word: &str| {
+            word.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_./=:".contains(&byte))
         };
-        words.iter().map(|word| format!(" {}", quote(word))).collect()
+        let quote = |word: &String| {
+            if is_plain(word) {
+                word.clone()
+            } else {
+                shlex::try_quote(word).unwrap_or_default().into_owned()
+            }
+        };
+        words
+            .iter()
+            .map(|word| format!(" {}", quote(word)))
+            .collect()
     }
 }

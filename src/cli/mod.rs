@@ -36,7 +36,9 @@ enum Command {
     #[command(after_help = EXIT_CODES)]
     Scan(scan::Arguments),
     /// Print the repair for a changed address or host name, step by step; it changes nothing itself
-    #[command(after_help = "Exit 0: a plan, or nothing to repair. Exit 2: the input is not enough for a plan.")]
+    #[command(
+        after_help = "Exit 0: a plan, or nothing to repair. Exit 2: the input is not enough for a plan."
+    )]
     Plan(plan::Arguments),
     /// Write this node's bundle, without secrets, to scan elsewhere
     Collect(collect::Arguments),
@@ -78,7 +80,11 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         }),
         Err(error) => {
             error.print().ok();
-            if error.use_stderr() { Outcome::Failed } else { Outcome::Clean }
+            if error.use_stderr() {
+                Outcome::Failed
+            } else {
+                Outcome::Clean
+            }
         }
     };
     ExitCode::from(outcome as u8)
@@ -92,12 +98,16 @@ fn dispatch(command: Command) -> Result<Outcome, String> {
         Command::Explain(arguments) => return explain::run(&arguments),
         Command::Rules(arguments) => return rules::run(&arguments),
         Command::Hold(arguments) => return hold::run(&arguments),
-        Command::Schema { of: SchemaOf::Config } => {
-            print(&format!("{:#}\n", schemars::schema_for!(crate::audit::ConfigSpec).as_value()))?
-        }
-        Command::Schema { of: SchemaOf::Rule } => {
-            print(&format!("{:#}\n", schemars::schema_for!(crate::rules::RuleSpec).as_value()))?
-        }
+        Command::Schema {
+            of: SchemaOf::Config,
+        } => print(&format!(
+            "{:#}\n",
+            schemars::schema_for!(crate::audit::ConfigSpec).as_value()
+        ))?,
+        Command::Schema { of: SchemaOf::Rule } => print(&format!(
+            "{:#}\n",
+            schemars::schema_for!(crate::rules::RuleSpec).as_value()
+        ))?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kdoctor", &mut script);
@@ -106,7 +116,9 @@ fn dispatch(command: Command) -> Result<Outcome, String> {
         Command::Man { folder: None } => {
             output::to_stdout(&mut |out| clap_mangen::Man::new(Cli::command()).render(out))?
         }
-        Command::Man { folder: Some(folder) } => std::fs::create_dir_all(&folder)
+        Command::Man {
+            folder: Some(folder),
+        } => std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
             .map_err(|error| output::cannot_write(&folder, &error))?,
     }

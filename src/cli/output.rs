@@ -10,7 +10,9 @@ type Content<'a> = &'a mut dyn FnMut(&mut dyn Write) -> io::Result<()>;
 
 fn quietly(result: io::Result<()>) -> Result<(), String> {
     match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot write the output: {error}")),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write the output: {error}"))
+        }
         _ => Ok(()),
     }
 }
@@ -18,7 +20,9 @@ fn quietly(result: io::Result<()>) -> Result<(), String> {
 /// Text that may hold styles.
 pub(super) fn print(text: &str) -> Result<(), String> {
     match anstream::AutoStream::choice(&io::stdout()) {
-        anstream::ColorChoice::Never => to_stdout(&mut |out| out.write_all(unstyled(text).as_bytes())),
+        anstream::ColorChoice::Never => {
+            to_stdout(&mut |out| out.write_all(unstyled(text).as_bytes()))
+        }
         _ => to_stdout(&mut |out| out.write_all(text.as_bytes())),
     }
 }
@@ -33,8 +37,9 @@ pub(super) fn to_stdout(content: Content) -> Result<(), String> {
 }
 
 pub(super) fn to_file(path: &Path, content: Content) -> Result<(), String> {
-    let written =
-        File::create(path).map(BufWriter::new).and_then(|mut out| content(&mut out).and_then(|()| out.flush()));
+    let written = File::create(path)
+        .map(BufWriter::new)
+        .and_then(|mut out| content(&mut out).and_then(|()| out.flush()));
     written.map_err(|error| cannot_write(path, &error))
 }
 

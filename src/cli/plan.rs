@@ -30,23 +30,38 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
     let audit = audit::run(&options, &catalogue, &config)?;
     arguments.inputs.require_read(&audit)?;
     audit.notices.iter().for_each(|notice| complain(notice));
-    let situations = audit.clusters.iter().map(|judged| survey(judged, &options.moves));
+    let situations = audit
+        .clusters
+        .iter()
+        .map(|judged| survey(judged, &options.moves));
     if arguments.prevent {
-        let pages: Vec<String> = situations.map(|situation| prevention(&Plan::prevention(&situation))).collect();
+        let pages: Vec<String> = situations
+            .map(|situation| prevention(&Plan::prevention(&situation)))
+            .collect();
         return print(&pages.join("\n")).map(|()| Outcome::Clean);
     }
 
-    let plans = situations.map(Plan::repair).collect::<Result<Vec<_>, _>>()?;
+    let plans = situations
+        .map(Plan::repair)
+        .collect::<Result<Vec<_>, _>>()?;
     if let Some(folder) = &arguments.scripts {
-        let mut sets = plans.iter().map(Plan::scripts).filter(|scripts| !scripts.is_empty());
+        let mut sets = plans
+            .iter()
+            .map(Plan::scripts)
+            .filter(|scripts| !scripts.is_empty());
         match (sets.next(), sets.next()) {
             (Some(scripts), None) => write(folder, &scripts)?,
-            (Some(_), Some(_)) => return Err("several clusters need a repair; give --scripts one at a time".into()),
+            (Some(_), Some(_)) => {
+                return Err("several clusters need a repair; give --scripts one at a time".into());
+            }
             (None, _) => {}
         }
     }
     let repeated = arguments.inputs.repeated();
-    let scripts = arguments.scripts.as_deref().map_or(Scripts::Offered(&repeated), Scripts::Written);
+    let scripts = arguments
+        .scripts
+        .as_deref()
+        .map_or(Scripts::Offered(&repeated), Scripts::Written);
     let pages: Vec<String> = plans.iter().map(|plan| repair(plan, scripts)).collect();
     print(&pages.join("\n")).map(|()| Outcome::Clean)
 }
@@ -58,15 +73,29 @@ fn write(folder: &Path, scripts: &[Script]) -> Result<(), String> {
     for entry in fs::read_dir(folder).map_err(failed)? {
         let path = entry.map_err(failed)?.path();
         let is_this = |script: &Script| {
-            path.ends_with(&script.name) && fs::read(&path).is_ok_and(|bytes| bytes == script.text.as_bytes())
+            path.ends_with(&script.name)
+                && fs::read(&path).is_ok_and(|bytes| bytes == script.text.as_bytes())
         };
-        if path.extension().is_some_and(|extension| extension == "sh") && !scripts.iter().any(is_this) {
-            return Err(format!("{} is not of this plan; give --scripts an empty folder", path.display()));
+        if path.extension().is_some_and(|extension| extension == "sh")
+            && !scripts.iter().any(is_this)
+        {
+            return Err(format!(
+                "{} is not of this plan; give --scripts an empty folder",
+                path.display()
+            ));
         }
     }
-    for script in scripts.iter().filter(|script| !folder.join(&script.name).exists()) {
-        let file = fs::OpenOptions::new().write(true).create_new(true).mode(0o755).open(folder.join(&script.name));
-        file.and_then(|mut file| file.write_all(script.text.as_bytes())).map_err(failed)?;
+    for script in scripts
+        .iter()
+        .filter(|script| !folder.join(&script.name).exists())
+    {
+        let file = fs::OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o755)
+            .open(folder.join(&script.name));
+        file.and_then(|mut file| file.write_all(script.text.as_bytes()))
+            .map_err(failed)?;
     }
     Ok(())
 }

@@ -60,13 +60,21 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
 
 fn test(folders: &[PathBuf]) -> Result<Outcome, String> {
     let catalogue = Catalogue::load(folders, Examples::Loaded)?;
-    let rules: Vec<&Rule> =
-        catalogue.rules.iter().filter(|rule| rule.component.is_some() == folders.is_empty()).collect();
+    let rules: Vec<&Rule> = catalogue
+        .rules
+        .iter()
+        .filter(|rule| rule.component.is_some() == folders.is_empty())
+        .collect();
     let problems = |rule: &&Rule| {
         let failures = examples::failures(rule, &catalogue).into_iter();
-        let mut problems: Vec<String> =
-            failures.map(|(number, why)| format!("FAILED {}, example {number}: {why}", rule.id)).collect();
-        let quiet = rule.examples.iter().filter(|example| example.expect == Expectation::Quiet).count();
+        let mut problems: Vec<String> = failures
+            .map(|(number, why)| format!("FAILED {}, example {number}: {why}", rule.id))
+            .collect();
+        let quiet = rule
+            .examples
+            .iter()
+            .filter(|example| example.expect == Expectation::Quiet)
+            .count();
         if quiet == rule.examples.len() {
             problems.push(format!("FAILED {}: it has no example that fires", rule.id));
         } else if quiet == 0 && rule.component.is_some() {
@@ -76,7 +84,19 @@ fn test(folders: &[PathBuf]) -> Result<Outcome, String> {
     };
     let problems: Vec<String> = rules.par_iter().flat_map_iter(problems).collect();
     let total = rules.iter().map(|rule| rule.examples.len()).sum();
-    let lines: String = problems.iter().map(|problem| format!("{}\n", printable(problem))).collect();
-    print(&format!("{lines}{}, {}, {} failed\n", count(rules.len(), "rule"), count(total, "example"), problems.len()))?;
-    Ok(if problems.is_empty() { Outcome::Clean } else { Outcome::Findings })
+    let lines: String = problems
+        .iter()
+        .map(|problem| format!("{}\n", printable(problem)))
+        .collect();
+    print(&format!(
+        "{lines}{}, {}, {} failed\n",
+        count(rules.len(), "rule"),
+        count(total, "example"),
+        problems.len()
+    ))?;
+    Ok(if problems.is_empty() {
+        Outcome::Clean
+    } else {
+        Outcome::Findings
+    })
 }

@@ -63,33 +63,56 @@ enum FailOn {
 
 pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
     let (options, catalogue, config) = arguments.inputs.load()?;
-    let mut baseline =
-        arguments.baseline.as_deref().filter(|_| arguments.write_baseline.is_none()).map(Baseline::read).transpose()?;
+    let mut baseline = arguments
+        .baseline
+        .as_deref()
+        .filter(|_| arguments.write_baseline.is_none())
+        .map(Baseline::read)
+        .transpose()?;
     let mut audit = audit::run(&options, &catalogue, &config)?;
     audit.configure(&config);
     audit.narrow(&arguments.when);
     match &arguments.write_baseline {
-        Some(path) if audit.has_failed() => {
-            complain(&format!("{} was not written, since the scan is incomplete", path.display()))
-        }
+        Some(path) if audit.has_failed() => complain(&format!(
+            "{} was not written, since the scan is incomplete",
+            path.display()
+        )),
         Some(path) => {
             let known = baseline.insert(Baseline::of(&audit));
             to_file(path, &mut |out| {
-                serde_json::to_writer_pretty(&mut *out, known).map_err(Into::into).and_then(|()| writeln!(out))
+                serde_json::to_writer_pretty(&mut *out, known)
+                    .map_err(Into::into)
+                    .and_then(|()| writeln!(out))
             })?;
-            complain(&format!("recorded {} in {}", count(known.len(), "finding"), path.display()));
+            complain(&format!(
+                "recorded {} in {}",
+                count(known.len(), "finding"),
+                path.display()
+            ));
         }
         None => {}
     }
-    baseline.iter().for_each(|baseline| baseline.apply(&mut audit));
+    baseline
+        .iter()
+        .for_each(|baseline| baseline.apply(&mut audit));
 
     let repeated = arguments.inputs.repeated();
-    let context =
-        human::Context { is_verbose: arguments.verbose, arguments: &repeated, config: config.path.as_deref() };
+    let context = human::Context {
+        is_verbose: arguments.verbose,
+        arguments: &repeated,
+        config: config.path.as_deref(),
+    };
     let is_told = arguments.output.is_some() || arguments.format == Format::Human;
-    let for_people = if is_told { human::render(&audit, &context) } else { String::new() };
-    let prefix =
-        arguments.path_prefix.as_ref().map(|prefix| prefix.trim_matches('/')).filter(|prefix| !prefix.is_empty());
+    let for_people = if is_told {
+        human::render(&audit, &context)
+    } else {
+        String::new()
+    };
+    let prefix = arguments
+        .path_prefix
+        .as_ref()
+        .map(|prefix| prefix.trim_matches('/'))
+        .filter(|prefix| !prefix.is_empty());
     let prefix = prefix.map_or(String::new(), |prefix| format!("{prefix}/"));
     let mut report = |out: &mut dyn Write| match arguments.format {
         Format::Human => out.write_all(unstyled(&for_people).as_bytes()),
@@ -97,8 +120,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
         Format::Sarif => sarif::write(out, &audit, &catalogue, &prefix),
         Format::Gitlab => gitlab::write(out, &audit, &prefix),
     };
-    arguments.output.iter().try_for_each(|path| to_file(path, &mut report))?;
-    if is_told { print(&for_people) } else { to_stdout(&mut report) }?;
+    arguments
+        .output
+        .iter()
+        .try_for_each(|path| to_file(path, &mut report))?;
+    if is_told {
+        print(&for_people)
+    } else {
+        to_stdout(&mut report)
+    }?;
     let outcome = outcome(&audit, arguments);
     // Freeing these piece by piece takes longer than writing the report.
     std::mem::forget(audit);
@@ -109,9 +139,17 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
 fn outcome(audit: &Audit, arguments: &Arguments) -> Result<Outcome, String> {
     arguments.inputs.require_read(audit)?;
     let threshold = [Level::Error, Level::Warning, Level::Note].get(arguments.fail_on as usize);
-    if arguments.require_complete && !audit.clusters.iter().all(|judged| judged.verdict.is_complete()) {
+    if arguments.require_complete
+        && !audit
+            .clusters
+            .iter()
+            .all(|judged| judged.verdict.is_complete())
+    {
         Err("a verdict is unknown, and --require-complete is set; the report says which input would settle it".into())
-    } else if audit.findings().any(|(_, finding)| threshold.is_some_and(|threshold| finding.level <= *threshold)) {
+    } else if audit
+        .findings()
+        .any(|(_, finding)| threshold.is_some_and(|threshold| finding.level <= *threshold))
+    {
         Ok(Outcome::Findings)
     } else {
         Ok(Outcome::Clean)

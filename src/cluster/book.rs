@@ -50,8 +50,13 @@ impl Ranges {
     }
 
     pub(crate) fn contains(&self, ip: IpAddr) -> bool {
-        let is_known = |network: IpNetwork| self.networks.contains(&(network.network(), network.prefix()));
-        self.prefixes.iter().any(|prefix| IpNetwork::new(ip, *prefix).is_ok_and(is_known))
+        let is_known = |network: IpNetwork| {
+            self.networks
+                .contains(&(network.network(), network.prefix()))
+        };
+        self.prefixes
+            .iter()
+            .any(|prefix| IpNetwork::new(ip, *prefix).is_ok_and(is_known))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -95,7 +100,9 @@ impl Cluster {
     /// which often overlaps the nodes' network.
     pub(crate) fn is_unremarkable(&self, ip: IpAddr) -> bool {
         let is_ranged = self.book.services.contains(ip) || self.book.pods.contains(ip);
-        let is_known = || self.book.owner(ip).is_some() || self.former(ip).is_some() || self.book.is_virtual(ip);
+        let is_known = || {
+            self.book.owner(ip).is_some() || self.former(ip).is_some() || self.book.is_virtual(ip)
+        };
         !is_routable(ip) || is_public_resolver(ip) || (is_ranged && !is_known())
     }
 
@@ -106,19 +113,38 @@ impl Cluster {
         } else if self.book.is_virtual(ip) {
             return (Stability::Virtual, String::new());
         }
-        let owner = holder.filter(|id| self.node(*id).has(ip)).or(self.book.owner(ip)).map(|id| self.node(id));
-        let Some((node, machine)) = owner.and_then(|node| Some((node, node.machine.as_ref()?))) else {
+        let owner = holder
+            .filter(|id| self.node(*id).has(ip))
+            .or(self.book.owner(ip))
+            .map(|id| self.node(id));
+        let Some((node, machine)) = owner.and_then(|node| Some((node, node.machine.as_ref()?)))
+        else {
             return (Stability::Unknown, String::new());
         };
-        let unlisted = crate::input::Interface { name: "".into(), ip, prefix: None, leased: false, temporary: false };
-        let address = node.addresses.iter().find(|address| address.ip == ip).unwrap_or(&unlisted);
-        let mut assignments: Vec<&Assignment> =
-            machine.assignments.iter().filter(|found| found.covers(address)).collect();
+        let unlisted = crate::input::Interface {
+            name: "".into(),
+            ip,
+            prefix: None,
+            leased: false,
+            temporary: false,
+        };
+        let address = node
+            .addresses
+            .iter()
+            .find(|address| address.ip == ip)
+            .unwrap_or(&unlisted);
+        let mut assignments: Vec<&Assignment> = machine
+            .assignments
+            .iter()
+            .filter(|found| found.covers(address))
+            .collect();
         assignments.sort_by_key(|found| matches!(found, Assignment::Leased { .. }));
         match assignments.first() {
             _ if address.leased => (Stability::Leased, "the kernel gives it a lifetime".into()),
             Some(Assignment::Leased { file, .. }) => (Stability::Leased, file.clone()),
-            _ if node.holdings.of_kind("Container").next().is_some() => (Stability::Container, String::new()),
+            _ if node.holdings.of_kind("Container").next().is_some() => {
+                (Stability::Container, String::new())
+            }
             Some(Assignment::Static { file, .. }) => (Stability::Static, file.clone()),
             None => (Stability::Unknown, String::new()),
         }
@@ -126,7 +152,9 @@ impl Cluster {
 
     /// Who owns the address, in words.
     pub(crate) fn describe_owner(&self, ip: IpAddr) -> String {
-        let was = self.former(ip).map(|(id, _)| id.map_or("something that moved", |id| &self.node(id).name));
+        let was = self
+            .former(ip)
+            .map(|(id, _)| id.map_or("something that moved", |id| &self.node(id).name));
         match (self.book.owner(ip).map(|id| &self.node(id).name), was) {
             _ if self.book.is_virtual(ip) && was.is_none() => "virtual IP".into(),
             (Some(now), Some(was)) if now != was => format!("{now}, formerly {was}"),

@@ -9,17 +9,30 @@ use crate::syntax::Tree;
 /// The pods of one workload count once too, and not at all when the workload is there.
 pub(super) fn keep_newest(shared: &mut Holdings) {
     let rank = |document: &Document| {
-        let version: u64 = document.tree.at(&["metadata", "resourceVersion"]).text().parse().unwrap_or(0);
+        let version: u64 = document
+            .tree
+            .at(&["metadata", "resourceVersion"])
+            .text()
+            .parse()
+            .unwrap_or(0);
         (version, !document.source.text.is_empty())
     };
     let mut best: HashMap<&str, usize> = HashMap::default();
     let mut workloads: HashSet<(&str, &str)> = HashSet::default();
-    for (index, document) in shared.documents.iter().enumerate().filter(|(_, document)| !document.uid().is_empty()) {
+    for (index, document) in shared
+        .documents
+        .iter()
+        .enumerate()
+        .filter(|(_, document)| !document.uid().is_empty())
+    {
         let known = best.entry(document.uid()).or_insert(index);
         if rank(document) > rank(&shared.documents[*known]) {
             *known = index;
         }
-        if matches!(&*document.kind, "Deployment" | "DaemonSet" | "StatefulSet" | "Job") {
+        if matches!(
+            &*document.kind,
+            "Deployment" | "DaemonSet" | "StatefulSet" | "Job"
+        ) {
             workloads.insert((&document.namespace, &document.name));
         }
     }
@@ -28,20 +41,41 @@ pub(super) fn keep_newest(shared: &mut Holdings) {
         let is_copy = best
             .get(document.uid())
             .is_some_and(|best| *best != index && shared.documents[*best].label == document.label);
-        keep.push(!is_copy && workload_of(document).is_none_or(|name| workloads.insert((&document.namespace, name))));
+        keep.push(
+            !is_copy
+                && workload_of(document)
+                    .is_none_or(|name| workloads.insert((&document.namespace, name))),
+        );
     }
     let identity = |document: &Document| document.place(&Tree::Null, "").identity();
-    let dropped = shared.documents.iter().zip(&keep).filter(|(document, keep)| !**keep && !document.program.is_empty());
+    let dropped = shared
+        .documents
+        .iter()
+        .zip(&keep)
+        .filter(|(document, keep)| !**keep && !document.program.is_empty());
     let dropped: HashSet<_> = dropped.map(|(document, _)| identity(document)).collect();
-    shared.programs.retain(|program| program.pod.as_ref().is_none_or(|pod| !dropped.contains(&pod.identity())));
+    shared.programs.retain(|program| {
+        program
+            .pod
+            .as_ref()
+            .is_none_or(|pod| !dropped.contains(&pod.identity()))
+    });
     let mut keep = keep.into_iter();
     shared.documents.retain(|_| keep.next().unwrap_or(true));
 }
 
 fn workload_of(pod: &Document) -> Option<&str> {
-    let owner = pod.tree.at(&["metadata", "ownerReferences"]).items().first().filter(|_| pod.kind == "Pod")?;
+    let owner = pod
+        .tree
+        .at(&["metadata", "ownerReferences"])
+        .items()
+        .first()
+        .filter(|_| pod.kind == "Pod")?;
     match (owner.get("kind").text(), owner.get("name").text()) {
-        ("ReplicaSet", name) => Some(name.rsplit_once('-').map_or(name, |(deployment, _)| deployment)),
+        ("ReplicaSet", name) => Some(
+            name.rsplit_once('-')
+                .map_or(name, |(deployment, _)| deployment),
+        ),
         ("DaemonSet" | "StatefulSet" | "Job", name) => Some(name),
         _ => None,
     }

@@ -36,8 +36,17 @@ pub(crate) struct Etcd {
 impl Etcd {
     pub(super) fn read(cluster: &Cluster) -> Self {
         let (members, is_exact) = members::read(cluster);
-        let by_node = members.iter().enumerate().filter_map(|(index, member)| Some((member.node?, index))).collect();
-        Self { members, is_exact, by_node, ..Self::default() }
+        let by_node = members
+            .iter()
+            .enumerate()
+            .filter_map(|(index, member)| Some((member.node?, index)))
+            .collect();
+        Self {
+            members,
+            is_exact,
+            by_node,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn member(&self, node: NodeId) -> Option<&Member> {
@@ -49,8 +58,14 @@ impl Etcd {
     }
 
     pub(super) fn stored_addresses(&self, node: NodeId) -> Vec<(IpAddr, Place)> {
-        let peers = self.member(node).filter(|_| self.is_exact).into_iter().flat_map(|member| &member.peers);
-        peers.filter_map(|(host, places)| Some((host.ip()?, places.first()?.clone()))).collect()
+        let peers = self
+            .member(node)
+            .filter(|_| self.is_exact)
+            .into_iter()
+            .flat_map(|member| &member.peers);
+        peers
+            .filter_map(|(host, places)| Some((host.ip()?, places.first()?.clone())))
+            .collect()
     }
 }
 
@@ -58,46 +73,86 @@ impl Cluster {
     /// The hosts by which peers reach a node's member, once it is repaired.
     pub(crate) fn peer_hosts(&self, id: NodeId) -> Vec<Host> {
         let node = self.node(id);
-        let Some(etcd) = node.holdings.program("etcd") else { return Vec::new() };
-        let specific =
-            |hosts: Vec<Host>| hosts.into_iter().filter(|host| host.ip().is_none_or(is_routable)).collect::<Vec<_>>();
-        let is_trusted =
-            |member: &&Member| self.etcd.is_exact || member.peers.iter().all(|(host, _)| host.ip().is_none());
+        let Some(etcd) = node.holdings.program("etcd") else {
+            return Vec::new();
+        };
+        let specific = |hosts: Vec<Host>| {
+            hosts
+                .into_iter()
+                .filter(|host| host.ip().is_none_or(is_routable))
+                .collect::<Vec<_>>()
+        };
+        let is_trusted = |member: &&Member| {
+            self.etcd.is_exact || member.peers.iter().all(|(host, _)| host.ip().is_none())
+        };
         let stored = self
             .etcd
             .member(id)
             .filter(is_trusted)
             .map(|member| member.peers.iter().map(|(host, _)| host.clone()).collect());
-        let (advertised, listening) =
-            (specific(etcd.hosts("initial-advertise-peer-urls")), specific(etcd.hosts("listen-peer-urls")));
+        let (advertised, listening) = (
+            specific(etcd.hosts("initial-advertise-peer-urls")),
+            specific(etcd.hosts("listen-peer-urls")),
+        );
         // Nothing reads the advertised URL once there is data, so an address in it may be out of date.
-        let is_doubtful = advertised.iter().all(|host| host.ip().is_some_and(|ip| !node.has(ip)));
-        let mut hosts = specific(stored.unwrap_or(if is_doubtful { listening } else { advertised }));
+        let is_doubtful = advertised
+            .iter()
+            .all(|host| host.ip().is_some_and(|ip| !node.has(ip)));
+        let mut hosts =
+            specific(stored.unwrap_or(if is_doubtful { listening } else { advertised }));
         hosts.retain(|host| !host.is_loopback());
-        hosts.iter().filter_map(|host| node.after_repair(host)).collect()
+        hosts
+            .iter()
+            .filter_map(|host| node.after_repair(host))
+            .collect()
     }
 
     pub(super) fn judge_etcd(&mut self) {
         let runs_etcd = |node: &Node| node.holdings.program("etcd").is_some();
-        let running: Vec<NodeId> = self.each_node().filter(|(_, node)| runs_etcd(node)).map(|(id, _)| id).collect();
-        let voters = self.etcd.members.iter().filter(|member| !member.is_learner).count();
-        self.etcd.size = if voters > 0 { Some(voters) } else { self.estimate_size(&running) };
+        let running: Vec<NodeId> = self
+            .each_node()
+            .filter(|(_, node)| runs_etcd(node))
+            .map(|(id, _)| id)
+            .collect();
+        let voters = self
+            .etcd
+            .members
+            .iter()
+            .filter(|member| !member.is_learner)
+            .count();
+        self.etcd.size = if voters > 0 {
+            Some(voters)
+        } else {
+            self.estimate_size(&running)
+        };
         for index in 0..self.etcd.members.len() {
             let member = &self.etcd.members[index];
             let is_stale = |ip: IpAddr| match member.node {
                 Some(id) => self.node(id).former(ip).is_some(),
                 None => self.former(ip).is_some() && self.book.owner(ip).is_none(),
             };
-            self.etcd.members[index].is_stale = member.peers.iter().filter_map(|(host, _)| host.ip()).any(is_stale);
+            self.etcd.members[index].is_stale = member
+                .peers
+                .iter()
+                .filter_map(|(host, _)| host.ip())
+                .any(is_stale);
         }
-        self.etcd.down = running.iter().copied().filter(|id| self.is_member_down(*id)).collect();
+        self.etcd.down = running
+            .iter()
+            .copied()
+            .filter(|id| self.is_member_down(*id))
+            .collect();
         if running.is_empty() && voters == 0 {
             return;
         }
         let size = self.etcd.size.unwrap_or(1);
         let majority = size / 2 + 1;
         let is_down = |id: &NodeId| self.etcd.down.binary_search(id).is_ok();
-        let is_learner = |id: &NodeId| self.etcd.member(*id).is_some_and(|member| member.is_learner);
+        let is_learner = |id: &NodeId| {
+            self.etcd
+                .member(*id)
+                .is_some_and(|member| member.is_learner)
+        };
         let unscanned_moved = self
             .etcd
             .members
@@ -105,17 +160,25 @@ impl Cluster {
             .filter(|m| m.is_stale && m.node.is_none_or(|id| !runs_etcd(self.node(id))))
             .count();
         let failed = self.etcd.down.iter().filter(|id| !is_learner(id)).count() + unscanned_moved;
-        let proven = running.iter().filter(|id| self.node(**id).is_complete && !is_down(id) && !is_learner(id)).count();
+        let proven = running
+            .iter()
+            .filter(|id| self.node(**id).is_complete && !is_down(id) && !is_learner(id))
+            .count();
         // Members reach each other if either side can dial the other, so one right URL is enough to gather them.
-        let is_dialable =
-            self.etcd.members.iter().any(|member| !member.is_stale && !member.node.as_ref().is_some_and(is_down));
-        self.etcd.quorum = Some(if size.saturating_sub(failed) < majority || (voters > 1 && !is_dialable) {
-            Quorum::Lost
-        } else if proven >= majority {
-            Quorum::Kept
-        } else {
-            Quorum::Unknown
-        });
+        let is_dialable = self
+            .etcd
+            .members
+            .iter()
+            .any(|member| !member.is_stale && !member.node.as_ref().is_some_and(is_down));
+        self.etcd.quorum = Some(
+            if size.saturating_sub(failed) < majority || (voters > 1 && !is_dialable) {
+                Quorum::Lost
+            } else if proven >= majority {
+                Quorum::Kept
+            } else {
+                Quorum::Unknown
+            },
+        );
     }
 
     /// Each node's `--initial-cluster` lists only the members before it, so it gives a floor, never a count.
@@ -124,26 +187,49 @@ impl Cluster {
             .iter()
             .filter_map(|id| self.node(*id).holdings.program("etcd"))
             .map(|etcd| etcd.hosts("initial-cluster").len());
-        let names: foldhash::HashSet<&str> = running.iter().map(|id| &*self.node(*id).name).collect();
-        let labelled = self.nodes.iter().filter(|node| node.is_control_plane && node.object.is_some()).count();
-        let size = listed.max().unwrap_or(0).max(names.len()).max(if running.is_empty() { 0 } else { labelled });
+        let names: foldhash::HashSet<&str> =
+            running.iter().map(|id| &*self.node(*id).name).collect();
+        let labelled = self
+            .nodes
+            .iter()
+            .filter(|node| node.is_control_plane && node.object.is_some())
+            .count();
+        let size = listed
+            .max()
+            .unwrap_or(0)
+            .max(names.len())
+            .max(if running.is_empty() { 0 } else { labelled });
         (size > 1 || labelled > 0).then_some(size)
     }
 
     fn is_member_down(&self, id: NodeId) -> bool {
         let node = self.node(id);
-        let Some(etcd) = node.holdings.program("etcd") else { return false };
-        let listeners = ["listen-peer-urls", "listen-client-urls"].into_iter().flat_map(|name| etcd.all(name));
-        let cannot_bind = listeners.flat_map(|setting| setting.selected().hosts()).any(|(mention, place)| {
-            let is_gone = |ip| {
-                is_routable(ip) && node.lacks(ip) && !node.allows_nonlocal_bind(ip) && !node.repairs_at_boot(&place, ip)
-            };
-            mention.host.ip().is_some_and(is_gone)
+        let Some(etcd) = node.holdings.program("etcd") else {
+            return false;
+        };
+        let listeners = ["listen-peer-urls", "listen-client-urls"]
+            .into_iter()
+            .flat_map(|name| etcd.all(name));
+        let cannot_bind = listeners
+            .flat_map(|setting| setting.selected().hosts())
+            .any(|(mention, place)| {
+                let is_gone = |ip| {
+                    is_routable(ip)
+                        && node.lacks(ip)
+                        && !node.allows_nonlocal_bind(ip)
+                        && !node.repairs_at_boot(&place, ip)
+                };
+                mention.host.ip().is_some_and(is_gone)
+            });
+        let certificate = node
+            .holdings
+            .certificate("etcd", "peer-cert-file")
+            .and_then(|file| file.certificate.as_ref());
+        let is_distrusted = certificate.is_some_and(|certificate| {
+            self.peer_hosts(id)
+                .iter()
+                .any(|host| !certificate.covers(host))
         });
-        let certificate =
-            node.holdings.certificate("etcd", "peer-cert-file").and_then(|file| file.certificate.as_ref());
-        let is_distrusted =
-            certificate.is_some_and(|certificate| self.peer_hosts(id).iter().any(|host| !certificate.covers(host)));
         cannot_bind || (is_distrusted && self.etcd.is_shared())
     }
 }

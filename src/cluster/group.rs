@@ -18,7 +18,10 @@ pub(crate) struct Unit {
 
 impl Unit {
     fn documents(&self) -> impl Iterator<Item = &Document> {
-        self.machine.iter().flat_map(|(_, holdings)| &holdings.documents).chain(&self.loose.documents)
+        self.machine
+            .iter()
+            .flat_map(|(_, holdings)| &holdings.documents)
+            .chain(&self.loose.documents)
     }
 
     fn authorities(&self) -> Vec<Thumbprint> {
@@ -37,7 +40,11 @@ impl Unit {
     /// The objects of which a cluster has only one, each with what tells it from another cluster's.
     fn singletons(&self) -> Vec<(&str, &str)> {
         let is_singleton = |document: &&Document| {
-            document.kind == "ConfigMap" && matches!(&*document.name, "kubeadm-config" | "kube-proxy" | "cluster-info")
+            document.kind == "ConfigMap"
+                && matches!(
+                    &*document.name,
+                    "kubeadm-config" | "kube-proxy" | "cluster-info"
+                )
         };
         self.documents()
             .filter(is_singleton)
@@ -54,9 +61,16 @@ pub(crate) fn group(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
     by_folder(&units, &mut labels);
     let mut groups: BTreeMap<usize, Vec<Unit>> = BTreeMap::new();
     for (unit, label) in units.into_iter().zip(labels) {
-        groups.entry(label.unwrap_or_default()).or_default().push(unit);
+        groups
+            .entry(label.unwrap_or_default())
+            .or_default()
+            .push(unit);
     }
-    let mut groups: Vec<Vec<Unit>> = groups.into_values().flat_map(without_rivals).flat_map(split).collect();
+    let mut groups: Vec<Vec<Unit>> = groups
+        .into_values()
+        .flat_map(without_rivals)
+        .flat_map(split)
+        .collect();
     groups.sort_by(|a, b| a[0].path.cmp(&b[0].path));
     groups
 }
@@ -66,7 +80,10 @@ fn by_authority(units: &[Unit]) -> Vec<Option<usize>> {
     let mut first: HashMap<Thumbprint, usize> = HashMap::default();
     let label = |(index, unit): (usize, &Unit)| {
         let authorities = unit.authorities();
-        let label = authorities.iter().find_map(|authority| first.get(authority).copied()).unwrap_or(index);
+        let label = authorities
+            .iter()
+            .find_map(|authority| first.get(authority).copied())
+            .unwrap_or(index);
         for authority in &authorities {
             first.entry(*authority).or_insert(label);
         }
@@ -79,18 +96,38 @@ fn by_authority(units: &[Unit]) -> Vec<Option<usize>> {
 /// Where there are several or none, it stays with the others of its folder.
 fn by_folder(units: &[Unit], labels: &mut [Option<usize>]) {
     let (mut beside, mut below) = (HashMap::default(), HashMap::default());
-    let note = |sole: &mut Option<usize>, label: usize| *sole = sole.filter(|known| *known == label);
-    for (unit, label) in units.iter().zip(&*labels).filter_map(|(unit, label)| Some((unit, (*label)?))) {
+    let note =
+        |sole: &mut Option<usize>, label: usize| *sole = sole.filter(|known| *known == label);
+    for (unit, label) in units
+        .iter()
+        .zip(&*labels)
+        .filter_map(|(unit, label)| Some((unit, (*label)?)))
+    {
         note(beside.entry(&*unit.folder).or_insert(Some(label)), label);
-        let ancestors = unit.folder.match_indices('/').map(|(at, _)| &unit.folder[..at]);
+        let ancestors = unit
+            .folder
+            .match_indices('/')
+            .map(|(at, _)| &unit.folder[..at]);
         for folder in ancestors.chain([&*unit.folder, ".", ""]) {
             note(below.entry(folder).or_insert(Some(label)), label);
         }
     }
     let mut own: HashMap<&str, usize> = HashMap::default();
-    for (index, (unit, label)) in units.iter().zip(labels).enumerate().filter(|(_, (_, label))| label.is_none()) {
-        let nearby = beside.get(&*unit.folder).or(below.get(&*unit.folder).filter(|_| unit.machine.is_none()));
-        *label = Some(nearby.copied().flatten().unwrap_or_else(|| *own.entry(&unit.folder).or_insert(index)));
+    for (index, (unit, label)) in units
+        .iter()
+        .zip(labels)
+        .enumerate()
+        .filter(|(_, (_, label))| label.is_none())
+    {
+        let nearby = beside
+            .get(&*unit.folder)
+            .or(below.get(&*unit.folder).filter(|_| unit.machine.is_none()));
+        *label = Some(
+            nearby
+                .copied()
+                .flatten()
+                .unwrap_or_else(|| *own.entry(&unit.folder).or_insert(index)),
+        );
     }
 }
 
@@ -99,7 +136,9 @@ fn by_folder(units: &[Unit], labels: &mut [Option<usize>]) {
 fn without_rivals(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
     let name = |document: &Document| match (&*document.kind, &*document.name) {
         ("ClusterConfiguration", _) | ("ConfigMap", "kubeadm-config") => Some("kubeadm-config"),
-        ("ConfigMap", name) => ["kube-proxy", "cluster-info"].into_iter().find(|known| *known == name),
+        ("ConfigMap", name) => ["kube-proxy", "cluster-info"]
+            .into_iter()
+            .find(|known| *known == name),
         _ => None,
     };
     let held: HashSet<&str> = units
@@ -114,7 +153,9 @@ fn without_rivals(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
             && document.authorities.is_empty()
             && name(document).is_some_and(|name| held.contains(name))
     };
-    let rivals = units.extract_if(.., |unit| unit.machine.is_none() && unit.documents().any(is_rival));
+    let rivals = units.extract_if(.., |unit| {
+        unit.machine.is_none() && unit.documents().any(is_rival)
+    });
     let mut groups: Vec<Vec<Unit>> = rivals.map(|unit| vec![unit]).collect();
     groups.push(units);
     groups
@@ -126,21 +167,38 @@ fn split(units: Vec<Unit>) -> Vec<Vec<Unit>> {
     let mut uids: BTreeMap<&str, BTreeMap<&str, &str>> = BTreeMap::new();
     for unit in &units {
         for (name, uid) in unit.singletons() {
-            uids.entry(name).or_default().entry(uid).or_insert(&unit.path);
+            uids.entry(name)
+                .or_default()
+                .entry(uid)
+                .or_insert(&unit.path);
         }
     }
-    let Some((name, parts)) = uids.into_iter().find(|(_, parts)| parts.len() > 1) else { return vec![units] };
+    let Some((name, parts)) = uids.into_iter().find(|(_, parts)| parts.len() > 1) else {
+        return vec![units];
+    };
     let mut by_path: Vec<(&str, &str)> = parts.iter().map(|(uid, path)| (*path, *uid)).collect();
     by_path.sort_unstable();
     let part_of = |unit: &Unit| {
-        let own = unit.singletons().into_iter().find(|(found, _)| *found == name).map(|(_, uid)| uid.to_owned());
+        let own = unit
+            .singletons()
+            .into_iter()
+            .find(|(found, _)| *found == name)
+            .map(|(_, uid)| uid.to_owned());
         own.or_else(|| {
             let at = by_path.partition_point(|(path, _)| *path < &*unit.path);
-            let shared = |path: &str| path.split('/').zip(unit.path.split('/')).take_while(|(a, b)| a == b).count();
+            let shared = |path: &str| {
+                path.split('/')
+                    .zip(unit.path.split('/'))
+                    .take_while(|(a, b)| a == b)
+                    .count()
+            };
             let near = &by_path[at.saturating_sub(2)..(at + 2).min(by_path.len())];
             let best = near.iter().map(|(path, _)| shared(path)).max()?;
             let mut closest = near.iter().filter(|(path, _)| shared(path) == best);
-            closest.next().filter(|_| closest.next().is_none()).map(|(_, uid)| (*uid).to_owned())
+            closest
+                .next()
+                .filter(|_| closest.next().is_none())
+                .map(|(_, uid)| (*uid).to_owned())
         })
     };
     let keys: Vec<Option<String>> = units.iter().map(part_of).collect();

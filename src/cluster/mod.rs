@@ -49,18 +49,29 @@ impl Cluster {
     }
 
     pub(crate) fn each_node(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index), node))
+        self.nodes
+            .iter()
+            .enumerate()
+            .map(|(index, node)| (NodeId(index), node))
     }
 
     /// The cluster's own holdings, then each node's.
     pub(crate) fn holdings(&self) -> impl Iterator<Item = (Option<NodeId>, &Holdings)> {
-        std::iter::once((None, &self.shared)).chain(self.each_node().map(|(id, node)| (Some(id), &node.holdings)))
+        std::iter::once((None, &self.shared)).chain(
+            self.each_node()
+                .map(|(id, node)| (Some(id), &node.holdings)),
+        )
     }
 
     /// One of kubeadm's ConfigMaps, if there is exactly one of that name.
     pub(crate) fn config_map(&self, name: &str) -> Option<&Document> {
-        let is_system = |map: &Document| matches!(&*map.namespace, "" | "kube-system" | "kube-public");
-        let mut found = self.shared.documents.iter().filter(|map| map.is("ConfigMap", name) && is_system(map));
+        let is_system =
+            |map: &Document| matches!(&*map.namespace, "" | "kube-system" | "kube-public");
+        let mut found = self
+            .shared
+            .documents
+            .iter()
+            .filter(|map| map.is("ConfigMap", name) && is_system(map));
         found.next().filter(|_| found.next().is_none())
     }
 
@@ -70,7 +81,11 @@ impl Cluster {
 
     /// The node that a Node object describes.
     pub(crate) fn node_of(&self, object: &Document) -> Option<NodeId> {
-        if object.kind == "Node" { self.named(&object.name) } else { None }
+        if object.kind == "Node" {
+            self.named(&object.name)
+        } else {
+            None
+        }
     }
 
     /// For a node without a Node of its own name, the one at its address. The search is left out in a large cluster.
@@ -78,7 +93,9 @@ impl Cluster {
         if node.object.is_some() || !node.is_complete || self.nodes.len() > 256 {
             return None;
         }
-        let is_twin = |other: &&Node| other.machine.is_none() && other.addresses.iter().any(|own| node.has(own.ip));
+        let is_twin = |other: &&Node| {
+            other.machine.is_none() && other.addresses.iter().any(|own| node.has(own.ip))
+        };
         self.object_of(self.nodes.iter().find(is_twin)?)
     }
 
@@ -92,7 +109,9 @@ impl std::str::FromStr for Move {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let ends = text.split_once('=').and_then(|(old, new)| Some((parse_ip(old)?, parse_ip(new)?)));
+        let ends = text
+            .split_once('=')
+            .and_then(|(old, new)| Some((parse_ip(old)?, parse_ip(new)?)));
         match ends.ok_or("expected OLD=NEW, two IP addresses")? {
             (old, new) if old == new => Err("the two addresses are the same".into()),
             (old, new) => Ok(Self { old, new }),

@@ -10,8 +10,7 @@ use crate::layout::{Document, Generated, Holdings, Machine, Presence};
 use crate::syntax::{hosts, matches};
 
 /// Interfaces that container runtimes and network add-ons make. Their addresses are not the node's identity.
-const INTERNAL_INTERFACES: &str =
-    "{cni,docker,br-,flannel,cilium,lxc,cali,tunl,vxlan,kube-,nodelocaldns,weave,veth,virbr,podman,antrea,ovn,dummy}*";
+const INTERNAL_INTERFACES: &str = "{cni,docker,br-,flannel,cilium,lxc,cali,tunl,vxlan,kube-,nodelocaldns,weave,veth,virbr,podman,antrea,ovn,dummy}*";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeId(pub(super) usize);
@@ -77,20 +76,33 @@ impl Node {
 
     /// The addresses by which it may be known.
     pub(crate) fn own_addresses(&self) -> impl Iterator<Item = &Interface> {
-        let is_internal = |address: &Interface| fast_glob::glob_match(INTERNAL_INTERFACES, &*address.name);
-        self.addresses
-            .iter()
-            .filter(move |address| is_routable(address.ip) && !address.temporary && !is_internal(address))
+        let is_internal =
+            |address: &Interface| fast_glob::glob_match(INTERNAL_INTERFACES, &*address.name);
+        self.addresses.iter().filter(move |address| {
+            is_routable(address.ip) && !address.temporary && !is_internal(address)
+        })
     }
 
     pub(crate) fn allows_nonlocal_bind(&self, ip: IpAddr) -> bool {
-        if let Some(kernel) = self.machine.as_ref().and_then(|machine| machine.info.nonlocal_bind) {
+        if let Some(kernel) = self
+            .machine
+            .as_ref()
+            .and_then(|machine| machine.info.nonlocal_bind)
+        {
             return kernel[usize::from(ip.is_ipv6())];
         }
-        let key = if ip.is_ipv4() { "net.ipv4.ip_nonlocal_bind" } else { "net.ipv6.ip_nonlocal_bind" };
-        let lines = self.holdings.of_kind("Sysctl").flat_map(|file| file.source.text.lines());
-        let values =
-            lines.filter_map(|line| line.split_once('=')).filter(|(name, _)| name.trim().replace('/', ".") == key);
+        let key = if ip.is_ipv4() {
+            "net.ipv4.ip_nonlocal_bind"
+        } else {
+            "net.ipv6.ip_nonlocal_bind"
+        };
+        let lines = self
+            .holdings
+            .of_kind("Sysctl")
+            .flat_map(|file| file.source.text.lines());
+        let values = lines
+            .filter_map(|line| line.split_once('='))
+            .filter(|(name, _)| name.trim().replace('/', ".") == key);
         values.last().is_some_and(|(_, value)| value.trim() == "1")
     }
 
@@ -98,51 +110,91 @@ impl Node {
     pub(crate) fn saved_hostname(&self) -> Option<(CompactString, Place)> {
         let file = self.holdings.of_kind("Hostname").next()?;
         let word = hosts::rows(&file.source.text).next()?.swap_remove(0);
-        let place = Place { span: word.span, field: "hostname".into(), ..Place::file(&file.source) };
+        let place = Place {
+            span: word.span,
+            field: "hostname".into(),
+            ..Place::file(&file.source)
+        };
         Some((word.text.to_lowercase(), place)).filter(|(name, _)| !name.starts_with("localhost"))
     }
 
     /// The addresses that its `/etc/hosts` gives a name.
     pub(crate) fn resolve<'a>(&'a self, name: &'a Host) -> impl Iterator<Item = IpAddr> {
-        let lines = self.holdings.of_kind("Hosts").flat_map(|file| file.tree.items()).filter(|_| name.ip().is_none());
-        let named = lines
-            .filter(|line| line.get("names").scalars().any(|known| Host::parse(&known.text).as_ref() == Some(name)));
+        let lines = self
+            .holdings
+            .of_kind("Hosts")
+            .flat_map(|file| file.tree.items())
+            .filter(|_| name.ip().is_none());
+        let named = lines.filter(|line| {
+            line.get("names")
+                .scalars()
+                .any(|known| Host::parse(&known.text).as_ref() == Some(name))
+        });
         named.filter_map(|line| parse_ip(line.get("address").text()))
     }
 
     /// Whether its API certificate names an address beside one that the node has now, as it would a virtual IP.
     pub(crate) fn certifies_beside_own(&self, ip: IpAddr) -> bool {
         let file = self.holdings.api_certificate();
-        file.and_then(|file| file.certificate.as_ref()).is_some_and(|certificate| {
-            certificate.covers(&Host::Ip(ip)) && self.own_addresses().any(|own| certificate.covers(&Host::Ip(own.ip)))
-        })
+        file.and_then(|file| file.certificate.as_ref())
+            .is_some_and(|certificate| {
+                certificate.covers(&Host::Ip(ip))
+                    && self
+                        .own_addresses()
+                        .any(|own| certificate.covers(&Host::Ip(own.ip)))
+            })
     }
 
     /// The kernel's host name, or failing that the saved one. The kubelet lowers its case.
     pub(crate) fn hostname(&self) -> Option<CompactString> {
-        let kernel = self.machine.as_ref().and_then(|machine| machine.info.hostname.as_deref());
-        kernel.map(|name| name.trim().to_lowercase().into()).or_else(|| Some(self.saved_hostname()?.0))
+        let kernel = self
+            .machine
+            .as_ref()
+            .and_then(|machine| machine.info.hostname.as_deref());
+        kernel
+            .map(|name| name.trim().to_lowercase().into())
+            .or_else(|| Some(self.saved_hostname()?.0))
     }
 
     /// The name in the kubelet's client certificate.
     pub(crate) fn certified_name(&self) -> Option<(&str, &Place)> {
         let file = self.holdings.certificate("kubelet", "client-certificate")?;
-        Some((file.certificate.as_ref()?.common_name.strip_prefix("system:node:")?, &file.place))
+        Some((
+            file.certificate
+                .as_ref()?
+                .common_name
+                .strip_prefix("system:node:")?,
+            &file.place,
+        ))
     }
 
     /// Whether the node's boot script puts a new address in place of this one, in the file at this place.
     pub(crate) fn repairs_at_boot(&self, place: &Place, ip: IpAddr) -> bool {
-        let Some(repair) = self.machine.as_ref().and_then(|machine| machine.boot_repair.as_ref()) else { return false };
-        let is_reissued =
-            repair.reissues.as_ref() == Some(&place.source.local) && repair.has_needed == Presence::Present;
-        (is_reissued || repair.files.iter().any(|files| matches(files, &place.source.local)))
+        let Some(repair) = self
+            .machine
+            .as_ref()
+            .and_then(|machine| machine.boot_repair.as_ref())
+        else {
+            return false;
+        };
+        let is_reissued = repair.reissues.as_ref() == Some(&place.source.local)
+            && repair.has_needed == Presence::Present;
+        (is_reissued
+            || repair
+                .files
+                .iter()
+                .any(|files| matches(files, &place.source.local)))
             && self.recorded.iter().any(|(last, _)| *last == ip)
     }
 
     /// What writes the file at this place, if the node's distribution does.
     pub(crate) fn generator(&self, place: &Place) -> Option<&Generated> {
         let is_meant = |pattern: &String| fast_glob::glob_match(pattern, &place.source.local);
-        self.machine.as_ref()?.generated.iter().find(|generated| generated.paths.iter().any(is_meant))
+        self.machine
+            .as_ref()?
+            .generated
+            .iter()
+            .find(|generated| generated.paths.iter().any(is_meant))
     }
 
     /// Whether the boot script will find its recorded address changed.
@@ -160,24 +212,44 @@ impl Node {
 
     /// The API's copy of a static pod, given the label of its manifest.
     pub(crate) fn mirror_of(&self, pod: &str) -> Option<&Document> {
-        let is_copy = |label: &str| label.strip_prefix(pod).and_then(|rest| rest.strip_prefix('-')) == Some(&self.name);
-        self.mirrors.iter().find(|mirror| mirror.label.as_deref().is_some_and(is_copy))
+        let is_copy = |label: &str| {
+            label
+                .strip_prefix(pod)
+                .and_then(|rest| rest.strip_prefix('-'))
+                == Some(&self.name)
+        };
+        self.mirrors
+            .iter()
+            .find(|mirror| mirror.label.as_deref().is_some_and(is_copy))
     }
 
     /// False for a machine that only serves the cluster, such as a balancer or an etcd host.
     pub(crate) fn has_kubelet(&self) -> bool {
         self.object.is_some()
             || self.holdings.program("kubelet").is_some()
-            || self.holdings.of_kind("Config").any(|config| config.program == "kubelet")
+            || self
+                .holdings
+                .of_kind("Config")
+                .any(|config| config.program == "kubelet")
     }
 
     pub(crate) fn runs(&self, layout: &str) -> bool {
-        self.machine.as_ref().is_some_and(|machine| machine.layouts.iter().any(|name| name == layout))
+        self.machine
+            .as_ref()
+            .is_some_and(|machine| machine.layouts.iter().any(|name| name == layout))
     }
 
     /// The Kubernetes version of its control plane, from an image's tag.
     pub(crate) fn version(&self) -> Option<&str> {
-        let image = self.holdings.program("kube-apiserver")?.image.split('@').next()?;
-        image.rsplit_once(':').map(|(_, tag)| tag).filter(|tag| tag.starts_with("v1."))
+        let image = self
+            .holdings
+            .program("kube-apiserver")?
+            .image
+            .split('@')
+            .next()?;
+        image
+            .rsplit_once(':')
+            .map(|(_, tag)| tag)
+            .filter(|tag| tag.starts_with("v1."))
     }
 }

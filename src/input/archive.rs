@@ -23,7 +23,11 @@ pub(super) fn is_archive(head: &[u8]) -> bool {
 /// The entries by absolute path, and the names of those that were refused.
 pub(super) fn unpack(content: &Content) -> Result<(Entries, Vec<(String, Fault)>), Fault> {
     let packed = content.open()?;
-    let stream = if content.head()?.starts_with(b"\x1f\x8b") { Box::new(MultiGzDecoder::new(packed)) } else { packed };
+    let stream = if content.head()?.starts_with(b"\x1f\x8b") {
+        Box::new(MultiGzDecoder::new(packed))
+    } else {
+        packed
+    };
     let damaged = |_| Fault::Other("not a tar archive, or a damaged or truncated one".into());
     let mut archive = tar::Archive::new(stream.take(MAX_FILE + (64 << 20)));
     let (mut entries, mut refused, mut total) = (Entries::new(), Vec::new(), 0u64);
@@ -34,22 +38,30 @@ pub(super) fn unpack(content: &Content) -> Result<(Entries, Vec<(String, Fault)>
             return Err(Fault::TooLarge);
         }
         let name = entry.path().map_err(damaged)?.into_owned();
-        let mut refuse = |fault| refused.push((name.to_string_lossy().chars().take(200).collect(), fault));
+        let mut refuse =
+            |fault| refused.push((name.to_string_lossy().chars().take(200).collect(), fault));
         let Some(path) = inside(&name) else {
             refuse(Fault::Other("its path leads out of the archive".into()));
             continue;
         };
-        let target = entry.link_name().map_err(damaged)?.map(|target| target.into_owned());
+        let target = entry
+            .link_name()
+            .map_err(damaged)?
+            .map(|target| target.into_owned());
         let stored = match (entry.header().entry_type(), target) {
             (EntryType::Directory, _) => Stored::Folder,
             (EntryType::Symlink, Some(target)) => Stored::Link(target),
-            (EntryType::Link, Some(target)) => match inside(&target).and_then(|target| entries.get(&target)) {
-                Some(original) => original.clone(),
-                None => {
-                    refuse(Fault::Other("a hard link that leads out of the archive".into()));
-                    continue;
+            (EntryType::Link, Some(target)) => {
+                match inside(&target).and_then(|target| entries.get(&target)) {
+                    Some(original) => original.clone(),
+                    None => {
+                        refuse(Fault::Other(
+                            "a hard link that leads out of the archive".into(),
+                        ));
+                        continue;
+                    }
                 }
-            },
+            }
             (EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse, _) => {
                 let mut bytes = Vec::new();
                 if entry.read_to_end(&mut bytes).map_err(damaged)? as u64 != entry.size() {

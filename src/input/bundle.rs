@@ -27,9 +27,13 @@ pub(crate) struct BundleInfo {
 
 impl BundleInfo {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let info: Self = serde_json::from_str(text).map_err(|error| format!("not valid at line {}", error.line()))?;
+        let info: Self = serde_json::from_str(text)
+            .map_err(|error| format!("not valid at line {}", error.line()))?;
         if info.format > BUNDLE_FORMAT {
-            return Err(format!("bundle format {} is newer than this kdoctor reads; upgrade kdoctor", info.format));
+            return Err(format!(
+                "bundle format {} is newer than this kdoctor reads; upgrade kdoctor",
+                info.format
+            ));
         }
         Ok(info)
     }

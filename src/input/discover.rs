@@ -70,10 +70,17 @@ impl Inputs {
     }
 
     /// A folder that exists only in memory, as a rule's example does.
-    pub(crate) fn in_memory(label: &str, files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
+    pub(crate) fn in_memory(
+        label: &str,
+        files: impl IntoIterator<Item = (String, Vec<u8>)>,
+    ) -> Self {
         let mut entries = Entries::new();
         for (path, bytes) in files {
-            archive::insert(&mut entries, Path::new("/").join(path), Stored::File(bytes.into()));
+            archive::insert(
+                &mut entries,
+                Path::new("/").join(path),
+                Stored::File(bytes.into()),
+            );
         }
         Folder::in_memory(entries, label).explore(&Request::default(), "")
     }
@@ -84,16 +91,26 @@ pub(crate) fn discover(request: &Request) -> Inputs {
     paths.sort();
     paths.dedup();
     let mut inputs = Inputs::default();
-    for found in paths.par_iter().map(|path| named(path, request)).collect::<Vec<_>>() {
+    for found in paths
+        .par_iter()
+        .map(|path| named(path, request))
+        .collect::<Vec<_>>()
+    {
         inputs.absorb(found);
     }
     if paths.is_empty() {
         let interfaces = kernel::interfaces();
         if let Err(error) = &interfaces {
-            inputs.unread.push(Unread::new("this node's addresses", error, true));
+            inputs
+                .unread
+                .push(Unread::new("this node's addresses", error, true));
         }
         inputs.nodes.push(NodeInput {
-            root: Root::on_disk(request.root.unwrap_or(Path::new("/")).into(), "/", "/".into()),
+            root: Root::on_disk(
+                request.root.unwrap_or(Path::new("/")).into(),
+                "/",
+                "/".into(),
+            ),
             path: "/".into(),
             folder: String::new(),
             info: kernel::describe(),
@@ -101,9 +118,20 @@ pub(crate) fn discover(request: &Request) -> Inputs {
             attached: Vec::new(),
         });
     }
-    for (name, needed, answer) in if request.kubectl { kubectl::fetch() } else { Vec::new() } {
+    for (name, needed, answer) in if request.kubectl {
+        kubectl::fetch()
+    } else {
+        Vec::new()
+    } {
         match answer {
-            Ok(bytes) => inputs.absorb(file(Content::Memory(bytes.into()), name, name, "", needed, request)),
+            Ok(bytes) => inputs.absorb(file(
+                Content::Memory(bytes.into()),
+                name,
+                name,
+                "",
+                needed,
+                request,
+            )),
             Err(reason) => inputs.unread.push(Unread::new(name, reason, needed)),
         }
     }
@@ -112,38 +140,77 @@ pub(crate) fn discover(request: &Request) -> Inputs {
 
 fn named(path: &Path, request: &Request) -> Inputs {
     let label = path.to_string_lossy();
-    let label = if label.len() > 1 { label.trim_end_matches('/') } else { &label };
+    let label = if label.len() > 1 {
+        label.trim_end_matches('/')
+    } else {
+        &label
+    };
     if path.is_dir() {
         return Folder::on_disk(path, label).explore(request, "");
     }
     let (label, content) = match label {
-        "-" => ("stdin", read_limited(std::io::stdin(), 0).map(|bytes| Content::Memory(bytes.into()))),
+        "-" => (
+            "stdin",
+            read_limited(std::io::stdin(), 0).map(|bytes| Content::Memory(bytes.into())),
+        ),
         _ => (label, Content::named(path.into())),
     };
     match content {
-        Ok(_) if request.excluded.is_some_and(|excluded| excluded(label)) => {
-            Inputs { excluded: 1, ..Inputs::default() }
-        }
-        Ok(content) => file(content, label, label.rsplit('/').next().unwrap_or(label), "", true, request),
+        Ok(_) if request.excluded.is_some_and(|excluded| excluded(label)) => Inputs {
+            excluded: 1,
+            ..Inputs::default()
+        },
+        Ok(content) => file(
+            content,
+            label,
+            label.rsplit('/').next().unwrap_or(label),
+            "",
+            true,
+            request,
+        ),
         Err(fault) => unread(label, fault, true),
     }
 }
 
 pub(super) fn unread(path: &str, fault: Fault, needed: bool) -> Inputs {
-    Inputs { unread: vec![Unread::new(path, fault, needed)], ..Inputs::default() }
+    Inputs {
+        unread: vec![Unread::new(path, fault, needed)],
+        ..Inputs::default()
+    }
 }
 
 /// One file, or what it holds if it is an archive.
-pub(super) fn file(content: Content, path: &str, local: &str, folder: &str, needed: bool, request: &Request) -> Inputs {
-    let may_be_archive = needed && !fast_glob::glob_match("**/*.{yaml,yml,json}", path) || is_archive_name(path);
+pub(super) fn file(
+    content: Content,
+    path: &str,
+    local: &str,
+    folder: &str,
+    needed: bool,
+    request: &Request,
+) -> Inputs {
+    let may_be_archive =
+        needed && !fast_glob::glob_match("**/*.{yaml,yml,json}", path) || is_archive_name(path);
     if !may_be_archive || !content.head().is_ok_and(|head| archive::is_archive(&head)) {
-        let file = LooseFile { content, path: path.into(), local: local.into(), folder: folder.into(), needed };
-        return Inputs { files: vec![file], ..Inputs::default() };
+        let file = LooseFile {
+            content,
+            path: path.into(),
+            local: local.into(),
+            folder: folder.into(),
+            needed,
+        };
+        return Inputs {
+            files: vec![file],
+            ..Inputs::default()
+        };
     }
     match archive::unpack(&content) {
         Ok((entries, refused)) => {
             let mut inputs = Folder::in_memory(entries, path).explore(request, folder);
-            inputs.unread.extend(refused.into_iter().map(|(name, fault)| Unread::new(join(path, &name), fault, true)));
+            inputs.unread.extend(
+                refused
+                    .into_iter()
+                    .map(|(name, fault)| Unread::new(join(path, &name), fault, true)),
+            );
             inputs
         }
         Err(fault) => unread(path, fault, true),
@@ -151,7 +218,9 @@ pub(super) fn file(content: Content, path: &str, local: &str, folder: &str, need
 }
 
 pub(super) fn is_archive_name(path: &str) -> bool {
-    [".tar", ".tgz", ".tar.gz"].iter().any(|end| path.ends_with(end))
+    [".tar", ".tgz", ".tar.gz"]
+        .iter()
+        .any(|end| path.ends_with(end))
 }
 
 pub(super) fn join(folder: &str, name: &str) -> String {

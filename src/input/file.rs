@@ -23,7 +23,12 @@ pub(crate) struct Unread {
 
 impl Unread {
     pub(crate) fn new(path: impl Into<String>, reason: impl ToString, needed: bool) -> Self {
-        Self { path: path.into(), line: None, reason: reason.to_string(), needed }
+        Self {
+            path: path.into(),
+            line: None,
+            reason: reason.to_string(),
+            needed,
+        }
     }
 }
 
@@ -53,7 +58,9 @@ impl std::fmt::Display for Fault {
         match self {
             Self::Denied => f.write_str("permission denied; run kdoctor with sudo"),
             Self::TooLarge => write!(f, "larger than the limit of {} MiB", MAX_FILE >> 20),
-            Self::NotRegular => f.write_str("not a regular file (a FIFO, socket or device is never opened)"),
+            Self::NotRegular => {
+                f.write_str("not a regular file (a FIFO, socket or device is never opened)")
+            }
             Self::LinkLoop => f.write_str("its symbolic links form a loop"),
             Self::Dangling => f.write_str("a link that leads nowhere, or out of the copy"),
             Self::Binary => f.write_str("binary data where text was expected"),
@@ -107,7 +114,10 @@ impl Content {
     pub(crate) fn named(path: PathBuf) -> Result<Self, Fault> {
         if fs::metadata(&path)?.is_file() {
             Ok(Self::Disk(path))
-        } else if path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd") || path.starts_with("/dev/stdin") {
+        } else if path.starts_with("/dev/fd")
+            || path.starts_with("/proc/self/fd")
+            || path.starts_with("/dev/stdin")
+        {
             Ok(Self::Memory(read_limited(File::open(path)?, 0)?.into()))
         } else {
             Err(Fault::NotRegular)
@@ -118,14 +128,20 @@ impl Content {
 pub(super) fn read_limited(reader: impl Read, expected: u64) -> Result<Vec<u8>, Fault> {
     let mut bytes = Vec::with_capacity(expected as usize + 1);
     reader.take(MAX_FILE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE { Err(Fault::TooLarge) } else { Ok(bytes) }
+    if bytes.len() as u64 > MAX_FILE {
+        Err(Fault::TooLarge)
+    } else {
+        Ok(bytes)
+    }
 }
 
 /// Text in UTF-8 or UTF-16, without its byte order mark. A stray Latin-1 byte does not spoil the rest.
 pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<String, Fault> {
     let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
         let units = body.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
-        char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect::<String>()
+        char::decode_utf16(units)
+            .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
+            .collect::<String>()
     };
     let text = match bytes[..] {
         [0xff, 0xfe, ..] => utf16(&bytes[2..], u16::from_le_bytes),
@@ -137,7 +153,8 @@ pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<String, Fault> {
             if bytes.starts_with(b"\xef\xbb\xbf") {
                 bytes.drain(..3);
             }
-            String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+            String::from_utf8(bytes)
+                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
         }
     };
     if text.contains('\0') {

@@ -18,15 +18,24 @@ const MAX_DEPTH: usize = 64;
 const EXTENSIONS: &str = "*.{yaml,yml,json,conf,config,kubeconfig,cfg,env,toml,ini,service,crt,cert,cer,pem,der,pub,\
                           db,snapshot,snap,tpl,tmpl,j2,txt,tar,tgz,gz,YAML,YML,JSON}";
 
-const SYSTEM_FOLDERS: &str = "{bin,boot,dev,etc,home,kind,lib*,media,mnt,opt,proc,run,sbin,snap,srv,sys,tmp,usr,var}";
+const SYSTEM_FOLDERS: &str =
+    "{bin,boot,dev,etc,home,kind,lib*,media,mnt,opt,proc,run,sbin,snap,srv,sys,tmp,usr,var}";
 
 /// The ignore files above `path`, or `None` outside a git repository.
 fn repository_ignores(path: &Path) -> Option<(PathBuf, Vec<Arc<Gitignore>>)> {
     let real = path.canonicalize().ok()?;
-    let top = real.ancestors().position(|folder| folder.join(".git").exists())?;
-    let above = real.ancestors().take(top + 1).skip(1).map(|folder| folder.join(".gitignore"));
-    let mut ignores: Vec<_> =
-        above.filter(|file| file.is_file()).map(|file| Arc::new(Gitignore::new(file).0)).collect();
+    let top = real
+        .ancestors()
+        .position(|folder| folder.join(".git").exists())?;
+    let above = real
+        .ancestors()
+        .take(top + 1)
+        .skip(1)
+        .map(|folder| folder.join(".gitignore"));
+    let mut ignores: Vec<_> = above
+        .filter(|file| file.is_file())
+        .map(|file| Arc::new(Gitignore::new(file).0))
+        .collect();
     ignores.reverse();
     Some((real, ignores))
 }
@@ -47,15 +56,29 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn on_disk(path: &Path, label: &str) -> Self {
-        Self { at: path.into(), label: label.into(), ignores: repository_ignores(path), ..Self::default() }
+        Self {
+            at: path.into(),
+            label: label.into(),
+            ignores: repository_ignores(path),
+            ..Self::default()
+        }
     }
 
     pub(super) fn in_memory(entries: Entries, label: &str) -> Self {
-        Self { archive: Some(Arc::new(entries)), at: "/".into(), label: label.into(), ..Self::default() }
+        Self {
+            archive: Some(Arc::new(entries)),
+            at: "/".into(),
+            label: label.into(),
+            ..Self::default()
+        }
     }
 
     fn view(&self, below: &str, mount: &str) -> Root {
-        let label = if below.is_empty() { self.label.clone() } else { join(&self.label, below) };
+        let label = if below.is_empty() {
+            self.label.clone()
+        } else {
+            join(&self.label, below)
+        };
         match &self.archive {
             Some(entries) => Root::in_memory(entries.clone(), self.at.join(below), mount, label),
             None => Root::on_disk(self.at.join(below), mount, label),
@@ -73,7 +96,9 @@ impl Folder {
                 || root.exists("/etc/kubernetes")
                 || request.markers.iter().any(|m| root.exists(m))
         };
-        let has_root = here.real_path(Path::new("/root")).is_some_and(|real| real == Path::new("/root"));
+        let has_root = here
+            .real_path(Path::new("/root"))
+            .is_some_and(|real| real == Path::new("/root"));
         let node = |root| NodeInput {
             root,
             path: self.label.clone(),
@@ -84,7 +109,9 @@ impl Folder {
         };
         let node = if is_root(&here) {
             node(self.view("", "/"))
-        } else if has_root && (has("/ip-addr.json") || has("/root/etc") || has("/root/var") || has("/bundle.json")) {
+        } else if has_root
+            && (has("/ip-addr.json") || has("/root/etc") || has("/root/var") || has("/bundle.json"))
+        {
             node(self.view("root", "/"))
         } else if has("/kubelet.conf") && (has("/pki") || has("/manifests") || has("/admin.conf"))
             || has("/pki") && (has("/admin.conf") || has("/manifests"))
@@ -93,17 +120,31 @@ impl Folder {
             node(self.view("", "/etc/kubernetes"))
         } else if has("/ip-addr.json") {
             // A bundle without `root/` still says which addresses its node has.
-            node(Root::in_memory(Arc::default(), "/".into(), "/", join(&self.label, "root")))
+            node(Root::in_memory(
+                Arc::default(),
+                "/".into(),
+                "/",
+                join(&self.label, "root"),
+            ))
         } else {
             return self.entries(&here, request, parent, |_| true);
         };
-        let is_bundle =
-            !node.root.display(Path::new("/etc/kubernetes/x")).starts_with(&join(&self.label, "x")) && !is_root(&here);
+        let is_bundle = !node
+            .root
+            .display(Path::new("/etc/kubernetes/x"))
+            .starts_with(&join(&self.label, "x"))
+            && !is_root(&here);
         self.complete(node, &here, request, is_bundle)
     }
 
     /// Adds what lies beside a node's files.
-    fn complete(&self, mut node: NodeInput, here: &Root, request: &Request, is_bundle: bool) -> Inputs {
+    fn complete(
+        &self,
+        mut node: NodeInput,
+        here: &Root,
+        request: &Request,
+        is_bundle: bool,
+    ) -> Inputs {
         let mut inputs = self.entries(here, request, "", |name| match name {
             "exports" => true,
             "root" | "ip-addr.json" | "bundle.json" => false,
@@ -125,40 +166,62 @@ impl Folder {
                 Lookup::Unreadable(fault) => Err(fault),
                 Lookup::Missing | Lookup::Folder => return,
             };
-            if let Err(reason) = text.map_err(|fault| fault.to_string()).and_then(|text| parse(&text)) {
-                inputs.unread.push(Unread::new(here.display(Path::new(name)), reason, true));
+            if let Err(reason) = text
+                .map_err(|fault| fault.to_string())
+                .and_then(|text| parse(&text))
+            {
+                inputs
+                    .unread
+                    .push(Unread::new(here.display(Path::new(name)), reason, true));
             }
         };
-        read("/ip-addr.json", &mut |text| read_interfaces(text).map(|found| node.interfaces = Some(found)));
-        read("/bundle.json", &mut |text| BundleInfo::parse(text).map(|info| node.info = info));
-        let carried = node
-            .info
-            .unread
-            .iter()
-            .map(|file| Unread { path: node.root.display(Path::new(&file.path)), ..file.clone() });
+        read("/ip-addr.json", &mut |text| {
+            read_interfaces(text).map(|found| node.interfaces = Some(found))
+        });
+        read("/bundle.json", &mut |text| {
+            BundleInfo::parse(text).map(|info| node.info = info)
+        });
+        let carried = node.info.unread.iter().map(|file| Unread {
+            path: node.root.display(Path::new(&file.path)),
+            ..file.clone()
+        });
         inputs.unread.extend(carried);
         inputs.nodes.push(node);
         inputs
     }
 
-    fn entries(&self, here: &Root, request: &Request, parent: &str, wanted: impl Fn(&str) -> bool) -> Inputs {
+    fn entries(
+        &self,
+        here: &Root,
+        request: &Request,
+        parent: &str,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Inputs {
         let mut ignores = self.ignores.clone();
-        if let Some((real, rules)) =
-            ignores.as_mut().filter(|_| matches!(here.lookup(Path::new("/.gitignore")), Lookup::File(_)))
+        if let Some((real, rules)) = ignores
+            .as_mut()
+            .filter(|_| matches!(here.lookup(Path::new("/.gitignore")), Lookup::File(_)))
         {
             rules.push(Arc::new(Gitignore::new(real.join(".gitignore")).0));
         }
         let group = if self.exports { parent } else { &self.label };
         let (mut inputs, mut folders) = (Inputs::default(), Vec::new());
         for path in here.list(Path::new("/")).unwrap_or_default() {
-            let Some(raw) = path.file_name() else { continue };
+            let Some(raw) = path.file_name() else {
+                continue;
+            };
             let name = raw.to_string_lossy();
             let (label, local) = (join(&self.label, &name), join(&self.local, &name));
             let found = here.lookup(&path);
             let is_folder = matches!(found, Lookup::Folder);
             let is_ignored = ignores.as_ref().is_some_and(|(real, rules)| {
-                let mut opinions = rules.iter().rev().map(|rule| rule.matched(real.join(raw), is_folder));
-                opinions.find(|opinion| !opinion.is_none()).is_some_and(|opinion| opinion.is_ignore())
+                let mut opinions = rules
+                    .iter()
+                    .rev()
+                    .map(|rule| rule.matched(real.join(raw), is_folder));
+                opinions
+                    .find(|opinion| !opinion.is_none())
+                    .is_some_and(|opinion| opinion.is_ignore())
             });
             let is_hidden = name.starts_with('.') && !matches!(&*name, ".kube" | ".env");
             if !wanted(&name) || is_hidden || is_ignored || name == "kdoctor.toml" {
@@ -173,7 +236,9 @@ impl Folder {
                 // A link to a folder leads either to one that is walked anyway or out of the input.
                 Lookup::Folder if here.real_path(&path).as_ref() != Some(&path) => {}
                 Lookup::Folder if local.matches('/').count() >= MAX_DEPTH => {
-                    inputs.unread.push(Unread::new(label, "folders are nested too deeply", true));
+                    inputs
+                        .unread
+                        .push(Unread::new(label, "folders are nested too deeply", true));
                 }
                 Lookup::Folder => folders.push(Self {
                     archive: self.archive.clone(),
@@ -186,7 +251,11 @@ impl Folder {
                 _ if !is_configuration => {}
                 // An archive inside an archive is not opened, which bounds the memory.
                 Lookup::File(_) if self.archive.is_some() && is_archive_name(&name) => {
-                    inputs.unread.push(Unread::new(label, "an archive inside an archive; unpack the outer one", true));
+                    inputs.unread.push(Unread::new(
+                        label,
+                        "an archive inside an archive; unpack the outer one",
+                        true,
+                    ));
                 }
                 Lookup::File(content) if self.archive.is_some() => {
                     inputs.files.push(LooseFile {
@@ -197,12 +266,18 @@ impl Folder {
                         needed: self.exports,
                     });
                 }
-                Lookup::File(content) => inputs.absorb(file(content, &label, &local, group, self.exports, request)),
+                Lookup::File(content) => {
+                    inputs.absorb(file(content, &label, &local, group, self.exports, request))
+                }
                 Lookup::Unreadable(fault) => inputs.absorb(unread(&label, fault, self.exports)),
                 Lookup::Missing => {}
             }
         }
-        for found in folders.into_par_iter().map(|folder| folder.explore(request, group)).collect::<Vec<_>>() {
+        for found in folders
+            .into_par_iter()
+            .map(|folder| folder.explore(request, group))
+            .collect::<Vec<_>>()
+        {
             inputs.absorb(found);
         }
         inputs

@@ -26,15 +26,32 @@ pub(crate) struct Interface {
 impl Interface {
     /// `IP` or `IP/PREFIX`.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let (address, prefix) = text.split_once('/').map_or((text, None), |(address, prefix)| (address, Some(prefix)));
+        let (address, prefix) = text
+            .split_once('/')
+            .map_or((text, None), |(address, prefix)| (address, Some(prefix)));
         let ip = parse_ip(address).ok_or("not an IP address")?;
-        let valid = |prefix: &str| prefix.parse().ok().filter(|length| IpNetwork::new(ip, *length).is_ok());
-        let prefix = prefix.map(|prefix| valid(prefix).ok_or("not a prefix length")).transpose()?;
-        Ok(Self { name: CompactString::default(), ip, prefix, leased: false, temporary: false })
+        let valid = |prefix: &str| {
+            prefix
+                .parse()
+                .ok()
+                .filter(|length| IpNetwork::new(ip, *length).is_ok())
+        };
+        let prefix = prefix
+            .map(|prefix| valid(prefix).ok_or("not a prefix length"))
+            .transpose()?;
+        Ok(Self {
+            name: CompactString::default(),
+            ip,
+            prefix,
+            leased: false,
+            temporary: false,
+        })
     }
 
     pub(crate) fn is_on_link(&self, other: IpAddr) -> bool {
-        self.prefix.and_then(|prefix| IpNetwork::new(self.ip, prefix).ok()).is_some_and(|link| link.contains(other))
+        self.prefix
+            .and_then(|prefix| IpNetwork::new(self.ip, prefix).ok())
+            .is_some_and(|link| link.contains(other))
     }
 }
 
@@ -68,17 +85,32 @@ pub(super) fn read_interfaces(text: &str) -> Result<Vec<Interface>, String> {
             name: link.ifname.clone(),
             ip: parse_ip(&address.local)?,
             prefix: address.prefixlen,
-            leased: address.dynamic || address.valid_life_time.is_some_and(|seconds| seconds < FOREVER),
+            leased: address.dynamic
+                || address
+                    .valid_life_time
+                    .is_some_and(|seconds| seconds < FOREVER),
             temporary: address.temporary,
         })
     };
-    let found: Vec<_> = links.iter().flat_map(|link| link.addr_info.iter().filter_map(|a| describe(link, a))).collect();
-    if found.is_empty() { Err("it lists no address; save the output of `ip -j address`".into()) } else { Ok(found) }
+    let found: Vec<_> = links
+        .iter()
+        .flat_map(|link| link.addr_info.iter().filter_map(|a| describe(link, a)))
+        .collect();
+    if found.is_empty() {
+        Err("it lists no address; save the output of `ip -j address`".into())
+    } else {
+        Ok(found)
+    }
 }
 
 pub(crate) fn write_interfaces(interfaces: &[Interface]) -> serde_json::Result<String> {
     let describe = |interface: &Interface| Address {
-        family: if interface.ip.is_ipv4() { "inet" } else { "inet6" }.into(),
+        family: if interface.ip.is_ipv4() {
+            "inet"
+        } else {
+            "inet6"
+        }
+        .into(),
         local: interface.ip.to_string().into(),
         prefixlen: interface.prefix,
         dynamic: interface.leased,
@@ -87,7 +119,10 @@ pub(crate) fn write_interfaces(interfaces: &[Interface]) -> serde_json::Result<S
     };
     let links: Vec<Link> = interfaces
         .chunk_by(|a, b| a.name == b.name)
-        .map(|group| Link { ifname: group[0].name.clone(), addr_info: group.iter().map(describe).collect() })
+        .map(|group| Link {
+            ifname: group[0].name.clone(),
+            addr_info: group.iter().map(describe).collect(),
+        })
         .collect();
     serde_json::to_string_pretty(&links)
 }

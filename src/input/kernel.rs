@@ -6,14 +6,21 @@ use std::io;
 use super::{BUNDLE_FORMAT, BundleInfo, Interface};
 
 pub(super) fn describe() -> BundleInfo {
-    let read = |path: &str| fs::read_to_string(path).ok().map(|text| text.trim().to_owned());
-    let nonlocal = |family: &str| read(&format!("/proc/sys/net/{family}/ip_nonlocal_bind")).is_some_and(|v| v == "1");
+    let read = |path: &str| {
+        fs::read_to_string(path)
+            .ok()
+            .map(|text| text.trim().to_owned())
+    };
+    let nonlocal = |family: &str| {
+        read(&format!("/proc/sys/net/{family}/ip_nonlocal_bind")).is_some_and(|v| v == "1")
+    };
     BundleInfo {
         format: BUNDLE_FORMAT,
         hostname: read("/proc/sys/kernel/hostname"),
         listed: vec!["/".into()],
         nonlocal_bind: Some([nonlocal("ipv4"), nonlocal("ipv6")]),
-        listening: read("/proc/net/tcp").map(|v4| listening_ports(&[v4, read("/proc/net/tcp6").unwrap_or_default()])),
+        listening: read("/proc/net/tcp")
+            .map(|v4| listening_ports(&[v4, read("/proc/net/tcp6").unwrap_or_default()])),
         ..BundleInfo::default()
     }
 }
@@ -25,7 +32,11 @@ fn listening_ports(tables: &[String]) -> Vec<u16> {
         let (local, state) = (columns.next()?, columns.nth(1)?);
         u16::from_str_radix(local.rsplit(':').next().filter(|_| state == LISTEN)?, 16).ok()
     };
-    let mut ports: Vec<u16> = tables.iter().flat_map(|table| table.lines()).filter_map(port).collect();
+    let mut ports: Vec<u16> = tables
+        .iter()
+        .flat_map(|table| table.lines())
+        .filter_map(port)
+        .collect();
     ports.sort_unstable();
     ports.dedup();
     ports
@@ -33,7 +44,9 @@ fn listening_ports(tables: &[String]) -> Vec<u16> {
 
 #[cfg(not(target_os = "linux"))]
 pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
-    Err(io::Error::other("a node can be scanned in place only on Linux"))
+    Err(io::Error::other(
+        "a node can be scanned in place only on Linux",
+    ))
 }
 
 #[cfg(target_os = "linux")]
@@ -45,7 +58,9 @@ pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
     let mut names = foldhash::HashMap::default();
     // Names are a nicety, and a new kernel may describe a link in a way that the decoder does not know.
     for message in dump(Message::GetLink(Default::default())).unwrap_or_default() {
-        let Message::NewLink(link) = message else { continue };
+        let Message::NewLink(link) = message else {
+            continue;
+        };
         for attribute in link.attributes {
             if let LinkAttribute::IfName(name) = attribute {
                 names.insert(link.header.index, name);
@@ -54,7 +69,9 @@ pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
     }
     let mut found = Vec::new();
     for message in dump(Message::GetAddress(Default::default()))? {
-        let Message::NewAddress(address) = message else { continue };
+        let Message::NewAddress(address) = message else {
+            continue;
+        };
         let (mut ip, mut leased) = (None, false);
         for attribute in &address.attributes {
             match attribute {
@@ -70,7 +87,16 @@ pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
             let name = names.get(&header.index).map(Into::into).unwrap_or_default();
             // The bit that means "secondary" for IPv4 means "temporary" for IPv6.
             let temporary = ip.is_ipv6() && header.flags.contains(AddressHeaderFlags::Secondary);
-            (header.index, Interface { name, ip, prefix: Some(header.prefix_len), leased, temporary })
+            (
+                header.index,
+                Interface {
+                    name,
+                    ip,
+                    prefix: Some(header.prefix_len),
+                    leased,
+                    temporary,
+                },
+            )
         }));
     }
     found.sort_by_key(|(index, _)| *index);
@@ -100,7 +126,9 @@ fn dump(
         let mut rest = &datagram[..];
         while !rest.is_empty() {
             let reply = NetlinkMessage::deserialize(rest).map_err(io::Error::other)?;
-            rest = rest.get((reply.header.length as usize).max(1).next_multiple_of(4)..).unwrap_or_default();
+            rest = rest
+                .get((reply.header.length as usize).max(1).next_multiple_of(4)..)
+                .unwrap_or_default();
             match reply.payload {
                 NetlinkPayload::InnerMessage(message) => messages.push(message),
                 NetlinkPayload::Done(_) => return Ok(messages),

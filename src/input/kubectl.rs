@@ -24,14 +24,22 @@ pub(super) fn fetch() -> Vec<Fetched> {
     if objects.is_err() {
         return vec![(FETCHED_OBJECTS, true, objects)];
     }
-    let tokens = ["secrets", "--all-namespaces", "--field-selector=type=kubernetes.io/service-account-token"];
+    let tokens = [
+        "secrets",
+        "--all-namespaces",
+        "--field-selector=type=kubernetes.io/service-account-token",
+    ];
     let webhooks = "validatingwebhookconfigurations,mutatingwebhookconfigurations";
     vec![
         (FETCHED_OBJECTS, true, objects),
         (
             "kubectl/control-plane.yaml",
             false,
-            get(&["pods", "--namespace=kube-system", "--selector=tier=control-plane"]),
+            get(&[
+                "pods",
+                "--namespace=kube-system",
+                "--selector=tier=control-plane",
+            ]),
         ),
         ("kubectl/webhooks.yaml", false, get(&[webhooks])),
         ("kubectl/tokens.yaml", false, get(&tokens)),
@@ -55,9 +63,18 @@ fn get(what: &[&str]) -> Result<Vec<u8>, String> {
     std::thread::spawn(move || {
         let complaint = std::thread::spawn(move || {
             let mut text = String::new();
-            stderr.take(1 << 20).read_to_string(&mut text).map(|_| text).unwrap_or_default()
+            stderr
+                .take(1 << 20)
+                .read_to_string(&mut text)
+                .map(|_| text)
+                .unwrap_or_default()
         });
-        sender.send((read_limited(stdout, 0), complaint.join().unwrap_or_default())).ok();
+        sender
+            .send((
+                read_limited(stdout, 0),
+                complaint.join().unwrap_or_default(),
+            ))
+            .ok();
     });
     let Ok((output, complaint)) = receiver.recv_timeout(TIMEOUT) else {
         child.kill().and_then(|()| child.wait()).ok();
@@ -73,8 +90,14 @@ fn get(what: &[&str]) -> Result<Vec<u8>, String> {
 fn cause(complaint: &str) -> &'static str {
     const CAUSES: [(&str, &str); 7] = [
         ("forbidden", "this user is forbidden to list the objects"),
-        ("unauthorized", "the API server rejected this user's credentials"),
-        ("logged in", "the API server rejected this user's credentials"),
+        (
+            "unauthorized",
+            "the API server rejected this user's credentials",
+        ),
+        (
+            "logged in",
+            "the API server rejected this user's credentials",
+        ),
         ("x509", "the API server's certificate was refused (x509)"),
         ("refused", "the connection to the API server was refused"),
         ("no route", "there is no route to the API server"),

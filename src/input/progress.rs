@@ -7,7 +7,10 @@ pub(crate) fn progress_bar(what: &'static str, length: u64, shown_from: u64) -> 
     if length < shown_from {
         return ProgressBar::hidden();
     }
-    let style =
-        ProgressStyle::with_template("{msg} {bar:30} {percent}%").unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::new(length).with_style(style).with_message(what).with_finish(ProgressFinish::AndClear)
+    let style = ProgressStyle::with_template("{msg} {bar:30} {percent}%")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(length)
+        .with_style(style)
+        .with_message(what)
+        .with_finish(ProgressFinish::AndClear)
 }

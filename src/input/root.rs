@@ -64,7 +64,12 @@ pub(crate) struct Root {
 
 impl Root {
     pub(super) fn on_disk(base: PathBuf, mount: &str, label: String) -> Self {
-        Self { store: Store::Disk(base), mount: mount.into(), label, listings: RefCell::default() }
+        Self {
+            store: Store::Disk(base),
+            mount: mount.into(),
+            label,
+            listings: RefCell::default(),
+        }
     }
 
     pub(super) fn in_memory(
@@ -73,7 +78,12 @@ impl Root {
         mount: &str,
         label: String,
     ) -> Self {
-        Self { store: Store::Memory(entries, base), mount: mount.into(), label, listings: RefCell::default() }
+        Self {
+            store: Store::Memory(entries, base),
+            mount: mount.into(),
+            label,
+            listings: RefCell::default(),
+        }
     }
 
     /// Whether the input reaches this path at all.
@@ -83,10 +93,17 @@ impl Root {
 
     /// The path as reports give it.
     pub(crate) fn display(&self, path: &Path) -> String {
-        let below = path.strip_prefix(&self.mount).unwrap_or(path).to_string_lossy();
+        let below = path
+            .strip_prefix(&self.mount)
+            .unwrap_or(path)
+            .to_string_lossy();
         match self.label.as_str() {
             "." => below.into_owned(),
-            label => format!("{}/{}", label.trim_end_matches('/'), below.trim_start_matches('/')),
+            label => format!(
+                "{}/{}",
+                label.trim_end_matches('/'),
+                below.trim_start_matches('/')
+            ),
         }
     }
 
@@ -127,7 +144,11 @@ impl Root {
     /// A folder's entries in byte order. A missing folder has none.
     pub(crate) fn list(&self, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
         match self.resolve(folder)? {
-            Some((real, Kind::Folder)) => Ok(self.listing(&real)?.iter().map(|(name, _)| folder.join(name)).collect()),
+            Some((real, Kind::Folder)) => Ok(self
+                .listing(&real)?
+                .iter()
+                .map(|(name, _)| folder.join(name))
+                .collect()),
             _ => Ok(Vec::new()),
         }
     }
@@ -136,27 +157,37 @@ impl Root {
     /// so that reading it reports the fault.
     pub(crate) fn expand(&self, pattern: &str) -> Vec<PathBuf> {
         let mut found = Vec::new();
-        match pattern.find(['*', '{', '?']).and_then(|at| pattern[..at].rfind('/')) {
+        match pattern
+            .find(['*', '{', '?'])
+            .and_then(|at| pattern[..at].rfind('/'))
+        {
             Some(slash) => {
                 let parts: Vec<&str> = pattern[slash + 1..].split('/').collect();
                 self.descend(Path::new(&pattern[..=slash]), &parts, 0, &mut found);
             }
-            None if !matches!(self.resolve(Path::new(pattern)), Ok(None)) => found.push(pattern.into()),
+            None if !matches!(self.resolve(Path::new(pattern)), Ok(None)) => {
+                found.push(pattern.into())
+            }
             None => {}
         }
         found
     }
 
     fn descend(&self, folder: &Path, parts: &[&str], depth: usize, found: &mut Vec<PathBuf>) {
-        let Some((part, rest)) = parts.split_first() else { return found.push(folder.into()) };
+        let Some((part, rest)) = parts.split_first() else {
+            return found.push(folder.into());
+        };
         let listing = match self.resolve(folder) {
             Ok(Some((real, Kind::Folder))) => self.listing(&real),
             Ok(_) | Err(Fault::Dangling) => return,
             Err(fault) => Err(fault),
         };
-        let Ok(listing) = listing else { return found.push(folder.into()) };
-        for (name, kind) in
-            listing.iter().filter(|(name, _)| !name.as_bytes().starts_with(b".") || part.starts_with('.'))
+        let Ok(listing) = listing else {
+            return found.push(folder.into());
+        };
+        for (name, kind) in listing
+            .iter()
+            .filter(|(name, _)| !name.as_bytes().starts_with(b".") || part.starts_with('.'))
         {
             if *part != "**" {
                 if fast_glob::glob_match(part, name.as_bytes()) {
@@ -175,7 +206,12 @@ impl Root {
         self.walk(PathBuf::from("/"), path, &mut links)
     }
 
-    fn walk(&self, mut at: PathBuf, path: &Path, links: &mut usize) -> Result<Option<(PathBuf, Kind)>, Fault> {
+    fn walk(
+        &self,
+        mut at: PathBuf,
+        path: &Path,
+        links: &mut usize,
+    ) -> Result<Option<(PathBuf, Kind)>, Fault> {
         let mut kind = Kind::Folder;
         let mut components = path.components();
         while let Some(component) = components.next() {
@@ -184,7 +220,9 @@ impl Root {
                 Component::RootDir => at = PathBuf::from("/"),
                 Component::ParentDir => drop(at.pop()),
                 Component::Normal(name) => {
-                    let Some(found) = self.kind_of(&at, name)? else { return Ok(None) };
+                    let Some(found) = self.kind_of(&at, name)? else {
+                        return Ok(None);
+                    };
                     kind = found;
                     if kind == Kind::Link {
                         *links += 1;
@@ -193,7 +231,9 @@ impl Root {
                         }
                         let target = self.link_target(&at.join(name))?;
                         let end = match self.walk(at, &target, links) {
-                            Ok(None) | Err(Fault::Dangling) if components.next().is_some() => return Ok(None),
+                            Ok(None) | Err(Fault::Dangling) if components.next().is_some() => {
+                                return Ok(None);
+                            }
                             other => other?.ok_or(Fault::Dangling)?,
                         };
                         (at, kind) = end;
@@ -209,7 +249,10 @@ impl Root {
 
     fn kind_of(&self, folder: &Path, name: &OsStr) -> Result<Option<Kind>, Fault> {
         let listing = self.listing(folder)?;
-        Ok(listing.binary_search_by(|(entry, _)| entry.as_os_str().cmp(name)).ok().map(|at| listing[at].1))
+        Ok(listing
+            .binary_search_by(|(entry, _)| entry.as_os_str().cmp(name))
+            .ok()
+            .map(|at| listing[at].1))
     }
 
     fn listing(&self, folder: &Path) -> Listing {
@@ -220,14 +263,23 @@ impl Root {
             entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
             entries.into()
         });
-        self.listings.borrow_mut().insert(folder.into(), listing.clone());
+        self.listings
+            .borrow_mut()
+            .insert(folder.into(), listing.clone());
         listing
     }
 
     fn read_folder(&self, folder: &Path) -> Result<Vec<(OsString, Kind)>, Fault> {
         if !self.covers(folder) {
-            let next = self.mount.strip_prefix(folder).ok().and_then(|rest| rest.iter().next());
-            return Ok(next.map(|name| (name.into(), Kind::Folder)).into_iter().collect());
+            let next = self
+                .mount
+                .strip_prefix(folder)
+                .ok()
+                .and_then(|rest| rest.iter().next());
+            return Ok(next
+                .map(|name| (name.into(), Kind::Folder))
+                .into_iter()
+                .collect());
         }
         match &self.store {
             Store::Disk(base) => {
@@ -248,14 +300,21 @@ impl Root {
             }
             Store::Memory(entries, base) => {
                 let folder = self.stored_at(base, folder);
-                let below = entries.range(folder.clone()..).take_while(|(path, _)| path.starts_with(&folder));
+                let below = entries
+                    .range(folder.clone()..)
+                    .take_while(|(path, _)| path.starts_with(&folder));
                 let describe = |(path, stored): (&PathBuf, &Stored)| {
                     let kind = match stored {
                         Stored::File(_) => Kind::File,
                         Stored::Link(_) => Kind::Link,
                         Stored::Folder => Kind::Folder,
                     };
-                    Some((path.file_name().filter(|_| path.parent() == Some(&folder))?.into(), kind))
+                    Some((
+                        path.file_name()
+                            .filter(|_| path.parent() == Some(&folder))?
+                            .into(),
+                        kind,
+                    ))
                 };
                 Ok(below.filter_map(describe).collect())
             }

@@ -18,7 +18,10 @@ pub(crate) struct Span {
 impl Span {
     /// The size limit on files keeps every offset within 32 bits.
     pub(crate) fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, end: end as u32 }
+        Self {
+            start: start as u32,
+            end: end as u32,
+        }
     }
 
     pub(crate) fn range(self) -> Range<usize> {
@@ -46,7 +49,12 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(path: String, local: String, text: String) -> Arc<Self> {
-        Arc::new(Self { path, local, text, checkpoints: OnceLock::new() })
+        Arc::new(Self {
+            path,
+            local,
+            text,
+            checkpoints: OnceLock::new(),
+        })
     }
 
     pub(crate) fn file_name(&self) -> &str {
@@ -68,18 +76,25 @@ impl Source {
             });
             std::iter::once(START).chain(ends).collect()
         });
-        advance(checkpoints[offset / STRIDE], &bytes[offset - offset % STRIDE..offset])
+        advance(
+            checkpoints[offset / STRIDE],
+            &bytes[offset - offset % STRIDE..offset],
+        )
     }
 }
 
 fn advance(from: Position, bytes: &[u8]) -> Position {
-    let characters = |bytes: &[u8]| bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count() as u32;
+    let characters =
+        |bytes: &[u8]| bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count() as u32;
     match memchr::memrchr(b'\n', bytes) {
         Some(last) => Position {
             line: from.line + memchr::memchr_iter(b'\n', bytes).count() as u32,
             column: 1 + characters(&bytes[last + 1..]),
         },
-        None => Position { line: from.line, column: from.column + characters(bytes) },
+        None => Position {
+            line: from.line,
+            column: from.column + characters(bytes),
+        },
     }
 }
 
@@ -97,7 +112,12 @@ pub(crate) struct Place {
 impl Place {
     /// The file as a whole.
     pub(crate) fn file(source: &Arc<Source>) -> Self {
-        Self { source: source.clone(), span: Span::default(), object: None, field: CompactString::default() }
+        Self {
+            source: source.clone(),
+            span: Span::default(),
+            object: None,
+            field: CompactString::default(),
+        }
     }
 
     pub(crate) fn start(&self) -> Position {
@@ -119,6 +139,12 @@ mod tests {
     fn columns_count_characters_across_checkpoints() {
         let text = format!("a\r\n{}x", "é".repeat(5000));
         let source = Source::new(String::new(), String::new(), text.clone());
-        assert_eq!(source.position(text.len() as u32 - 1), Position { line: 2, column: 5001 });
+        assert_eq!(
+            source.position(text.len() as u32 - 1),
+            Position {
+                line: 2,
+                column: 5001
+            }
+        );
     }
 }

@@ -41,9 +41,11 @@ pub(super) struct Job<'a> {
 
 impl Job<'_> {
     pub(super) fn read(&self, content: &Content) -> Parsed {
-        let may_be_etcd =
-            self.format == Format::Auto && !has_extension(&self.local, &["yaml", "yml", "json", "crt", "conf"]);
-        if self.format == Format::Etcd || may_be_etcd && content.head().is_ok_and(|head| etcd::is_database(&head)) {
+        let may_be_etcd = self.format == Format::Auto
+            && !has_extension(&self.local, &["yaml", "yml", "json", "crt", "conf"]);
+        if self.format == Format::Etcd
+            || may_be_etcd && content.head().is_ok_and(|head| etcd::is_database(&head))
+        {
             return self.etcd(etcd::read(content));
         }
         let bytes = match content.bytes() {
@@ -55,23 +57,40 @@ impl Job<'_> {
                 return self.failed(&"binary data that is no sound certificate", self.needed);
             };
             let mut parsed = self.empty(String::new());
-            parsed.holdings.certificates.push(CertificateFile::found(&parsed.source, certificate));
-            return Parsed { recognised: true, ..parsed };
+            parsed
+                .holdings
+                .certificates
+                .push(CertificateFile::found(&parsed.source, certificate));
+            return Parsed {
+                recognised: true,
+                ..parsed
+            };
         }
         match decode(bytes) {
             Ok(text) => self.text(text),
-            Err(_) if has_extension(&self.local, &["db", "snapshot"]) => self.etcd(etcd::read(content)),
+            Err(_) if has_extension(&self.local, &["db", "snapshot"]) => {
+                self.etcd(etcd::read(content))
+            }
             Err(fault) => self.failed(&fault, self.needed),
         }
     }
 
     pub(super) fn empty(&self, text: String) -> Parsed {
         let source = Source::new(self.path.clone(), self.local.clone(), text);
-        Parsed { source, holdings: Holdings::default(), recognised: false, unread: Vec::new(), etcd: None }
+        Parsed {
+            source,
+            holdings: Holdings::default(),
+            recognised: false,
+            unread: Vec::new(),
+            etcd: None,
+        }
     }
 
     pub(super) fn failed(&self, reason: &dyn ToString, needed: bool) -> Parsed {
-        Parsed { unread: vec![Unread::new(&*self.path, reason.to_string(), needed)], ..self.empty(String::new()) }
+        Parsed {
+            unread: vec![Unread::new(&*self.path, reason.to_string(), needed)],
+            ..self.empty(String::new())
+        }
     }
 
     pub(super) fn etcd(&self, data: Result<EtcdData, String>) -> Parsed {
@@ -87,43 +106,75 @@ impl Job<'_> {
             "ownID": data.own_id,
             "unreadable": data.unreadable,
         });
-        let kind = if self.format == Format::Etcd { "EtcdMembers" } else { "EtcdSnapshot" };
-        parsed.holdings.documents.push(Document::new(&parsed.source, Tree::from_json(&members), kind));
+        let kind = if self.format == Format::Etcd {
+            "EtcdMembers"
+        } else {
+            "EtcdSnapshot"
+        };
+        parsed.holdings.documents.push(Document::new(
+            &parsed.source,
+            Tree::from_json(&members),
+            kind,
+        ));
         for object in &data.objects {
-            parsed.holdings.absorb(objects::take(&parsed.source, Tree::from_json(object), "", self.layouts).holdings);
+            parsed.holdings.absorb(
+                objects::take(&parsed.source, Tree::from_json(object), "", self.layouts).holdings,
+            );
         }
         self.check_nested(&mut parsed);
-        Parsed { recognised: true, etcd: Some(data), ..parsed }
+        Parsed {
+            recognised: true,
+            etcd: Some(data),
+            ..parsed
+        }
     }
 
     fn text(&self, text: String) -> Parsed {
         let mut parsed = self.empty(text);
         let source = parsed.source.clone();
         let text = source.text.as_str();
-        let format = if self.format == Format::Auto { guess(&self.local, text) } else { self.format };
+        let format = if self.format == Format::Auto {
+            guess(&self.local, text)
+        } else {
+            self.format
+        };
         parsed.recognised = self.format != Format::Auto;
         let is_crowded = || text.len() > MAX_ADDRESSES && count_addresses(text) > MAX_ADDRESSES;
-        if !matches!(format, Format::Yaml | Format::Auto | Format::Text) && text.len() > MAX_SETTINGS_FILE {
-            return self
-                .failed(&format!("larger than the limit of {} MiB for its format", MAX_SETTINGS_FILE >> 20), true);
+        if !matches!(format, Format::Yaml | Format::Auto | Format::Text)
+            && text.len() > MAX_SETTINGS_FILE
+        {
+            return self.failed(
+                &format!(
+                    "larger than the limit of {} MiB for its format",
+                    MAX_SETTINGS_FILE >> 20
+                ),
+                true,
+            );
         } else if !matches!(format, Format::Yaml | Format::Auto) && is_crowded() {
             return self.failed(&too_many_addresses().reason, true);
         }
         let tree = match format {
             Format::Yaml | Format::Auto => self.yaml(&mut parsed).map(|()| None),
             Format::Kubeconfig => self.yaml(&mut parsed).and_then(|()| {
-                let has_server =
-                    parsed.holdings.of_kind("Config").any(|config| !config.tree.get(kubeconfig::OTHERS).is_null());
-                has_server
-                    .then_some(None)
-                    .ok_or_else(|| SyntaxError::new(0, "it is empty or cut short, and names no server"))
+                let has_server = parsed
+                    .holdings
+                    .of_kind("Config")
+                    .any(|config| !config.tree.get(kubeconfig::OTHERS).is_null());
+                has_server.then_some(None).ok_or_else(|| {
+                    SyntaxError::new(0, "it is empty or cut short, and names no server")
+                })
             }),
-            Format::Certificate | Format::Authority => self.certificates(&mut parsed).map(|()| None),
+            Format::Certificate | Format::Authority => {
+                self.certificates(&mut parsed).map(|()| None)
+            }
             Format::PublicKeys | Format::Presence | Format::Etcd => Ok(Some(("", Tree::Null))),
             Format::Text => Ok(Some(("Text", as_text(text)))),
             Format::Env => Ok(Some(("Environment", env::parse(text)))),
             Format::Unit => Ok(Some(("Unit", unit::parse(text)))),
-            Format::Flags => Ok(Some(("Flags", Tree::list(words::split(text, &Scalar::at(0, text)))))),
+            Format::Flags => Ok(Some((
+                "Flags",
+                Tree::list(words::split(text, &Scalar::at(0, text))),
+            ))),
             Format::Hosts => Ok(Some(("Hosts", hosts::parse(text)))),
             Format::Blocks => blocks::parse(text).map(|tree| Some(("Blocks", tree))),
             Format::Haproxy => Ok(Some(("Proxy", proxy::haproxy(text)))),
@@ -134,15 +185,32 @@ impl Job<'_> {
             let cause = ambiguity(text).filter(|_| !error.reason.contains("limit"));
             let needed = self.needed && (self.format != Format::Auto || cause != Some(TEMPLATE))
                 || error.reason.contains("limit");
-            let hint = if text.contains('\u{a0}') { "; it holds a non-breaking space, as pasted text may" } else { "" };
-            let reason = cause.map_or(format!("does not parse: {}{hint}", error.reason), str::to_owned);
-            parsed.unread.push(Unread { line, ..Unread::new(&*self.path, reason, needed) });
+            let hint = if text.contains('\u{a0}') {
+                "; it holds a non-breaking space, as pasted text may"
+            } else {
+                ""
+            };
+            let reason = cause.map_or(
+                format!("does not parse: {}{hint}", error.reason),
+                str::to_owned,
+            );
+            parsed.unread.push(Unread {
+                line,
+                ..Unread::new(&*self.path, reason, needed)
+            });
             (!matches!(format, Format::Certificate | Format::Authority) && !is_crowded())
                 .then(|| ("Unparsed", as_text(text)))
         });
         if let Some((kind, tree)) = tree {
-            let kind = if self.kind.is_empty() || kind == "Unparsed" { kind } else { self.kind };
-            parsed.holdings.documents.push(Document { kind: kind.into(), ..Document::new(&source, tree, kind) });
+            let kind = if self.kind.is_empty() || kind == "Unparsed" {
+                kind
+            } else {
+                self.kind
+            };
+            parsed.holdings.documents.push(Document {
+                kind: kind.into(),
+                ..Document::new(&source, tree, kind)
+            });
         }
         parsed
     }
@@ -162,7 +230,9 @@ impl Job<'_> {
             for document in taken.holdings.documents.iter_mut().filter(|_| is_large) {
                 // An object counts as one even if it holds none.
                 let mut count = 0;
-                document.tree.each_scalar_mut(&mut |scalar| count += count_addresses(&scalar.text));
+                document
+                    .tree
+                    .each_scalar_mut(&mut |scalar| count += count_addresses(&scalar.text));
                 addresses.fetch_add(count.max(1), Ordering::Relaxed);
             }
             taken.holdings.documents.shrink_to_fit();
@@ -171,18 +241,31 @@ impl Job<'_> {
         if is_over() {
             return Err(too_many_addresses());
         }
-        kept.into_iter().for_each(|holdings| parsed.holdings.absorb(holdings));
+        kept.into_iter()
+            .for_each(|holdings| parsed.holdings.absorb(holdings));
         self.check_nested(parsed);
         let recognised = recognised.into_inner();
         parsed.recognised |= recognised;
         match error {
             Some(error) => Err(error),
-            None if !recognised && ambiguity(&source.text).is_some_and(|cause| cause != TEMPLATE) => {
+            None if !recognised
+                && ambiguity(&source.text).is_some_and(|cause| cause != TEMPLATE) =>
+            {
                 parsed.holdings = Holdings::default();
-                Err(SyntaxError { offset: 0, reason: String::new() })
+                Err(SyntaxError {
+                    offset: 0,
+                    reason: String::new(),
+                })
             }
-            None if !recognised && self.needed && source.text.trim().is_empty() && self.format == Format::Auto => {
-                Err(SyntaxError { offset: 0, reason: "it is empty".into() })
+            None if !recognised
+                && self.needed
+                && source.text.trim().is_empty()
+                && self.format == Format::Auto =>
+            {
+                Err(SyntaxError {
+                    offset: 0,
+                    reason: "it is empty".into(),
+                })
             }
             None => Ok(()),
         }
@@ -192,9 +275,17 @@ impl Job<'_> {
     fn check_nested(&self, parsed: &mut Parsed) {
         for selector in &self.layouts.nested {
             selector.each(&parsed.holdings, &mut |value| {
-                let Err(error) = yaml::parse(&value.scalar.text) else { return };
-                let at = value.scalar.alignment(&value.source.text).span(error.offset..error.offset);
-                let reason = format!("the YAML in {} does not parse: {}", value.field, error.reason);
+                let Err(error) = yaml::parse(&value.scalar.text) else {
+                    return;
+                };
+                let at = value
+                    .scalar
+                    .alignment(&value.source.text)
+                    .span(error.offset..error.offset);
+                let reason = format!(
+                    "the YAML in {} does not parse: {}",
+                    value.field, error.reason
+                );
                 parsed.unread.push(Unread {
                     line: Some(value.source.position(at.start).line),
                     ..Unread::new(&*self.path, reason, self.needed)
@@ -207,12 +298,21 @@ impl Job<'_> {
     fn certificates(&self, parsed: &mut Parsed) -> Result<(), SyntaxError> {
         let certificates = x509::certificates(&parsed.source.text)?;
         if certificates.is_empty() && self.format != Format::Auto {
-            return Err(SyntaxError { offset: 0, reason: "it holds no certificate".into() });
+            return Err(SyntaxError {
+                offset: 0,
+                reason: "it holds no certificate".into(),
+            });
         }
         parsed.recognised |= !certificates.is_empty();
-        let count = if self.format == Format::Certificate { 1 } else { usize::MAX };
-        let found =
-            certificates.into_iter().take(count).map(|certificate| CertificateFile::found(&parsed.source, certificate));
+        let count = if self.format == Format::Certificate {
+            1
+        } else {
+            usize::MAX
+        };
+        let found = certificates
+            .into_iter()
+            .take(count)
+            .map(|certificate| CertificateFile::found(&parsed.source, certificate));
         parsed.holdings.certificates.extend(found);
         Ok(())
     }
@@ -220,15 +320,25 @@ impl Job<'_> {
 
 /// Stops one past the limit.
 fn count_addresses(text: &str) -> usize {
-    addresses_in(text).filter(|mention| mention.host.ip().is_some_and(is_routable)).take(MAX_ADDRESSES + 1).count()
+    addresses_in(text)
+        .filter(|mention| mention.host.ip().is_some_and(is_routable))
+        .take(MAX_ADDRESSES + 1)
+        .count()
 }
 
 fn too_many_addresses() -> SyntaxError {
-    SyntaxError::new(0, format!("it holds more than the limit of {MAX_ADDRESSES} addresses or objects to judge"))
+    SyntaxError::new(
+        0,
+        format!("it holds more than the limit of {MAX_ADDRESSES} addresses or objects to judge"),
+    )
 }
 
 /// A text's addresses are found by line, which spares a second copy of a large file.
 fn as_text(text: &str) -> Tree {
     let is_kept = |(_, line): &(usize, &str)| text.len() < 1 << 20 || has_address(line);
-    Tree::list(crate::syntax::lines(text).filter(is_kept).map(|(offset, line)| Scalar::at(offset, line)))
+    Tree::list(
+        crate::syntax::lines(text)
+            .filter(is_kept)
+            .map(|(offset, line)| Scalar::at(offset, line)),
+    )
 }

@@ -30,7 +30,10 @@ impl Document {
     pub(super) fn new(source: &Arc<Source>, tree: Tree, kind: &str) -> Self {
         let own_kind = tree.get("kind").text();
         let metadata = tree.get("metadata");
-        let (name, namespace) = (metadata.get("name").text(), metadata.get("namespace").text());
+        let (name, namespace) = (
+            metadata.get("name").text(),
+            metadata.get("namespace").text(),
+        );
         let label = match (own_kind, namespace, name) {
             ("" | "Config", _, _) => None,
             (kind, _, "") => Some(kind.into()),
@@ -61,11 +64,17 @@ impl Document {
     /// A Pod that is on a node or came from no API server, in a file too small to be an export.
     pub(super) fn may_be_static_pod(&self) -> bool {
         let is_on_node = self.source.local.starts_with('/');
-        self.kind == "Pod" && (self.uid().is_empty() || is_on_node) && self.source.text.len() < 256 << 10
+        self.kind == "Pod"
+            && (self.uid().is_empty() || is_on_node)
+            && self.source.text.len() < 256 << 10
     }
 
     pub(crate) fn is_mirror_pod(&self) -> bool {
-        self.kind == "Pod" && !self.tree.at(&["metadata", "annotations", "kubernetes.io/config.mirror"]).is_null()
+        self.kind == "Pod"
+            && !self
+                .tree
+                .at(&["metadata", "annotations", "kubernetes.io/config.mirror"])
+                .is_null()
     }
 
     /// False for a personal kubeconfig that names no authority, since it may be any cluster's.
@@ -76,15 +85,31 @@ impl Document {
     /// A scalar of this document's tree as a selected value.
     pub(crate) fn value<'a>(&'a self, tree: &'a Tree, field: &'a str) -> Option<Selected<'a>> {
         let scalar = tree.scalar()?;
-        Some(Selected { scalar, source: &self.source, object: self.label.as_ref(), field, document: Some(self) })
+        Some(Selected {
+            scalar,
+            source: &self.source,
+            object: self.label.as_ref(),
+            field,
+            document: Some(self),
+        })
     }
 
     /// The place of a scalar of this document's tree; for anything else, of the document's name.
     pub(crate) fn place(&self, tree: &Tree, field: &str) -> Place {
-        let anchor =
-            [tree, self.tree.at(&["metadata", "name"]), self.tree.get("kind")].into_iter().find_map(Tree::scalar);
+        let anchor = [
+            tree,
+            self.tree.at(&["metadata", "name"]),
+            self.tree.get("kind"),
+        ]
+        .into_iter()
+        .find_map(Tree::scalar);
         let span = anchor.map(|scalar| scalar.span).unwrap_or_default();
-        Place { source: self.source.clone(), span, object: self.label.clone(), field: field.into() }
+        Place {
+            source: self.source.clone(),
+            span,
+            object: self.label.clone(),
+            field: field.into(),
+        }
     }
 
     pub(crate) fn name_place(&self) -> Place {
@@ -93,7 +118,13 @@ impl Document {
 
     pub(crate) fn select(&self, path: &TreePath, visit: &mut dyn FnMut(Selected)) {
         path.select(&self.tree, &self.source.text, &mut |scalar, field| {
-            visit(Selected { scalar, source: &self.source, object: self.label.as_ref(), field, document: Some(self) });
+            visit(Selected {
+                scalar,
+                source: &self.source,
+                object: self.label.as_ref(),
+                field,
+                document: Some(self),
+            });
         });
     }
 
@@ -123,7 +154,11 @@ pub(crate) struct CertificateFile {
 impl CertificateFile {
     pub(super) fn found(source: &Arc<Source>, certificate: Certificate) -> Self {
         Self {
-            place: Place { span: certificate.span, field: "subjectAltName".into(), ..Place::file(source) },
+            place: Place {
+                span: certificate.span,
+                field: "subjectAltName".into(),
+                ..Place::file(source)
+            },
             program: CompactString::default(),
             setting: CompactString::default(),
             named_at: None,
@@ -155,11 +190,15 @@ impl Holdings {
 
     /// The running copy of a program.
     pub(crate) fn program(&self, name: &str) -> Option<&Program> {
-        self.programs.iter().find(|program| program.name == name && !program.is_shadowed)
+        self.programs
+            .iter()
+            .find(|program| program.name == name && !program.is_shadowed)
     }
 
     pub(crate) fn of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Document> {
-        self.documents.iter().filter(move |document| document.kind == kind)
+        self.documents
+            .iter()
+            .filter(move |document| document.kind == kind)
     }
 
     /// The API server's serving certificate.
@@ -168,6 +207,8 @@ impl Holdings {
     }
 
     pub(crate) fn certificate(&self, program: &str, setting: &str) -> Option<&CertificateFile> {
-        self.certificates.iter().find(|file| file.program == program && file.setting == setting)
+        self.certificates
+            .iter()
+            .find(|file| file.program == program && file.setting == setting)
     }
 }

@@ -9,22 +9,39 @@ pub(super) const OTHERS: &str = "other-clusters";
 
 pub(super) fn is_kubeconfig(tree: &Tree) -> bool {
     matches!(tree.get("kind").text(), "Config" | "")
-        && tree.get("clusters").items().iter().any(|entry| !entry.at(&["cluster", "server"]).is_null())
+        && tree
+            .get("clusters")
+            .items()
+            .iter()
+            .any(|entry| !entry.at(&["cluster", "server"]).is_null())
 }
 
 /// Leaves the current context's cluster under `clusters`, and its user's `client-certificate` path at the top.
 /// Returns the embedded certificates.
 pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
     let mut tree = std::mem::take(&mut document.tree);
-    let named = |list: &str, name: &str| tree.get(list).items().iter().position(|item| item.get("name").text() == name);
+    let named = |list: &str, name: &str| {
+        tree.get(list)
+            .items()
+            .iter()
+            .position(|item| item.get("name").text() == name)
+    };
     let context = named("contexts", tree.get("current-context").text());
-    let context = context.map_or(&Tree::Null, |index| tree.get("contexts").items()[index].get("context"));
+    let context = context.map_or(&Tree::Null, |index| {
+        tree.get("contexts").items()[index].get("context")
+    });
     let current = named("clusters", context.get("cluster").text());
-    let user = tree.get("users").items().get(named("users", context.get("user").text()).unwrap_or(0));
+    let user = tree
+        .get("users")
+        .items()
+        .get(named("users", context.get("user").text()).unwrap_or(0));
     let user = user.map_or(&Tree::Null, |user| user.get("user"));
 
     let mut certificates = Vec::new();
-    if let Some(client) = embedded(user.get("client-certificate-data")).into_iter().next() {
+    if let Some(client) = embedded(user.get("client-certificate-data"))
+        .into_iter()
+        .next()
+    {
         certificates.push(CertificateFile {
             setting: "client-certificate".into(),
             ..CertificateFile::found(&document.source, client)
@@ -32,10 +49,14 @@ pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
     }
     let client_path = user.get("client-certificate").clone();
     let (mut used, mut others) = (Vec::new(), Vec::new());
-    let Tree::List(entries) = tree.remove("clusters") else { return certificates };
+    let Tree::List(entries) = tree.remove("clusters") else {
+        return certificates;
+    };
     for (index, mut entry) in entries.into_iter().enumerate() {
-        let authority =
-            entry.get_mut("cluster").map(|cluster| cluster.remove("certificate-authority-data")).unwrap_or_default();
+        let authority = entry
+            .get_mut("cluster")
+            .map(|cluster| cluster.remove("certificate-authority-data"))
+            .unwrap_or_default();
         if current.is_none_or(|current| current == index) {
             for authority in embedded(&authority) {
                 document.authorities.push(authority.thumbprint);
@@ -54,8 +75,11 @@ pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
         document.authorities.clear();
     }
     document.kind = "Config".into();
-    document.tree =
-        Tree::map([("clusters", Tree::List(used)), (OTHERS, Tree::List(others)), ("client-certificate", client_path)]);
+    document.tree = Tree::map([
+        ("clusters", Tree::List(used)),
+        (OTHERS, Tree::List(others)),
+        ("client-certificate", client_path),
+    ]);
     certificates
 }
 
@@ -68,9 +92,15 @@ pub(super) fn set_aside(document: &mut Document) {
 }
 
 fn embedded(data: &Tree) -> Vec<Certificate> {
-    let Some(Scalar { text, span }) = data.scalar() else { return Vec::new() };
-    let pem = x509::decode_base64(text).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+    let Some(Scalar { text, span }) = data.scalar() else {
+        return Vec::new();
+    };
+    let pem = x509::decode_base64(text)
+        .and_then(|bytes| String::from_utf8(bytes).ok())
+        .unwrap_or_default();
     let mut certificates = x509::certificates(&pem).unwrap_or_default();
-    certificates.iter_mut().for_each(|certificate| certificate.span = *span);
+    certificates
+        .iter_mut()
+        .for_each(|certificate| certificate.span = *span);
     certificates
 }

@@ -24,19 +24,49 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
         matches(name, file.local.rsplit('/').next().unwrap_or_default())
     };
     let mut specs = layouts.all.iter().flat_map(|layout| &layout.file);
-    let spec = specs.find(|spec| spec.loose && spec.path.iter().any(is_named)).cloned().unwrap_or_default();
-    let FileSpec { reader, kind, program, setting, .. } = spec;
+    let spec = specs
+        .find(|spec| spec.loose && spec.path.iter().any(is_named))
+        .cloned()
+        .unwrap_or_default();
+    let FileSpec {
+        reader,
+        kind,
+        program,
+        setting,
+        ..
+    } = spec;
     let mut services = layouts.all.iter().flat_map(|layout| &layout.service);
-    let service =
-        services.find(|service| service.env_files.iter().any(|path| path.ends_with(".env") && is_named(path)));
+    let service = services.find(|service| {
+        service
+            .env_files
+            .iter()
+            .any(|path| path.ends_with(".env") && is_named(path))
+    });
 
-    let format = if service.is_some() { Format::Env } else { reader };
+    let format = if service.is_some() {
+        Format::Env
+    } else {
+        reader
+    };
     let kind = kind.as_deref().unwrap_or_default();
-    let job = Job { path: file.path.clone(), local: file.local.clone(), format, kind, needed: file.needed, layouts };
+    let job = Job {
+        path: file.path.clone(),
+        local: file.local.clone(),
+        format,
+        kind,
+        needed: file.needed,
+        layouts,
+    };
     let mut parsed = job.read(&file.content);
     let holdings = &mut parsed.holdings;
-    for document in holdings.documents.iter_mut().filter(|document| document.program.is_empty()) {
-        let reader = program.as_deref().or((document.kind == "Config").then_some("kubectl"));
+    for document in holdings
+        .documents
+        .iter_mut()
+        .filter(|document| document.program.is_empty())
+    {
+        let reader = program
+            .as_deref()
+            .or((document.kind == "Config").then_some("kubectl"));
         document.program = reader.unwrap_or_default().into();
     }
     for certificate in holdings.certificates.iter_mut().take(1) {
@@ -63,7 +93,12 @@ fn programs(holdings: &Holdings, service: Option<&ServiceSpec>, layouts: &Layout
     for document in &holdings.documents {
         if document.kind == "Unit" {
             let mut services = layouts.all.iter().flat_map(|layout| &layout.service);
-            let started = services.find(|known| known.units.iter().any(|unit| unit == document.source.file_name()));
+            let started = services.find(|known| {
+                known
+                    .units
+                    .iter()
+                    .any(|unit| unit == document.source.file_name())
+            });
             if let Some(spec) = started.and_then(|started| layouts.program(&started.program)) {
                 let program = service::from_unit(document, spec);
                 found.extend(program.delegates(spec));
@@ -75,20 +110,29 @@ fn programs(holdings: &Holdings, service: Option<&ServiceSpec>, layouts: &Layout
             ("KubeletConfiguration", _) => "kubelet",
             _ => continue,
         };
-        let Some(spec) = layouts.program(name) else { continue };
+        let Some(spec) = layouts.program(name) else {
+            continue;
+        };
         let mut program = Program::named(name);
-        let word = |scalar| Word { scalar, source: document.source.clone() };
+        let word = |scalar| Word {
+            scalar,
+            source: document.source.clone(),
+        };
         if let Some(service) = service {
-            let entries = document
-                .tree
-                .entries()
-                .iter()
-                .filter_map(|(name, value)| Some((name.text.clone(), word(value.scalar()?.clone()))));
+            let entries = document.tree.entries().iter().filter_map(|(name, value)| {
+                Some((name.text.clone(), word(value.scalar()?.clone())))
+            });
             let variables: Vec<_> = entries.collect();
-            let holders =
-                variables.iter().filter(|(name, _)| service.flag_variables.as_ref().is_some_and(|p| matches(p, name)));
-            let command: Vec<Word> =
-                holders.flat_map(|(_, value)| words::split(&document.source.text, &value.scalar)).map(word).collect();
+            let holders = variables.iter().filter(|(name, _)| {
+                service
+                    .flag_variables
+                    .as_ref()
+                    .is_some_and(|p| matches(p, name))
+            });
+            let command: Vec<Word> = holders
+                .flat_map(|(_, value)| words::split(&document.source.text, &value.scalar))
+                .map(word)
+                .collect();
             program.apply(spec, variable_settings(spec, &variables, None));
             program.apply(spec, flag_settings(&command, None));
         } else {

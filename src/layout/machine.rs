@@ -78,27 +78,44 @@ pub(crate) struct Machine {
 impl Machine {
     /// Whether the file is a manifest that another one hides, and so does not run.
     pub(crate) fn is_shadowed(&self, source: &Arc<Source>) -> bool {
-        self.shadowed.iter().any(|(_, hidden)| Arc::ptr_eq(&hidden.source, source))
+        self.shadowed
+            .iter()
+            .any(|(_, hidden)| Arc::ptr_eq(&hidden.source, source))
     }
 }
 
-pub(crate) fn read_machine(input: &mut NodeInput, reading: &Reading) -> (Machine, Holdings, Vec<Unread>) {
+pub(crate) fn read_machine(
+    input: &mut NodeInput,
+    reading: &Reading,
+) -> (Machine, Holdings, Vec<Unread>) {
     let mut reader = Reader::new(&input.root, &input.info, reading);
     let mut machine = Machine {
         path: input.path.clone(),
         folder: input.folder.clone(),
-        layouts: reader.layouts.iter().filter(|l| !l.detect.is_empty()).map(|layout| layout.name.clone()).collect(),
+        layouts: reader
+            .layouts
+            .iter()
+            .filter(|l| !l.detect.is_empty())
+            .map(|layout| layout.name.clone())
+            .collect(),
         info: input.info.clone(),
         interfaces: input.interfaces.take(),
         ..Machine::default()
     };
     let mut programs: Vec<Program> = Vec::new();
-    for service in reader.layouts.clone().into_iter().flat_map(|layout| &layout.service) {
+    for service in reader
+        .layouts
+        .clone()
+        .into_iter()
+        .flat_map(|layout| &layout.service)
+    {
         let spec = reading
             .layouts
             .program(&service.program)
             .filter(|spec| programs.iter().all(|known| known.name != spec.name));
-        let Some((spec, mut program)) = spec.and_then(|spec| Some((spec, reader.service(service, spec)?))) else {
+        let Some((spec, mut program)) =
+            spec.and_then(|spec| Some((spec, reader.service(service, spec)?)))
+        else {
             continue;
         };
         reader.read_own_config(&mut program, spec);
@@ -108,55 +125,94 @@ pub(crate) fn read_machine(input: &mut NodeInput, reading: &Reading) -> (Machine
     }
     let manifests = reader.static_pods(&mut programs, &mut machine);
     for program in programs.iter_mut().filter(|program| !program.is_shadowed) {
-        let Some(spec) = reading.layouts.program(&program.name) else { continue };
+        let Some(spec) = reading.layouts.program(&program.name) else {
+            continue;
+        };
         if program.pod.is_some() {
             reader.read_own_config(program, spec);
         }
-        spec.reads.iter().for_each(|reference| reader.follow(program, spec, reference, &mut machine));
+        spec.reads
+            .iter()
+            .for_each(|reference| reader.follow(program, spec, reference, &mut machine));
     }
-    for file in reader.layouts.clone().into_iter().flat_map(|layout| &layout.file) {
+    for file in reader
+        .layouts
+        .clone()
+        .into_iter()
+        .flat_map(|layout| &layout.file)
+    {
         reader.layout_file(file, manifests.as_deref(), &mut machine);
     }
     reader.kubeconfigs(&mut machine);
     machine.boot_repair = reader.boot_repair();
     machine.assignments = network::assignments(&reader.holdings);
     // Static pods' programs were set aside above, so any that is left comes from a file that nothing runs.
-    reader.holdings.programs.retain(|program| program.pod.as_ref().is_some_and(|pod| pod.source.text.is_empty()));
+    reader.holdings.programs.retain(|program| {
+        program
+            .pod
+            .as_ref()
+            .is_some_and(|pod| pod.source.text.is_empty())
+    });
     reader.holdings.programs.extend(programs);
-    machine.generated = reader.layouts.iter().flat_map(|layout| layout.generated.clone()).collect();
-    let mut essentials = reader.layouts.iter().map(|layout| &layout.essential_settings).filter(|any| !any.is_empty());
-    machine.lacks_settings = essentials.any(|any| !any.iter().any(|selector| selector.finds_any(&reader.holdings)));
+    machine.generated = reader
+        .layouts
+        .iter()
+        .flat_map(|layout| layout.generated.clone())
+        .collect();
+    let mut essentials = reader
+        .layouts
+        .iter()
+        .map(|layout| &layout.essential_settings)
+        .filter(|any| !any.is_empty());
+    machine.lacks_settings = essentials.any(|any| {
+        !any.iter()
+            .any(|selector| selector.finds_any(&reader.holdings))
+    });
     machine.files = reader.files;
     (machine, reader.holdings, reader.unread)
 }
 
 impl Reader<'_> {
     fn layout_file(&mut self, file: &FileSpec, manifests: Option<&Path>, machine: &mut Machine) {
-        let (program, setting) =
-            (file.program.as_deref().unwrap_or_default(), file.setting.as_deref().unwrap_or_default());
+        let (program, setting) = (
+            file.program.as_deref().unwrap_or_default(),
+            file.setting.as_deref().unwrap_or_default(),
+        );
         // A default certificate counts only while no setting names another.
         let is_named = !setting.is_empty() && self.holdings.certificate(program, setting).is_some();
         for pattern in file.path.iter().filter(|_| !is_named) {
             if file.secret {
                 if self.absence(Path::new(pattern), || false) == Presence::Absent {
-                    machine.absent.push((Place::file(&self.missing(Path::new(pattern), Presence::Absent)), None));
+                    machine.absent.push((
+                        Place::file(&self.missing(Path::new(pattern), Presence::Absent)),
+                        None,
+                    ));
                 }
                 continue;
             }
             let paths = self.root.expand(pattern);
             if paths.is_empty() && file.expected {
                 let path = Path::new(pattern);
-                if self.absence(path, || path.parent().is_some_and(|folder| self.root.exists(folder)))
-                    == Presence::Absent
+                if self.absence(path, || {
+                    path.parent().is_some_and(|folder| self.root.exists(folder))
+                }) == Presence::Absent
                 {
-                    machine.absent.push((Place::file(&self.missing(path, Presence::Absent)), None));
+                    machine
+                        .absent
+                        .push((Place::file(&self.missing(path, Presence::Absent)), None));
                 }
             }
             for path in paths {
-                let is_inert = |pattern: &String| fast_glob::glob_match(pattern, path.as_os_str().as_encoded_bytes());
+                let is_inert = |pattern: &String| {
+                    fast_glob::glob_match(pattern, path.as_os_str().as_encoded_bytes())
+                };
                 let is_skipped = pattern.contains('*')
                     && (manifests.is_some_and(|folder| path.starts_with(folder))
-                        || self.layouts.iter().flat_map(|layout| &layout.inert).any(is_inert));
+                        || self
+                            .layouts
+                            .iter()
+                            .flat_map(|layout| &layout.inert)
+                            .any(is_inert));
                 if is_skipped {
                     continue;
                 }
@@ -165,8 +221,9 @@ impl Reader<'_> {
                     self.used_by(&opened, program, setting, file.reader, machine);
                     // The kubelet runs only what is in its folder.
                     let documents = self.holdings.documents[opened.documents.clone()].iter_mut();
-                    for pod in documents.filter(|pod| pod.kind == "Pod" && opened.is_new && file.reader == Format::Auto)
-                    {
+                    for pod in documents.filter(|pod| {
+                        pod.kind == "Pod" && opened.is_new && file.reader == Format::Auto
+                    }) {
                         pod.kind = if kind.is_empty() { "InertPod" } else { kind }.into();
                     }
                     if let Some(word) = file.collect_lines.as_ref().filter(|_| opened.is_new) {
@@ -179,25 +236,57 @@ impl Reader<'_> {
 
     /// Finds the node's authority, sets other clusters' kubeconfigs aside, and reads the kubelet's client certificate.
     fn kubeconfigs(&mut self, machine: &mut Machine) {
-        let mut own: Vec<_> = self.holdings.of_kind("Config").filter(|config| !config.authorities.is_empty()).collect();
-        own.sort_by_key(|config| (config.program != "kubelet", matches!(&*config.program, "" | "kubectl")));
-        if let Some(config) = own.first().filter(|config| machine.authorities.is_empty() || config.program == "kubelet")
+        let mut own: Vec<_> = self
+            .holdings
+            .of_kind("Config")
+            .filter(|config| !config.authorities.is_empty())
+            .collect();
+        own.sort_by_key(|config| {
+            (
+                config.program != "kubelet",
+                matches!(&*config.program, "" | "kubectl"),
+            )
+        });
+        if let Some(config) = own
+            .first()
+            .filter(|config| machine.authorities.is_empty() || config.program == "kubelet")
         {
             machine.authorities.extend(&config.authorities);
         }
         let mut client: Option<CompactString> = None;
-        for config in self.holdings.documents.iter_mut().filter(|document| document.kind == "Config") {
-            let is_foreign =
-                !config.authorities.is_empty() && !config.authorities.iter().any(|ca| machine.authorities.contains(ca));
+        for config in self
+            .holdings
+            .documents
+            .iter_mut()
+            .filter(|document| document.kind == "Config")
+        {
+            let is_foreign = !config.authorities.is_empty()
+                && !config
+                    .authorities
+                    .iter()
+                    .any(|ca| machine.authorities.contains(ca));
             if is_foreign && matches!(&*config.program, "" | "kubectl") {
                 kubeconfig::set_aside(config);
             } else if config.program == "kubelet" && client.is_none() {
-                client = config.tree.get("client-certificate").scalar().map(|path| path.text.clone());
+                client = config
+                    .tree
+                    .get("client-certificate")
+                    .scalar()
+                    .map(|path| path.text.clone());
             }
         }
-        let path = client.map(|path| PathBuf::from(self.substitute(&path))).filter(|path| path.is_absolute());
-        if let Some(opened) = path.and_then(|path| self.open(&path, Format::Certificate, "", true)) {
-            self.used_by(&opened, "kubelet", "client-certificate", Format::Certificate, machine);
+        let path = client
+            .map(|path| PathBuf::from(self.substitute(&path)))
+            .filter(|path| path.is_absolute());
+        if let Some(opened) = path.and_then(|path| self.open(&path, Format::Certificate, "", true))
+        {
+            self.used_by(
+                &opened,
+                "kubelet",
+                "client-certificate",
+                Format::Certificate,
+                machine,
+            );
         }
     }
 }

@@ -38,7 +38,9 @@ impl<'de> Visitor<'de> for OneOrMany {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Self)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -59,7 +61,10 @@ pub(super) struct Names {
 
 impl Names {
     pub(super) fn new(list: OneOrMany) -> Self {
-        Self { has_patterns: list.iter().any(|name| name.contains(['*', '{', '?'])), list }
+        Self {
+            has_patterns: list.iter().any(|name| name.contains(['*', '{', '?'])),
+            list,
+        }
     }
 
     pub(super) fn is_any(&self) -> bool {
@@ -67,7 +72,9 @@ impl Names {
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
-        self.list.iter().any(|known| known == name || self.has_patterns && matches(known, name))
+        self.list
+            .iter()
+            .any(|known| known == name || self.has_patterns && matches(known, name))
     }
 
     pub(super) fn allows(&self, name: &str) -> bool {

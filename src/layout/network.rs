@@ -28,7 +28,9 @@ impl Assignment {
     pub(crate) fn covers(&self, address: &Interface) -> bool {
         match self {
             Self::Static { ip, .. } => *ip == address.ip,
-            Self::Leased { interface, ipv6, .. } => *ipv6 == address.ip.is_ipv6() && matches(interface, &address.name),
+            Self::Leased {
+                interface, ipv6, ..
+            } => *ipv6 == address.ip.is_ipv6() && matches(interface, &address.name),
         }
     }
 }
@@ -38,14 +40,26 @@ struct Found(Vec<Assignment>);
 
 impl Found {
     fn fixed(&mut self, document: &Document, text: &str) {
-        let ip = addresses_in(text).next().and_then(|mention| mention.host.ip());
-        self.0.extend(ip.map(|ip| Assignment::Static { ip, file: document.source.local.clone() }));
+        let ip = addresses_in(text)
+            .next()
+            .and_then(|mention| mention.host.ip());
+        self.0.extend(ip.map(|ip| Assignment::Static {
+            ip,
+            file: document.source.local.clone(),
+        }));
     }
 
     fn leased(&mut self, document: &Document, interface: &str, [ipv4, ipv6]: [bool; 2]) {
         let interface = CompactString::from(if interface.is_empty() { "*" } else { interface });
-        for (_, ipv6) in [(ipv4, false), (ipv6, true)].into_iter().filter(|(is_on, _)| *is_on) {
-            self.0.push(Assignment::Leased { interface: interface.clone(), ipv6, file: document.source.local.clone() });
+        for (_, ipv6) in [(ipv4, false), (ipv6, true)]
+            .into_iter()
+            .filter(|(is_on, _)| *is_on)
+        {
+            self.0.push(Assignment::Leased {
+                interface: interface.clone(),
+                ipv6,
+                file: document.source.local.clone(),
+            });
         }
     }
 }
@@ -54,9 +68,15 @@ pub(super) fn assignments(holdings: &Holdings) -> Vec<Assignment> {
     let mut found = Found::default();
     netplan(&visible(holdings, "Netplan"), &mut found);
     networkd(&visible(holdings, "Networkd"), &mut found);
-    holdings.of_kind("NetworkManager").for_each(|profile| network_manager(profile, &mut found));
-    holdings.of_kind("Ifcfg").for_each(|file| ifcfg(file, &mut found));
-    holdings.of_kind("Ifupdown").for_each(|file| ifupdown(file, &mut found));
+    holdings
+        .of_kind("NetworkManager")
+        .for_each(|profile| network_manager(profile, &mut found));
+    holdings
+        .of_kind("Ifcfg")
+        .for_each(|file| ifcfg(file, &mut found));
+    holdings
+        .of_kind("Ifupdown")
+        .for_each(|file| ifupdown(file, &mut found));
     found.0
 }
 
@@ -64,7 +84,9 @@ pub(super) fn assignments(holdings: &Holdings) -> Vec<Assignment> {
 fn visible<'a>(holdings: &'a Holdings, kind: &'a str) -> Vec<&'a Document> {
     let mut by_name = BTreeMap::new();
     for document in holdings.of_kind(kind) {
-        by_name.entry(document.source.file_name()).or_insert(document);
+        by_name
+            .entry(document.source.file_name())
+            .or_insert(document);
     }
     by_name.into_values().collect()
 }
@@ -73,14 +95,33 @@ fn visible<'a>(holdings: &'a Holdings, kind: &'a str) -> Vec<&'a Document> {
 fn netplan(files: &[&Document], found: &mut Found) {
     let mut switches = BTreeMap::new();
     for file in files {
-        for (id, device) in file.tree.get("network").entries().iter().flat_map(|(_, devices)| devices.entries()) {
+        for (id, device) in file
+            .tree
+            .get("network")
+            .entries()
+            .iter()
+            .flat_map(|(_, devices)| devices.entries())
+        {
             for address in device.get("addresses").items() {
-                found.fixed(file, address.entries().first().map_or(address.text(), |(key, _)| &key.text));
+                found.fixed(
+                    file,
+                    address
+                        .entries()
+                        .first()
+                        .map_or(address.text(), |(key, _)| &key.text),
+                );
             }
-            let by_match = (!device.get("match").is_null()).then(|| device.at(&["match", "name"]).text());
-            let name = device.get("set-name").scalar().map(|name| &*name.text).or(by_match).unwrap_or(&id.text);
-            for (key, ipv6) in
-                [("dhcp4", false), ("dhcp6", true)].into_iter().filter(|(key, _)| !device.get(key).is_null())
+            let by_match =
+                (!device.get("match").is_null()).then(|| device.at(&["match", "name"]).text());
+            let name = device
+                .get("set-name")
+                .scalar()
+                .map(|name| &*name.text)
+                .or(by_match)
+                .unwrap_or(&id.text);
+            for (key, ipv6) in [("dhcp4", false), ("dhcp6", true)]
+                .into_iter()
+                .filter(|(key, _)| !device.get(key).is_null())
             {
                 switches.insert((&id.text, ipv6), (*file, name, device.get(key).is_true()));
             }
@@ -95,33 +136,46 @@ fn netplan(files: &[&Document], found: &mut Found) {
 fn networkd(files: &[&Document], found: &mut Found) {
     let mut taken: Vec<&str> = Vec::new();
     for file in files {
-        let mut names: Vec<&str> =
-            unit::values(&file.tree, "Match", "Name").flat_map(|n| n.text.split_whitespace()).collect();
+        let mut names: Vec<&str> = unit::values(&file.tree, "Match", "Name")
+            .flat_map(|n| n.text.split_whitespace())
+            .collect();
         let is_named = !names.is_empty();
         names.retain(|name| !taken.iter().any(|earlier| matches(earlier, name)));
         if is_named && names.is_empty() {
             continue;
         }
         for section in ["Network", "Address"] {
-            unit::values(&file.tree, section, "Address").for_each(|address| found.fixed(file, &address.text));
+            unit::values(&file.tree, section, "Address")
+                .for_each(|address| found.fixed(file, &address.text));
         }
         let dhcp = unit::values(&file.tree, "Network", "DHCP")
             .last()
             .map(|value| value.text.to_lowercase())
             .unwrap_or_default();
         let is_both = matches!(&*dhcp, "yes" | "true" | "on" | "1" | "both");
-        names.iter().for_each(|name| found.leased(file, name, [is_both || dhcp == "ipv4", is_both || dhcp == "ipv6"]));
+        names.iter().for_each(|name| {
+            found.leased(
+                file,
+                name,
+                [is_both || dhcp == "ipv4", is_both || dhcp == "ipv6"],
+            )
+        });
         taken.extend(names);
     }
 }
 
 fn network_manager(profile: &Document, found: &mut Found) {
-    let value = |section, key| unit::values(&profile.tree, section, key).last().map_or("", |value| &*value.text);
+    let value = |section, key| {
+        unit::values(&profile.tree, section, key)
+            .last()
+            .map_or("", |value| &*value.text)
+    };
     if value("connection", "autoconnect") == "false" {
         return;
     }
     let is_address = |setting: &&Tree| {
-        setting.get("section").text().starts_with("ipv") && setting.get("name").text().starts_with("address")
+        setting.get("section").text().starts_with("ipv")
+            && setting.get("name").text().starts_with("address")
     };
     profile
         .tree
@@ -130,15 +184,28 @@ fn network_manager(profile: &Document, found: &mut Found) {
         .filter(is_address)
         .for_each(|setting| found.fixed(profile, setting.get("value").text()));
     let is_leased = |section| matches!(value(section, "method"), "auto" | "dhcp");
-    found.leased(profile, value("connection", "interface-name"), [is_leased("ipv4"), is_leased("ipv6")]);
+    found.leased(
+        profile,
+        value("connection", "interface-name"),
+        [is_leased("ipv4"), is_leased("ipv6")],
+    );
 }
 
 fn ifcfg(file: &Document, found: &mut Found) {
     let protocol = file.tree.get("BOOTPROTO").text().to_lowercase();
-    let device =
-        file.tree.get("DEVICE").scalar().map_or(file.source.file_name().trim_start_matches("ifcfg-"), |d| &d.text);
+    let device = file
+        .tree
+        .get("DEVICE")
+        .scalar()
+        .map_or(file.source.file_name().trim_start_matches("ifcfg-"), |d| {
+            &d.text
+        });
     let is_leased = matches!(&*protocol, "dhcp" | "bootp");
-    found.leased(file, device, [is_leased, file.tree.get("DHCPV6C").is_true()]);
+    found.leased(
+        file,
+        device,
+        [is_leased, file.tree.get("DHCPV6C").is_true()],
+    );
     for (name, value) in file.tree.entries() {
         if name.text.starts_with("IPADDR") && !is_leased || name.text == "IPV6ADDR" {
             found.fixed(file, value.text());
@@ -153,7 +220,14 @@ fn ifupdown(file: &Document, found: &mut Found) {
             ["iface", name, family, method, ..] => {
                 is_static = method == "static";
                 let is_leased = matches!(method, "dhcp" | "bootp" | "auto");
-                found.leased(file, name, [is_leased && family == "inet", is_leased && family == "inet6"]);
+                found.leased(
+                    file,
+                    name,
+                    [
+                        is_leased && family == "inet",
+                        is_leased && family == "inet6",
+                    ],
+                );
             }
             ["address", address, ..] if is_static => found.fixed(file, address),
             _ => {}

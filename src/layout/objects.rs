@@ -16,10 +16,23 @@ pub(super) struct Taken {
 
 /// `kind` is what a layout calls the file, or empty.
 pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layouts) -> Taken {
-    let shape = || layouts.shapes.iter().find(|shape| shape.fits(&tree)).map_or("", |shape| &shape.kind);
-    let kind = if kind.is_empty() && tree.get("kind").is_null() { shape() } else { kind };
+    let shape = || {
+        layouts
+            .shapes
+            .iter()
+            .find(|shape| shape.fits(&tree))
+            .map_or("", |shape| &shape.kind)
+    };
+    let kind = if kind.is_empty() && tree.get("kind").is_null() {
+        shape()
+    } else {
+        kind
+    };
     let is_object = !tree.get("apiVersion").is_null() && !tree.get("kind").is_null();
-    let mut taken = Taken { recognised: is_object || !kind.is_empty(), ..Taken::default() };
+    let mut taken = Taken {
+        recognised: is_object || !kind.is_empty(),
+        ..Taken::default()
+    };
     let mut document = Document::new(source, tree, kind);
 
     if kubeconfig::is_kubeconfig(&document.tree) {
@@ -37,12 +50,18 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
             if managed.paths.is_empty() {
                 return taken;
             }
-            managed.paths.iter().for_each(|path| path.remove_from(&mut document.tree));
+            managed
+                .paths
+                .iter()
+                .for_each(|path| path.remove_from(&mut document.tree));
         }
     }
     document.authorities = authorities(&document);
     taken.holdings.programs = pods::programs(&document, layouts);
-    taken.holdings.programs.extend(recorded::in_object(&document, layouts));
+    taken
+        .holdings
+        .programs
+        .extend(recorded::in_object(&document, layouts));
     if let Some(program) = taken.holdings.programs.first() {
         document.program = program.name.clone();
     }
@@ -60,10 +79,20 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
 fn token(mut secret: Document) -> Option<Document> {
     if secret.tree.get("keyId").is_null() {
         let is_token = secret.tree.get("type").text() == "kubernetes.io/service-account-token";
-        let token = secret.tree.at(&["data", "token"]).scalar().filter(|_| is_token)?;
+        let token = secret
+            .tree
+            .at(&["data", "token"])
+            .scalar()
+            .filter(|_| is_token)?;
         let id = x509::token_key_id(&x509::decode_base64(&token.text)?)?;
-        let key_id = Tree::Scalar(Scalar { text: id.into(), span: token.span });
-        secret.tree = Tree::map([("metadata", identity(secret.tree.remove("metadata"))), ("keyId", key_id)]);
+        let key_id = Tree::Scalar(Scalar {
+            text: id.into(),
+            span: token.span,
+        });
+        secret.tree = Tree::map([
+            ("metadata", identity(secret.tree.remove("metadata"))),
+            ("keyId", key_id),
+        ]);
     }
     Some(secret)
 }
@@ -73,24 +102,32 @@ fn authorities(document: &Document) -> Vec<x509::Thumbprint> {
     if document.is("ConfigMap", "kube-root-ca.crt") {
         found = x509::thumbprints(document.tree.at(&["data", "ca.crt"]).text());
     } else if document.is("ConfigMap", "cluster-info") {
-        document.each("data.kubeconfig.clusters[].cluster.certificate-authority-data", &mut |data| {
-            let pem = x509::decode_base64(&data.scalar.text).unwrap_or_default();
-            found.extend(x509::thumbprints(&String::from_utf8_lossy(&pem)));
-        });
+        document.each(
+            "data.kubeconfig.clusters[].cluster.certificate-authority-data",
+            &mut |data| {
+                let pem = x509::decode_base64(&data.scalar.text).unwrap_or_default();
+                found.extend(x509::thumbprints(&String::from_utf8_lossy(&pem)));
+            },
+        );
     }
     found
 }
 
 /// The part of `metadata` that tells one object, and one version of it, from another.
 fn identity(metadata: Tree) -> Tree {
-    let Tree::Map(mut entries) = metadata else { return Tree::Null };
+    let Tree::Map(mut entries) = metadata else {
+        return Tree::Null;
+    };
     entries.retain(|(key, _)| is_identity(&key.text));
     entries.shrink_to_fit();
     Tree::Map(entries)
 }
 
 fn is_identity(key: &str) -> bool {
-    matches!(key, "name" | "namespace" | "uid" | "resourceVersion" | "ownerReferences")
+    matches!(
+        key,
+        "name" | "namespace" | "uid" | "resourceVersion" | "ownerReferences"
+    )
 }
 
 /// Cuts an object down to the branches that hold an address. False if there are none.
@@ -99,7 +136,11 @@ fn prune_object(tree: &mut Tree) -> bool {
         return false;
     }
     let metadata = tree.remove("metadata");
-    let metadata = if holds_address(&metadata) { metadata } else { identity(metadata) };
+    let metadata = if holds_address(&metadata) {
+        metadata
+    } else {
+        identity(metadata)
+    };
     prune(tree);
     if let Tree::Map(entries) = tree {
         entries.push((Scalar::unplaced("metadata"), metadata));
@@ -112,7 +153,9 @@ fn holds_address(tree: &Tree) -> bool {
         Tree::Null => false,
         Tree::Scalar(scalar) => has_address(&scalar.text),
         Tree::List(items) => items.iter().any(holds_address),
-        Tree::Map(entries) => entries.iter().any(|(key, value)| has_address(&key.text) || holds_address(value)),
+        Tree::Map(entries) => entries
+            .iter()
+            .any(|(key, value)| has_address(&key.text) || holds_address(value)),
     }
 }
 

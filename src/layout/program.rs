@@ -59,11 +59,16 @@ pub(crate) struct Program {
 
 impl Program {
     pub(super) fn named(name: &str) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Setting> {
-        self.settings.iter().filter(move |setting| setting.name == name)
+        self.settings
+            .iter()
+            .filter(move |setting| setting.name == name)
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Setting> {
@@ -76,14 +81,25 @@ impl Program {
     }
 
     pub(crate) fn hosts(&self, name: &str) -> Vec<Host> {
-        self.all(name).flat_map(|setting| hosts_in(&setting.value.text)).map(|mention| mention.host).collect()
+        self.all(name)
+            .flat_map(|setting| hosts_in(&setting.value.text))
+            .map(|mention| mention.host)
+            .collect()
     }
 
     /// Where a path in its container is on the host.
     pub(crate) fn host_path(&self, path: &str) -> String {
-        let below = |inside: &str| path.strip_prefix(inside).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-        let mounts = self.mounts.iter().filter_map(|(inside, host)| Some((inside.len(), host, below(inside)?)));
-        mounts.max_by_key(|(length, ..)| *length).map_or_else(|| path.into(), |(_, host, rest)| format!("{host}{rest}"))
+        let below = |inside: &str| {
+            path.strip_prefix(inside)
+                .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let mounts = self
+            .mounts
+            .iter()
+            .filter_map(|(inside, host)| Some((inside.len(), host, below(inside)?)));
+        mounts
+            .max_by_key(|(length, ..)| *length)
+            .map_or_else(|| path.into(), |(_, host, rest)| format!("{host}{rest}"))
     }
 
     /// Lays settings over the earlier ones. A name that comes again replaces its old values, unless it accumulates.
@@ -97,17 +113,28 @@ impl Program {
         // The items of one list in a configuration file share a field and all count; of two flags the last does.
         let is_list_item = |setting: &Setting| setting.field.ends_with("[]");
         let mut last = foldhash::HashMap::default();
-        for (index, setting) in layer.iter().enumerate().filter(|(_, setting)| !setting.field.contains('+')) {
+        for (index, setting) in layer
+            .iter()
+            .enumerate()
+            .filter(|(_, setting)| !setting.field.contains('+'))
+        {
             last.insert(setting.name.clone(), index);
         }
-        self.settings
-            .retain(|old| !last.contains_key(&old.name) || (accumulates(&old.name) && old.field.starts_with('-')));
+        self.settings.retain(|old| {
+            !last.contains_key(&old.name) || (accumulates(&old.name) && old.field.starts_with('-'))
+        });
         let counts = |(index, setting): &(usize, Setting)| {
             last.get(&setting.name).is_none_or(|last| index >= last)
                 || is_list_item(setting)
                 || accumulates(&setting.name)
         };
-        self.settings.extend(layer.into_iter().enumerate().filter(counts).map(|(_, setting)| setting));
+        self.settings.extend(
+            layer
+                .into_iter()
+                .enumerate()
+                .filter(counts)
+                .map(|(_, setting)| setting),
+        );
     }
 
     /// The programs that this one starts with flags of the user's choice.
@@ -116,7 +143,9 @@ impl Program {
             let flag = |carrier: &Setting| {
                 let text = &carrier.value.text;
                 let (flag, value) = text.trim_start_matches('-').split_once('=')?;
-                let value = carrier.value.part(&carrier.source.text, text.len() - value.len()..text.len());
+                let value = carrier
+                    .value
+                    .part(&carrier.source.text, text.len() - value.len()..text.len());
                 Some(Setting {
                     name: flag.into(),
                     value,
@@ -129,11 +158,17 @@ impl Program {
                 true => words::split(&carrier.source.text, &carrier.value),
                 false => vec![carrier.value.clone()],
             };
-            let carriers = self
-                .all(setting)
-                .flat_map(|carrier| split(carrier).into_iter().map(|value| Setting { value, ..carrier.clone() }));
+            let carriers = self.all(setting).flat_map(|carrier| {
+                split(carrier).into_iter().map(|value| Setting {
+                    value,
+                    ..carrier.clone()
+                })
+            });
             let mut program = Self::named(name);
-            program.apply(&ProgramSpec::default(), carriers.filter_map(|carrier| flag(&carrier)).collect());
+            program.apply(
+                &ProgramSpec::default(),
+                carriers.filter_map(|carrier| flag(&carrier)).collect(),
+            );
             (!program.settings.is_empty()).then_some(program)
         };
         spec.delegates.iter().filter_map(delegate).collect()
@@ -146,7 +181,11 @@ pub(super) fn flag_settings(command: &[Word], object: Option<&Arc<str>>) -> Vec<
         let Word { scalar, source } = &command[index];
         let value = scalar.part(&source.text, range);
         // Kubernetes' programs take an underscore for a dash.
-        let flag = if name.contains('_') { name.replace('_', "-").into() } else { name.into() };
+        let flag = if name.contains('_') {
+            name.replace('_', "-").into()
+        } else {
+            name.into()
+        };
         Setting {
             name: flag,
             value,
@@ -160,8 +199,16 @@ pub(super) fn flag_settings(command: &[Word], object: Option<&Arc<str>>) -> Vec<
 
 /// The word after the executable, as the setting `subcommand`.
 pub(super) fn subcommand(word: Option<&Word>) -> Option<Setting> {
-    let Word { scalar, source } = word.filter(|word| !word.scalar.text.starts_with('-'))?.clone();
-    Some(Setting { name: "subcommand".into(), value: scalar, source, object: None, field: "subcommand".into() })
+    let Word { scalar, source } = word
+        .filter(|word| !word.scalar.text.starts_with('-'))?
+        .clone();
+    Some(Setting {
+        name: "subcommand".into(),
+        value: scalar,
+        source,
+        object: None,
+        field: "subcommand".into(),
+    })
 }
 
 pub(super) fn variable_settings(
@@ -171,15 +218,23 @@ pub(super) fn variable_settings(
 ) -> Vec<Setting> {
     let mut settings = Vec::new();
     for (variable, word) in variables {
-        let flag = spec.env_prefix.as_ref().and_then(|prefix| variable.strip_prefix(prefix.as_str()));
+        let flag = spec
+            .env_prefix
+            .as_ref()
+            .and_then(|prefix| variable.strip_prefix(prefix.as_str()));
         let flag = flag.map(|flag| flag.to_ascii_lowercase().replace('_', "-").into());
-        settings.extend([Some(format_compact!("env.{variable}")), flag].into_iter().flatten().map(|name| Setting {
-            name,
-            value: word.scalar.clone(),
-            source: word.source.clone(),
-            object: object.cloned(),
-            field: variable.clone(),
-        }));
+        settings.extend(
+            [Some(format_compact!("env.{variable}")), flag]
+                .into_iter()
+                .flatten()
+                .map(|name| Setting {
+                    name,
+                    value: word.scalar.clone(),
+                    source: word.source.clone(),
+                    object: object.cloned(),
+                    field: variable.clone(),
+                }),
+        );
     }
     settings
 }
@@ -197,7 +252,11 @@ pub(super) fn config_settings(document: &Document) -> Vec<Setting> {
             after_lower = character.is_ascii_lowercase();
             name.push(character.to_ascii_lowercase());
         }
-        let field = if value.scalar().is_some() { key.text.clone() } else { format_compact!("{}[]", key.text) };
+        let field = if value.scalar().is_some() {
+            key.text.clone()
+        } else {
+            format_compact!("{}[]", key.text)
+        };
         settings.extend(value.scalars().map(|scalar| Setting {
             name: name.clone(),
             value: scalar.clone(),

@@ -16,8 +16,10 @@ impl Reader<'_> {
         reference: &ReferenceSpec,
         machine: &mut Machine,
     ) {
-        let mut named: Vec<(&str, Option<&Setting>)> =
-            program.all(&reference.setting).map(|s| (&*s.value.text, Some(s))).collect();
+        let mut named: Vec<(&str, Option<&Setting>)> = program
+            .all(&reference.setting)
+            .map(|s| (&*s.value.text, Some(s)))
+            .collect();
         if named.is_empty() {
             named.extend(reference.default.as_deref().map(|path| (path, None)));
         }
@@ -29,11 +31,19 @@ impl Reader<'_> {
             }
             let opened = self.open(&path, reference.reader, "", true);
             if let Some(opened) = &opened {
-                self.used_by(opened, &spec.name, &reference.setting, reference.reader, machine);
+                self.used_by(
+                    opened,
+                    &spec.name,
+                    &reference.setting,
+                    reference.reader,
+                    machine,
+                );
             } else if reference.reader == Format::PublicKeys {
                 machine.signing_keys.push(None);
             }
-            let is_read = opened.as_ref().is_some_and(|opened| !opened.certificates.is_empty());
+            let is_read = opened
+                .as_ref()
+                .is_some_and(|opened| !opened.certificates.is_empty());
             let presence = self.absence(&path, || self.has_siblings(program, &path));
             if reference.reader == Format::Certificate && !is_read {
                 let place = Place::file(&self.missing(&path, presence));
@@ -48,17 +58,25 @@ impl Reader<'_> {
                     certificate: None,
                 });
             } else if presence == Presence::Absent && reference.reader != Format::Etcd {
-                machine.absent.push((Place::file(&self.missing(&path, presence)), Some(setting).flatten().cloned()));
+                machine.absent.push((
+                    Place::file(&self.missing(&path, presence)),
+                    Some(setting).flatten().cloned(),
+                ));
             }
         }
     }
 
     /// Whether all the other certificates that a program names in a file's folder are there, and are at least two.
     fn has_siblings(&self, program: &Program, path: &Path) -> bool {
-        let named = program.settings.iter().map(|setting| PathBuf::from(program.host_path(&setting.value.text)));
+        let named = program
+            .settings
+            .iter()
+            .map(|setting| PathBuf::from(program.host_path(&setting.value.text)));
         let mut siblings: Vec<PathBuf> = named
             .filter(|other| {
-                other != path && other.parent() == path.parent() && other.extension().is_some_and(|e| e == "crt")
+                other != path
+                    && other.parent() == path.parent()
+                    && other.extension().is_some_and(|e| e == "crt")
             })
             .collect();
         siblings.sort();
@@ -77,18 +95,40 @@ impl Reader<'_> {
         match format {
             Format::PublicKeys => {
                 let ids = x509::key_ids(&opened.source.text);
-                machine.signing_keys.extend(if ids.is_empty() { vec![None] } else { ids });
+                machine
+                    .signing_keys
+                    .extend(if ids.is_empty() { vec![None] } else { ids });
             }
             Format::Authority => {
-                let found =
-                    self.holdings.certificates[opened.certificates.clone()].iter().flat_map(|file| &file.certificate);
-                machine.authorities.extend(found.map(|certificate| certificate.thumbprint));
+                let found = self.holdings.certificates[opened.certificates.clone()]
+                    .iter()
+                    .flat_map(|file| &file.certificate);
+                machine
+                    .authorities
+                    .extend(found.map(|certificate| certificate.thumbprint));
             }
             // One file can serve two settings, as when etcd uses one certificate for clients and peers.
-            Format::Certificate if self.holdings.certificate(program, setting).is_none_or(|_| opened.is_new) => {
-                let Some(file) = self.holdings.certificates[opened.certificates.clone()].first_mut() else { return };
-                let used = CertificateFile { program: program.into(), setting: setting.into(), ..file.clone() };
-                if file.program.is_empty() { *file = used } else { self.holdings.certificates.push(used) }
+            Format::Certificate
+                if self
+                    .holdings
+                    .certificate(program, setting)
+                    .is_none_or(|_| opened.is_new) =>
+            {
+                let Some(file) =
+                    self.holdings.certificates[opened.certificates.clone()].first_mut()
+                else {
+                    return;
+                };
+                let used = CertificateFile {
+                    program: program.into(),
+                    setting: setting.into(),
+                    ..file.clone()
+                };
+                if file.program.is_empty() {
+                    *file = used
+                } else {
+                    self.holdings.certificates.push(used)
+                }
             }
             _ => self.assign(opened, program),
         }

@@ -105,7 +105,9 @@ impl Selected<'_> {
         let (mut comment, mut searched) = (0..0, 0);
         let mut is_live = |mention: &Mention| {
             let start = mention.range.start;
-            let marks = text[searched..start].match_indices('#').map(|(at, _)| searched + at);
+            let marks = text[searched..start]
+                .match_indices('#')
+                .map(|(at, _)| searched + at);
             for at in marks.filter(|at| *at == 0 || text.as_bytes()[at - 1].is_ascii_whitespace()) {
                 if at >= comment.end {
                     comment = at..text[at..].find('\n').map_or(text.len(), |end| at + end);
@@ -114,7 +116,11 @@ impl Selected<'_> {
             searched = start;
             !comment.contains(&start)
         };
-        self.locate(addresses_in(text).filter(|mention| is_live(mention)).collect())
+        self.locate(
+            addresses_in(text)
+                .filter(|mention| is_live(mention))
+                .collect(),
+        )
     }
 
     fn locate(&self, mentions: Vec<Mention>) -> Vec<(Mention, Place)> {
@@ -123,7 +129,10 @@ impl Selected<'_> {
         }
         let alignment = self.scalar.alignment(&self.source.text);
         let locate = |mention: Mention| {
-            let place = Place { span: alignment.span(mention.range.clone()), ..self.place() };
+            let place = Place {
+                span: alignment.span(mention.range.clone()),
+                ..self.place()
+            };
             (mention, place)
         };
         mentions.into_iter().map(locate).collect()
@@ -141,17 +150,29 @@ impl Selector {
     }
 
     fn compile(spec: SelectorSpec) -> Result<Self, String> {
-        let parse = |path: &String| TreePath::parse(path).map_err(|error| format!("in the path `{path}`, {error}"));
-        let names_document = [&spec.kind, &spec.name, &spec.file, &spec.path].iter().any(|names| !names.is_empty());
+        let parse = |path: &String| {
+            TreePath::parse(path).map_err(|error| format!("in the path `{path}`, {error}"))
+        };
+        let names_document = [&spec.kind, &spec.name, &spec.file, &spec.path]
+            .iter()
+            .any(|names| !names.is_empty());
         if !spec.settings.is_empty() && (names_document || spec.program.is_empty()) {
-            return Err("`settings` needs `program`, and does not go with `kind`, `name`, `file` or `path`".into());
+            return Err(
+                "`settings` needs `program`, and does not go with `kind`, `name`, `file` or `path`"
+                    .into(),
+            );
         } else if spec.settings.is_empty() && !names_document {
             return Err("a match needs `settings`, `kind`, `name`, `file` or `path`".into());
         }
         let wanted = spec.conditions.iter().map(|condition| (condition, true));
         let conditions = wanted.chain(spec.unless.iter().map(|condition| (condition, false)));
         let conditions = conditions.map(|((name, pattern), is_wanted)| {
-            Ok(Condition { name: name.clone(), path: parse(name)?, pattern: pattern.clone(), is_wanted })
+            Ok(Condition {
+                name: name.clone(),
+                path: parse(name)?,
+                pattern: pattern.clone(),
+                is_wanted,
+            })
         });
         Ok(Self {
             program: Names::new(spec.program),
@@ -171,13 +192,18 @@ impl Selector {
     }
 
     pub(super) fn vetoed_by(self, vetoes: &[Self]) -> Self {
-        Self { vetoes: vetoes.to_vec(), ..self }
+        Self {
+            vetoes: vetoes.to_vec(),
+            ..self
+        }
     }
 
     /// The names by which the document is paired with others.
     pub(crate) fn keys(&self, document: &Document) -> Vec<CompactString> {
         let mut keys = Vec::new();
-        self.keys.iter().for_each(|path| document.select(path, &mut |key| keys.push(key.scalar.text.clone())));
+        self.keys
+            .iter()
+            .for_each(|path| document.select(path, &mut |key| keys.push(key.scalar.text.clone())));
         keys.retain(|key| !key.is_empty());
         keys.truncate(MAX_KEYS);
         keys
@@ -185,7 +211,10 @@ impl Selector {
 
     /// Whether it finds a value, or a document of which no path is asked.
     pub(crate) fn finds_any(&self, holdings: &Holdings) -> bool {
-        let mut found = holdings.documents.iter().any(|document| self.finds_in(document));
+        let mut found = holdings
+            .documents
+            .iter()
+            .any(|document| self.finds_in(document));
         if self.selects_settings() {
             self.each(holdings, &mut |_| found = true);
         }
@@ -211,9 +240,16 @@ impl Selector {
 
     /// Whether this is one of the documents meant, whatever the path finds in it.
     pub(crate) fn applies_to(&self, document: &Document) -> bool {
-        let holds = |Condition { path, pattern, is_wanted, .. }: &Condition| {
+        let holds = |Condition {
+                         path,
+                         pattern,
+                         is_wanted,
+                         ..
+                     }: &Condition| {
             let mut found = false;
-            path.select(&document.tree, &document.source.text, &mut |value, _| found |= matches(pattern, &value.text));
+            path.select(&document.tree, &document.source.text, &mut |value, _| {
+                found |= matches(pattern, &value.text)
+            });
             found == *is_wanted
         };
         self.kind.allows(&document.kind)
@@ -233,11 +269,24 @@ impl Selector {
             return;
         }
         if self.selects_settings() {
-            let holds = |program: &Program, Condition { name, pattern, is_wanted, .. }: &Condition| {
-                program.all(name).any(|setting| matches(pattern, &setting.value.text)) == *is_wanted
+            let holds = |program: &Program,
+                         Condition {
+                             name,
+                             pattern,
+                             is_wanted,
+                             ..
+                         }: &Condition| {
+                program
+                    .all(name)
+                    .any(|setting| matches(pattern, &setting.value.text))
+                    == *is_wanted
             };
             let is_meant = |program: &&Program| {
-                self.program.has(&program.name) && self.conditions.iter().all(|condition| holds(program, condition))
+                self.program.has(&program.name)
+                    && self
+                        .conditions
+                        .iter()
+                        .all(|condition| holds(program, condition))
             };
             for program in holdings.programs.iter().filter(is_meant) {
                 program
@@ -247,7 +296,10 @@ impl Selector {
                     .for_each(|s| visit(s.selected()));
             }
         } else {
-            holdings.documents.iter().for_each(|document| self.each_in(document, visit));
+            holdings
+                .documents
+                .iter()
+                .for_each(|document| self.each_in(document, visit));
         }
     }
 
@@ -255,12 +307,19 @@ impl Selector {
         if !self.applies_to(document) {
             return;
         }
-        let visit =
-            &mut |value: Selected| if self.lines.is_empty() { visit(value) } else { self.each_line(&value, visit) };
+        let visit = &mut |value: Selected| {
+            if self.lines.is_empty() {
+                visit(value)
+            } else {
+                self.each_line(&value, visit)
+            }
+        };
         if self.paths.is_empty() {
             document.select(&TreePath::default(), visit);
         }
-        self.paths.iter().for_each(|path| document.select(path, visit));
+        self.paths
+            .iter()
+            .for_each(|path| document.select(path, visit));
     }
 
     fn each_line(&self, value: &Selected, visit: &mut dyn FnMut(Selected)) {
@@ -269,7 +328,13 @@ impl Selector {
             let text = line.trim_start();
             if self.lines.iter().any(|start| text.starts_with(start)) {
                 let span = alignment.span(offset + line.len() - text.len()..offset + line.len());
-                visit(Selected { scalar: &Scalar { text: text.into(), span }, ..*value });
+                visit(Selected {
+                    scalar: &Scalar {
+                        text: text.into(),
+                        span,
+                    },
+                    ..*value
+                });
             }
         }
     }

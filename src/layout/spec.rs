@@ -246,13 +246,17 @@ impl ShapeSpec {
     /// In a path, `[]` stands for a list's first item.
     pub(super) fn fits(&self, tree: &Tree) -> bool {
         let has = |keys: &String| {
-            let found = keys.split('.').fold(tree, |tree, key| match tree.items().first() {
-                Some(first) if key == "[]" => first,
-                _ => tree.get(key),
-            });
+            let found = keys
+                .split('.')
+                .fold(tree, |tree, key| match tree.items().first() {
+                    Some(first) if key == "[]" => first,
+                    _ => tree.get(key),
+                });
             !found.is_null()
         };
-        self.values.iter().all(|(key, pattern)| matches(pattern, tree.get(key).text()))
+        self.values
+            .iter()
+            .all(|(key, pattern)| matches(pattern, tree.get(key).text()))
             && self.keys.iter().all(has)
             && (self.any.is_empty() || self.any.iter().any(has))
     }
@@ -275,20 +279,28 @@ pub(crate) struct Layouts {
 
 impl Layouts {
     pub(crate) fn add(&mut self, mut layout: Layout) -> Result<(), String> {
-        let compile =
-            |specs: &mut Vec<SelectorSpec>| Selector::compile_all(std::mem::take(specs)).map_err(|(_, reason)| reason);
+        let compile = |specs: &mut Vec<SelectorSpec>| {
+            Selector::compile_all(std::mem::take(specs)).map_err(|(_, reason)| reason)
+        };
         self.managed.extend(compile(&mut layout.managed)?);
         self.keep.extend(compile(&mut layout.keep)?);
         self.nested.extend(compile(&mut layout.nested)?);
         self.quiet.extend(compile(&mut layout.quiet)?);
         for mut fact in std::mem::take(&mut layout.fact) {
             let vetoes = compile(&mut fact.unless)?;
-            self.facts
-                .extend(compile(&mut fact.from)?.into_iter().map(|selector| (fact.is, selector.vetoed_by(&vetoes))));
+            self.facts.extend(
+                compile(&mut fact.from)?
+                    .into_iter()
+                    .map(|selector| (fact.is, selector.vetoed_by(&vetoes))),
+            );
         }
         for program in &mut layout.program {
             let files = compile(&mut program.configured_by)?;
-            self.configurations.extend(files.into_iter().map(|selector| (program.name.clone(), selector)));
+            self.configurations.extend(
+                files
+                    .into_iter()
+                    .map(|selector| (program.name.clone(), selector)),
+            );
         }
         layout.essential_settings = compile(&mut layout.essential)?;
         self.programs.extend(std::mem::take(&mut layout.program));
@@ -305,13 +317,20 @@ impl Layouts {
     /// Lets containers be recognised as a program that only a user's rule knows.
     pub(crate) fn know_program(&mut self, name: &str) {
         if self.program(name).is_none() {
-            self.programs.push(ProgramSpec { name: name.into(), ..ProgramSpec::default() });
+            self.programs.push(ProgramSpec {
+                name: name.into(),
+                ..ProgramSpec::default()
+            });
         }
     }
 
     /// Paths of which any one shows that a folder is a node's root.
     pub(crate) fn markers(&self) -> Vec<&str> {
-        self.all.iter().flat_map(|layout| &layout.detect).map(String::as_str).collect()
+        self.all
+            .iter()
+            .flat_map(|layout| &layout.detect)
+            .map(String::as_str)
+            .collect()
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<&Layout> {
@@ -319,6 +338,8 @@ impl Layouts {
     }
 
     pub(super) fn program(&self, name: &str) -> Option<&ProgramSpec> {
-        self.programs.iter().find(|program| program.name == name || program.aliases.iter().any(|alias| alias == name))
+        self.programs.iter().find(|program| {
+            program.name == name || program.aliases.iter().any(|alias| alias == name)
+        })
     }
 }

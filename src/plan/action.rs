@@ -95,47 +95,78 @@ impl Action {
     /// The lines of a script.
     pub(crate) fn calls(&self) -> Vec<String> {
         let call = |function: &str, arguments: &[&[String]]| {
-            vec![quote::words(std::iter::once(function).chain(arguments.iter().copied().flatten().map(String::as_str)))]
+            vec![quote::words(std::iter::once(function).chain(
+                arguments.iter().copied().flatten().map(String::as_str),
+            ))]
         };
         match self {
-            Self::RequireNode(_) => ["require_tools", "require_node", "find_runtime"].map(String::from).to_vec(),
+            Self::RequireNode(_) => ["require_tools", "require_node", "find_runtime"]
+                .map(String::from)
+                .to_vec(),
             Self::RequireAddresses(addresses) => call("require_address", &[&strings(addresses)]),
-            Self::RequireAuthority(reissues) => {
-                call("require_ca", &[&strings(reissues.iter().map(|each| each.kind.name()))])
-            }
+            Self::RequireAuthority(reissues) => call(
+                "require_ca",
+                &[&strings(reissues.iter().map(|each| each.kind.name()))],
+            ),
             Self::RequireAdmin => call("require_admin", &[]),
             Self::RequireEtcd => call("require_etcd", &[]),
             Self::RequireEtcdutl => call("require_etcdutl", &[]),
             Self::RequireQuorum(urls) => call("require_quorum", &[urls]),
             Self::RequireHandoff(members) => call("require_handoff", &[members]),
             Self::BackUp(_) => call("back_up", &[]),
-            Self::BackUpEtcd { undo_restores: false, .. } => call("back_up_etcd", &[]),
-            Self::BackUpEtcd { undo_restores: true, .. } => strings(["back_up_etcd", "let_undo_restore_etcd"]),
+            Self::BackUpEtcd {
+                undo_restores: false,
+                ..
+            } => call("back_up_etcd", &[]),
+            Self::BackUpEtcd {
+                undo_restores: true,
+                ..
+            } => strings(["back_up_etcd", "let_undo_restore_etcd"]),
             Self::Stop(containers) => call("stop_node", &[&strings(containers)]),
             Self::SetAsideManifestCopies(_) => call("set_aside_manifest_copies", &[]),
-            Self::Rewrite(Edit { path, moves, only_with: None, .. }) => {
-                call("rewrite", &[&strings([path]), &moves.words()])
+            Self::Rewrite(Edit {
+                path,
+                moves,
+                only_with: None,
+                ..
+            }) => call("rewrite", &[&strings([path]), &moves.words()]),
+            Self::Rewrite(Edit {
+                path,
+                moves,
+                only_with: Some(name),
+                ..
+            }) => call("rewrite_named", &[&strings([path, name]), &moves.words()]),
+            Self::RewriteUserKubeconfigs(moves) => {
+                call("rewrite_user_kubeconfigs", &[&moves.words()])
             }
-            Self::Rewrite(Edit { path, moves, only_with: Some(name), .. }) => {
-                call("rewrite_named", &[&strings([path, name]), &moves.words()])
-            }
-            Self::RewriteUserKubeconfigs(moves) => call("rewrite_user_kubeconfigs", &[&moves.words()]),
             Self::SetInitialCluster(members) => call("set_initial_cluster", &[members]),
             Self::PinNodeName(_) => call("pin_node_name", &[]),
-            Self::Reissue(Reissue { kind, hosts, moves, .. }) => {
-                call("reissue_certificate", &[&strings([kind.name()]), hosts, &moves.words()])
-            }
+            Self::Reissue(Reissue {
+                kind, hosts, moves, ..
+            }) => call(
+                "reissue_certificate",
+                &[&strings([kind.name()]), hosts, &moves.words()],
+            ),
             Self::OfferDatabase { .. } => call("offer_database", &[]),
-            Self::RestoreDatabase { urls, cluster, .. } => call("restore_database", &[&strings([urls]), cluster]),
+            Self::RestoreDatabase { urls, cluster, .. } => {
+                call("restore_database", &[&strings([urls]), cluster])
+            }
             Self::RestartReaders(paths) => call("restart_readers", &[paths]),
             Self::Start => call("start_node", &[]),
-            Self::UpdateMember { urls, through, .. } => call("update_member", &[&strings([urls]), through]),
+            Self::UpdateMember { urls, through, .. } => {
+                call("update_member", &[&strings([urls]), through])
+            }
             Self::WaitForEtcd => call("wait_for_etcd", &[]),
             Self::WaitForApi => call("wait_for_api", &[]),
             Self::ClearHandoff => call("clear_handoff", &[]),
-            Self::RewriteConfigMap { namespace, name, moves } => {
-                call("rewrite_configmap", &[&strings([namespace, name]), &moves.words()])
-            }
+            Self::RewriteConfigMap {
+                namespace,
+                name,
+                moves,
+            } => call(
+                "rewrite_configmap",
+                &[&strings([namespace, name]), &moves.words()],
+            ),
             Self::RestartKubeProxy => call("restart_kube_proxy", &[]),
             Self::WaitForMirrorPods => call("wait_for_mirror_pods", &[]),
             Self::WaitForKubelet(_) => call("wait_for_kubelet", &[]),

@@ -7,20 +7,37 @@ pub(super) fn changes(situation: &Situation) -> Vec<String> {
     let mut changes = Vec::new();
     for machine in &situation.machines {
         let name = &machine.name;
-        changes.extend(machine.moves.iter().map(|(old, new)| format!("{name} moves from {old} to {new}.")));
+        changes.extend(
+            machine
+                .moves
+                .iter()
+                .map(|(old, new)| format!("{name} moves from {old} to {new}.")),
+        );
         if machine.renamed {
-            changes.push(format!("{name}'s kubelet takes another name than the one in its certificate."));
+            changes.push(format!(
+                "{name}'s kubelet takes another name than the one in its certificate."
+            ));
         }
     }
-    changes.extend(situation.other_moves.iter().map(|(old, new)| format!("{old} becomes {new}.")));
+    changes.extend(
+        situation
+            .other_moves
+            .iter()
+            .map(|(old, new)| format!("{old} becomes {new}.")),
+    );
     changes
 }
 
 /// The names of the members whose files are not in the input, as a list.
 pub(super) fn unscanned_members(situation: &Situation) -> String {
-    let unscanned =
-        situation.members.iter().filter(|member| !member.is_embedded && situation.machine_of(member).is_none());
-    unscanned.map(|member| member.name.as_str()).collect::<Vec<_>>().join(", ")
+    let unscanned = situation
+        .members
+        .iter()
+        .filter(|member| !member.is_embedded && situation.machine_of(member).is_none());
+    unscanned
+        .map(|member| member.name.as_str())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub(super) fn notes(situation: &Situation, stages: &[Stage]) -> Vec<String> {
@@ -33,10 +50,16 @@ pub(super) fn notes(situation: &Situation, stages: &[Stage]) -> Vec<String> {
     if order::needs_restore(situation) {
         notes.push(restore(situation));
     } else if touches_etcd && !unscanned.is_empty() {
-        notes.push(format!("The input has no files from {unscanned}, so the plan takes them to be running."));
+        notes.push(format!(
+            "The input has no files from {unscanned}, so the plan takes them to be running."
+        ));
     }
     if touches_etcd && !situation.knows_members {
-        let names: Vec<_> = situation.members.iter().map(|member| member.name.as_str()).collect();
+        let names: Vec<_> = situation
+            .members
+            .iter()
+            .map(|member| member.name.as_str())
+            .collect();
         notes.push(format!(
             "etcd's data is not in the input, so the plan takes its members from the manifests: {}. If there are \
              more, plan again with a bundle from `kdoctor collect`.",
@@ -58,7 +81,10 @@ pub(super) fn notes(situation: &Situation, stages: &[Stage]) -> Vec<String> {
 /// Why finding nothing may not mean that nothing is wrong.
 fn blind_spots(situation: &Situation) -> Vec<String> {
     let mut notes = Vec::new();
-    let unknown = situation.machines.iter().filter(|machine| !machine.knows_addresses);
+    let unknown = situation
+        .machines
+        .iter()
+        .filter(|machine| !machine.knows_addresses);
     let unknown: Vec<_> = unknown.map(|machine| machine.name.as_str()).collect();
     if !unknown.is_empty() {
         notes.push(format!(
@@ -66,16 +92,33 @@ fn blind_spots(situation: &Situation) -> Vec<String> {
             unknown.join(", ")
         ));
     }
-    if situation.machines.iter().all(|machine| !machine.control_plane) {
-        notes.push("The input has no control plane's files, so it does not show whether one moved.".to_owned());
+    if situation
+        .machines
+        .iter()
+        .all(|machine| !machine.control_plane)
+    {
+        notes.push(
+            "The input has no control plane's files, so it does not show whether one moved."
+                .to_owned(),
+        );
     }
     notes
 }
 
 fn restore(situation: &Situation) -> String {
-    let revision = |machine: &Machine| Some(format!("{} {}", machine.name, machine.etcd.as_ref()?.revision?));
+    let revision = |machine: &Machine| {
+        Some(format!(
+            "{} {}",
+            machine.name,
+            machine.etcd.as_ref()?.revision?
+        ))
+    };
     let revisions: Vec<_> = situation.machines.iter().filter_map(revision).collect();
-    let seen = if revisions.is_empty() { String::new() } else { format!(" (in this scan: {})", revisions.join(", ")) };
+    let seen = if revisions.is_empty() {
+        String::new()
+    } else {
+        format!(" (in this scan: {})", revisions.join(", "))
+    };
     let cause = if situation.half_restored {
         "Only some of etcd's members were restored, and they no longer accept the others"
     } else {

@@ -22,7 +22,9 @@ pub(crate) fn commands(actions: &[Action], backup: &str) -> Vec<String> {
             Action::Rewrite(edit) if edit.seen => {
                 let sed = sed_in_place(edit);
                 match lines.last_mut() {
-                    Some(line) if sed == last_sed => *line += &format!(" \\\n  {}", word(&edit.path)),
+                    Some(line) if sed == last_sed => {
+                        *line += &format!(" \\\n  {}", word(&edit.path))
+                    }
                     _ => lines.push(format!("{sed} \\\n  {}", word(&edit.path))),
                 }
                 last_sed = sed;
@@ -135,19 +137,35 @@ fn commands_of(action: &Action, backup: &str) -> Vec<String> {
 }
 
 fn sed_in_place(edit: &Edit) -> String {
-    let guard = edit.only_with.as_ref().map(|name| format!(r"/(^|\s){}(\s|\.|$)/", literal(name))).unwrap_or_default();
-    format!("sed -i -E --follow-symlinks {}", word(&substitutions(&edit.moves, &edit.spellings, &guard)))
+    let guard = edit
+        .only_with
+        .as_ref()
+        .map(|name| format!(r"/(^|\s){}(\s|\.|$)/", literal(name)))
+        .unwrap_or_default();
+    format!(
+        "sed -i -E --follow-symlinks {}",
+        word(&substitutions(&edit.moves, &edit.spellings, &guard))
+    )
 }
 
 /// A sed script. No new address is an old one, so the order of its commands does not matter.
 fn substitutions(moves: &Moves, spellings: &BTreeSet<(String, IpAddr)>, guard: &str) -> String {
     let usual = moves.iter().map(|(old, new)| (old.to_string(), new));
-    let unusual = spellings.iter().filter_map(|(text, old)| Some((text.clone(), moves.get(*old)?)));
+    let unusual = spellings
+        .iter()
+        .filter_map(|(text, old)| Some((text.clone(), moves.get(*old)?)));
     let substitute = |(old, new): (String, IpAddr)| match new {
         IpAddr::V4(_) => format!(r"{guard}s/\b{}\b/{new}/g", literal(&old)),
-        IpAddr::V6(_) => format!(r"{guard}s/(^|[^0-9a-f:]){}($|[^0-9a-f:])/\1{new}\2/gI", literal(&old)),
+        IpAddr::V6(_) => format!(
+            r"{guard}s/(^|[^0-9a-f:]){}($|[^0-9a-f:])/\1{new}\2/gI",
+            literal(&old)
+        ),
     };
-    usual.chain(unusual).map(substitute).collect::<Vec<_>>().join("; ")
+    usual
+        .chain(unusual)
+        .map(substitute)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 /// A regular expression for this text. Anything that sed could take for syntax matches any character instead.
@@ -161,10 +179,20 @@ fn literal(text: &str) -> String {
 }
 
 fn sign_again(reissue: &Reissue, backup: &str) -> Vec<String> {
-    let Signing { certificate, key, authority } = &reissue.signing;
-    let [certificate, key, authority_key, authority] =
-        [certificate, key, &reissue.signing.authority_key(), authority].map(|path| word(path));
-    let is_replaceable = reissue.missing && reissue.kind == CertificateKind::ApiServer && !reissue.external_ca;
+    let Signing {
+        certificate,
+        key,
+        authority,
+    } = &reissue.signing;
+    let [certificate, key, authority_key, authority] = [
+        certificate,
+        key,
+        &reissue.signing.authority_key(),
+        authority,
+    ]
+    .map(|path| word(path));
+    let is_replaceable =
+        reissue.missing && reissue.kind == CertificateKind::ApiServer && !reissue.external_ca;
     if let Some(address) = reissue.hosts.first().filter(|_| is_replaceable) {
         return vec![
             format!("rm -f {key}"),
@@ -179,9 +207,14 @@ fn sign_again(reissue: &Reissue, backup: &str) -> Vec<String> {
     }
     if reissue.sans.is_empty() {
         return vec![
-            format!("# {certificate} is missing or was not read. Write a kubeadm CONFIG with its extra SANs and"),
+            format!(
+                "# {certificate} is missing or was not read. Write a kubeadm CONFIG with its extra SANs and"
+            ),
             format!("# {}, then:", one_line(&reissue.hosts.join(", "))),
-            format!("# rm -f {certificate} {key} && kubeadm init phase certs {} --config CONFIG", reissue.kind.name()),
+            format!(
+                "# rm -f {certificate} {key} && kubeadm init phase certs {} --config CONFIG",
+                reissue.kind.name()
+            ),
         ];
     }
     if reissue.hosts.iter().all(|host| reissue.sans.contains(host)) {
@@ -192,13 +225,27 @@ fn sign_again(reissue: &Reissue, backup: &str) -> Vec<String> {
         Err(_) => format!("DNS:{host}"),
     };
     let kept = reissue.sans.iter().map(|san| typed(san, &reissue.moves));
-    let sans: BTreeSet<_> = kept.chain(reissue.hosts.iter().map(|host| typed(host, &Moves::default()))).collect();
-    let usages = if reissue.kind == CertificateKind::ApiServer { "serverAuth" } else { "serverAuth,clientAuth" };
+    let sans: BTreeSet<_> = kept
+        .chain(
+            reissue
+                .hosts
+                .iter()
+                .map(|host| typed(host, &Moves::default())),
+        )
+        .collect();
+    let usages = if reissue.kind == CertificateKind::ApiServer {
+        "serverAuth"
+    } else {
+        "serverAuth,clientAuth"
+    };
     let work = format!("{backup}/{}", reissue.kind.name());
     let mut lines = vec![
         format!(
             "printf '%s\\n' keyUsage=critical,digitalSignature,keyEncipherment extendedKeyUsage={usages} \\\n  {} \\\n  >{work}.ext",
-            word(&format!("subjectAltName={}", Vec::from_iter(sans).join(",")))
+            word(&format!(
+                "subjectAltName={}",
+                Vec::from_iter(sans).join(",")
+            ))
         ),
         format!("openssl x509 -x509toreq -in {certificate} -signkey {key} \\\n  -out {work}.csr"),
     ];

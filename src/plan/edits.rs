@@ -19,11 +19,17 @@ const MANIFESTS: [&str; 4] = [
 const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
 
 /// On a control plane these dial its own API server, or the endpoint, depending on kubeadm's version.
-const LOCAL_CLIENTS: [&str; 3] =
-    [KUBELET_CONF, "/etc/kubernetes/controller-manager.conf", "/etc/kubernetes/scheduler.conf"];
+const LOCAL_CLIENTS: [&str; 3] = [
+    KUBELET_CONF,
+    "/etc/kubernetes/controller-manager.conf",
+    "/etc/kubernetes/scheduler.conf",
+];
 
-const ENDPOINT_CLIENTS: [&str; 3] =
-    ["/etc/kubernetes/admin.conf", "/etc/kubernetes/super-admin.conf", "/etc/kubernetes/bootstrap-kubelet.conf"];
+const ENDPOINT_CLIENTS: [&str; 3] = [
+    "/etc/kubernetes/admin.conf",
+    "/etc/kubernetes/super-admin.conf",
+    "/etc/kubernetes/bootstrap-kubelet.conf",
+];
 
 const KUBELET_SETTINGS: [&str; 4] = [
     "/var/lib/kubelet/kubeadm-flags.env",
@@ -53,22 +59,43 @@ fn is_user_kubeconfig(path: &str) -> bool {
 }
 
 fn has_fixed_place(path: &str) -> bool {
-    let lists = [&MANIFESTS[..], &LOCAL_CLIENTS, &ENDPOINT_CLIENTS, &KUBELET_SETTINGS, &KUBEADM_FILES, &[HOSTS]];
+    let lists = [
+        &MANIFESTS[..],
+        &LOCAL_CLIENTS,
+        &ENDPOINT_CLIENTS,
+        &KUBELET_SETTINGS,
+        &KUBEADM_FILES,
+        &[HOSTS],
+    ];
     lists.iter().any(|list| list.contains(&path)) || is_user_kubeconfig(path)
 }
 
 /// Stale files that a program other than the kubelet or the control plane reads, such as a proxy.
 pub(crate) fn of_other_programs(machine: &Machine) -> Vec<String> {
-    let others = machine.files.iter().filter(|(path, file)| file.matters && !has_fixed_place(path));
-    let is_kubelets = |path: &str| path.starts_with("/etc/kubernetes/manifests/") || path.contains("kubelet");
-    others.map(|(path, _)| path.clone()).filter(|path| !is_kubelets(path)).collect()
+    let others = machine
+        .files
+        .iter()
+        .filter(|(path, file)| file.matters && !has_fixed_place(path));
+    let is_kubelets =
+        |path: &str| path.starts_with("/etc/kubernetes/manifests/") || path.contains("kubelet");
+    others
+        .map(|(path, _)| path.clone())
+        .filter(|path| !is_kubelets(path))
+        .collect()
 }
 
 /// Without `control_plane`, the files of a running control plane stay as they are.
-pub(crate) fn for_machine(situation: &Situation, machine: &Machine, control_plane: bool) -> Vec<Action> {
+pub(crate) fn for_machine(
+    situation: &Situation,
+    machine: &Machine,
+    control_plane: bool,
+) -> Vec<Action> {
     let (own, api) = (&machine.moves, situation.api_moves());
     let abandoned = situation.all_moves().abandoned();
-    let mut edits = Edits { machine, actions: Vec::new() };
+    let mut edits = Edits {
+        machine,
+        actions: Vec::new(),
+    };
 
     if control_plane {
         edits.as_found(&MANIFESTS, &own.and(&abandoned));
@@ -100,7 +127,10 @@ pub(crate) fn for_machine(situation: &Situation, machine: &Machine, control_plan
 
 /// Only what the scan saw, for a layout whose files have no known meaning here.
 pub(crate) fn as_seen(machine: &Machine) -> Vec<Action> {
-    let mut edits = Edits { machine, actions: Vec::new() };
+    let mut edits = Edits {
+        machine,
+        actions: Vec::new(),
+    };
     for path in machine.files.keys() {
         edits.as_found(&[path], &Moves::default());
         edits.named_as_found(path);
@@ -116,8 +146,13 @@ struct Edits<'a> {
 impl Edits<'_> {
     fn push(&mut self, path: &str, moves: Moves, only_with: Option<&str>) {
         let file = self.machine.files.get(path);
-        let is_same = |edit: &Edit| edit.path == path && edit.moves == moves && edit.only_with.as_deref() == only_with;
-        let is_known = self.actions.iter().any(|action| matches!(action, Action::Rewrite(edit) if is_same(edit)));
+        let is_same = |edit: &Edit| {
+            edit.path == path && edit.moves == moves && edit.only_with.as_deref() == only_with
+        };
+        let is_known = self
+            .actions
+            .iter()
+            .any(|action| matches!(action, Action::Rewrite(edit) if is_same(edit)));
         if !moves.is_empty() && !is_known {
             self.actions.push(Action::Rewrite(Edit {
                 path: path.to_owned(),
@@ -132,13 +167,24 @@ impl Edits<'_> {
     /// Files about one subject: its moves, and whatever else the scan found stale there.
     fn as_found(&mut self, paths: &[&str], moves: &Moves) {
         for path in paths {
-            let found = self.machine.files.get(*path).map(|file| file.moves.clone()).unwrap_or_default();
+            let found = self
+                .machine
+                .files
+                .get(*path)
+                .map(|file| file.moves.clone())
+                .unwrap_or_default();
             self.push(path, moves.and(&found), None);
         }
     }
 
     fn named_as_found(&mut self, path: &str) {
-        for (name, moves) in self.machine.files.get(path).iter().flat_map(|file| &file.named) {
+        for (name, moves) in self
+            .machine
+            .files
+            .get(path)
+            .iter()
+            .flat_map(|file| &file.named)
+        {
             self.push(path, moves.and(&Moves::default()), Some(name));
         }
     }
@@ -147,7 +193,12 @@ impl Edits<'_> {
     /// any other address is taken for one of a pool of API servers.
     fn shared(&mut self, situation: &Situation, path: &str) {
         let all = situation.all_moves();
-        let found = self.machine.files.get(path).map(|file| file.moves.clone()).unwrap_or_default();
+        let found = self
+            .machine
+            .files
+            .get(path)
+            .map(|file| file.moves.clone())
+            .unwrap_or_default();
         if !all.reuses_an_address() {
             return self.push(path, all.and(&found), None);
         }
@@ -165,8 +216,14 @@ impl Edits<'_> {
     }
 
     fn named(&mut self, situation: &Situation, path: &str, control_planes: bool) {
-        for other in situation.machines.iter().filter(|other| other.control_plane == control_planes) {
-            for name in std::iter::once(&other.name).chain(other.host.iter().filter(|host| **host != other.name)) {
+        for other in situation
+            .machines
+            .iter()
+            .filter(|other| other.control_plane == control_planes)
+        {
+            for name in std::iter::once(&other.name)
+                .chain(other.host.iter().filter(|host| **host != other.name))
+            {
                 self.push(path, other.moves.and(&Moves::default()), Some(name));
             }
         }

@@ -62,7 +62,11 @@ pub(crate) struct Script {
 impl Step {
     fn manual(title: &str, reason: &str, commands: impl IntoIterator<Item = String>) -> Self {
         let actions = commands.into_iter().map(Action::Manual).collect();
-        Self { title: title.to_owned(), reason: reason.to_owned(), actions }
+        Self {
+            title: title.to_owned(),
+            reason: reason.to_owned(),
+            actions,
+        }
     }
 }
 
@@ -95,7 +99,10 @@ impl Plan {
 
     /// How the cluster can stop depending on its addresses.
     pub(crate) fn prevention(situation: &Situation) -> Self {
-        Self { notes: prevent::trade_offs(situation), ..Self::of(situation, prevent::stages(situation)) }
+        Self {
+            notes: prevent::trade_offs(situation),
+            ..Self::of(situation, prevent::stages(situation))
+        }
     }
 
     fn of(situation: &Situation, stages: Vec<Stage>) -> Self {
@@ -109,8 +116,18 @@ impl Plan {
                 .flat_map(Action::calls)
                 .for_each(|call| digest.update(call));
         }
-        let id = digest.finalize().iter().take(4).map(|byte| format!("{byte:02x}")).collect();
-        Self { cluster: situation.cluster.clone(), id, stages, ..Self::default() }
+        let id = digest
+            .finalize()
+            .iter()
+            .take(4)
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        Self {
+            cluster: situation.cluster.clone(),
+            id,
+            stages,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn commands(&self, step: &Step) -> Vec<String> {
@@ -120,11 +137,19 @@ impl Plan {
     /// One for each stage, or none.
     pub(crate) fn script_names(&self) -> Vec<String> {
         let stages = self.stages.iter().filter(|_| self.unproven.is_none());
-        stages.enumerate().map(|(index, stage)| script::name(stage, index + 1, self.stages.len())).collect()
+        stages
+            .enumerate()
+            .map(|(index, stage)| script::name(stage, index + 1, self.stages.len()))
+            .collect()
     }
 
     pub(crate) fn scripts(&self) -> Vec<Script> {
         let named = self.script_names().into_iter().zip(&self.stages);
-        named.map(|(name, stage)| Script { name, text: script::text(self, stage) }).collect()
+        named
+            .map(|(name, stage)| Script {
+                name,
+                text: script::text(self, stage),
+            })
+            .collect()
     }
 }

@@ -55,19 +55,30 @@ impl Moves {
 
     /// The moves whose old address nobody took over, which are right wherever that address stands.
     pub(crate) fn abandoned(&self) -> Moves {
-        self.iter().filter(|(old, _)| !self.leads_to(*old)).collect()
+        self.iter()
+            .filter(|(old, _)| !self.leads_to(*old))
+            .collect()
     }
 
     /// For a list of interchangeable servers, where only the set matters: each abandoned address becomes the one that
     /// entered the set. After A→B and B→C that is A→C, and after a swap it is nothing.
     pub(crate) fn as_a_pool(&self) -> Moves {
-        let end = |start| std::iter::successors(Some(start), |at| self.get(*at)).take(self.0.len() + 1).last();
-        self.abandoned().iter().filter_map(|(old, new)| Some((old, end(new)?))).collect()
+        let end = |start| {
+            std::iter::successors(Some(start), |at| self.get(*at))
+                .take(self.0.len() + 1)
+                .last()
+        };
+        self.abandoned()
+            .iter()
+            .filter_map(|(old, new)| Some((old, end(new)?)))
+            .collect()
     }
 
     /// As `OLD=NEW` arguments.
     pub(crate) fn words(&self) -> Vec<String> {
-        self.iter().map(|(old, new)| format!("{old}={new}")).collect()
+        self.iter()
+            .map(|(old, new)| format!("{old}={new}"))
+            .collect()
     }
 }
 
@@ -94,7 +105,10 @@ mod tests {
     }
 
     fn moves(pairs: &[(u8, u8)]) -> Moves {
-        pairs.iter().map(|(old, new)| (host(*old), host(*new))).collect()
+        pairs
+            .iter()
+            .map(|(old, new)| (host(*old), host(*new)))
+            .collect()
     }
 
     #[test]
@@ -104,7 +118,10 @@ mod tests {
 
     #[test]
     fn the_first_set_wins_a_conflict() {
-        assert_eq!(moves(&[(1, 2)]).and(&moves(&[(2, 1), (1, 9), (3, 4)])), moves(&[(1, 2), (3, 4)]));
+        assert_eq!(
+            moves(&[(1, 2)]).and(&moves(&[(2, 1), (1, 9), (3, 4)])),
+            moves(&[(1, 2), (3, 4)])
+        );
     }
 
     proptest! {

@@ -8,21 +8,39 @@ use super::{Stage, Step, edits};
 pub(crate) fn stages(situation: &Situation) -> Vec<Stage> {
     let has_work = |machine: &&Machine| {
         machine.files.values().any(|file| file.matters)
-            || situation.member_on(machine).is_some_and(|member| member.is_stale())
+            || situation
+                .member_on(machine)
+                .is_some_and(|member| member.is_stale())
     };
-    let mut machines: Vec<_> =
-        situation.machines.iter().filter(|machine| !machine.variety.follows_kubeadm()).filter(has_work).collect();
+    let mut machines: Vec<_> = situation
+        .machines
+        .iter()
+        .filter(|machine| !machine.variety.follows_kubeadm())
+        .filter(has_work)
+        .collect();
     machines.sort_by_key(|machine| !machine.control_plane);
-    let stage = |machine: &Machine| Stage { node: machine.name.clone(), host: None, steps: steps(situation, machine) };
+    let stage = |machine: &Machine| Stage {
+        node: machine.name.clone(),
+        host: None,
+        steps: steps(situation, machine),
+    };
     machines.into_iter().map(stage).collect()
 }
 
 fn steps(situation: &Situation, machine: &Machine) -> Vec<Step> {
-    let distribution = if let Variety::Other(name) = &machine.variety { name.to_lowercase() } else { String::new() };
+    let distribution = if let Variety::Other(name) = &machine.variety {
+        name.to_lowercase()
+    } else {
+        String::new()
+    };
     let mut steps = Vec::new();
     if !machine.advice.is_empty() {
         let advice: Vec<_> = machine.advice.iter().map(String::as_str).collect();
-        steps.push(Step::manual("Read what the rules advise, as an edit may not be enough", &advice.join(" "), []));
+        steps.push(Step::manual(
+            "Read what the rules advise, as an edit may not be enough",
+            &advice.join(" "),
+            [],
+        ));
     }
     if !machine.files.is_empty() {
         steps.push(Step::manual(
@@ -41,7 +59,10 @@ fn steps(situation: &Situation, machine: &Machine) -> Vec<Step> {
             actions: edits::as_seen(machine),
         });
     }
-    if let Some(member) = situation.member_on(machine).filter(|member| member.is_stale()) {
+    if let Some(member) = situation
+        .member_on(machine)
+        .filter(|member| member.is_stale())
+    {
         steps.push(Step::manual(
             "Update etcd's member list",
             "etcd keeps each peer URL in its data. This needs quorum; without it, restore a snapshot as the \
@@ -60,9 +81,15 @@ fn steps(situation: &Situation, machine: &Machine) -> Vec<Step> {
         ("k0s", true) => "systemctl restart k0scontroller",
         ("k0s", false) => "systemctl restart k0sworker",
         ("microk8s", _) => "snap restart microk8s",
-        _ => "systemctl restart kubelet  # and each service or static pod that reads one of the files",
+        _ => {
+            "systemctl restart kubelet  # and each service or static pod that reads one of the files"
+        }
     };
     let commands = ["systemctl daemon-reload".to_owned(), restart.to_owned()];
-    steps.push(Step::manual("Restart", "The programs read their files only at start.", commands));
+    steps.push(Step::manual(
+        "Restart",
+        "The programs read their files only at start.",
+        commands,
+    ));
     steps
 }

@@ -24,17 +24,38 @@ pub(crate) fn word(text: &str) -> String {
 }
 
 pub(crate) fn words<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> String {
-    texts.into_iter().map(|text| word(text.as_ref())).collect::<Vec<_>>().join(" ")
+    texts
+        .into_iter()
+        .map(|text| word(text.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Text that stays on its line, for a comment or a sentence.
 pub(crate) fn one_line(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if c.is_control() {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// A part of a file name.
 pub(crate) fn file_name(text: &str) -> String {
-    text.chars().take(200).map(|c| if c.is_ascii_alphanumeric() || "-.".contains(c) { c } else { '_' }).collect()
+    text.chars()
+        .take(200)
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || "-.".contains(c) {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect()
 }
 
 #[cfg(test)]

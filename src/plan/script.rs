@@ -36,7 +36,15 @@ pub(crate) fn text(plan: &Plan, stage: &Stage) -> String {
     for (variable, value) in [("PLAN", &plan.id), ("NODE", &stage.node), ("HOST", &host)] {
         let value = word(value);
         // Always in quotes, or shellcheck takes a name such as "host" for a command.
-        let _ = writeln!(text, "{variable}={}", if value.ends_with('\'') { value } else { format!("'{value}'") });
+        let _ = writeln!(
+            text,
+            "{variable}={}",
+            if value.ends_with('\'') {
+                value
+            } else {
+                format!("'{value}'")
+            }
+        );
     }
     text += "\nrepair() {";
     for step in &stage.steps {
@@ -47,13 +55,29 @@ pub(crate) fn text(plan: &Plan, stage: &Stage) -> String {
     }
     text += "}\n";
 
-    let uses = |wanted: fn(&Action) -> bool| stage.steps.iter().flat_map(|step| &step.actions).any(wanted);
+    let uses = |wanted: fn(&Action) -> bool| {
+        stage
+            .steps
+            .iter()
+            .flat_map(|step| &step.actions)
+            .any(wanted)
+    };
     let optional = [
-        (CERTIFICATES, uses(|action| matches!(action, Action::RequireAuthority(_)))),
+        (
+            CERTIFICATES,
+            uses(|action| matches!(action, Action::RequireAuthority(_))),
+        ),
         (ETCD, uses(|action| matches!(action, Action::RequireEtcd))),
-        (RESTORE, uses(|action| matches!(action, Action::RequireEtcdutl))),
+        (
+            RESTORE,
+            uses(|action| matches!(action, Action::RequireEtcdutl)),
+        ),
     ];
-    for part in ALWAYS.into_iter().chain(optional.into_iter().filter_map(|(part, used)| used.then_some(part))) {
+    for part in ALWAYS.into_iter().chain(
+        optional
+            .into_iter()
+            .filter_map(|(part, used)| used.then_some(part)),
+    ) {
         // The first line tells shellcheck how to read the file alone.
         text += "\n";
         text += part.split_once('\n').map_or(part, |(_, rest)| rest);

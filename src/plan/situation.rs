@@ -172,11 +172,17 @@ pub(crate) struct Leftover {
 
 impl Situation {
     pub(crate) fn kubeadm_machines(&self) -> impl Iterator<Item = &Machine> {
-        self.machines.iter().filter(|machine| machine.variety.follows_kubeadm())
+        self.machines
+            .iter()
+            .filter(|machine| machine.variety.follows_kubeadm())
     }
 
     pub(crate) fn all_moves(&self) -> Moves {
-        self.machines.iter().flat_map(|machine| machine.moves.iter()).chain(self.other_moves.iter()).collect()
+        self.machines
+            .iter()
+            .flat_map(|machine| machine.moves.iter())
+            .chain(self.other_moves.iter())
+            .collect()
     }
 
     /// For a list of API servers.
@@ -196,7 +202,10 @@ impl Situation {
 
     /// The endpoint after the repair, if it is an address.
     pub(crate) fn endpoint_address(&self) -> Option<IpAddr> {
-        Some(self.api_moves().apply(self.endpoint.as_ref()?.parse().ok()?))
+        Some(
+            self.api_moves()
+                .apply(self.endpoint.as_ref()?.parse().ok()?),
+        )
     }
 
     pub(crate) fn member_on(&self, machine: &Machine) -> Option<&Member> {
@@ -205,13 +214,22 @@ impl Situation {
     }
 
     pub(crate) fn machine_of(&self, member: &Member) -> Option<&Machine> {
-        self.machines.iter().find(|machine| machine.etcd.as_ref().is_some_and(|etcd| etcd.name == member.name))
+        self.machines.iter().find(|machine| {
+            machine
+                .etcd
+                .as_ref()
+                .is_some_and(|etcd| etcd.name == member.name)
+        })
     }
 
     /// Every member as `NAME=URL`, the way `--initial-cluster` lists them.
     pub(crate) fn initial_cluster(&self) -> Vec<String> {
         let entries = |member: &Member| -> Vec<String> {
-            member.wanted_urls.split(',').map(|url| format!("{}={url}", member.name)).collect()
+            member
+                .wanted_urls
+                .split(',')
+                .map(|url| format!("{}={url}", member.name))
+                .collect()
         };
         self.members.iter().flat_map(entries).collect()
     }

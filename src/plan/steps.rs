@@ -4,28 +4,50 @@ use super::action::{Action, Reissue};
 use super::situation::{CertificateKind, Machine, Member, Situation};
 use super::{Step, edits};
 
-const CONTROL_PLANE: [&str; 5] = ["kube-controller-manager", "kube-scheduler", "kube-apiserver", "etcd", "kube-proxy"];
+const CONTROL_PLANE: [&str; 5] = [
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kube-apiserver",
+    "etcd",
+    "kube-proxy",
+];
 
-const CONFIGMAPS: [(&str, &str); 3] =
-    [("kube-system", "kube-proxy"), ("kube-system", "kubeadm-config"), ("kube-public", "cluster-info")];
+const CONFIGMAPS: [(&str, &str); 3] = [
+    ("kube-system", "kube-proxy"),
+    ("kube-system", "kubeadm-config"),
+    ("kube-public", "cluster-info"),
+];
 
 pub(crate) fn is_kubeadm_configmap(namespace: &str, name: &str) -> bool {
     CONFIGMAPS.contains(&(namespace, name))
 }
 
 fn step(title: &str, reason: &str, actions: Vec<Action>) -> Step {
-    Step { title: title.to_owned(), reason: reason.to_owned(), actions }
+    Step {
+        title: title.to_owned(),
+        reason: reason.to_owned(),
+        actions,
+    }
 }
 
-pub(crate) fn check(situation: &Situation, machine: &Machine, control_plane: bool, more: Vec<Action>) -> Step {
+pub(crate) fn check(
+    situation: &Situation,
+    machine: &Machine,
+    control_plane: bool,
+    more: Vec<Action>,
+) -> Step {
     let mut actions = vec![Action::RequireNode(machine.host.clone())];
-    let addresses: std::collections::BTreeSet<_> = machine.moves.iter().map(|(_, new)| new).collect();
+    let addresses: std::collections::BTreeSet<_> =
+        machine.moves.iter().map(|(_, new)| new).collect();
     if !addresses.is_empty() {
         actions.push(Action::RequireAddresses(addresses.into_iter().collect()));
     }
     if control_plane {
         let reissues = reissues(situation, machine);
-        actions.extend((!reissues.is_empty() && !machine.external_ca).then_some(Action::RequireAuthority(reissues)));
+        actions.extend(
+            (!reissues.is_empty() && !machine.external_ca)
+                .then_some(Action::RequireAuthority(reissues)),
+        );
         actions.push(Action::RequireAdmin);
         actions.extend(machine.etcd.as_ref().map(|_| Action::RequireEtcd));
     }
@@ -38,7 +60,12 @@ pub(crate) fn check(situation: &Situation, machine: &Machine, control_plane: boo
 }
 
 pub(crate) fn back_up(machine: &Machine) -> Step {
-    let others = machine.files.keys().filter(|path| !path.starts_with("/etc/kubernetes/")).cloned().collect();
+    let others = machine
+        .files
+        .keys()
+        .filter(|path| !path.starts_with("/etc/kubernetes/"))
+        .cloned()
+        .collect();
     let reason = "The copy goes outside manifests/, where the kubelet would run it in place of the original.";
     step("Back up", reason, vec![Action::BackUp(others)])
 }
@@ -46,7 +73,10 @@ pub(crate) fn back_up(machine: &Machine) -> Step {
 pub(crate) fn stop_control_plane(machine: &Machine, lone_member: bool) -> Step {
     let mut actions = vec![Action::Stop(CONTROL_PLANE.to_vec())];
     if let Some(etcd) = &machine.etcd {
-        actions.push(Action::BackUpEtcd { data_dir: etcd.data_dir.clone(), undo_restores: lone_member });
+        actions.push(Action::BackUpEtcd {
+            data_dir: etcd.data_dir.clone(),
+            undo_restores: lone_member,
+        });
     }
     let reason = "Its programs read their files only at start, and a kubelet that cannot reach the API keeps them \
                   running even if their manifests go. With etcd stopped, a copy of its data is whole.";
@@ -55,13 +85,23 @@ pub(crate) fn stop_control_plane(machine: &Machine, lone_member: bool) -> Step {
 
 pub(crate) fn stop_kubelet() -> Step {
     let reason = "They read their settings only at start. Workloads keep running.";
-    step("Stop the kubelet and kube-proxy", reason, vec![Action::Stop(vec!["kube-proxy"])])
+    step(
+        "Stop the kubelet and kube-proxy",
+        reason,
+        vec![Action::Stop(vec!["kube-proxy"])],
+    )
 }
 
-pub(crate) fn edit_files(situation: &Situation, machine: &Machine, control_plane: bool) -> Option<Step> {
+pub(crate) fn edit_files(
+    situation: &Situation,
+    machine: &Machine,
+    control_plane: bool,
+) -> Option<Step> {
     let mut actions = Vec::new();
     if control_plane {
-        actions.push(Action::SetAsideManifestCopies(machine.manifest_copies.iter().cloned().collect()));
+        actions.push(Action::SetAsideManifestCopies(
+            machine.manifest_copies.iter().cloned().collect(),
+        ));
     }
     actions.extend(edits::for_machine(situation, machine, control_plane));
     if control_plane && machine.etcd.is_some() && situation.members.len() > 1 {
@@ -83,13 +123,21 @@ pub(crate) fn pin_name(machine: &Machine) -> Option<Step> {
         "The kubelet's certificate lets it act only as {}, and it takes the host's name unless told otherwise.",
         machine.name
     );
-    machine.renamed.then(|| step("Keep the node's name", &reason, vec![Action::PinNodeName(machine.name.clone())]))
+    machine.renamed.then(|| {
+        step(
+            "Keep the node's name",
+            &reason,
+            vec![Action::PinNodeName(machine.name.clone())],
+        )
+    })
 }
 
 /// The certificates that may lack a host. One that was not read is left for the script to look at.
 pub(crate) fn reissues(situation: &Situation, machine: &Machine) -> Vec<Reissue> {
     let api_moves = situation.api_moves();
-    let endpoint = situation.endpoint_address().filter(|ip| api_moves.iter().any(|(_, new)| new == *ip));
+    let endpoint = situation
+        .endpoint_address()
+        .filter(|ip| api_moves.iter().any(|(_, new)| new == *ip));
     let mut reissues = Vec::new();
     for (&kind, certificate) in &machine.certificates {
         let sans = certificate.sans.iter().filter_map(|san| san.parse().ok());
@@ -98,10 +146,17 @@ pub(crate) fn reissues(situation: &Situation, machine: &Machine) -> Vec<Reissue>
         let mut needed: Vec<String> = moved.chain(endpoint).map(|new| new.to_string()).collect();
         needed.extend(certificate.lacks.iter().cloned());
         let may_lack = certificate.sans.is_empty() && !machine.moves.is_empty();
-        if !certificate.missing && !may_lack && needed.iter().all(|host| certificate.sans.contains(host)) {
+        if !certificate.missing
+            && !may_lack
+            && needed.iter().all(|host| certificate.sans.contains(host))
+        {
             continue;
         }
-        let mut hosts: Vec<String> = certificate.address.iter().map(ToString::to_string).collect();
+        let mut hosts: Vec<String> = certificate
+            .address
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         for host in needed {
             if !hosts.contains(&host) {
                 hosts.push(host);
@@ -121,7 +176,10 @@ pub(crate) fn reissues(situation: &Situation, machine: &Machine) -> Vec<Reissue>
 }
 
 pub(crate) fn reissue_certificates(situation: &Situation, machine: &Machine) -> Option<Step> {
-    let actions: Vec<_> = reissues(situation, machine).into_iter().map(Action::Reissue).collect();
+    let actions: Vec<_> = reissues(situation, machine)
+        .into_iter()
+        .map(Action::Reissue)
+        .collect();
     let reason = "Clients and etcd's peers refuse a certificate that does not name the address. kubeadm certs renew \
                   would keep the old SANs; this keeps the key and every other SAN.";
     (!actions.is_empty()).then(|| step("Sign the certificates again", reason, actions))
@@ -131,7 +189,11 @@ pub(crate) fn offer_database(machine: &Machine) -> Option<Step> {
     let reason = "Members stop at different revisions, and only the highest has every write. Copy \
                   /var/lib/kdoctor/handoff/ to the next node afterwards.";
     let data_dir = machine.etcd.as_ref()?.data_dir.clone();
-    Some(step("Offer this member's database", reason, vec![Action::OfferDatabase { data_dir }]))
+    Some(step(
+        "Offer this member's database",
+        reason,
+        vec![Action::OfferDatabase { data_dir }],
+    ))
 }
 
 pub(crate) fn restore_database(situation: &Situation, machine: &Machine) -> Option<Step> {
@@ -144,7 +206,11 @@ pub(crate) fn restore_database(situation: &Situation, machine: &Machine) -> Opti
     };
     let reason = "Without quorum etcd cannot change its member list, so each member is rebuilt from the same database \
                   with the new peer URLs. The old data stays beside it.";
-    Some(step("Restore etcd from the highest revision", reason, vec![action]))
+    Some(step(
+        "Restore etcd from the highest revision",
+        reason,
+        vec![action],
+    ))
 }
 
 pub(crate) fn start() -> Step {
@@ -159,7 +225,12 @@ pub(crate) fn update_member(machine: &Machine, member: &Member, through: Vec<Str
          to catch up or join.",
         member.stored_urls
     );
-    let action = Action::UpdateMember { node, member: member.name.clone(), urls, through };
+    let action = Action::UpdateMember {
+        node,
+        member: member.name.clone(),
+        urls,
+        through,
+    };
     step("Update etcd's member list", &reason, vec![action])
 }
 
@@ -174,8 +245,10 @@ pub(crate) fn edit_configmaps(situation: &Situation) -> Option<Step> {
     let (api, abandoned) = (situation.api_moves(), situation.all_moves().abandoned());
     // Behind a name or a virtual IP that stays, only kubeadm's own settings can hold a node's address.
     let endpoint_moved = situation.endpoint.as_ref().is_none_or(|host| {
-        host.parse()
-            .is_ok_and(|address: std::net::IpAddr| api.iter().any(|(old, new)| old == address || new == address))
+        host.parse().is_ok_and(|address: std::net::IpAddr| {
+            api.iter()
+                .any(|(old, new)| old == address || new == address)
+        })
     });
     let mut actions = Vec::new();
     let mut restart = false;
@@ -189,7 +262,11 @@ pub(crate) fn edit_configmaps(situation: &Situation) -> Option<Step> {
         let moves = moves.and(&found.unwrap_or_default());
         if !moves.is_empty() {
             restart |= name == "kube-proxy";
-            actions.push(Action::RewriteConfigMap { namespace, name, moves });
+            actions.push(Action::RewriteConfigMap {
+                namespace,
+                name,
+                moves,
+            });
         }
     }
     actions.extend(restart.then_some(Action::RestartKubeProxy));
@@ -203,7 +280,10 @@ pub(crate) fn edit_configmaps(situation: &Situation) -> Option<Step> {
 }
 
 pub(crate) fn confirm(machine: &Machine, control_plane: bool) -> Step {
-    let mut actions: Vec<_> = control_plane.then_some(Action::WaitForMirrorPods).into_iter().collect();
+    let mut actions: Vec<_> = control_plane
+        .then_some(Action::WaitForMirrorPods)
+        .into_iter()
+        .collect();
     actions.push(Action::WaitForKubelet(machine.name.clone()));
     let reason = "A Node can read Ready from before the change. A lease that is renewed cannot.";
     step("Confirm that the node is back", reason, actions)

@@ -26,7 +26,9 @@ pub(super) fn rows<'a>(judged: &'a Judged) -> Vec<AddressRow<'a>> {
     let mut pins: BTreeMap<IpAddr, usize> = BTreeMap::new();
     for node in cluster.nodes.iter().filter(|node| node.is_complete) {
         pins.extend(
-            node.own_addresses().filter(|address| !cluster.is_unremarkable(address.ip)).map(|address| (address.ip, 0)),
+            node.own_addresses()
+                .filter(|address| !cluster.is_unremarkable(address.ip))
+                .map(|address| (address.ip, 0)),
         );
     }
     for finding in &judged.findings {

@@ -44,7 +44,10 @@ impl<'a> Block<'a> {
         match self.cause {
             Cause::Rule(.., id) => id.map_or(self.cluster.name.clone(), node),
             Cause::Stale(ip) | Cause::Pinned(ip) => {
-                match self.findings[0].stale.map_or(self.cluster.book.owner(ip), |stale| stale.owner) {
+                match self.findings[0]
+                    .stale
+                    .map_or(self.cluster.book.owner(ip), |stale| stale.owner)
+                {
                     Some(id) => format!("{} ({ip})", node(id)),
                     None => ip.to_string(),
                 }
@@ -66,7 +69,9 @@ pub(super) fn blocks<'a>(audit: &'a Audit<'a>, is_verbose: bool) -> Vec<Block<'a
         for finding in &judged.findings {
             let cause = match finding.ip() {
                 Some(ip) if finding.stale.is_some() => Cause::Stale(ip),
-                Some(ip) if finding.is_live_pin() || finding.state > State::Fragile => Cause::Pinned(ip),
+                Some(ip) if finding.is_live_pin() || finding.state > State::Fragile => {
+                    Cause::Pinned(ip)
+                }
                 _ => Cause::Rule(&finding.rule.id, finding.state, finding.node),
             };
             by_cause.entry(cause).or_default().push(finding);
@@ -83,10 +88,17 @@ pub(super) fn blocks<'a>(audit: &'a Audit<'a>, is_verbose: bool) -> Vec<Block<'a
                 )
             });
             let is_told = |finding: &&Finding| {
-                finding.level < Level::Note || finding.state <= State::Fragile || finding.stale.is_some()
+                finding.level < Level::Note
+                    || finding.state <= State::Fragile
+                    || finding.stale.is_some()
             };
             if is_verbose || findings.iter().any(is_told) {
-                blocks.push(Block { cluster: &judged.cluster, cause, findings, alike: Vec::new() });
+                blocks.push(Block {
+                    cluster: &judged.cluster,
+                    cause,
+                    findings,
+                    alike: Vec::new(),
+                });
             }
         }
     }
@@ -106,14 +118,20 @@ fn fold(blocks: Vec<Block>) -> Vec<Block> {
     let mut by_content = foldhash::HashMap::default();
     for block in blocks {
         let content: Vec<_> = block.runs().map(|run| kind(run[0])).collect();
-        let index = *by_content.entry((std::mem::discriminant(&block.cause), content)).or_insert(groups.len());
+        let index = *by_content
+            .entry((std::mem::discriminant(&block.cause), content))
+            .or_insert(groups.len());
         groups.resize_with(groups.len().max(index + 1), Vec::new);
         groups[index].push(block);
     }
-    for group in groups
-        .iter_mut()
-        .filter(|group| group.len() > if matches!(group[0].cause, Cause::Stale(_)) { SHOWN_APART } else { 1 })
-    {
+    for group in groups.iter_mut().filter(|group| {
+        group.len()
+            > if matches!(group[0].cause, Cause::Stale(_)) {
+                SHOWN_APART
+            } else {
+                1
+            }
+    }) {
         group[0].alike = group[1..].iter().map(Block::subject).collect();
         group.truncate(1);
     }

@@ -26,10 +26,15 @@ pub(crate) fn render(audit: &Audit, context: &Context) -> String {
         match block.cause {
             Cause::Stale(_) => stale(&mut page, &block, context.is_verbose),
             Cause::Pinned(ip) => pinned(&mut page, &block, ip, context.is_verbose),
-            Cause::Rule(..) => block.runs().for_each(|run| in_full(&mut page, block.cluster, run, context.is_verbose)),
+            Cause::Rule(..) => block
+                .runs()
+                .for_each(|run| in_full(&mut page, block.cluster, run, context.is_verbose)),
         }
         if !block.alike.is_empty() {
-            page.paragraph("  ", &format!("The same holds for {}.", some(block.alike.iter(), 6)));
+            page.paragraph(
+                "  ",
+                &format!("The same holds for {}.", some(block.alike.iter(), 6)),
+            );
         }
     }
     summary::closing(&mut page, audit, context);
@@ -37,20 +42,32 @@ pub(crate) fn render(audit: &Audit, context: &Context) -> String {
 }
 
 fn stale(page: &mut Page, block: &Block, is_verbose: bool) {
-    let proof =
-        block.findings.iter().min_by_key(|finding| finding.stale.map(|stale| stale.why)).unwrap_or(&block.findings[0]);
+    let proof = block
+        .findings
+        .iter()
+        .min_by_key(|finding| finding.stale.map(|stale| stale.why))
+        .unwrap_or(&block.findings[0]);
     let places = block.findings.len();
     let hold = if places == 1 { "holds" } else { "hold" };
-    let heading = format!("{}; {} still {hold} the old address.", proof.cause(block.cluster), count(places, "place"));
+    let heading = format!(
+        "{}; {} still {hold} the old address.",
+        proof.cause(block.cluster),
+        count(places, "place")
+    );
     page.line(&[(level_style(block.level()), &heading)]);
-    let (grave, notes): (Vec<_>, Vec<_>) = block.runs().partition(|run| is_verbose || run[0].level < Level::Note);
+    let (grave, notes): (Vec<_>, Vec<_>) = block
+        .runs()
+        .partition(|run| is_verbose || run[0].level < Level::Note);
     for run in grave {
         page.gap();
         in_full(page, block.cluster, run, is_verbose);
     }
     if !notes.is_empty() {
         page.gap();
-        page.line(&[(level_style(Level::Note), "note"), (PLAIN, ": nothing is known to stop because of these:")]);
+        page.line(&[
+            (level_style(Level::Note), "note"),
+            (PLAIN, ": nothing is known to stop because of these:"),
+        ]);
         notes.into_iter().for_each(|run| places_of(page, run));
     }
 }
@@ -58,7 +75,10 @@ fn stale(page: &mut Page, block: &Block, is_verbose: bool) {
 fn pinned(page: &mut Page, block: &Block, ip: std::net::IpAddr, is_verbose: bool) {
     let cluster = block.cluster;
     let (stability, evidence) = cluster.stability(ip, block.findings[0].node);
-    let whose = cluster.book.owner(ip).map_or(String::new(), |id| format!(" ({})", cluster.node(id).name));
+    let whose = cluster
+        .book
+        .owner(ip)
+        .map_or(String::new(), |id| format!(" ({})", cluster.node(id).name));
     let outlook = match stability {
         Stability::Leased => format!("It is leased ({evidence}); confirm that it is reserved."),
         Stability::Container => "It is a container's, and can change at any restart.".into(),
@@ -67,8 +87,14 @@ fn pinned(page: &mut Page, block: &Block, ip: std::net::IpAddr, is_verbose: bool
         Stability::Declared => "It is declared stable.".into(),
         Stability::Unknown => "Nothing shows that it is static.".into(),
     };
-    let heading = format!(": {ip}{whose} is pinned in {}. {outlook}", count(block.findings.len(), "place"));
-    page.line(&[(level_style(block.level()), block.level().name()), (BOLD, &heading)]);
+    let heading = format!(
+        ": {ip}{whose} is pinned in {}. {outlook}",
+        count(block.findings.len(), "place")
+    );
+    page.line(&[
+        (level_style(block.level()), block.level().name()),
+        (BOLD, &heading),
+    ]);
     if is_verbose {
         for run in block.runs() {
             page.gap();
@@ -90,7 +116,10 @@ fn pinned(page: &mut Page, block: &Block, ip: std::net::IpAddr, is_verbose: bool
     if others > 0 {
         page.line(&[(
             DIM,
-            &format!("  and {} where nothing is known to stop; --verbose shows them", count(others, "place")),
+            &format!(
+                "  and {} where nothing is known to stop; --verbose shows them",
+                count(others, "place")
+            ),
         )]);
     }
     page.line(&[(BOLD, "  To lessen it:")]);
@@ -99,7 +128,9 @@ fn pinned(page: &mut Page, block: &Block, ip: std::net::IpAddr, is_verbose: bool
 
 fn position(place: &Place) -> String {
     match (&place.object, place.start()) {
-        (Some(object), _) if place.source.text.is_empty() => format!("{} ({object})", place.source.path),
+        (Some(object), _) if place.source.text.is_empty() => {
+            format!("{} ({object})", place.source.path)
+        }
         _ if place.source.text.is_empty() => place.source.path.clone(),
         (_, at) => format!("{}:{}:{}", place.source.path, at.line, at.column),
     }
@@ -110,19 +141,44 @@ fn places_of(page: &mut Page, run: &[&Finding]) {
     let mut folder = None;
     let mut describe = |file: &[&Finding]| {
         let place = file[0].place();
-        let (parent, name) = place.source.path.rsplit_once('/').unwrap_or(("", &place.source.path));
-        let path = if folder.replace(parent.to_owned()).as_deref() == Some(parent) { name } else { &place.source.path };
-        let mut lines: Vec<String> =
-            file.iter().take(PLACES).map(|finding| finding.place().start().line.to_string()).collect();
+        let (parent, name) = place
+            .source
+            .path
+            .rsplit_once('/')
+            .unwrap_or(("", &place.source.path));
+        let path = if folder.replace(parent.to_owned()).as_deref() == Some(parent) {
+            name
+        } else {
+            &place.source.path
+        };
+        let mut lines: Vec<String> = file
+            .iter()
+            .take(PLACES)
+            .map(|finding| finding.place().start().line.to_string())
+            .collect();
         lines.dedup();
-        match place.object.as_deref().filter(|_| place.source.text.is_empty()) {
+        match place
+            .object
+            .as_deref()
+            .filter(|_| place.source.text.is_empty())
+        {
             Some(object) => format!("{path} ({object})"),
-            None => format!("{path}:{}{}", lines.join(","), if file.len() > PLACES { ",…" } else { "" }),
+            None => format!(
+                "{path}:{}{}",
+                lines.join(","),
+                if file.len() > PLACES { ",…" } else { "" }
+            ),
         }
     };
-    let files: Vec<&[&Finding]> = run.chunk_by(|a, b| a.place().source.path == b.place().source.path).collect();
+    let files: Vec<&[&Finding]> = run
+        .chunk_by(|a, b| a.place().source.path == b.place().source.path)
+        .collect();
     let places = some(files.into_iter().map(&mut describe), 3);
-    page.line(&[(PLAIN, "  "), (PLAIN, &places), (DIM, &format!("  [{}]", run[0].rule.id))]);
+    page.line(&[
+        (PLAIN, "  "),
+        (PLAIN, &places),
+        (DIM, &format!("  [{}]", run[0].rule.id)),
+    ]);
 }
 
 /// The headline, each place with its source line, the risk and the fix.
@@ -133,17 +189,35 @@ fn in_full(page: &mut Page, cluster: &Cluster, run: &[&Finding], is_verbose: boo
     for finding in run.iter().take(shown) {
         let message = finding.message(cluster);
         if headline.as_ref() != Some(&message) {
-            page.line(&[(level_style(first.level), &label), (BOLD, ": "), (BOLD, &message)]);
+            page.line(&[
+                (level_style(first.level), &label),
+                (BOLD, ": "),
+                (BOLD, &message),
+            ]);
             headline = Some(message);
         }
-        finding.locations.iter().take(PLACES).for_each(|place| page.line(&[(DIM, "  at "), (PLAIN, &position(place))]));
-        excerpt::render(finding).into_iter().flatten().for_each(|line| page.0.extend(["    ", &line, "\n"]));
+        finding
+            .locations
+            .iter()
+            .take(PLACES)
+            .for_each(|place| page.line(&[(DIM, "  at "), (PLAIN, &position(place))]));
+        excerpt::render(finding)
+            .into_iter()
+            .flatten()
+            .for_each(|line| page.0.extend(["    ", &line, "\n"]));
     }
     if run.len() > shown {
-        page.line(&[(DIM, &format!("  and {} more; --verbose shows them", run.len() - shown))]);
+        page.line(&[(
+            DIM,
+            &format!("  and {} more; --verbose shows them", run.len() - shown),
+        )]);
     }
     if is_verbose || first.stale.is_none() {
-        first.related.iter().take(4).for_each(|place| page.line(&[(DIM, "  see "), (PLAIN, &position(place))]));
+        first
+            .related
+            .iter()
+            .take(4)
+            .for_each(|place| page.line(&[(DIM, "  see "), (PLAIN, &position(place))]));
     }
     page.paragraph("  Risk: ", &first.risk(cluster));
     page.paragraph("  Fix:  ", &first.fix(cluster));

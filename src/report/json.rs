@@ -118,7 +118,11 @@ fn array<T: Sync, S: Serialize>(
     write!(out, ",\n  \"{name}\": [")?;
     let mut skipped = 1;
     for batch in items.chunks(4096) {
-        for bytes in batch.par_chunks(256).map(word).collect::<io::Result<Vec<_>>>()? {
+        for bytes in batch
+            .par_chunks(256)
+            .map(word)
+            .collect::<io::Result<Vec<_>>>()?
+        {
             out.write_all(&bytes[std::mem::take(&mut skipped)..])?;
         }
     }
@@ -132,8 +136,16 @@ pub(crate) fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
         cluster: &judged.cluster.name,
         verdict: judged.verdict,
     })?;
-    let nodes = clusters.iter().flat_map(|judged| judged.cluster.nodes.iter().map(|node| (&judged.cluster, node)));
-    let nodes: Vec<_> = nodes.filter_map(|(cluster, node)| Some((cluster, node, node.machine.as_ref()?))).collect();
+    let nodes = clusters.iter().flat_map(|judged| {
+        judged
+            .cluster
+            .nodes
+            .iter()
+            .map(|node| (&judged.cluster, node))
+    });
+    let nodes: Vec<_> = nodes
+        .filter_map(|(cluster, node)| Some((cluster, node, node.machine.as_ref()?)))
+        .collect();
     array(out, "nodes", &nodes, |&(cluster, node, machine)| NodeRow {
         name: &node.name,
         cluster: &cluster.name,
@@ -141,21 +153,48 @@ pub(crate) fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
         distribution: machine.layouts.first().map(String::as_str),
         version: node.version(),
         control_plane: node.is_control_plane,
-        addresses: node.is_complete.then(|| node.own_addresses().map(|address: &Interface| address.ip).collect()),
+        addresses: node.is_complete.then(|| {
+            node.own_addresses()
+                .map(|address: &Interface| address.ip)
+                .collect()
+        }),
     })?;
-    array(out, "findings", &audit.findings().collect::<Vec<_>>(), |&(cluster, finding)| finding_row(cluster, finding))?;
+    array(
+        out,
+        "findings",
+        &audit.findings().collect::<Vec<_>>(),
+        |&(cluster, finding)| finding_row(cluster, finding),
+    )?;
     let addresses: Vec<_> = audit.clusters.par_iter().flat_map_iter(rows).collect();
-    array(out, "addresses", &addresses.iter().collect::<Vec<_>>(), |row| *row)?;
-    array(out, "unread", &audit.unread.iter().collect::<Vec<_>>(), |unread| *unread)?;
-    let unchecked: Vec<_> =
-        clusters.iter().flat_map(|judged| judged.unchecked.iter().map(|gap| (&judged.cluster, *gap))).collect();
-    array(out, "unchecked", &unchecked, |&(cluster, (rule, input))| Unchecked {
-        rule: &rule.id,
-        cluster: &cluster.name,
-        input,
-        needs: &input.text().needs,
-        hint: &input.text().hint,
+    array(
+        out,
+        "addresses",
+        &addresses.iter().collect::<Vec<_>>(),
+        |row| *row,
+    )?;
+    array(
+        out,
+        "unread",
+        &audit.unread.iter().collect::<Vec<_>>(),
+        |unread| *unread,
+    )?;
+    let unchecked: Vec<_> = clusters
+        .iter()
+        .flat_map(|judged| judged.unchecked.iter().map(|gap| (&judged.cluster, *gap)))
+        .collect();
+    array(out, "unchecked", &unchecked, |&(cluster, (rule, input))| {
+        Unchecked {
+            rule: &rule.id,
+            cluster: &cluster.name,
+            input,
+            needs: &input.text().needs,
+            hint: &input.text().hint,
+        }
     })?;
     array(out, "notices", &audit.notices, Clone::clone)?;
-    writeln!(out, ",\n  \"hidden\": {}\n}}", serde_json::to_string(&audit.hidden)?)
+    writeln!(
+        out,
+        ",\n  \"hidden\": {}\n}}",
+        serde_json::to_string(&audit.hidden)?
+    )
 }

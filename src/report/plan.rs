@@ -24,8 +24,14 @@ pub(crate) fn repair(plan: &Plan, scripts: Scripts) -> String {
     }
     page.line(&[(BOLD, &format!("Repair plan for {}", plan.cluster))]);
     page.gap();
-    plan.changes.iter().for_each(|change| page.paragraph("  ", change));
-    let names = if matches!(scripts, Scripts::Written(_)) { plan.script_names() } else { Vec::new() };
+    plan.changes
+        .iter()
+        .for_each(|change| page.paragraph("  ", change));
+    let names = if matches!(scripts, Scripts::Written(_)) {
+        plan.script_names()
+    } else {
+        Vec::new()
+    };
     notes_and_stages(&mut page, plan, &names);
 
     if !plan.leftovers.is_empty() {
@@ -46,7 +52,9 @@ pub(crate) fn repair(plan: &Plan, scripts: Scripts) -> String {
 
 fn closing(plan: &Plan, scripts: Scripts) -> String {
     match (&plan.unproven, scripts) {
-        (Some(reason), _) => format!("There is no script for this: {reason}. Check each step before you run it."),
+        (Some(reason), _) => {
+            format!("There is no script for this: {reason}. Check each step before you run it.")
+        }
         (None, Scripts::Written(folder)) => format!(
             "Wrote {} to {}. Run them in name order, each to its end, as root on the node that it names.",
             count(plan.stages.len(), "script"),
@@ -61,7 +69,10 @@ fn closing(plan: &Plan, scripts: Scripts) -> String {
 
 pub(crate) fn prevention(plan: &Plan) -> String {
     let mut page = Page::default();
-    page.line(&[(BOLD, &format!("How {} can stop depending on addresses", plan.cluster))]);
+    page.line(&[(
+        BOLD,
+        &format!("How {} can stop depending on addresses", plan.cluster),
+    )]);
     notes_and_stages(&mut page, plan, &[]);
     page.0
 }
@@ -73,7 +84,10 @@ fn notes_and_stages(page: &mut Page, plan: &Plan, scripts: &[String]) {
     }
     let mut number = 0;
     for (index, stage) in plan.stages.iter().enumerate() {
-        let script = scripts.get(index).map(|name| format!(" ({name})")).unwrap_or_default();
+        let script = scripts
+            .get(index)
+            .map(|name| format!(" ({name})"))
+            .unwrap_or_default();
         page.gap();
         page.line(&[(BOLD, &format!("On {}{script}, as root:", stage.node))]);
         for step in &stage.steps {
@@ -82,7 +96,11 @@ fn notes_and_stages(page: &mut Page, plan: &Plan, scripts: &[String]) {
             page.line(&[(BOLD, &format!("{number:3}. {}", step.title))]);
             page.paragraph("     ", &step.reason);
             // A page cuts a long line short, and half a command is worse than a long one.
-            for line in plan.commands(step).iter().flat_map(|command| command.lines()) {
+            for line in plan
+                .commands(step)
+                .iter()
+                .flat_map(|command| command.lines())
+            {
                 page.0.extend(["        ", &printable(line), "\n"]);
             }
         }

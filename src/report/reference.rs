@@ -6,7 +6,11 @@ use super::page::{BOLD, DIM, PLAIN, Page};
 use crate::rules::{Catalogue, Rule, generic};
 
 fn events(rule: &Rule) -> String {
-    rule.when.iter().map(|when| when.name()).collect::<Vec<_>>().join(", ")
+    rule.when
+        .iter()
+        .map(|when| when.name())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Each fix after the case that it is for, the gravest first. One that several cases share comes once.
@@ -23,31 +27,57 @@ fn fixes(rule: &Rule) -> Vec<(&str, String)> {
 }
 
 fn names(rule: &Rule) -> Option<&'static str> {
-    rule.names.map(
-        |is_accepted| if is_accepted { "A DNS name is accepted here." } else { "Only an IP address is accepted here." },
-    )
+    rule.names.map(|is_accepted| {
+        if is_accepted {
+            "A DNS name is accepted here."
+        } else {
+            "Only an IP address is accepted here."
+        }
+    })
 }
 
 /// For a terminal.
 pub(crate) fn explain(rule: &Rule, others: &[&Rule]) -> String {
     let mut page = Page::default();
     page.line(&[(BOLD, &rule.id), (PLAIN, ": "), (BOLD, &rule.title)]);
-    page.line(&[(DIM, format!("Matters at: {}. {}", events(rule), names(rule).unwrap_or_default()).trim_end())]);
+    page.line(&[(
+        DIM,
+        format!(
+            "Matters at: {}. {}",
+            events(rule),
+            names(rule).unwrap_or_default()
+        )
+        .trim_end(),
+    )]);
     page.gap();
     page.paragraph("Risk: ", &generic(rule.risk.best(&["broken"])));
     for (case, text) in fixes(rule) {
         page.gap();
-        page.paragraph(&if case.is_empty() { "Fix:  ".into() } else { format!("Fix ({case}): ") }, &text);
+        page.paragraph(
+            &if case.is_empty() {
+                "Fix:  ".into()
+            } else {
+                format!("Fix ({case}): ")
+            },
+            &text,
+        );
     }
     if !rule.symptom.is_empty() {
         page.gap();
         page.line(&[(BOLD, "Seen in logs as:")]);
-        rule.symptom.iter().for_each(|symptom| page.line(&[(PLAIN, "  "), (PLAIN, &symptom.replace('*', "…"))]));
+        rule.symptom
+            .iter()
+            .for_each(|symptom| page.line(&[(PLAIN, "  "), (PLAIN, &symptom.replace('*', "…"))]));
     }
     if !others.is_empty() {
         page.gap();
-        page.line(&[(BOLD, "The same error can come from these too; `kdoctor scan` on the node tells which it is:")]);
-        others.iter().for_each(|other| page.line(&[(PLAIN, &format!("  {}: {}", other.id, other.title))]));
+        page.line(&[(
+            BOLD,
+            "The same error can come from these too; `kdoctor scan` on the node tells which it is:",
+        )]);
+        others
+            .iter()
+            .for_each(|other| page.line(&[(PLAIN, &format!("  {}: {}", other.id, other.title))]));
     }
     page.0
 }
@@ -56,7 +86,10 @@ pub(crate) fn list(catalogue: &Catalogue) -> String {
     let mut page = Page::default();
     page.table(
         &["Rule", "Matters at", "Finds"],
-        catalogue.rules.iter().map(|rule| vec![rule.id.clone(), events(rule), rule.title.clone()]),
+        catalogue
+            .rules
+            .iter()
+            .map(|rule| vec![rule.id.clone(), events(rule), rule.title.clone()]),
     );
     page.0
 }
@@ -80,14 +113,30 @@ pub(crate) fn json(catalogue: &Catalogue) -> Value {
 
 /// One rule in Markdown, without a heading.
 pub(super) fn section(rule: &Rule) -> String {
-    let mut text = format!("{}. {}\n\n", rule.title, generic(rule.risk.best(&["broken"])));
-    text += format!("- **Matters at:** {}. {}", events(rule), names(rule).unwrap_or_default()).trim_end();
+    let mut text = format!(
+        "{}. {}\n\n",
+        rule.title,
+        generic(rule.risk.best(&["broken"]))
+    );
+    text += format!(
+        "- **Matters at:** {}. {}",
+        events(rule),
+        names(rule).unwrap_or_default()
+    )
+    .trim_end();
     for (case, fix) in fixes(rule) {
-        text += &if case.is_empty() { format!("\n- **Fix:** {fix}") } else { format!("\n- **Fix ({case}):** {fix}") };
+        text += &if case.is_empty() {
+            format!("\n- **Fix:** {fix}")
+        } else {
+            format!("\n- **Fix ({case}):** {fix}")
+        };
     }
     if !rule.symptom.is_empty() {
-        let symptoms: Vec<String> =
-            rule.symptom.iter().map(|symptom| format!("`{}`", symptom.replace('*', "…"))).collect();
+        let symptoms: Vec<String> = rule
+            .symptom
+            .iter()
+            .map(|symptom| format!("`{}`", symptom.replace('*', "…")))
+            .collect();
         text += &format!("\n- **Seen in logs as:** {}", symptoms.join(", "));
     }
     text + "\n"
@@ -101,7 +150,9 @@ pub(crate) fn markdown(catalogue: &Catalogue) -> String {
     );
     for component in rules.chunk_by(|a, b| a.component == b.component) {
         text += &format!("\n## {}\n", component[0].component.unwrap_or("your rules"));
-        component.iter().for_each(|rule| text += &format!("\n### {}\n\n{}", rule.id, section(rule)));
+        component
+            .iter()
+            .for_each(|rule| text += &format!("\n### {}\n\n{}", rule.id, section(rule)));
     }
     text
 }

@@ -13,7 +13,8 @@ use crate::cluster::Cluster;
 use crate::input::Place;
 use crate::rules::{Catalogue, Finding, Level, Rule, State, generic};
 
-const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 /// GitHub's limits.
 const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION: usize = 1024;
@@ -26,33 +27,62 @@ struct Writer<'a> {
     hashes: (&'a str, Vec<(u64, u32)>),
 }
 
-pub(crate) fn write(out: &mut dyn Write, audit: &Audit, catalogue: &Catalogue, prefix: &str) -> io::Result<()> {
+pub(crate) fn write(
+    out: &mut dyn Write,
+    audit: &Audit,
+    catalogue: &Catalogue,
+    prefix: &str,
+) -> io::Result<()> {
     let mut findings: Vec<_> = audit.findings().collect();
     findings.sort_by_key(|(_, finding)| finding.level);
     let cut = findings.len().saturating_sub(MAX_RESULTS);
     findings.truncate(MAX_RESULTS);
-    let mut writer = Writer { audit, prefix, hashes: Default::default() };
+    let mut writer = Writer {
+        audit,
+        prefix,
+        hashes: Default::default(),
+    };
     let index = |rule: &Rule| catalogue.rules.partition_point(|other| other.id < rule.id);
-    let results: Vec<Value> =
-        findings.iter().map(|(cluster, finding)| writer.result(cluster, finding, index(finding.rule))).collect();
+    let results: Vec<Value> = findings
+        .iter()
+        .map(|(cluster, finding)| writer.result(cluster, finding, index(finding.rule)))
+        .collect();
 
-    let notification = |level: &str, text: String| json!({"level": level, "message": {"text": plain(&text)}});
+    let notification =
+        |level: &str, text: String| json!({"level": level, "message": {"text": plain(&text)}});
     let mut notifications = Vec::new();
     for file in audit.unread.iter().take(1000) {
         let level = if file.needed { "error" } else { "warning" };
         notifications.push(notification(
             level,
-            format!("{} was not read: {}.", audit.repository.locate(&file.path), file.reason),
+            format!(
+                "{} was not read: {}.",
+                audit.repository.locate(&file.path),
+                file.reason
+            ),
         ));
     }
     let needs = audit.needs();
     notifications.extend(needs.iter().map(|need| {
-        notification("note", format!("Not checked, for lack of: {}. {}", need.text().needs, need.text().hint))
+        notification(
+            "note",
+            format!(
+                "Not checked, for lack of: {}. {}",
+                need.text().needs,
+                need.text().hint
+            ),
+        )
     }));
-    notifications
-        .extend((!audit.is_recognised).then(|| notification("error", "Nothing in the input was recognised.".into())));
-    notifications
-        .extend((cut > 0).then(|| notification("warning", format!("The {cut} least severe results are left out."))));
+    notifications.extend(
+        (!audit.is_recognised)
+            .then(|| notification("error", "Nothing in the input was recognised.".into())),
+    );
+    notifications.extend((cut > 0).then(|| {
+        notification(
+            "warning",
+            format!("The {cut} least severe results are left out."),
+        )
+    }));
 
     let log = json!({
         "$schema": SCHEMA,
@@ -77,10 +107,22 @@ pub(crate) fn write(out: &mut dyn Write, audit: &Audit, catalogue: &Catalogue, p
 fn descriptor(rule: &Rule) -> Value {
     let short = |text: &str| text.chars().take(MAX_DESCRIPTION).collect::<String>();
     let braces = |text: &str| text.replace('{', "{{").replace('}', "}}");
-    let (risk, fix) = (generic(rule.risk.best(&["broken"])), generic(rule.fix.best(&["broken", "fragile"])));
-    let level = if rule.if_stale.is_some_and(|state| state > State::Fragile) { Level::Note } else { Level::Warning };
-    let capitalised =
-        |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
+    let (risk, fix) = (
+        generic(rule.risk.best(&["broken"])),
+        generic(rule.fix.best(&["broken", "fragile"])),
+    );
+    let level = if rule.if_stale.is_some_and(|state| state > State::Fragile) {
+        Level::Note
+    } else {
+        Level::Warning
+    };
+    let capitalised = |word: &str| {
+        word.chars()
+            .take(1)
+            .flat_map(char::to_uppercase)
+            .chain(word.chars().skip(1))
+            .collect::<String>()
+    };
     json!({
         "id": rule.id,
         "name": rule.id.split('-').map(capitalised).collect::<String>(),
@@ -108,9 +150,21 @@ fn plain(text: &str) -> String {
 impl<'a> Writer<'a> {
     fn result(&mut self, cluster: &Cluster, finding: &'a Finding, rule_index: usize) -> Value {
         let place = finding.place();
-        let mut text = plain(&[finding.message(cluster), finding.risk(cluster), finding.fix(cluster)].join(" "));
+        let mut text = plain(
+            &[
+                finding.message(cluster),
+                finding.risk(cluster),
+                finding.fix(cluster),
+            ]
+            .join(" "),
+        );
         let mut related = Vec::new();
-        for (id, other) in (1..).zip(finding.locations[1..].iter().chain(&finding.related).take(MAX_RELATED)) {
+        for (id, other) in (1..).zip(
+            finding.locations[1..]
+                .iter()
+                .chain(&finding.related)
+                .take(MAX_RELATED),
+        ) {
             let name = plain(other.source.file_name());
             write!(text, " See [{name}]({id}).").ok();
             related.push(json!({"id": id, "physicalLocation": self.physical(other), "message": {"text": name}}));
@@ -127,12 +181,20 @@ impl<'a> Writer<'a> {
         if !related.is_empty() {
             result["relatedLocations"] = related.into();
         }
-        let is_exact =
-            place.source.text.get(place.span.range()).and_then(parse_ip).is_some_and(|ip| Some(ip) == finding.ip());
-        if let Some(current) =
-            finding.current().filter(|new| is_exact && finding.ip().is_some_and(|old| old.is_ipv4() == new.is_ipv4()))
-        {
-            let replacement = json!({"deletedRegion": region(place), "insertedContent": {"text": current}});
+        let is_exact = place
+            .source
+            .text
+            .get(place.span.range())
+            .and_then(parse_ip)
+            .is_some_and(|ip| Some(ip) == finding.ip());
+        if let Some(current) = finding.current().filter(|new| {
+            is_exact
+                && finding
+                    .ip()
+                    .is_some_and(|old| old.is_ipv4() == new.is_ipv4())
+        }) {
+            let replacement =
+                json!({"deletedRegion": region(place), "insertedContent": {"text": current}});
             result["fixes"] = json!([{
                 "description": {"text": format!("Replace it with {current}.")},
                 "artifactChanges": [{"artifactLocation": {"uri": self.uri(place)}, "replacements": [replacement]}],
@@ -160,9 +222,15 @@ impl<'a> Writer<'a> {
     }
 
     fn uri(&self, place: &Place) -> String {
-        let path = format!("{}{}", self.prefix, self.audit.repository.locate(&place.source.path));
+        let path = format!(
+            "{}{}",
+            self.prefix,
+            self.audit.repository.locate(&place.source.path)
+        );
         let encode = |byte: u8| match byte {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' | b'/' => char::from(byte).to_string(),
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' | b'/' => {
+                char::from(byte).to_string()
+            }
             _ => format!("%{byte:02X}"),
         };
         path.bytes().map(encode).collect()
@@ -171,6 +239,10 @@ impl<'a> Writer<'a> {
 
 fn region(place: &Place) -> Value {
     let (start, end) = (place.start(), place.source.position(place.span.end));
-    let end_column = if end == start { start.column + 1 } else { end.column };
+    let end_column = if end == start {
+        start.column + 1
+    } else {
+        end.column
+    };
     json!({"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end_column})
 }

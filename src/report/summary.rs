@@ -17,24 +17,43 @@ fn limit(context: &Context) -> usize {
 }
 
 fn kind_of(node: &Node) -> String {
-    let layout =
-        node.machine.as_ref().and_then(|machine| machine.layouts.first()).map_or("loose files", String::as_str);
+    let layout = node
+        .machine
+        .as_ref()
+        .and_then(|machine| machine.layouts.first())
+        .map_or("loose files", String::as_str);
     let role = match node.holdings.program("etcd") {
         _ if node.is_control_plane => ", control plane",
         Some(_) => ", etcd member",
         None if layout == "loose files" => "",
         None => ", worker",
     };
-    format!("{layout}{}{role}", node.version().map_or(String::new(), |version| format!(" {version}")))
+    format!(
+        "{layout}{}{role}",
+        node.version()
+            .map_or(String::new(), |version| format!(" {version}"))
+    )
 }
 
 pub(super) fn opening(page: &mut Page, audit: &Audit, context: &Context) {
-    let nodes = || audit.clusters.iter().flat_map(|judged| &judged.cluster.nodes);
-    let scanned: Vec<&Node> =
-        nodes().filter(|node| node.machine.as_ref().is_some_and(|m| m.is_loose || !m.layouts.is_empty())).collect();
+    let nodes = || {
+        audit
+            .clusters
+            .iter()
+            .flat_map(|judged| &judged.cluster.nodes)
+    };
+    let scanned: Vec<&Node> = nodes()
+        .filter(|node| {
+            node.machine
+                .as_ref()
+                .is_some_and(|m| m.is_loose || !m.layouts.is_empty())
+        })
+        .collect();
     if scanned.len() > limit(context) {
         let mut kinds: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-        scanned.iter().for_each(|node| kinds.entry(kind_of(node)).or_default().push(&node.name));
+        scanned
+            .iter()
+            .for_each(|node| kinds.entry(kind_of(node)).or_default().push(&node.name));
         for (kind, names) in kinds.into_iter().take(ROWS) {
             page.line(&[
                 (BOLD, &count(names.len(), "node")),
@@ -43,26 +62,59 @@ pub(super) fn opening(page: &mut Page, audit: &Audit, context: &Context) {
         }
     }
     for node in scanned.iter().filter(|_| scanned.len() <= limit(context)) {
-        let addresses: Vec<String> = node.own_addresses().map(|address| address.ip.to_string()).collect();
-        let addresses = if node.is_complete { some(addresses.iter(), 4) } else { "addresses unknown".into() };
-        let name = if node.name.is_empty() { "node" } else { &node.name };
-        page.line(&[(BOLD, name), (PLAIN, &format!(": {}, {addresses}", kind_of(node)))]);
+        let addresses: Vec<String> = node
+            .own_addresses()
+            .map(|address| address.ip.to_string())
+            .collect();
+        let addresses = if node.is_complete {
+            some(addresses.iter(), 4)
+        } else {
+            "addresses unknown".into()
+        };
+        let name = if node.name.is_empty() {
+            "node"
+        } else {
+            &node.name
+        };
+        page.line(&[
+            (BOLD, name),
+            (PLAIN, &format!(": {}, {addresses}", kind_of(node))),
+        ]);
     }
     let mut files: Vec<&str> = Vec::new();
     for judged in &audit.clusters {
         let shared = &judged.cluster.shared;
-        files.extend(shared.documents.iter().map(|document| &*document.source.path));
-        files.extend(shared.certificates.iter().map(|file| &*file.place.source.path));
+        files.extend(
+            shared
+                .documents
+                .iter()
+                .map(|document| &*document.source.path),
+        );
+        files.extend(
+            shared
+                .certificates
+                .iter()
+                .map(|file| &*file.place.source.path),
+        );
     }
     files.sort_unstable();
     files.dedup();
     if !files.is_empty() && audit.is_recognised {
         let listed = nodes().filter(|node| node.machine.is_none()).count();
-        let others =
-            if listed > 0 { format!(", which name {} not scanned", count(listed, "node")) } else { String::new() };
-        page.line(&[(PLAIN, &format!("Objects and files from {}{others}", some(files.iter(), 2)))]);
+        let others = if listed > 0 {
+            format!(", which name {} not scanned", count(listed, "node"))
+        } else {
+            String::new()
+        };
+        page.line(&[(
+            PLAIN,
+            &format!("Objects and files from {}{others}", some(files.iter(), 2)),
+        )]);
     }
-    context.config.into_iter().for_each(|path| page.line(&[(PLAIN, &format!("Configuration from {path}"))]));
+    context
+        .config
+        .into_iter()
+        .for_each(|path| page.line(&[(PLAIN, &format!("Configuration from {path}"))]));
 }
 
 pub(super) fn closing(page: &mut Page, audit: &Audit, context: &Context) {
@@ -84,28 +136,64 @@ pub(super) fn closing(page: &mut Page, audit: &Audit, context: &Context) {
             .take(limit(context))
             .for_each(|ignore| page.line(&[(PLAIN, "  "), (PLAIN, ignore)]));
     }
-    audit
-        .notices
-        .iter()
-        .for_each(|notice| page.line(&[(level_style(Level::Warning), "warning"), (PLAIN, ": "), (PLAIN, notice)]));
-    let totals =
-        [Level::Error, Level::Warning, Level::Note].map(|level| count(audit.count(level), level.name())).join(", ");
-    let left_out = [(hidden.ignored, "ignored"), (hidden.baselined, "in the baseline")]
-        .into_iter()
-        .filter(|(number, _)| *number > 0);
-    let mut left_out: Vec<String> = left_out.map(|(number, why)| format!("{number} {why}")).collect();
-    left_out.extend((hidden.excluded > 0).then(|| format!("{} excluded", count(hidden.excluded, "path"))));
-    let left_out = if left_out.is_empty() { String::new() } else { format!(" Hidden: {}.", left_out.join(", ")) };
+    audit.notices.iter().for_each(|notice| {
+        page.line(&[
+            (level_style(Level::Warning), "warning"),
+            (PLAIN, ": "),
+            (PLAIN, notice),
+        ])
+    });
+    let totals = [Level::Error, Level::Warning, Level::Note]
+        .map(|level| count(audit.count(level), level.name()))
+        .join(", ");
+    let left_out = [
+        (hidden.ignored, "ignored"),
+        (hidden.baselined, "in the baseline"),
+    ]
+    .into_iter()
+    .filter(|(number, _)| *number > 0);
+    let mut left_out: Vec<String> = left_out
+        .map(|(number, why)| format!("{number} {why}"))
+        .collect();
+    left_out.extend(
+        (hidden.excluded > 0).then(|| format!("{} excluded", count(hidden.excluded, "path"))),
+    );
+    let left_out = if left_out.is_empty() {
+        String::new()
+    } else {
+        format!(" Hidden: {}.", left_out.join(", "))
+    };
     page.line(&[(BOLD, &totals), (PLAIN, "."), (PLAIN, &left_out)]);
-    let has_node = audit.clusters.iter().flat_map(|judged| &judged.cluster.nodes).any(|node| node.machine.is_some());
-    let next = if audit.findings().any(|(_, finding)| finding.state == State::Broken) && has_node {
-        format!("`kdoctor plan{}` prints the repair, step by step.", context.arguments)
+    let has_node = audit
+        .clusters
+        .iter()
+        .flat_map(|judged| &judged.cluster.nodes)
+        .any(|node| node.machine.is_some());
+    let next = if audit
+        .findings()
+        .any(|(_, finding)| finding.state == State::Broken)
+        && has_node
+    {
+        format!(
+            "`kdoctor plan{}` prints the repair, step by step.",
+            context.arguments
+        )
     } else if audit.has_failed() {
         "see to what was not read, and scan again.".into()
-    } else if audit.findings().any(|(_, finding)| finding.is_live_pin() && finding.level < Level::Note) && has_node {
-        format!("`kdoctor plan --prevent{}` prints how to stop depending on addresses.", context.arguments)
+    } else if audit
+        .findings()
+        .any(|(_, finding)| finding.is_live_pin() && finding.level < Level::Note)
+        && has_node
+    {
+        format!(
+            "`kdoctor plan --prevent{}` prints how to stop depending on addresses.",
+            context.arguments
+        )
     } else if let Some((_, finding)) = audit.findings().next() {
-        format!("`kdoctor explain {}` says more, and --verbose shows every finding.", finding.rule.id)
+        format!(
+            "`kdoctor explain {}` says more, and --verbose shows every finding.",
+            finding.rule.id
+        )
     } else {
         return;
     };
@@ -130,19 +218,36 @@ fn addresses(page: &mut Page, audit: &Audit, context: &Context) {
         ];
         cells[..columns].to_vec()
     });
-    page.table(&["Address", "Owner", "Stability", "Pins", "Cluster"][..columns], cells);
+    page.table(
+        &["Address", "Owner", "Stability", "Pins", "Cluster"][..columns],
+        cells,
+    );
     if all.len() > limit(context) {
-        page.line(&[(PLAIN, &format!("and {} more; --verbose shows them", all.len() - ROWS))]);
+        page.line(&[(
+            PLAIN,
+            &format!("and {} more; --verbose shows them", all.len() - ROWS),
+        )]);
     }
 }
 
 fn verdicts(page: &mut Page, audit: &Audit, context: &Context) {
     let mut by_verdict: BTreeMap<Verdict, Vec<&str>> = BTreeMap::new();
-    audit.clusters.iter().for_each(|judged| by_verdict.entry(judged.verdict).or_default().push(&judged.cluster.name));
-    for (verdict, names) in by_verdict.into_iter().filter(|_| audit.is_recognised || !audit.unread.is_empty()) {
+    audit.clusters.iter().for_each(|judged| {
+        by_verdict
+            .entry(judged.verdict)
+            .or_default()
+            .push(&judged.cluster.name)
+    });
+    for (verdict, names) in by_verdict
+        .into_iter()
+        .filter(|_| audit.is_recognised || !audit.unread.is_empty())
+    {
         page.gap();
         if audit.clusters.len() > 1 {
-            page.line(&[(BOLD, &some(names.iter(), limit(context).min(names.len()).min(6)))]);
+            page.line(&[(
+                BOLD,
+                &some(names.iter(), limit(context).min(names.len()).min(6)),
+            )]);
         }
         let questions = [
             ("Comes back after a restart:       ", verdict.restart),
@@ -157,15 +262,24 @@ fn verdicts(page: &mut Page, audit: &Audit, context: &Context) {
             };
             page.line(&[(PLAIN, question), answer]);
         }
-        let etcd =
-            audit.clusters.iter().find(|judged| judged.cluster.name == names[0]).map(|judged| &judged.cluster.etcd);
-        if let Some(quorum) = verdict.quorum.filter(|_| etcd.is_some_and(|etcd| etcd.is_shared())) {
+        let etcd = audit
+            .clusters
+            .iter()
+            .find(|judged| judged.cluster.name == names[0])
+            .map(|judged| &judged.cluster.etcd);
+        if let Some(quorum) = verdict
+            .quorum
+            .filter(|_| etcd.is_some_and(|etcd| etcd.is_shared()))
+        {
             let answer = match quorum {
                 Quorum::Kept => "yes",
                 Quorum::Lost => "no, quorum is lost",
                 Quorum::Unknown => "unknown",
             };
-            page.line(&[(PLAIN, "etcd keeps quorum:                "), (BOLD, answer)]);
+            page.line(&[
+                (PLAIN, "etcd keeps quorum:                "),
+                (BOLD, answer),
+            ]);
         }
     }
 }
@@ -175,7 +289,12 @@ fn gaps(page: &mut Page, audit: &Audit, context: &Context) {
     if !needs.is_empty() && audit.is_recognised {
         page.gap();
         page.line(&[(BOLD, "Not checked, for lack of:")]);
-        needs.iter().for_each(|need| page.paragraph("  - ", &format!("{}. {}", need.text().needs, need.text().hint)));
+        needs.iter().for_each(|need| {
+            page.paragraph(
+                "  - ",
+                &format!("{}. {}", need.text().needs, need.text().hint),
+            )
+        });
     }
     if !audit.unread.is_empty() {
         page.gap();
@@ -187,7 +306,10 @@ fn gaps(page: &mut Page, audit: &Audit, context: &Context) {
             page.line(&[(PLAIN, &format!("  {}{line}: {}", file.path, file.reason))]);
         }
         if unread.len() > limit(context).max(40) {
-            page.line(&[(PLAIN, &format!("  and {} more; --verbose shows them", unread.len() - 40))]);
+            page.line(&[(
+                PLAIN,
+                &format!("  and {} more; --verbose shows them", unread.len() - 40),
+            )]);
         }
     }
 }

@@ -17,7 +17,9 @@ use crate::input::Place;
 pub(super) const SELF_REPAIRED: &str = "self-repaired";
 
 /// From the gravest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Level {
     Error,
@@ -66,11 +68,28 @@ impl<'a> Finding<'a> {
         let level = Level::of(state);
         let (value, stale, case, other, detail, related, fingerprint) = Default::default();
         let (when, locations) = (&rule.when[..], vec![place]);
-        Self { rule, state, level, when, node, value, stale, case, other, detail, locations, related, fingerprint }
+        Self {
+            rule,
+            state,
+            level,
+            when,
+            node,
+            value,
+            stale,
+            case,
+            other,
+            detail,
+            locations,
+            related,
+            fingerprint,
+        }
     }
 
     pub(super) fn about(self, value: Host) -> Self {
-        Self { value: Some(value), ..self }
+        Self {
+            value: Some(value),
+            ..self
+        }
     }
 
     pub(super) fn in_case(self, case: &'static str) -> Self {
@@ -78,7 +97,10 @@ impl<'a> Finding<'a> {
     }
 
     pub(super) fn against(self, other: impl ToString) -> Self {
-        Self { other: other.to_string(), ..self }
+        Self {
+            other: other.to_string(),
+            ..self
+        }
     }
 
     pub(super) fn citing(mut self, evidence: impl IntoIterator<Item = Place>) -> Self {
@@ -106,7 +128,10 @@ impl<'a> Finding<'a> {
 
     /// Whether it is an address that works now and would not after a change.
     pub(crate) fn is_live_pin(&self) -> bool {
-        self.state == State::Fragile && self.stale.is_none() && self.ip().is_some() && self.other.is_empty()
+        self.state == State::Fragile
+            && self.stale.is_none()
+            && self.ip().is_some()
+            && self.other.is_empty()
     }
 
     pub(crate) fn message(&self, cluster: &Cluster) -> String {
@@ -115,36 +140,75 @@ impl<'a> Finding<'a> {
             _ => [self.case, self.state.name()],
         };
         let shared = |case: &str| WORDING.message.get(case).map(String::as_str);
-        let own = self.rule.message.as_ref().filter(|_| self.case != SELF_REPAIRED).and_then(|text| text.get(&cases));
-        let template =
-            own.or_else(|| cases.into_iter().find_map(shared)).filter(|_| own.is_some() || self.value.is_some());
+        let own = self
+            .rule
+            .message
+            .as_ref()
+            .filter(|_| self.case != SELF_REPAIRED)
+            .and_then(|text| text.get(&cases));
+        let template = own
+            .or_else(|| cases.into_iter().find_map(shared))
+            .filter(|_| own.is_some() || self.value.is_some());
         self.fill(template.unwrap_or("{title}."), cluster)
     }
 
     pub(crate) fn risk(&self, cluster: &Cluster) -> String {
-        self.fill(self.rule.risk.best(&[self.case, self.state.name(), "broken"]), cluster)
+        self.fill(
+            self.rule
+                .risk
+                .best(&[self.case, self.state.name(), "broken"]),
+            cluster,
+        )
     }
 
     pub(crate) fn fix(&self, cluster: &Cluster) -> String {
-        let generator = self.node.and_then(|id| cluster.node(id).generator(self.place()));
-        if let Some(generated) = generator.filter(|_| self.stale.is_some() || self.state == State::Broken) {
+        let generator = self
+            .node
+            .and_then(|id| cluster.node(id).generator(self.place()));
+        if let Some(generated) =
+            generator.filter(|_| self.stale.is_some() || self.state == State::Broken)
+        {
             return self.fill(&generated.fix, cluster);
         }
         let cases = match self.stale {
-            Some(_) if self.state != State::Broken => [self.case, "stale", "broken", self.state.name()],
+            Some(_) if self.state != State::Broken => {
+                [self.case, "stale", "broken", self.state.name()]
+            }
             _ => [self.case, self.state.name(), "fragile", "broken"],
         };
-        self.fill(WORDING.fix.get(self.case).map_or_else(|| self.rule.fix.best(&cases), String::as_str), cluster)
+        self.fill(
+            WORDING
+                .fix
+                .get(self.case)
+                .map_or_else(|| self.rule.fix.best(&cases), String::as_str),
+            cluster,
+        )
     }
 
     /// What the findings that have one remedy share.
     pub(crate) fn cause(&self, cluster: &Cluster) -> String {
-        let is_planned = || self.ip().and_then(|ip| cluster.former(ip)).is_some_and(|(_, former)| former.is_planned);
+        let is_planned = || {
+            self.ip()
+                .and_then(|ip| cluster.former(ip))
+                .is_some_and(|(_, former)| former.is_planned)
+        };
         let key = match self.stale {
-            Some(Stale { why: Why::Former, owner: None, .. }) => "moved",
-            Some(Stale { why: Why::Former, current: None, .. }) => "lost",
-            Some(Stale { why: Why::Former, .. }) if is_planned() => "planned",
-            Some(Stale { why: Why::Former, .. }) => "former",
+            Some(Stale {
+                why: Why::Former,
+                owner: None,
+                ..
+            }) => "moved",
+            Some(Stale {
+                why: Why::Former,
+                current: None,
+                ..
+            }) => "lost",
+            Some(Stale {
+                why: Why::Former, ..
+            }) if is_planned() => "planned",
+            Some(Stale {
+                why: Why::Former, ..
+            }) => "former",
             Some(_) => "stale",
             None if self.is_live_pin() => "pinned",
             None => return self.rule.title.clone(),
@@ -156,13 +220,28 @@ impl<'a> Finding<'a> {
         let name = |id: Option<NodeId>| Cow::Borrowed(id.map_or("", |id| &cluster.node(id).name));
         let place = self.place();
         fill(template, &|placeholder| match placeholder {
-            "address" => self.value.as_ref().map(ToString::to_string).unwrap_or_default().into(),
-            "current" => self.current().map(|ip| ip.to_string()).unwrap_or_default().into(),
+            "address" => self
+                .value
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default()
+                .into(),
+            "current" => self
+                .current()
+                .map(|ip| ip.to_string())
+                .unwrap_or_default()
+                .into(),
             "node" => name(self.node),
-            "owner" => name(self.stale.map_or_else(|| cluster.book.owner(self.ip()?), |stale| stale.owner)),
+            "owner" => name(
+                self.stale
+                    .map_or_else(|| cluster.book.owner(self.ip()?), |stale| stale.owner),
+            ),
             "why" => {
                 let reason = self.stale.and_then(|stale| WORDING.why.get(stale.key()));
-                reason.map(|reason| self.fill(reason, cluster)).unwrap_or_default().into()
+                reason
+                    .map(|reason| self.fill(reason, cluster))
+                    .unwrap_or_default()
+                    .into()
             }
             "field" => Cow::Borrowed(&*place.field),
             "file" => Cow::Borrowed(&*place.source.local),

@@ -9,15 +9,20 @@ use crate::cluster::{Cluster, Node};
 pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
     let scanned = || cluster.nodes.iter().filter(|node| node.machine.is_some());
     let control_planes = || scanned().filter(|node| node.is_control_plane);
-    let is_loose =
-        |node: &Node| node.machine.as_ref().is_some_and(|machine| machine.is_loose || machine.layouts.is_empty());
+    let is_loose = |node: &Node| {
+        node.machine
+            .as_ref()
+            .is_some_and(|machine| machine.is_loose || machine.layouts.is_empty())
+    };
     match need {
         Need::Node => scanned().all(is_loose),
         Need::Addresses => scanned().any(|node| !node.is_complete),
         Need::ControlPlane => scanned().next().is_some() && control_planes().next().is_none(),
         Need::OtherControlPlanes => {
             let count = control_planes().count();
-            let members = scanned().filter(|node| node.holdings.program("etcd").is_some()).count();
+            let members = scanned()
+                .filter(|node| node.holdings.program("etcd").is_some())
+                .count();
             let is_scanned = |ip: &IpAddr| {
                 let node = cluster.book.owner(*ip).or_else(|| cluster.former(*ip)?.0);
                 node.is_some_and(|id| cluster.node(id).machine.is_some())
@@ -27,13 +32,22 @@ pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
                     || control_planes().any(|node| !node.peers.iter().all(is_scanned))
                     || members > 0 && cluster.etcd.size.is_some_and(|size| members < size))
         }
-        Need::Manifests => control_planes().any(|node| node.runs("kubeadm") && lacks_manifest(node)),
+        Need::Manifests => {
+            control_planes().any(|node| node.runs("kubeadm") && lacks_manifest(node))
+        }
         Need::Kubeconfigs => scanned().any(|node| node.runs("kubeadm") && lacks_kubeconfig(node)),
         Need::ClusterInfo => {
-            cluster.config_map("kubeadm-config").is_some() && cluster.config_map("cluster-info").is_none()
+            cluster.config_map("kubeadm-config").is_some()
+                && cluster.config_map("cluster-info").is_none()
         }
-        Need::Objects => control_planes().any(|node| node.runs("kubeadm")) && !has_config_maps(cluster),
-        Need::Settings => scanned().any(|node| node.machine.as_ref().is_some_and(|machine| machine.lacks_settings)),
+        Need::Objects => {
+            control_planes().any(|node| node.runs("kubeadm")) && !has_config_maps(cluster)
+        }
+        Need::Settings => scanned().any(|node| {
+            node.machine
+                .as_ref()
+                .is_some_and(|machine| machine.lacks_settings)
+        }),
         // The checks that use these raise them.
         Need::Certificate
         | Need::Members
@@ -57,7 +71,12 @@ fn has_config_maps(cluster: &Cluster) -> bool {
 fn lacks_manifest(node: &Node) -> bool {
     let is_read = |name: &str| {
         let program = node.holdings.program(name);
-        program.is_some_and(|program| program.pod.as_ref().is_none_or(|pod| pod.source.local.starts_with('/')))
+        program.is_some_and(|program| {
+            program
+                .pod
+                .as_ref()
+                .is_none_or(|pod| pod.source.local.starts_with('/'))
+        })
     };
     let is_stacked = node
         .holdings
@@ -67,9 +86,15 @@ fn lacks_manifest(node: &Node) -> bool {
 }
 
 fn lacks_kubeconfig(node: &Node) -> bool {
-    let lacks = |program: &str| node.holdings.of_kind("Config").all(|config| config.program != program);
+    let lacks = |program: &str| {
+        node.holdings
+            .of_kind("Config")
+            .all(|config| config.program != program)
+    };
     let is_member_only = node.holdings.program("etcd").is_some() && !node.is_control_plane;
     let programs = ["kube-scheduler", "kube-controller-manager"];
     lacks("kubelet") && !is_member_only
-        || programs.into_iter().any(|name| node.holdings.program(name).is_some() && lacks(name))
+        || programs
+            .into_iter()
+            .any(|name| node.holdings.program(name).is_some() && lacks(name))
 }

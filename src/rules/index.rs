@@ -15,20 +15,35 @@ pub(super) struct Index {
 impl Index {
     pub(super) fn of(rules: &[Rule]) -> Self {
         let mut index = Self::default();
-        for (position, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.check.is_none()) {
+        for (position, rule) in rules
+            .iter()
+            .enumerate()
+            .filter(|(_, rule)| rule.check.is_none())
+        {
             for selector in &rule.selectors {
                 match selector.kinds() {
                     _ if selector.selects_settings() => index.for_settings.push(position),
-                    Some(kinds) => {
-                        kinds.iter().for_each(|kind| index.by_kind.entry(kind.clone()).or_default().push(position))
-                    }
+                    Some(kinds) => kinds.iter().for_each(|kind| {
+                        index
+                            .by_kind
+                            .entry(kind.clone())
+                            .or_default()
+                            .push(position)
+                    }),
                     None => index.for_any_kind.push(position),
                 }
             }
         }
-        index.by_kind.values_mut().for_each(|list| list.extend(&index.for_any_kind));
+        index
+            .by_kind
+            .values_mut()
+            .for_each(|list| list.extend(&index.for_any_kind));
         // A fallback takes what the others left, so it comes after them.
-        for list in index.by_kind.values_mut().chain([&mut index.for_any_kind, &mut index.for_settings]) {
+        for list in index
+            .by_kind
+            .values_mut()
+            .chain([&mut index.for_any_kind, &mut index.for_settings])
+        {
             list.sort_by_key(|position| (rules[*position].fallback, *position));
             list.dedup();
         }

@@ -32,12 +32,20 @@ use self::inquiry::Inquiry;
 use crate::cluster::Cluster;
 
 /// What the rules make of one cluster: its findings, and for each rule the input that it lacked.
-pub(crate) fn judge<'a>(cluster: &Cluster, catalogue: &'a Catalogue) -> (Vec<Finding<'a>>, Vec<(&'a Rule, Need)>) {
+pub(crate) fn judge<'a>(
+    cluster: &Cluster,
+    catalogue: &'a Catalogue,
+) -> (Vec<Finding<'a>>, Vec<(&'a Rule, Need)>) {
     let mut whole = Inquiry::new(cluster);
     for rule in &catalogue.rules {
-        rule.needs.iter().filter(|need| gaps::lacks(cluster, **need)).for_each(|need| whole.need(rule, *need));
+        rule.needs
+            .iter()
+            .filter(|need| gaps::lacks(cluster, **need))
+            .for_each(|need| whole.need(rule, *need));
         if let Some(Run::Cluster(check)) = rule.check.map(|check| check.run)
-            && cluster.holdings().any(|(_, holdings)| rule.is_given(holdings))
+            && cluster
+                .holdings()
+                .any(|(_, holdings)| rule.is_given(holdings))
         {
             check(&mut whole, rule);
         }
@@ -57,7 +65,11 @@ pub(crate) fn judge<'a>(cluster: &Cluster, catalogue: &'a Catalogue) -> (Vec<Fin
         inquiry.claims = Default::default();
         inquiry
     };
-    let parts: Vec<Inquiry> = holders.into_par_iter().with_min_len(8).map(judge_holder).collect();
+    let parts: Vec<Inquiry> = holders
+        .into_par_iter()
+        .with_min_len(8)
+        .map(judge_holder)
+        .collect();
     parts.into_iter().for_each(|part| whole.absorb(part));
     whole.finish()
 }

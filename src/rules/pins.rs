@@ -28,12 +28,22 @@ pub(super) fn judge<'c, 'r>(
     let cluster = inquiry.cluster;
     let node = holder.map(|id| cluster.node(id));
     let rules = |positions: &'r [usize]| {
-        positions.iter().map(|at| &catalogue.rules[*at]).filter(move |rule| rule.concerns(node))
+        positions
+            .iter()
+            .map(|at| &catalogue.rules[*at])
+            .filter(move |rule| rule.concerns(node))
     };
-    let catch_all = catalogue.rules.iter().find(|rule| rule.check.is_some_and(|check| check.name == CATCH_ALL));
+    let catch_all = catalogue
+        .rules
+        .iter()
+        .find(|rule| rule.check.is_some_and(|check| check.name == CATCH_ALL));
     for rule in rules(catalogue.index.for_settings()) {
         let mut matcher = Matcher::new(inquiry, rule, holder, [checked; 2]);
-        for selector in rule.selectors.iter().filter(|selector| selector.selects_settings()) {
+        for selector in rule
+            .selectors
+            .iter()
+            .filter(|selector| selector.selects_settings())
+        {
             selector.each(holdings, &mut |value| matcher.take(&value));
         }
         matcher.finish();
@@ -45,9 +55,9 @@ pub(super) fn judge<'c, 'r>(
             let holder = holder.or_else(|| cluster.node_of(document));
             for rule in rules(catalogue.index.for_kind(&document.kind)) {
                 let mut matcher = Matcher::new(&mut part, rule, holder, earlier);
-                rule.selectors
-                    .iter()
-                    .for_each(|selector| selector.each_in(document, &mut |value| matcher.take(&value)));
+                rule.selectors.iter().for_each(|selector| {
+                    selector.each_in(document, &mut |value| matcher.take(&value))
+                });
                 matcher.finish();
             }
             if let Some(rule) = catch_all {
@@ -59,14 +69,27 @@ pub(super) fn judge<'c, 'r>(
     };
     let parts: Vec<Inquiry> = match holdings.documents.len() {
         ..=256 => vec![judge_documents(&holdings.documents)],
-        _ => holdings.documents.par_chunks(256).map(judge_documents).collect(),
+        _ => holdings
+            .documents
+            .par_chunks(256)
+            .map(judge_documents)
+            .collect(),
     };
     parts.into_iter().for_each(|part| inquiry.absorb(part));
     if let Some(rule) = catch_all {
         let mut matcher = Matcher::new(inquiry, rule, holder, [checked; 2]);
-        for file in holdings.certificates.iter().filter(|file| file.program.is_empty() || file.program == "kubectl") {
-            let names = file.certificate.iter().flat_map(|certificate| &certificate.names);
-            names.filter_map(Host::ip).for_each(|ip| matcher.note(ip, file.place.clone()));
+        for file in holdings
+            .certificates
+            .iter()
+            .filter(|file| file.program.is_empty() || file.program == "kubectl")
+        {
+            let names = file
+                .certificate
+                .iter()
+                .flat_map(|certificate| &certificate.names);
+            names
+                .filter_map(Host::ip)
+                .for_each(|ip| matcher.note(ip, file.place.clone()));
         }
     }
 }
@@ -90,26 +113,42 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         earlier: [&'a Inquiry; 2],
     ) -> Self {
         let earlier = [&earlier[0].claims, &earlier[1].claims];
-        Self { inquiry, rule, holder, earlier, found: Vec::new(), with_other_entries: Vec::new() }
+        Self {
+            inquiry,
+            rule,
+            holder,
+            earlier,
+            found: Vec::new(),
+            with_other_entries: Vec::new(),
+        }
     }
 
     fn is_claimed(&self, place: &Place, ip: IpAddr) -> bool {
         let claim = (place.identity(), Some(ip));
-        self.inquiry.claims.contains(&claim) || self.earlier.iter().any(|claims| claims.contains(&claim))
+        self.inquiry.claims.contains(&claim)
+            || self.earlier.iter().any(|claims| claims.contains(&claim))
     }
 
     fn take(&mut self, value: &Selected) {
         let (cluster, rule) = (self.inquiry.cluster, self.rule);
         let running = self.running();
         if rule.failover
-            && hosts_in(&value.scalar.text).iter().any(|entry| !entry.host.ip().is_some_and(is_routable))
+            && hosts_in(&value.scalar.text)
+                .iter()
+                .any(|entry| !entry.host.ip().is_some_and(is_routable))
             && running.is_empty()
         {
             self.with_other_entries.push(value.place());
         }
-        for (mention, place) in if running.is_empty() { value.addresses() } else { value.hosts() } {
+        for (mention, place) in if running.is_empty() {
+            value.addresses()
+        } else {
+            value.hosts()
+        } {
             let ip = mention.host.ip();
-            if mention.is_range() || ip.is_some_and(|ip| rule.fallback && self.is_claimed(&place, ip)) {
+            if mention.is_range()
+                || ip.is_some_and(|ip| rule.fallback && self.is_claimed(&place, ip))
+            {
                 continue;
             }
             let is_nodes = |ip| cluster.book.owner(ip).is_some() || cluster.former(ip).is_some();
@@ -119,27 +158,62 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
             self.inquiry.claim(&place, &mention.host);
             let standing = match ip {
                 Some(ip) if ip.is_loopback() && rule.refuses_loopback => {
-                    let current = self.holder.and_then(|id| cluster.successor(cluster.node(id), ip));
-                    Standing::Stale(Stale { why: Why::Loopback, owner: self.holder, current })
+                    let current = self
+                        .holder
+                        .and_then(|id| cluster.successor(cluster.node(id), ip));
+                    Standing::Stale(Stale {
+                        why: Why::Loopback,
+                        owner: self.holder,
+                        current,
+                    })
                 }
                 Some(ip) if is_out_of_scope(cluster, rule.subject(), ip) => continue,
-                Some(ip) if value.document.is_some_and(|document| !document.is_of_this_cluster()) => {
+                Some(ip)
+                    if value
+                        .document
+                        .is_some_and(|document| !document.is_of_this_cluster()) =>
+                {
                     abandoned(cluster, ip)
                 }
-                Some(ip) => standing(cluster, rule.role.unwrap_or(Role::Dial), rule.subject(), self.holder, ip),
+                Some(ip) => standing(
+                    cluster,
+                    rule.role.unwrap_or(Role::Dial),
+                    rule.subject(),
+                    self.holder,
+                    ip,
+                ),
                 None => Standing::Sound,
             };
-            let overwrites = standing.stale().is_none() && self.would_overwrite(&mention.host, &running);
+            let overwrites =
+                standing.stale().is_none() && self.would_overwrite(&mention.host, &running);
             if overwrites {
-                let current = running.first().filter(|_| running.len() == 1).and_then(|(host, _)| host.ip());
-                let differs = Standing::Stale(Stale { why: Why::Differs, owner: self.holder, current });
+                let current = running
+                    .first()
+                    .filter(|_| running.len() == 1)
+                    .and_then(|(host, _)| host.ip());
+                let differs = Standing::Stale(Stale {
+                    why: Why::Differs,
+                    owner: self.holder,
+                    current,
+                });
                 let hosts: Vec<String> = running.iter().map(|(host, _)| host.to_string()).collect();
-                let finding =
-                    self.inquiry.pin(rule, self.holder, mention.host, place, differs).against(hosts.join(", "));
-                self.found.push(finding.in_case("differs").citing([running[0].1.clone()]));
+                let finding = self
+                    .inquiry
+                    .pin(rule, self.holder, mention.host, place, differs)
+                    .against(hosts.join(", "));
+                self.found
+                    .push(finding.in_case("differs").citing([running[0].1.clone()]));
             } else if ip.is_some() {
-                let case = if mention.host.is_loopback() { "loopback" } else { "" };
-                self.found.push(self.inquiry.pin(rule, self.holder, mention.host, place, standing).in_case(case));
+                let case = if mention.host.is_loopback() {
+                    "loopback"
+                } else {
+                    ""
+                };
+                self.found.push(
+                    self.inquiry
+                        .pin(rule, self.holder, mention.host, place, standing)
+                        .in_case(case),
+                );
             } else {
                 self.with_other_entries.push(place);
             }
@@ -150,20 +224,35 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
     fn running(&self) -> Vec<(Host, Place)> {
         let cluster = self.inquiry.cluster;
         let mut found: Vec<(Host, Place)> = Vec::new();
-        let mut is_known = !self.rule.overriding_values.iter().any(|selector| selector.finds_any(&cluster.shared));
+        let mut is_known = !self
+            .rule
+            .overriding_values
+            .iter()
+            .any(|selector| selector.finds_any(&cluster.shared));
         for selector in &self.rule.running_values {
-            for id in self.holder.as_ref().map_or(&cluster.api.servers[..], std::slice::from_ref).iter().take(16) {
+            for id in self
+                .holder
+                .as_ref()
+                .map_or(&cluster.api.servers[..], std::slice::from_ref)
+                .iter()
+                .take(16)
+            {
                 selector.each(&cluster.node(*id).holdings, &mut |value| {
                     for (mention, place) in value.hosts().into_iter().take(16) {
                         let standing = match self.rule.subject() {
-                            Subject::ThisNode => own_standing(cluster, Role::Advertise, *id, &mention.host),
+                            Subject::ThisNode => {
+                                own_standing(cluster, Role::Advertise, *id, &mention.host)
+                            }
                             _ => Standing::Sound,
                         };
                         let is_usable = |host: &Host| {
-                            self.rule.subject() != Subject::ThisNode || host.ip().is_some_and(is_routable)
+                            self.rule.subject() != Subject::ThisNode
+                                || host.ip().is_some_and(is_routable)
                         };
                         match standing.repaired(&mention.host).filter(is_usable) {
-                            Some(host) if found.iter().all(|(known, _)| *known != host) => found.push((host, place)),
+                            Some(host) if found.iter().all(|(known, _)| *known != host) => {
+                                found.push((host, place))
+                            }
                             other => is_known &= other.is_some(),
                         }
                     }
@@ -177,8 +266,9 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
     fn would_overwrite(&self, recorded: &Host, running: &[(Host, Place)]) -> bool {
         let is_own = |host: &Host| {
             let node = self.holder.map(|id| self.inquiry.cluster.node(id));
-            node.zip(host.ip())
-                .is_some_and(|(node, ip)| node.has(ip) || node.bound.iter().any(|(bound, _)| *bound == ip))
+            node.zip(host.ip()).is_some_and(|(node, ip)| {
+                node.has(ip) || node.bound.iter().any(|(bound, _)| *bound == ip)
+            })
         };
         let is_excused = is_own(recorded) && !running.iter().any(|(host, _)| is_own(host));
         !running.is_empty() && running.iter().all(|(host, _)| host != recorded) && !is_excused
@@ -187,27 +277,51 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
     /// Whether one of the values that stand in for the rule's own may work.
     fn has_standby(&self) -> bool {
         let (cluster, rule, mut found) = (self.inquiry.cluster, self.rule, false);
-        let Some(node) = self.holder.map(|id| cluster.node(id)) else { return false };
-        let is_stale = |ip| standing(cluster, Role::Dial, rule.subject(), self.holder, ip).stale().is_some();
+        let Some(node) = self.holder.map(|id| cluster.node(id)) else {
+            return false;
+        };
+        let is_stale = |ip| {
+            standing(cluster, Role::Dial, rule.subject(), self.holder, ip)
+                .stale()
+                .is_some()
+        };
         for selector in &rule.standby_values {
             selector.each(&node.holdings, &mut |value| {
-                found |= value.hosts().iter().any(|(mention, _)| !mention.host.ip().is_some_and(is_stale));
+                found |= value
+                    .hosts()
+                    .iter()
+                    .any(|(mention, _)| !mention.host.ip().is_some_and(is_stale));
             });
         }
         found
     }
 
     fn finish(self) {
-        if self.found.iter().any(|finding| finding.state == State::Broken) && self.has_standby() {
+        if self
+            .found
+            .iter()
+            .any(|finding| finding.state == State::Broken)
+            && self.has_standby()
+        {
             return self.inquiry.report_failover(self.found, true);
         }
         if !self.rule.failover {
-            return self.found.into_iter().for_each(|finding| self.inquiry.report(finding));
+            return self
+                .found
+                .into_iter()
+                .for_each(|finding| self.inquiry.report(finding));
         }
-        let is_same_object =
-            |a: &Place, b: &Place| std::sync::Arc::ptr_eq(&a.source, &b.source) && a.object == b.object;
-        for list in self.found.chunk_by(|a, b| is_same_object(a.place(), b.place())) {
-            let has_others = self.with_other_entries.iter().any(|other| is_same_object(other, list[0].place()));
+        let is_same_object = |a: &Place, b: &Place| {
+            std::sync::Arc::ptr_eq(&a.source, &b.source) && a.object == b.object
+        };
+        for list in self
+            .found
+            .chunk_by(|a, b| is_same_object(a.place(), b.place()))
+        {
+            let has_others = self
+                .with_other_entries
+                .iter()
+                .any(|other| is_same_object(other, list[0].place()));
             self.inquiry.report_failover(list.to_vec(), has_others);
         }
     }
@@ -217,12 +331,20 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         if document.source.text.is_empty() {
             return;
         }
-        for quiet in catalogue.layouts.quiet.iter().filter(|quiet| quiet.applies_to(document)) {
+        for quiet in catalogue
+            .layouts
+            .quiet
+            .iter()
+            .filter(|quiet| quiet.applies_to(document))
+        {
             if quiet.paths.is_empty() {
                 return;
             }
             quiet.each_in(document, &mut |value| {
-                value.addresses().iter().for_each(|(mention, place)| self.inquiry.claim(place, &mention.host));
+                value
+                    .addresses()
+                    .iter()
+                    .for_each(|(mention, place)| self.inquiry.claim(place, &mention.host));
             });
         }
         document.select(&TreePath::default(), &mut |value| {
@@ -231,8 +353,16 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
                 && !secrets::is_secret_name(name())
                 && !is_version(name(), &value.scalar.text)
             {
-                for (mention, place) in value.addresses().into_iter().filter(|(mention, _)| !mention.is_range()) {
-                    mention.host.ip().into_iter().for_each(|ip| self.note(ip, place.clone()));
+                for (mention, place) in value
+                    .addresses()
+                    .into_iter()
+                    .filter(|(mention, _)| !mention.is_range())
+                {
+                    mention
+                        .host
+                        .ip()
+                        .into_iter()
+                        .for_each(|ip| self.note(ip, place.clone()));
                 }
             }
         });
@@ -241,8 +371,12 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
     fn note(&mut self, ip: IpAddr, place: Place) {
         let cluster = self.inquiry.cluster;
         if !cluster.is_unremarkable(ip) && !self.is_claimed(&place, ip) {
-            let finding = Finding::new(self.rule, State::Unclassified, self.holder, place).about(Host::Ip(ip));
-            self.inquiry.report(Finding { stale: abandoned(cluster, ip).stale(), ..finding });
+            let finding = Finding::new(self.rule, State::Unclassified, self.holder, place)
+                .about(Host::Ip(ip));
+            self.inquiry.report(Finding {
+                stale: abandoned(cluster, ip).stale(),
+                ..finding
+            });
         }
     }
 }
@@ -255,14 +389,24 @@ fn is_out_of_scope(cluster: &Cluster, subject: Subject, ip: IpAddr) -> bool {
     };
     match subject {
         Subject::ThisNode => !is_routable(ip),
-        Subject::Api | Subject::ControlPlane => !is_routable(ip) || is_first_of_range && cluster.is_unremarkable(ip),
+        Subject::Api | Subject::ControlPlane => {
+            !is_routable(ip) || is_first_of_range && cluster.is_unremarkable(ip)
+        }
         Subject::External | Subject::AnyNode => cluster.is_unremarkable(ip),
     }
 }
 
 /// Four numbers look like an address. An image's registry may really be one.
 fn is_version(name: &str, value: &str) -> bool {
-    let name = name.trim_end_matches(['"', ']']).rsplit('/').next().unwrap_or_default().to_lowercase();
-    let is_named = ["version", "tag", "chart", "release", "revision"].iter().any(|end| name.ends_with(end));
-    is_named && !value.contains("://") || name == "image" && !has_address(value.split_once('/').unwrap_or_default().0)
+    let name = name
+        .trim_end_matches(['"', ']'])
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
+    let is_named = ["version", "tag", "chart", "release", "revision"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    is_named && !value.contains("://")
+        || name == "image" && !has_address(value.split_once('/').unwrap_or_default().0)
 }

@@ -9,7 +9,15 @@ use crate::layout::{Holdings, Selected, Selector, SelectorSpec};
 use crate::syntax::{SyntaxError, toml};
 
 const FORMAT: u32 = 1;
-const CASES: [&str; 7] = ["differs", "broken", "fragile", "harmless", "unclassified", "stale", "loopback"];
+const CASES: [&str; 7] = [
+    "differs",
+    "broken",
+    "fragile",
+    "harmless",
+    "unclassified",
+    "stale",
+    "loopback",
+];
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -33,7 +41,10 @@ impl std::ops::Deref for Rule {
 }
 
 impl Rule {
-    pub(super) fn compile(text: &str, component: Option<&'static str>) -> Result<Self, SyntaxError> {
+    pub(super) fn compile(
+        text: &str,
+        component: Option<&'static str>,
+    ) -> Result<Self, SyntaxError> {
         Self::from_spec(toml::parse(text)?, text, component)
     }
 
@@ -44,18 +55,31 @@ impl Rule {
         component: Option<&'static str>,
     ) -> Result<Self, SyntaxError> {
         let at_key = |key: &str, reason: String| {
-            let line = crate::syntax::lines(text).find(|(_, line)| line.trim_start().starts_with(key));
+            let line =
+                crate::syntax::lines(text).find(|(_, line)| line.trim_start().starts_with(key));
             SyntaxError::new(line.map_or(0, |(offset, _)| offset), reason)
         };
         let is_id = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
         if let Some(format) = spec.format.filter(|format| *format > FORMAT) {
-            return Err(at_key("format", format!("rule format {format} is newer than this kdoctor reads")));
+            return Err(at_key(
+                "format",
+                format!("rule format {format} is newer than this kdoctor reads"),
+            ));
         } else if spec.id.is_empty() || !spec.id.bytes().all(is_id) {
-            return Err(at_key("id", "an id is lower-case letters, digits and dashes".into()));
+            return Err(at_key(
+                "id",
+                "an id is lower-case letters, digits and dashes".into(),
+            ));
         } else if spec.when.is_empty() {
-            return Err(at_key("when", "`when` needs at least one of restart, upgrade and join".into()));
+            return Err(at_key(
+                "when",
+                "`when` needs at least one of restart, upgrade and join".into(),
+            ));
         } else if spec.check.is_none() && (spec.matches.is_empty() || spec.role.is_none()) {
-            return Err(at_key("id", "a rule needs a `role` and a `[[match]]`, or else a `check`".into()));
+            return Err(at_key(
+                "id",
+                "a rule needs a `role` and a `[[match]]`, or else a `check`".into(),
+            ));
         }
         let find = |name: &String| {
             let known = checks::ALL.iter().map(|check| check.name);
@@ -63,46 +87,88 @@ impl Rule {
             found.ok_or_else(|| at_key("check", toml::unknown("check", name, known)))
         };
         let check = spec.check.as_ref().map(find).transpose()?;
-        let cases = || CASES.iter().chain(check.map_or(&[][..], |check| check.cases)).copied();
+        let cases = || {
+            CASES
+                .iter()
+                .chain(check.map_or(&[][..], |check| check.cases))
+                .copied()
+        };
         let texts = [&spec.risk, &spec.fix].into_iter().chain(&spec.message);
         for (case, wording) in texts.flat_map(Text::all) {
             let at = |word: String, reason| SyntaxError::new(text.find(&word).unwrap_or(0), reason);
             if !case.is_empty() && cases().all(|known| known != case) {
-                return Err(at(format!("{case} ="), toml::unknown("case", case, cases())));
+                return Err(at(
+                    format!("{case} ="),
+                    toml::unknown("case", case, cases()),
+                ));
             }
-            if let Some((_, name)) = placeholders(wording).find(|(_, name)| !PLACEHOLDERS.contains(name)) {
-                return Err(at(format!("{{{name}}}"), toml::unknown("placeholder", name, PLACEHOLDERS)));
+            if let Some((_, name)) =
+                placeholders(wording).find(|(_, name)| !PLACEHOLDERS.contains(name))
+            {
+                return Err(at(
+                    format!("{{{name}}}"),
+                    toml::unknown("placeholder", name, PLACEHOLDERS),
+                ));
             }
         }
         let compile = |specs: &mut Vec<SelectorSpec>, header: &str| {
-            let at = |index| text.match_indices(header).nth(index).map_or(0, |(offset, _)| offset);
-            Selector::compile_all(std::mem::take(specs)).map_err(|(index, reason)| SyntaxError::new(at(index), reason))
+            let at = |index| {
+                text.match_indices(header)
+                    .nth(index)
+                    .map_or(0, |(offset, _)| offset)
+            };
+            Selector::compile_all(std::mem::take(specs))
+                .map_err(|(index, reason)| SyntaxError::new(at(index), reason))
         };
-        let (selectors, running_values) =
-            (compile(&mut spec.matches, "[[match]]")?, compile(&mut spec.running, "[[running]]")?);
-        let (standby_values, preconditions) =
-            (compile(&mut spec.standby, "[[standby]]")?, compile(&mut spec.given, "[[given]]")?);
+        let (selectors, running_values) = (
+            compile(&mut spec.matches, "[[match]]")?,
+            compile(&mut spec.running, "[[running]]")?,
+        );
+        let (standby_values, preconditions) = (
+            compile(&mut spec.standby, "[[standby]]")?,
+            compile(&mut spec.given, "[[given]]")?,
+        );
         let overriding_values = compile(&mut spec.overriding, "[[overriding]]")?;
-        Ok(Self { spec, overriding_values, component, selectors, running_values, standby_values, preconditions, check })
+        Ok(Self {
+            spec,
+            overriding_values,
+            component,
+            selectors,
+            running_values,
+            standby_values,
+            preconditions,
+            check,
+        })
     }
 
     pub(crate) fn subject(&self) -> Subject {
-        self.subject.unwrap_or(if self.role == Some(Role::Dial) { Subject::External } else { Subject::ThisNode })
+        self.subject.unwrap_or(if self.role == Some(Role::Dial) {
+            Subject::External
+        } else {
+            Subject::ThisNode
+        })
     }
 
     /// Whether `held_by` lets it look at this node's files. Files of no node count as a worker's.
     pub(super) fn concerns(&self, node: Option<&Node>) -> bool {
         let is_control_plane = node.is_some_and(|node| node.is_control_plane);
-        self.held_by.is_none_or(|holder| (holder == Holder::ControlPlane) == is_control_plane)
+        self.held_by
+            .is_none_or(|holder| (holder == Holder::ControlPlane) == is_control_plane)
     }
 
     /// Whether what its check is `given` is there.
     pub(super) fn is_given(&self, holdings: &Holdings) -> bool {
-        self.preconditions.is_empty() || self.preconditions.iter().any(|selector| selector.finds_any(holdings))
+        self.preconditions.is_empty()
+            || self
+                .preconditions
+                .iter()
+                .any(|selector| selector.finds_any(holdings))
     }
 
     /// Visits each value that its matches select.
     pub(super) fn each(&self, holdings: &Holdings, visit: &mut dyn FnMut(Selected)) {
-        self.selectors.iter().for_each(|selector| selector.each(holdings, visit));
+        self.selectors
+            .iter()
+            .for_each(|selector| selector.each(holdings, visit));
     }
 }

@@ -122,7 +122,19 @@ pub(crate) enum Holder {
     Worker,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum When {
     Restart,
@@ -131,7 +143,9 @@ pub(crate) enum When {
 }
 
 /// From the gravest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum State {
     Broken,
@@ -185,6 +199,13 @@ impl State {
 
 impl Expectation {
     pub(crate) fn state(self) -> Option<State> {
-        [State::Broken, State::Fragile, State::Harmless, State::Unclassified].get(self as usize).copied()
+        [
+            State::Broken,
+            State::Fragile,
+            State::Harmless,
+            State::Unclassified,
+        ]
+        .get(self as usize)
+        .copied()
     }
 }

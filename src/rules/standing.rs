@@ -38,7 +38,9 @@ impl Stale {
     pub(super) fn key(self) -> &'static str {
         match self.why {
             Why::Former if self.owner.is_none() => "moved",
-            why => ["former", "foreign", "missing", "unserved", "differs", "loopback", "departed"][why as usize],
+            why => [
+                "former", "foreign", "missing", "unserved", "differs", "loopback", "departed",
+            ][why as usize],
         }
     }
 }
@@ -52,12 +54,17 @@ pub(super) enum Standing {
 
 impl Standing {
     pub(super) fn stale(self) -> Option<Stale> {
-        if let Self::Stale(stale) = self { Some(stale) } else { None }
+        if let Self::Stale(stale) = self {
+            Some(stale)
+        } else {
+            None
+        }
     }
 
     /// The host as it will be after the repair; `None` if that is unknown.
     pub(super) fn repaired(self, host: &Host) -> Option<Host> {
-        self.stale().map_or_else(|| Some(host.clone()), |stale| stale.current.map(Host::Ip))
+        self.stale()
+            .map_or_else(|| Some(host.clone()), |stale| stale.current.map(Host::Ip))
     }
 }
 
@@ -79,12 +86,19 @@ pub(super) fn standing(
 
 /// [`standing`] for an address or name that a node's own setting holds.
 pub(super) fn own_standing(cluster: &Cluster, role: Role, id: NodeId, host: &Host) -> Standing {
-    host.ip().map_or(Standing::Sound, |ip| standing(cluster, role, Subject::ThisNode, Some(id), ip))
+    host.ip().map_or(Standing::Sound, |ip| {
+        standing(cluster, role, Subject::ThisNode, Some(id), ip)
+    })
 }
 
 /// The standing of a member's stored peer address. `need` is what would settle one that may have been updated since,
 /// in a log that was not read.
-pub(super) fn stored_standing(cluster: &Cluster, member: Option<NodeId>, ip: IpAddr, need: Need) -> Standing {
+pub(super) fn stored_standing(
+    cluster: &Cluster,
+    member: Option<NodeId>,
+    ip: IpAddr,
+    need: Need,
+) -> Standing {
     let is_current = cluster.etcd.is_exact || cluster.etcd.members.is_empty();
     match member.map(|id| cluster.node(id)) {
         Some(node) if node.former(ip).is_some() || node.is_complete && is_current => {
@@ -96,21 +110,37 @@ pub(super) fn stored_standing(cluster: &Cluster, member: Option<NodeId>, ip: IpA
 }
 
 fn former(cluster: &Cluster, ip: IpAddr) -> Option<Stale> {
-    cluster.former(ip).map(|(owner, former)| Stale { why: Why::Former, owner, current: former.now })
+    cluster.former(ip).map(|(owner, former)| Stale {
+        why: Why::Former,
+        owner,
+        current: former.now,
+    })
 }
 
 fn own_former(node: &Node, id: NodeId, ip: IpAddr) -> Option<Standing> {
-    node.former(ip).map(|former| Standing::Stale(Stale { why: Why::Former, owner: Some(id), current: former.now }))
+    node.former(ip).map(|former| {
+        Standing::Stale(Stale {
+            why: Why::Former,
+            owner: Some(id),
+            current: former.now,
+        })
+    })
 }
 
 /// With no subject to compare with, only an address that was given up and not taken over is stale.
 pub(super) fn abandoned(cluster: &Cluster, ip: IpAddr) -> Standing {
-    former(cluster, ip).filter(|_| cluster.book.owner(ip).is_none()).map_or(Standing::Sound, Standing::Stale)
+    former(cluster, ip)
+        .filter(|_| cluster.book.owner(ip).is_none())
+        .map_or(Standing::Sound, Standing::Stale)
 }
 
 /// What would complete a node's addresses. One that only an export names needs its whole bundle.
 fn incomplete(node: &Node) -> Need {
-    if node.machine.is_some() { Need::Addresses } else { Need::OtherControlPlanes }
+    if node.machine.is_some() {
+        Need::Addresses
+    } else {
+        Need::OtherControlPlanes
+    }
 }
 
 fn bound(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Standing {
@@ -119,14 +149,24 @@ fn bound(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Standing {
         return Standing::Sound;
     }
     own_former(node, id, ip).unwrap_or_else(|| match node.is_complete {
-        true => Standing::Stale(Stale { why: Why::Missing, owner: Some(id), current: cluster.successor(node, ip) }),
+        true => Standing::Stale(Stale {
+            why: Why::Missing,
+            owner: Some(id),
+            current: cluster.successor(node, ip),
+        }),
         false => Standing::Unproven(incomplete(node)),
     })
 }
 
 fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
     let node = cluster.node(id);
-    let stale = |why, owner| Standing::Stale(Stale { why, owner: Some(owner), current: cluster.successor(node, ip) });
+    let stale = |why, owner| {
+        Standing::Stale(Stale {
+            why,
+            owner: Some(owner),
+            current: cluster.successor(node, ip),
+        })
+    };
     if let Some(former) = own_former(node, id, ip) {
         return former;
     }
@@ -140,7 +180,10 @@ fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
         None if may_be_balancer(cluster, id, ip) => Standing::Unproven(Need::Reachability),
         None if node.is_on_link(ip) => stale(Why::Missing, id),
         // Off the link it may be NAT, but then it is the address that the node advertises.
-        None if role != Role::Advertise && !node.advertised.is_empty() && !node.advertised.contains(&ip) => {
+        None if role != Role::Advertise
+            && !node.advertised.is_empty()
+            && !node.advertised.contains(&ip) =>
+        {
             stale(Why::Missing, id)
         }
         None => Standing::Unproven(Need::Reachability),
@@ -151,18 +194,26 @@ fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
 /// names it beside one of the node's present addresses.
 fn may_be_balancer(cluster: &Cluster, id: NodeId, ip: IpAddr) -> bool {
     let node = cluster.node(id);
-    let is_resolved = |dial: &Dial| dial.client == "kubeadm" && node.resolve(&dial.host).any(|found| found == ip);
+    let is_resolved =
+        |dial: &Dial| dial.client == "kubeadm" && node.resolve(&dial.host).any(|found| found == ip);
     node.certifies_beside_own(ip)
-        && (cluster.api.administered_at(&Host::Ip(ip)) || cluster.api.dials.iter().take(64).any(is_resolved))
+        && (cluster.api.administered_at(&Host::Ip(ip))
+            || cluster.api.dials.iter().take(64).any(is_resolved))
 }
 
 fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) -> Standing {
     let (api, host) = (&cluster.api, Host::Ip(ip));
-    let is_server = cluster.book.owner(ip).is_some_and(|owner| cluster.node(owner).is_control_plane);
+    let is_server = cluster
+        .book
+        .owner(ip)
+        .is_some_and(|owner| cluster.node(owner).is_control_plane);
     // A control plane's own clients are meant for its own server, whoever has that address now.
     let own = holder.filter(|id| subject == Subject::Api && cluster.node(*id).is_control_plane);
     // A worker that dials its own address may have a proxy there, unless it took the address over from a server.
-    let was_server = cluster.former(ip).and_then(|(id, _)| id).is_some_and(|id| cluster.node(id).is_control_plane);
+    let was_server = cluster
+        .former(ip)
+        .and_then(|(id, _)| id)
+        .is_some_and(|id| cluster.node(id).is_control_plane);
     if let Some(former) = own.and_then(|id| own_former(cluster.node(id), id, ip)) {
         return former;
     } else if is_server || !was_server && holder.is_some_and(|id| cluster.node(id).has(ip)) {
@@ -170,14 +221,28 @@ fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) 
     } else if let Some(former) = former(cluster, ip) {
         return Standing::Stale(former);
     }
-    let is_decidable = api.knows_all_servers || subject == Subject::Api && !cluster.etcd.is_shared();
+    let is_decidable =
+        api.knows_all_servers || subject == Subject::Api && !cluster.etcd.is_shared();
     // An endpoint that is both configured and dialled is meant, so there the certificate is what is wrong.
-    let is_meant = cluster.book.is_virtual(ip) || api.is_endpoint(&host) && api.administered_at(&host);
+    let is_meant =
+        cluster.book.is_virtual(ip) || api.is_endpoint(&host) && api.administered_at(&host);
     if api.has_departed(ip) || is_decidable && !is_meant && api.refuses(&host) {
-        let only = api.servers.first().filter(|_| api.servers.len() == 1).map(|id| cluster.node(*id));
+        let only = api
+            .servers
+            .first()
+            .filter(|_| api.servers.len() == 1)
+            .map(|id| cluster.node(*id));
         let current = only.and_then(|server| cluster.successor(server, ip));
-        let why = if api.has_departed(ip) { Why::Departed } else { Why::Unserved };
-        return Standing::Stale(Stale { why, owner: None, current });
+        let why = if api.has_departed(ip) {
+            Why::Departed
+        } else {
+            Why::Unserved
+        };
+        return Standing::Stale(Stale {
+            why,
+            owner: None,
+            current,
+        });
     }
     Standing::Sound
 }

@@ -6,9 +6,17 @@ impl Catalogue {
     /// The rules with a symptom in the text, the closest match first.
     pub(crate) fn explaining(&self, text: &str) -> Vec<&Rule> {
         let text = plain(text);
-        let score =
-            |rule: &Rule| rule.symptom.iter().filter_map(|symptom| matched_length(&plain(symptom), &text)).max();
-        let mut found: Vec<(usize, &Rule)> = self.rules.iter().filter_map(|rule| Some((score(rule)?, rule))).collect();
+        let score = |rule: &Rule| {
+            rule.symptom
+                .iter()
+                .filter_map(|symptom| matched_length(&plain(symptom), &text))
+                .max()
+        };
+        let mut found: Vec<(usize, &Rule)> = self
+            .rules
+            .iter()
+            .filter_map(|rule| Some((score(rule)?, rule)))
+            .collect();
         found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
         found.into_iter().map(|(_, rule)| rule).collect()
     }

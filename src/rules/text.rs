@@ -38,7 +38,8 @@ impl<'de> Visitor<'de> for Text {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
-        let mut texts: Box<[_]> = std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>()?;
+        let mut texts: Box<[_]> =
+            std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>()?;
         texts.sort();
         Ok(Self(texts))
     }
@@ -47,7 +48,10 @@ impl<'de> Visitor<'de> for Text {
 impl Text {
     /// The text for the first of the cases that has one.
     pub(crate) fn get(&self, cases: &[&str]) -> Option<&str> {
-        cases.iter().chain(&[""]).find_map(|wanted| Some(self.all().find(|(case, _)| case == wanted)?.1))
+        cases
+            .iter()
+            .chain(&[""])
+            .find_map(|wanted| Some(self.all().find(|(case, _)| case == wanted)?.1))
     }
 
     /// Each text after its case, which is empty for one that always holds.
@@ -57,6 +61,8 @@ impl Text {
 
     /// The text for the first of the cases that has one, or else any.
     pub(crate) fn best(&self, cases: &[&str]) -> &str {
-        self.get(cases).or_else(|| Some(self.all().next()?.1)).unwrap_or_default()
+        self.get(cases)
+            .or_else(|| Some(self.all().next()?.1))
+            .unwrap_or_default()
     }
 }

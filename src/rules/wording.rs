@@ -6,11 +6,15 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) const PLACEHOLDERS: [&str; 11] =
-    ["address", "current", "node", "owner", "why", "field", "file", "object", "other", "detail", "title"];
+pub(super) const PLACEHOLDERS: [&str; 11] = [
+    "address", "current", "node", "owner", "why", "field", "file", "object", "other", "detail",
+    "title",
+];
 
 /// An input that would settle what a scan left open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Need {
     Node,
@@ -59,7 +63,11 @@ pub(super) static WORDING: LazyLock<Wording> =
 
 impl Need {
     pub(crate) fn text(self) -> &'static NeedText {
-        static NONE: NeedText = NeedText { needs: String::new(), hint: String::new(), decides: true };
+        static NONE: NeedText = NeedText {
+            needs: String::new(),
+            hint: String::new(),
+            decides: true,
+        };
         WORDING.need.get(&self).unwrap_or(&NONE)
     }
 }
@@ -68,8 +76,12 @@ impl Need {
 pub(super) fn placeholders(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices('{').filter_map(|(at, _)| {
         let rest = &text[at + 1..];
-        let length = rest.bytes().take_while(|byte| byte.is_ascii_lowercase() || *byte == b'_').count();
-        (length > 0 && rest[length..].starts_with('}') && !text[..at].ends_with('$')).then(|| (at, &rest[..length]))
+        let length = rest
+            .bytes()
+            .take_while(|byte| byte.is_ascii_lowercase() || *byte == b'_')
+            .count();
+        (length > 0 && rest[length..].starts_with('}') && !text[..at].ends_with('$'))
+            .then(|| (at, &rest[..length]))
     })
 }
 
@@ -100,11 +112,18 @@ mod tests {
     fn the_shared_wording_is_complete() {
         let wording: Wording = toml::from_str(include_str!("../../rules/wording.toml")).unwrap();
         assert_eq!(wording.need.len(), Need::Reachability as usize + 1);
-        assert!(PLACEHOLDERS.iter().all(|name| wording.generic.contains_key(*name)));
+        assert!(
+            PLACEHOLDERS
+                .iter()
+                .all(|name| wording.generic.contains_key(*name))
+        );
     }
 
     #[test]
     fn only_plain_names_are_placeholders() {
-        assert_eq!(fill(r#"{"a":{node}} ${node} {}"#, &|_| "cp1".into()), r#"{"a":cp1} ${node} {}"#);
+        assert_eq!(
+            fill(r#"{"a":{node}} ${node} {}"#, &|_| "cp1".into()),
+            r#"{"a":cp1} ${node} {}"#
+        );
     }
 }

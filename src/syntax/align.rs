@@ -17,7 +17,10 @@ pub(crate) struct Alignment {
 
 impl Alignment {
     pub(super) fn new(source: &str, scalar: &Scalar) -> Self {
-        let raw = source.as_bytes().get(scalar.span.range()).unwrap_or_default();
+        let raw = source
+            .as_bytes()
+            .get(scalar.span.range())
+            .unwrap_or_default();
         let mut runs: Vec<(u32, u32)> = Vec::new();
         if raw != scalar.text.as_bytes() {
             let (mut at, mut agreed_until) = (0, 0);
@@ -25,9 +28,14 @@ impl Alignment {
                 if index < agreed_until || character.is_whitespace() || character.is_control() {
                     continue;
                 }
-                let Some(found) = find(raw, at, character) else { break };
+                let Some(found) = find(raw, at, character) else {
+                    break;
+                };
                 let run = (index as u32, scalar.span.start + found.start as u32);
-                if runs.last().is_none_or(|last| run.1 - last.1 != run.0 - last.0) {
+                if runs
+                    .last()
+                    .is_none_or(|last| run.1 - last.1 != run.0 - last.0)
+                {
                     runs.push(run);
                 }
                 at = found.end;
@@ -46,18 +54,30 @@ impl Alignment {
                 }
             }
         }
-        Self { whole: scalar.span, runs }
+        Self {
+            whole: scalar.span,
+            runs,
+        }
     }
 
     pub(crate) fn span(&self, range: Range<usize>) -> Span {
         let start = self.offset(range.start as u32);
-        let end = if range.is_empty() { start } else { self.offset(range.end as u32 - 1) + 1 };
-        Span { start, end: end.clamp(start, self.whole.end.max(start)) }
+        let end = if range.is_empty() {
+            start
+        } else {
+            self.offset(range.end as u32 - 1) + 1
+        };
+        Span {
+            start,
+            end: end.clamp(start, self.whole.end.max(start)),
+        }
     }
 
     fn offset(&self, decoded: u32) -> u32 {
         let before = self.runs.partition_point(|run| run.0 <= decoded);
-        let (from, to) = before.checked_sub(1).map_or((0, self.whole.start), |run| self.runs[run]);
+        let (from, to) = before
+            .checked_sub(1)
+            .map_or((0, self.whole.start), |run| self.runs[run]);
         (to + (decoded - from)).min(self.whole.end)
     }
 }
@@ -75,7 +95,9 @@ fn find(raw: &[u8], mut at: usize, wanted: char) -> Option<Range<usize>> {
             [b'\\', b'U', ..] => 8,
             _ => 0,
         };
-        let code = rest.get(2..2 + digits).and_then(|hex| u32::from_str_radix(std::str::from_utf8(hex).ok()?, 16).ok());
+        let code = rest
+            .get(2..2 + digits)
+            .and_then(|hex| u32::from_str_radix(std::str::from_utf8(hex).ok()?, 16).ok());
         match (rest, code) {
             (_, Some(code)) if code == wanted as u32 || (0xd800..0xdc00).contains(&code) => {
                 return Some(at..at + 2 + digits);

@@ -19,7 +19,10 @@ struct Block {
 
 impl Block {
     fn add(&mut self, keyword: Scalar, values: impl IntoIterator<Item = Tree>) {
-        let position = *self.positions.entry(keyword.text.clone()).or_insert(self.entries.len());
+        let position = *self
+            .positions
+            .entry(keyword.text.clone())
+            .or_insert(self.entries.len());
         if position == self.entries.len() {
             self.entries.push((keyword, Vec::new()));
         }
@@ -29,14 +32,21 @@ impl Block {
     fn add_line(&mut self, words: Vec<Scalar>) {
         let mut words = words.into_iter();
         match words.next() {
-            Some(first) if has_address(&first.text) => self.add(Scalar::unplaced("addresses"), [Tree::Scalar(first)]),
+            Some(first) if has_address(&first.text) => {
+                self.add(Scalar::unplaced("addresses"), [Tree::Scalar(first)])
+            }
             Some(keyword) => self.add(keyword, words.map(Tree::Scalar)),
             None => {}
         }
     }
 
     fn into_tree(self) -> Tree {
-        Tree::Map(self.entries.into_iter().map(|(keyword, values)| (keyword, Tree::List(values))).collect())
+        Tree::Map(
+            self.entries
+                .into_iter()
+                .map(|(keyword, values)| (keyword, Tree::List(values)))
+                .collect(),
+        )
     }
 }
 
@@ -55,7 +65,10 @@ pub(crate) fn parse(text: &str) -> Result<Tree, SyntaxError> {
                 "{" if outer.len() >= MAX_DEPTH => return Err(error("nested too deeply")),
                 "{" => {
                     let mut header = std::mem::take(&mut words).into_iter();
-                    let mut inner = Block { keyword: header.next().unwrap_or_default(), ..Block::default() };
+                    let mut inner = Block {
+                        keyword: header.next().unwrap_or_default(),
+                        ..Block::default()
+                    };
                     inner.add(Scalar::unplaced("arguments"), header.map(Tree::Scalar));
                     outer.push(std::mem::replace(&mut block, inner));
                 }
@@ -70,23 +83,36 @@ pub(crate) fn parse(text: &str) -> Result<Tree, SyntaxError> {
         }
     }
     block.add_line(words);
-    if outer.is_empty() { Ok(block.into_tree()) } else { Err(SyntaxError::new(text.len(), "a `{` is never closed")) }
+    if outer.is_empty() {
+        Ok(block.into_tree())
+    } else {
+        Err(SyntaxError::new(text.len(), "a `{` is never closed"))
+    }
 }
 
 /// A line's words and braces, up to a comment. A quoted string and a `${NAME}` keep their braces.
 fn tokens(offset: usize, line: &str) -> Vec<Scalar> {
     let (mut tokens, mut rest) = (Vec::new(), line.trim_start());
-    while let Some(first) = rest.chars().next().filter(|first| !matches!(first, '#' | '!')) {
+    while let Some(first) = rest
+        .chars()
+        .next()
+        .filter(|first| !matches!(first, '#' | '!'))
+    {
         let word = rest.split(char::is_whitespace).next().unwrap_or(rest);
         let length = match first {
             '{' | '}' => 1,
             '"' => rest[1..].find('"').map_or(rest.len(), |end| end + 2),
             _ => {
                 let mut ends = word.match_indices(['{', '}', '#', '!']).map(|(at, _)| at);
-                ends.next().filter(|at| !word[..*at].ends_with('$')).unwrap_or(word.len())
+                ends.next()
+                    .filter(|at| !word[..*at].ends_with('$'))
+                    .unwrap_or(word.len())
             }
         };
-        tokens.push(Scalar::at(offset + line.len() - rest.len(), &rest[..length]));
+        tokens.push(Scalar::at(
+            offset + line.len() - rest.len(),
+            &rest[..length],
+        ));
         rest = rest[length..].trim_start();
     }
     tokens
@@ -100,7 +126,9 @@ mod tests {
     fn select(text: &str, path: &str) -> Vec<String> {
         let mut found = Vec::new();
         let path = TreePath::parse(path).unwrap();
-        path.select(&parse(text).unwrap(), text, &mut |scalar, _| found.push(text[scalar.span.range()].to_owned()));
+        path.select(&parse(text).unwrap(), text, &mut |scalar, _| {
+            found.push(text[scalar.span.range()].to_owned())
+        });
         found
     }
 
@@ -108,7 +136,10 @@ mod tests {
     fn reads_repeated_blocks_in_any_style() {
         let text = "! one\nvrrp a { ips { 10.0.0.1/24 dev eth0 } }\nvrrp b\n{\n  notify \"a }\" ${X}\n  ips{\n\
                     # 10.0.0.9\n    fd00::2\n  }\n}\n";
-        assert_eq!(select(text, "vrrp[].ips[].addresses"), ["10.0.0.1/24", "fd00::2"]);
+        assert_eq!(
+            select(text, "vrrp[].ips[].addresses"),
+            ["10.0.0.1/24", "fd00::2"]
+        );
         assert_eq!(select(text, "vrrp[].arguments"), ["a", "b"]);
     }
 

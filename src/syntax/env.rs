@@ -12,9 +12,15 @@ pub(crate) fn parse(text: &str) -> Tree {
         let line = line.strip_prefix("export ").unwrap_or(line).trim_start();
         let start = line_end - line.len();
         at = line_end + 1;
-        let Some((name, value)) = line.split_once('=') else { continue };
+        let Some((name, value)) = line.split_once('=') else {
+            continue;
+        };
         let name = name.trim_end();
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        if name.is_empty()
+            || !name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        {
             continue;
         }
         let (value, end) = value_at(text, line_end - value.trim_start().len());
@@ -30,10 +36,16 @@ pub(crate) fn parse(text: &str) -> Tree {
 
 /// The value that starts at `start`, and where the next line does. Quotes and backslashes may span lines.
 fn value_at(text: &str, start: usize) -> (Scalar, usize) {
-    let mut quote = text[start..].chars().next().filter(|first| matches!(first, '"' | '\''));
+    let mut quote = text[start..]
+        .chars()
+        .next()
+        .filter(|first| matches!(first, '"' | '\''));
     let start = start + usize::from(quote.is_some());
     let mut value = Scalar::at(start, "");
-    let mut characters = text[start..].char_indices().map(|(at, character)| (start + at, character)).peekable();
+    let mut characters = text[start..]
+        .char_indices()
+        .map(|(at, character)| (start + at, character))
+        .peekable();
     let mut previous = 'x';
     while let Some((mut at, mut character)) = characters.next() {
         match (quote, character) {
@@ -60,7 +72,10 @@ fn value_at(text: &str, start: usize) -> (Scalar, usize) {
     }
     value.text.truncate(value.text.trim_end().len());
     let end = value.span.end as usize;
-    (value, text[end..].find('\n').map_or(text.len(), |at| end + at + 1))
+    (
+        value,
+        text[end..].find('\n').map_or(text.len(), |at| end + at + 1),
+    )
 }
 
 #[cfg(test)]
@@ -70,7 +85,10 @@ mod tests {
     #[test]
     fn reads_quotes_continuations_and_comments() {
         let tree = parse("# A=0\nexport A=1 # one\r\nB=\"--x \\\n --y\"\nC='a#b'\nA = 2\nD=\n");
-        let values: Vec<_> = ["A", "B", "C", "D"].iter().map(|name| tree.get(name).text()).collect();
+        let values: Vec<_> = ["A", "B", "C", "D"]
+            .iter()
+            .map(|name| tree.get(name).text())
+            .collect();
         assert_eq!(values, ["2", "--x  --y", "a#b", ""]);
     }
 }

@@ -6,7 +6,12 @@ use super::{Scalar, Tree, lines};
 pub(crate) fn rows(text: &str) -> impl Iterator<Item = Vec<Scalar>> {
     let row = |(offset, line): (usize, &str)| {
         let content = line.split('#').next().unwrap_or_default();
-        let word = |word: &str| Scalar::at(offset + (word.as_ptr() as usize - line.as_ptr() as usize), word);
+        let word = |word: &str| {
+            Scalar::at(
+                offset + (word.as_ptr() as usize - line.as_ptr() as usize),
+                word,
+            )
+        };
         content.split_whitespace().map(word).collect::<Vec<_>>()
     };
     lines(text).map(row).filter(|words| !words.is_empty())
@@ -14,7 +19,11 @@ pub(crate) fn rows(text: &str) -> impl Iterator<Item = Vec<Scalar>> {
 
 /// A list of `{address, names}`.
 pub(crate) fn parse(text: &str) -> Tree {
-    let entry =
-        |mut words: Vec<Scalar>| Tree::map([("address", Tree::Scalar(words.remove(0))), ("names", Tree::list(words))]);
+    let entry = |mut words: Vec<Scalar>| {
+        Tree::map([
+            ("address", Tree::Scalar(words.remove(0))),
+            ("names", Tree::list(words)),
+        ])
+    };
     Tree::List(rows(text).map(entry).collect())
 }

@@ -32,7 +32,10 @@ pub(crate) struct SyntaxError {
 
 impl SyntaxError {
     pub(crate) fn new(offset: usize, reason: impl Into<String>) -> Self {
-        Self { offset, reason: reason.into() }
+        Self {
+            offset,
+            reason: reason.into(),
+        }
     }
 }
 

@@ -4,7 +4,10 @@ use super::{Scalar, Tree, yaml};
 
 /// Whether a text matches a pattern with `*` and `{a,b}`. Unlike in a file pattern, a lone `*` matches slashes too.
 pub(crate) fn matches(pattern: &str, text: &str) -> bool {
-    if pattern.bytes().any(|byte| matches!(byte, b'*' | b'{' | b'?')) {
+    if pattern
+        .bytes()
+        .any(|byte| matches!(byte, b'*' | b'{' | b'?'))
+    {
         pattern == "*" || fast_glob::glob_match(pattern, text)
     } else {
         pattern == text
@@ -54,7 +57,12 @@ impl TreePath {
 
     /// Visits each scalar at or below the path, with a label for its field. A path goes on into the YAML in a string.
     pub(crate) fn select(&self, tree: &Tree, source: &str, visit: &mut dyn FnMut(&Scalar, &str)) {
-        Walk { source, label: String::new(), visit }.step(tree, &self.0);
+        Walk {
+            source,
+            label: String::new(),
+            visit,
+        }
+        .step(tree, &self.0);
     }
 
     /// Removes what the path leads to.
@@ -72,7 +80,9 @@ fn remove(tree: &mut Tree, steps: &[Step]) {
                 .filter(|(key, _)| matches(pattern, &key.text))
                 .for_each(|(_, value)| remove(value, rest));
         }
-        ([Step::Items, rest @ ..], Tree::List(items)) => items.iter_mut().for_each(|item| remove(item, rest)),
+        ([Step::Items, rest @ ..], Tree::List(items)) => {
+            items.iter_mut().for_each(|item| remove(item, rest))
+        }
         _ => {}
     }
 }
@@ -87,10 +97,14 @@ impl Walk<'_> {
     fn step(&mut self, tree: &Tree, steps: &[Step]) {
         match (tree, steps) {
             (Tree::Null, _) => {}
-            (Tree::Scalar(scalar), [] | [Step::Items | Step::Anywhere]) => (self.visit)(scalar, &self.label),
+            (Tree::Scalar(scalar), [] | [Step::Items | Step::Anywhere]) => {
+                (self.visit)(scalar, &self.label)
+            }
             (Tree::Scalar(_), [Step::Anywhere, ..]) => {}
             (Tree::Scalar(scalar), _) if may_hold(&scalar.text, steps) => {
-                yaml::nested(self.source, scalar).iter().for_each(|document| self.step(document, steps));
+                yaml::nested(self.source, scalar)
+                    .iter()
+                    .for_each(|document| self.step(document, steps));
             }
             (Tree::Scalar(_), _) => {}
             (_, [] | [Step::Anywhere]) => self.children(tree, &[]),
@@ -100,14 +114,19 @@ impl Walk<'_> {
             }
             (Tree::List(_), [Step::Items, rest @ ..]) => self.children(tree, rest),
             (Tree::Map(entries), [Step::Key(pattern), rest @ ..]) => {
-                for (key, value) in entries.iter().filter(|(key, _)| matches(pattern, &key.text)) {
+                for (key, value) in entries
+                    .iter()
+                    .filter(|(key, _)| matches(pattern, &key.text))
+                {
                     self.entry(key, value, rest);
                 }
             }
             (Tree::List(items), [Step::Key(pattern), rest @ ..]) => {
-                for item in
-                    items.iter().filter(|item| item.get("name").scalar().is_some_and(|n| matches(pattern, &n.text)))
-                {
+                for item in items.iter().filter(|item| {
+                    item.get("name")
+                        .scalar()
+                        .is_some_and(|n| matches(pattern, &n.text))
+                }) {
                     self.item(item, rest);
                 }
             }
@@ -123,7 +142,9 @@ impl Walk<'_> {
 
     fn children(&mut self, tree: &Tree, steps: &[Step]) {
         tree.items().iter().for_each(|item| self.item(item, steps));
-        tree.entries().iter().for_each(|(key, value)| self.entry(key, value, steps));
+        tree.entries()
+            .iter()
+            .for_each(|(key, value)| self.entry(key, value, steps));
     }
 
     fn entry(&mut self, key: &Scalar, value: &Tree, steps: &[Step]) {
@@ -131,7 +152,8 @@ impl Walk<'_> {
         if key.text.contains('.') {
             self.label.extend(["[\"", short(&key.text), "\"]"]);
         } else {
-            self.label.extend([if length == 0 { "" } else { "." }, short(&key.text)]);
+            self.label
+                .extend([if length == 0 { "" } else { "." }, short(&key.text)]);
         }
         self.step(value, steps);
         self.label.truncate(length);
@@ -151,14 +173,16 @@ impl Walk<'_> {
 
 /// Whether a string is worth parsing as YAML: it has a key, and each key that the path spells out.
 fn may_hold(text: &str, steps: &[Step]) -> bool {
-    let is_missing =
-        |step: &Step| matches!(step, Step::Key(key) if !key.contains(['*', '{', '?']) && !text.contains(key.as_str()));
+    let is_missing = |step: &Step| matches!(step, Step::Key(key) if !key.contains(['*', '{', '?']) && !text.contains(key.as_str()));
     text.contains(':') && !steps.iter().any(is_missing)
 }
 
 /// A key that is too long or odd to be a name is left out of labels; it may be text that holds a secret.
 fn short(key: &str) -> &str {
-    let is_name = key.len() <= 100 && key.chars().all(|c| c.is_alphanumeric() || "-_./+*".contains(c));
+    let is_name = key.len() <= 100
+        && key
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_./+*".contains(c));
     if is_name { key } else { "…" }
 }
 
@@ -168,9 +192,13 @@ mod tests {
 
     fn select(text: &str, path: &str) -> Vec<String> {
         let mut found = Vec::new();
-        TreePath::parse(path).unwrap().select(&yaml::parse(text).unwrap()[0], text, &mut |scalar, label| {
-            found.push(format!("{label}={}", &text[scalar.span.range()]));
-        });
+        TreePath::parse(path).unwrap().select(
+            &yaml::parse(text).unwrap()[0],
+            text,
+            &mut |scalar, label| {
+                found.push(format!("{label}={}", &text[scalar.span.range()]));
+            },
+        );
         found
     }
 
@@ -179,11 +207,17 @@ mod tests {
         let path = r#"data["a.conf"].clusters[].server"#;
         let expected = [r#"data["a.conf"].clusters[].server=https://10.0.0.5:1"#];
         assert_eq!(
-            select("data:\n  a.conf: |- # c\n    clusters:\n    - server: https://10.0.0.5:1\n", path),
+            select(
+                "data:\n  a.conf: |- # c\n    clusters:\n    - server: https://10.0.0.5:1\n",
+                path
+            ),
             expected
         );
         assert_eq!(
-            select(r#"{"data":{"a.conf":"n: \"\u00e9\"\nclusters:\n- server: https://10.0.0.5:1\n"}}"#, path),
+            select(
+                r#"{"data":{"a.conf":"n: \"\u00e9\"\nclusters:\n- server: https://10.0.0.5:1\n"}}"#,
+                path
+            ),
             expected
         );
     }
@@ -191,11 +225,20 @@ mod tests {
     #[test]
     fn one_path_reads_a_map_and_a_list_of_pairs() {
         assert_eq!(select("args: {a: 1, b: 2}", "args[a]"), ["args.a=1"]);
-        assert_eq!(select("args: [{name: a, value: 1}, {name: b, value: 2}]", "args[a]"), ["args[a]=1"]);
+        assert_eq!(
+            select(
+                "args: [{name: a, value: 1}, {name: b, value: 2}]",
+                "args[a]"
+            ),
+            ["args[a]=1"]
+        );
     }
 
     #[test]
     fn filters_items_and_descends() {
-        assert_eq!(select("s: {l: [{t: a, v: 1}, {t: b, v: 2}]}", "**.l[t=b].v"), ["s.l[].v=2"]);
+        assert_eq!(
+            select("s: {l: [{t: a, v: 1}, {t: b, v: 2}]}", "**.l[t=b].v"),
+            ["s.l[].v=2"]
+        );
     }
 }

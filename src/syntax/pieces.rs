@@ -17,22 +17,32 @@ pub(super) fn split(text: &str) -> Option<Vec<Piece>> {
     if text.len() < 2 * PIECE {
         return None;
     }
-    let pieces =
-        if text.trim_start().starts_with('{') { json_items(text.as_bytes())? } else { block(text.as_bytes())? };
+    let pieces = if text.trim_start().starts_with('{') {
+        json_items(text.as_bytes())?
+    } else {
+        block(text.as_bytes())?
+    };
     (pieces.len() > 1).then_some(pieces)
 }
 
 /// Cuts at `---`, or between the items of the one top-level `items:`.
 fn block(bytes: &[u8]) -> Option<Vec<Piece>> {
     let markers = memchr::memmem::find_iter(bytes, b"\n---").map(|at| at + 1);
-    let markers: Vec<usize> = markers.filter(|at| bytes.get(at + 3).is_none_or(u8::is_ascii_whitespace)).collect();
+    let markers: Vec<usize> = markers
+        .filter(|at| bytes.get(at + 3).is_none_or(u8::is_ascii_whitespace))
+        .collect();
     if !markers.is_empty() {
         return Some(group(0, markers, bytes.len(), false));
     }
     let key = memchr::memmem::find(&bytes[..PIECE], b"\nitems:")? + 1;
     let first = key + memchr::memchr(b'\n', &bytes[key..])? + 1;
-    let indent = bytes[first..].iter().take_while(|byte| **byte == b' ').count();
-    let dash = bytes.get(first..first + indent + 2).filter(|dash| dash.ends_with(b"- "))?;
+    let indent = bytes[first..]
+        .iter()
+        .take_while(|byte| **byte == b' ')
+        .count();
+    let dash = bytes
+        .get(first..first + indent + 2)
+        .filter(|dash| dash.ends_with(b"- "))?;
     if !bytes[key + 6..first].iter().all(u8::is_ascii_whitespace) {
         return None;
     }
@@ -40,14 +50,20 @@ fn block(bytes: &[u8]) -> Option<Vec<Piece>> {
     for line in memchr::memchr_iter(b'\n', &bytes[first..]).map(|at| first + at + 1) {
         if bytes[line..].starts_with(dash) {
             starts.push(line);
-        } else if bytes.get(line).is_some_and(|byte| !b" \r\n#-".contains(byte)) {
+        } else if bytes
+            .get(line)
+            .is_some_and(|byte| !b" \r\n#-".contains(byte))
+        {
             end = line;
             break;
         }
     }
     let mut pieces = group(first, starts, end, true);
     // The list's own keys are parsed too, so that damage there is noticed.
-    pieces.extend([0..key, end..bytes.len()].map(|range| Piece { range, is_items: false }));
+    pieces.extend([0..key, end..bytes.len()].map(|range| Piece {
+        range,
+        is_items: false,
+    }));
     Some(pieces)
 }
 
@@ -55,11 +71,17 @@ fn group(mut start: usize, cuts: Vec<usize>, end: usize, is_items: bool) -> Vec<
     let mut pieces = Vec::new();
     for cut in cuts {
         if cut - start >= PIECE {
-            pieces.push(Piece { range: start..cut, is_items });
+            pieces.push(Piece {
+                range: start..cut,
+                is_items,
+            });
             start = cut;
         }
     }
-    pieces.push(Piece { range: start..end, is_items });
+    pieces.push(Piece {
+        range: start..end,
+        is_items,
+    });
     pieces
 }
 
@@ -91,11 +113,17 @@ fn json_items(bytes: &[u8]) -> Option<Vec<Piece>> {
             }
             b'}' | b']' => {
                 if depth == 3 && in_items {
-                    pieces.push(Piece { range: item..at + 1, is_items: false });
+                    pieces.push(Piece {
+                        range: item..at + 1,
+                        is_items: false,
+                    });
                 }
                 depth = depth.checked_sub(1)?;
                 if depth == 0 {
-                    return bytes[at + 1..].iter().all(u8::is_ascii_whitespace).then_some(pieces);
+                    return bytes[at + 1..]
+                        .iter()
+                        .all(u8::is_ascii_whitespace)
+                        .then_some(pieces);
                 }
             }
             b'\'' | b'#' => return None,

@@ -21,15 +21,24 @@ fn value() -> impl Strategy<Value = Value> {
         1 => any::<Option<bool>>().prop_map(Value::from),
     ];
     let nested = leaf.prop_recursive(4, 40, 5, |inner| {
-        let map = prop::collection::btree_map("[a-h.]{1,4}", inner.clone(), 0..5).prop_map(|entries| json!(entries));
-        prop_oneof![prop::collection::vec(inner, 0..5).prop_map(Value::from), map]
+        let map = prop::collection::btree_map("[a-h.]{1,4}", inner.clone(), 0..5)
+            .prop_map(|entries| json!(entries));
+        prop_oneof![
+            prop::collection::vec(inner, 0..5).prop_map(Value::from),
+            map
+        ]
     });
     nested.prop_map(|value| json!({ "top": value }))
 }
 
 fn spellings(value: &Value) -> [String; 4] {
     let block = serde_yaml::to_string(value).unwrap();
-    [block.replace('\n', "\r\n"), block, value.to_string(), format!("{value:#}")]
+    [
+        block.replace('\n', "\r\n"),
+        block,
+        value.to_string(),
+        format!("{value:#}"),
+    ]
 }
 
 fn without_spans(mut tree: Tree) -> Tree {
@@ -40,12 +49,16 @@ fn without_spans(mut tree: Tree) -> Tree {
 /// Whether each address that the path leads to is what its span cuts out of the text.
 fn spans_hold(text: &str, path: &str) -> bool {
     let mut holds = true;
-    TreePath::parse(path).unwrap().select(&yaml::parse(text).unwrap()[0], text, &mut |scalar, _| {
-        for mention in addresses_in(&scalar.text) {
-            let span = scalar.alignment(text).span(mention.range);
-            holds &= text.get(span.range()).and_then(parse_ip) == mention.host.ip();
-        }
-    });
+    TreePath::parse(path).unwrap().select(
+        &yaml::parse(text).unwrap()[0],
+        text,
+        &mut |scalar, _| {
+            for mention in addresses_in(&scalar.text) {
+                let span = scalar.alignment(text).span(mention.range);
+                holds &= text.get(span.range()).and_then(parse_ip) == mention.host.ip();
+            }
+        },
+    );
     holds
 }
 

@@ -27,26 +27,50 @@ pub(crate) fn haproxy(text: &str) -> Tree {
             (kind @ ("frontend" | "listen" | "backend"), [name, ..]) => {
                 section = name.text.to_string();
                 if kind != "backend" {
-                    let targets = if kind == "listen" { vec![name.clone()] } else { Vec::new() };
-                    fronts.push(Front { listen: Vec::new(), targets });
+                    let targets = if kind == "listen" {
+                        vec![name.clone()]
+                    } else {
+                        Vec::new()
+                    };
+                    fronts.push(Front {
+                        listen: Vec::new(),
+                        targets,
+                    });
                 }
             }
             ("global" | "defaults" | "peers" | "resolvers" | "ring", _) => section.clear(),
             ("daemon" | "chroot" | "pidfile", _) => daemon = true,
             _ if section.is_empty() => {}
             // A transparent listener needs no local address, so only its port counts.
-            ("bind", [address, options @ ..]) if options.iter().any(|option| option.text == "transparent") => {
-                let port = address.part(text, address.text.rfind(':').unwrap_or(0)..address.text.len());
-                fronts.last_mut().into_iter().for_each(|front| front.listen.push(port.clone()))
+            ("bind", [address, options @ ..])
+                if options.iter().any(|option| option.text == "transparent") =>
+            {
+                let port = address.part(
+                    text,
+                    address.text.rfind(':').unwrap_or(0)..address.text.len(),
+                );
+                fronts
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|front| front.listen.push(port.clone()))
             }
-            ("bind", [address, ..]) => {
-                fronts.last_mut().into_iter().for_each(|front| front.listen.push(address.clone()))
-            }
+            ("bind", [address, ..]) => fronts
+                .last_mut()
+                .into_iter()
+                .for_each(|front| front.listen.push(address.clone())),
             ("default_backend" | "use_backend", [name, ..]) => {
-                fronts.last_mut().into_iter().for_each(|front| front.targets.push(name.clone()));
+                fronts
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|front| front.targets.push(name.clone()));
             }
-            ("server", [_, address, options @ ..]) if !options.iter().any(|option| option.text == "disabled") => {
-                groups.entry(section.clone()).or_default().push(address.clone());
+            ("server", [_, address, options @ ..])
+                if !options.iter().any(|option| option.text == "disabled") =>
+            {
+                groups
+                    .entry(section.clone())
+                    .or_default()
+                    .push(address.clone());
             }
             _ => {}
         }
@@ -60,7 +84,10 @@ pub(crate) fn nginx(text: &str) -> Result<Tree, SyntaxError> {
     for token in tokens(text) {
         match &*token.text {
             "{" if blocks.len() >= MAX_DEPTH => {
-                return Err(SyntaxError::new(token.span.start as usize, "nested too deeply"));
+                return Err(SyntaxError::new(
+                    token.span.start as usize,
+                    "nested too deeply",
+                ));
             }
             "{" => {
                 if words.first().is_some_and(|word| word.text == "server") {
@@ -69,7 +96,9 @@ pub(crate) fn nginx(text: &str) -> Result<Tree, SyntaxError> {
                 blocks.push(std::mem::take(&mut words));
             }
             "}" => {
-                blocks.pop().ok_or_else(|| SyntaxError::new(token.span.start as usize, "a `}` closes nothing"))?;
+                blocks.pop().ok_or_else(|| {
+                    SyntaxError::new(token.span.start as usize, "a `}` closes nothing")
+                })?;
             }
             ";" => {
                 let block = blocks.last().map_or(&[][..], Vec::as_slice);
@@ -79,12 +108,17 @@ pub(crate) fn nginx(text: &str) -> Result<Tree, SyntaxError> {
                             && kind.text == "upstream"
                             && options.iter().all(|option| option.text != "down") =>
                     {
-                        groups.entry(group.text.to_string()).or_default().push(address.clone());
+                        groups
+                            .entry(group.text.to_string())
+                            .or_default()
+                            .push(address.clone());
                     }
                     ([name, address, ..], _, Some(front)) if name.text == "listen" => {
                         front.listen.push(address.clone())
                     }
-                    ([name, target], _, Some(front)) if name.text == "proxy_pass" => front.targets.push(target.clone()),
+                    ([name, target], _, Some(front)) if name.text == "proxy_pass" => {
+                        front.targets.push(target.clone())
+                    }
                     ([name, ..], [], _) if matches!(&*name.text, "pid" | "user") => daemon = true,
                     _ => {}
                 }
@@ -109,10 +143,17 @@ fn tokens(text: &str) -> Vec<Scalar> {
                 '{' | '}' | ';' => 1,
                 '"' | '\'' => rest[1..].find(first).map_or(rest.len(), |end| end + 2),
                 _ => rest
-                    .find(|c: char| c.is_whitespace() || c == ';' || (matches!(c, '{' | '}') && !rest.starts_with('$')))
+                    .find(|c: char| {
+                        c.is_whitespace()
+                            || c == ';'
+                            || (matches!(c, '{' | '}') && !rest.starts_with('$'))
+                    })
                     .unwrap_or(rest.len()),
             };
-            tokens.push(Scalar::at(offset + line.len() - rest.len(), &rest[..length]));
+            tokens.push(Scalar::at(
+                offset + line.len() - rest.len(),
+                &rest[..length],
+            ));
             rest = rest[length..].trim_start();
         }
     }
@@ -126,7 +167,13 @@ fn routes(fronts: Vec<Front>, mut groups: Groups, daemon: bool, direct_targets: 
     for front in fronts {
         let (mut servers, mut shared) = (Vec::new(), None);
         for target in front.targets {
-            let name = target.text.rsplit("://").next().unwrap_or_default().trim_end_matches('/').to_owned();
+            let name = target
+                .text
+                .rsplit("://")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('/')
+                .to_owned();
             if let Some(group) = groups.remove(&name) {
                 servers.extend(group);
                 users.insert(name, routes.len());
@@ -136,16 +183,28 @@ fn routes(fronts: Vec<Front>, mut groups: Groups, daemon: bool, direct_targets: 
                 servers.push(target);
             }
         }
-        match shared.and_then(|route| routes.get_mut(route)).filter(|_| servers.is_empty()) {
+        match shared
+            .and_then(|route| routes.get_mut(route))
+            .filter(|_| servers.is_empty())
+        {
             Some((listen, _)) => listen.extend(front.listen),
             None => routes.push((front.listen, servers)),
         }
     }
     let route = |(listen, servers): (Vec<Scalar>, Vec<Scalar>)| {
-        Tree::map([("listen", Tree::list(listen)), ("servers", Tree::list(servers))])
+        Tree::map([
+            ("listen", Tree::list(listen)),
+            ("servers", Tree::list(servers)),
+        ])
     };
     let daemon = Tree::Scalar(Scalar::unplaced(if daemon { "true" } else { "false" }));
-    Tree::map([("routes", Tree::List(routes.into_iter().map(route).collect())), ("daemon", daemon)])
+    Tree::map([
+        (
+            "routes",
+            Tree::List(routes.into_iter().map(route).collect()),
+        ),
+        ("daemon", daemon),
+    ])
 }
 
 #[cfg(test)]
@@ -153,7 +212,11 @@ mod tests {
     use super::*;
 
     fn first_route(tree: &Tree, key: &str) -> Vec<String> {
-        tree.get("routes").items()[0].get(key).scalars().map(|scalar| scalar.text.to_string()).collect()
+        tree.get("routes").items()[0]
+            .get(key)
+            .scalars()
+            .map(|scalar| scalar.text.to_string())
+            .collect()
     }
 
     #[test]

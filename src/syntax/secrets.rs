@@ -41,10 +41,18 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
         "bootstraptoken",
         "bootstraptokens",
     ];
-    let plain: String = name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
-    let is_word = (plain == "pin" || ["pass", "pwd", "psk", "auth"].iter().any(|end| plain.ends_with(end)))
+    let plain: String = name
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|c| c.to_ascii_lowercase())
+        .collect();
+    let is_word = (plain == "pin"
+        || ["pass", "pwd", "psk", "auth"]
+            .iter()
+            .any(|end| plain.ends_with(end)))
         && !plain.ends_with("proxypass");
-    let is_harmless = HARMLESS_ENDS.iter().any(|end| plain.ends_with(end)) && plain != "tlsbootstraptoken";
+    let is_harmless =
+        HARMLESS_ENDS.iter().any(|end| plain.ends_with(end)) && plain != "tlsbootstraptoken";
     let is_key = name.ends_with("_KEY") || plain.starts_with("wepkey");
     (is_word || is_key || SIGNS.iter().any(|sign| plain.contains(sign))) && !is_harmless
 }
@@ -52,10 +60,16 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 /// The text with each secret's characters replaced by `x`.
 pub(crate) fn redact(text: &str) -> String {
     let mut secrets = Vec::new();
-    for block in x509::blocks(text).filter(|block| !matches!(block.label, "CERTIFICATE" | "PUBLIC KEY")) {
+    for block in
+        x509::blocks(text).filter(|block| !matches!(block.label, "CERTIFICATE" | "PUBLIC KEY"))
+    {
         // The markers go too, so that no scanner takes the bundle for one that holds a key.
         let end = block.begin.end as usize + block.body.len();
-        let marker = if block.is_whole { text[end + 5..].find("-----").map_or(0, |at| at + 10) } else { 0 };
+        let marker = if block.is_whole {
+            text[end + 5..].find("-----").map_or(0, |at| at + 10)
+        } else {
+            0
+        };
         secrets.push(block.begin.start as usize..end + marker);
     }
     for document in yaml::parse(text).unwrap_or_default() {
@@ -71,10 +85,15 @@ pub(crate) fn redact(text: &str) -> String {
             until = until.max(range.end);
         }
         // An escaped line break stays, or the YAML in a JSON string would lose its lines.
-        let is_break = (character == '\\' && text[at + 1..].starts_with('n')) || (escaped && character == 'n');
+        let is_break =
+            (character == '\\' && text[at + 1..].starts_with('n')) || (escaped && character == 'n');
         escaped = character == '\\';
         redacted.push(
-            if at < until && !character.is_whitespace() && !is_break && !matches!(character, ']' | '}' | ',') {
+            if at < until
+                && !character.is_whitespace()
+                && !is_break
+                && !matches!(character, ']' | '}' | ',')
+            {
                 'x'
             } else {
                 character
@@ -87,22 +106,32 @@ pub(crate) fn redact(text: &str) -> String {
 /// Long runs of base64 or hex, whatever they are called, unless they are certificates or public keys.
 fn opaque_words(text: &str) -> Vec<Range<usize>> {
     let is_public = |block: &x509::Block| matches!(block.label, "CERTIFICATE" | "PUBLIC KEY");
-    let body = |block: x509::Block| block.begin.end as usize..block.begin.end as usize + block.body.len();
+    let body =
+        |block: x509::Block| block.begin.end as usize..block.begin.end as usize + block.body.len();
     let public: Vec<Range<usize>> = x509::blocks(text).filter(is_public).map(body).collect();
     let holds_only_public = |word: &str| {
         let decoded = x509::decode_base64(word).and_then(|bytes| String::from_utf8(bytes).ok());
-        decoded.is_some_and(|pem| pem.contains("-----BEGIN ") && x509::blocks(&pem).all(|block| is_public(&block)))
+        decoded.is_some_and(|pem| {
+            pem.contains("-----BEGIN ") && x509::blocks(&pem).all(|block| is_public(&block))
+        })
     };
     let is_opaque = |word: &&str| {
         let is_path = word.contains('/') && !word.contains(|c: char| c.is_ascii_uppercase());
-        word.len() >= 38 && word.contains(|c: char| c.is_ascii_digit()) && !is_path && !holds_only_public(word)
+        word.len() >= 38
+            && word.contains(|c: char| c.is_ascii_digit())
+            && !is_path
+            && !holds_only_public(word)
     };
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '+' | '/')).filter(is_opaque);
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '+' | '/'))
+        .filter(is_opaque);
     let ranges = words
         .map(|word| (word.as_ptr() as usize - text.as_ptr() as usize, word.len()))
         .map(|(start, length)| start..start + length);
     let is_in_public = |word: &Range<usize>| {
-        public.get(public.partition_point(|body| body.end <= word.start)).is_some_and(|body| body.start <= word.start)
+        public
+            .get(public.partition_point(|body| body.end <= word.start))
+            .is_some_and(|body| body.start <= word.start)
     };
     // The letter of an escaped line break is not part of the word after it.
     ranges
@@ -111,13 +140,23 @@ fn opaque_words(text: &str) -> Vec<Range<usize>> {
         .collect()
 }
 
-fn in_tree(tree: &Tree, source: &str, is_secret: bool, nesting: usize, found: &mut Vec<Range<usize>>) {
+fn in_tree(
+    tree: &Tree,
+    source: &str,
+    is_secret: bool,
+    nesting: usize,
+    found: &mut Vec<Range<usize>>,
+) {
     match tree {
         Tree::Null => {}
-        Tree::Scalar(scalar) if is_secret && is_value(&scalar.text) => found.push(scalar.span.range()),
+        Tree::Scalar(scalar) if is_secret && is_value(&scalar.text) => {
+            found.push(scalar.span.range())
+        }
         Tree::Scalar(scalar) => {
             if scalar.text.contains(['\n', '{']) && nesting < 3 {
-                yaml::nested(source, scalar).iter().for_each(|inner| in_tree(inner, source, false, nesting + 1, found));
+                yaml::nested(source, scalar)
+                    .iter()
+                    .for_each(|inner| in_tree(inner, source, false, nesting + 1, found));
             }
             let mut inner = Vec::new();
             in_text(&scalar.text, &mut inner);
@@ -129,9 +168,16 @@ fn in_tree(tree: &Tree, source: &str, is_secret: bool, nesting: usize, found: &m
         Tree::List(items) => {
             let mut follows_flag = false;
             for item in items {
-                in_tree(item, source, is_secret || (follows_flag && !item.text().starts_with('-')), nesting, found);
-                follows_flag =
-                    item.text().starts_with("--") && !item.text().contains('=') && is_secret_name(item.text());
+                in_tree(
+                    item,
+                    source,
+                    is_secret || (follows_flag && !item.text().starts_with('-')),
+                    nesting,
+                    found,
+                );
+                follows_flag = item.text().starts_with("--")
+                    && !item.text().contains('=')
+                    && is_secret_name(item.text());
             }
         }
         Tree::Map(entries) => {
@@ -160,29 +206,59 @@ fn in_text(text: &str, found: &mut Vec<Range<usize>>) {
         let value = r#"(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|([^\s"'\\]+))"#;
         let named = format!(r#"(?m)\A["']?(?:[ \t]*=[ \t]*|:[ \t]+|(?:[ \t]|\\\r?\n)+){value}"#);
         let shaped = r"://([^\s/@:]*:[^\s,]*|[^\s/@]+)@|[A-Za-z0-9_]:([^\s/@:]+)@|(?-u:\b)([a-z0-9]{6}\.[a-z0-9]{16})(?-u:\b)|[?&][A-Za-z_-]+=([^\s&,\\'\x22]+)|(eyJ[0-9A-Za-z_-]+\.[0-9A-Za-z_.-]+)|(K10[0-9a-f]{64}::[^\s'\x22]+)|(?:k3s|rke2)[\s\\]+'?(?:agent|server)(?:[^\n]|\\\r?\n)*?\s'?-t'?[\s\\=]+'?([^\s'\x22]+)|(?:[Bb]earer|Basic|--user|\s-u|stats auth|auth_pass|user [^\s]+ [a-z-]*password)[ =]+([^\s'\x22]+)";
-        Some([Regex::new(r"[0-9A-Za-z_.-]{3,}").ok()?, Regex::new(&named).ok()?, Regex::new(shaped).ok()?])
+        Some([
+            Regex::new(r"[0-9A-Za-z_.-]{3,}").ok()?,
+            Regex::new(&named).ok()?,
+            Regex::new(shaped).ok()?,
+        ])
     });
-    let Some([names, named, shaped]) = &*PATTERNS else { return found.push(0..text.len()) };
-    for name in names.find_iter(text).filter(|name| name.len() < 80 && is_secret_name(name.as_str())) {
+    let Some([names, named, shaped]) = &*PATTERNS else {
+        return found.push(0..text.len());
+    };
+    for name in names
+        .find_iter(text)
+        .filter(|name| name.len() < 80 && is_secret_name(name.as_str()))
+    {
         let rest = &text[name.end()..];
-        let Some(value) = named.captures(rest).and_then(|groups| groups.iter().skip(1).flatten().next()) else {
+        let Some(value) = named
+            .captures(rest)
+            .and_then(|groups| groups.iter().skip(1).flatten().next())
+        else {
             continue;
         };
         let between = &rest[..value.start()];
-        let line_so_far = || text[..name.start()].bytes().rev().find(|byte| !b" \t".contains(byte));
+        let line_so_far = || {
+            text[..name.start()]
+                .bytes()
+                .rev()
+                .find(|byte| !b" \t".contains(byte))
+        };
         let starts_line = line_so_far().is_none_or(|byte| byte == b'\n');
-        let is_in_comment =
-            || text[..name.start()].bytes().rev().take(200).take_while(|byte| *byte != b'\n').any(|byte| byte == b'#');
+        let is_in_comment = || {
+            text[..name.start()]
+                .bytes()
+                .rev()
+                .take(200)
+                .take_while(|byte| *byte != b'\n')
+                .any(|byte| byte == b'#')
+        };
         // After a bare space the name must be a flag, a directive or someone's note, not a word of a path.
-        let is_assigned =
-            between.contains(['=', ':']) || name.as_str().starts_with("--") || starts_line || is_in_comment();
-        let is_structure =
-            value.as_str().starts_with(['{', '[', '|', '>', '-', '&', '*', '#']) && !between.contains('=');
+        let is_assigned = between.contains(['=', ':'])
+            || name.as_str().starts_with("--")
+            || starts_line
+            || is_in_comment();
+        let is_structure = value
+            .as_str()
+            .starts_with(['{', '[', '|', '>', '-', '&', '*', '#'])
+            && !between.contains('=');
         if is_assigned && is_value(value.as_str()) && !is_structure {
             // An unquoted value that has its line to itself may hold spaces.
-            let to_line_end = starts_line && !between.ends_with(['"', '\'']) && !name.as_str().starts_with('-');
+            let to_line_end =
+                starts_line && !between.ends_with(['"', '\'']) && !name.as_str().starts_with('-');
             let end = if to_line_end {
-                rest[value.end()..].find('\n').map_or(rest.len(), |at| value.end() + at)
+                rest[value.end()..]
+                    .find('\n')
+                    .map_or(rest.len(), |at| value.end() + at)
             } else if between.ends_with(": ") {
                 // What closes a flow collection stays, or the YAML would no longer parse.
                 value.start() + value.as_str().trim_end_matches(['}', ']', ',']).len()
@@ -192,7 +268,11 @@ fn in_text(text: &str, found: &mut Vec<Range<usize>>) {
             found.push(name.end() + value.start()..name.end() + end);
         }
     }
-    found.extend(shaped.captures_iter(text).filter_map(|groups| Some(groups.iter().skip(1).flatten().next()?.range())));
+    found.extend(
+        shaped
+            .captures_iter(text)
+            .filter_map(|groups| Some(groups.iter().skip(1).flatten().next()?.range())),
+    );
 }
 
 #[cfg(test)]
@@ -221,8 +301,14 @@ mod tests {
             "{\"data\":{\"c\":\"a: 1\\ntoken: HUSH\\n\"}}",
         ] {
             let redacted = redact(text);
-            assert!(!redacted.contains("HUSH") && !redacted.contains("PRIVATE"), "{redacted}");
-            assert_eq!((redacted.len(), redacted.lines().count()), (text.len(), text.lines().count()));
+            assert!(
+                !redacted.contains("HUSH") && !redacted.contains("PRIVATE"),
+                "{redacted}"
+            );
+            assert_eq!(
+                (redacted.len(), redacted.lines().count()),
+                (text.len(), text.lines().count())
+            );
         }
     }
 
@@ -232,6 +318,9 @@ mod tests {
                     command:\n- --enable-bootstrap-token-auth=true\n- --authorization-mode=Node\nvolumes:\n- secret:\n    secretName: a\n";
         assert_eq!(redact(text), text);
         assert_eq!(redact("args: [--token=HUSH]"), "args: [--token=xxxx]");
-        assert_eq!(redact("proxy_pass kube_apiserver;"), "proxy_pass kube_apiserver;");
+        assert_eq!(
+            redact("proxy_pass kube_apiserver;"),
+            "proxy_pass kube_apiserver;"
+        );
     }
 }

@@ -20,7 +20,10 @@ impl Reader<'_> {
     /// Moves to the next byte that is not blank.
     fn peek(&mut self) -> Option<u8> {
         let bytes = self.text.as_bytes();
-        self.at += bytes[self.at..].iter().take_while(|byte| **byte <= b' ').count();
+        self.at += bytes[self.at..]
+            .iter()
+            .take_while(|byte| **byte <= b' ')
+            .count();
         bytes.get(self.at).copied()
     }
 
@@ -32,17 +35,31 @@ impl Reader<'_> {
 
     fn value(&mut self, depth: usize) -> Option<Tree> {
         match self.peek().filter(|_| depth <= MAX_DEPTH)? {
-            b'{' => Some(distinct(self.members(b'}', |reader| reader.entry(depth + 1))?, Vec::new())),
-            b'[' => self.members(b']', |reader| reader.value(depth + 1)).map(Tree::List),
+            b'{' => Some(distinct(
+                self.members(b'}', |reader| reader.entry(depth + 1))?,
+                Vec::new(),
+            )),
+            b'[' => self
+                .members(b']', |reader| reader.value(depth + 1))
+                .map(Tree::List),
             b'"' => self.string(),
             _ => {
                 let rest = &self.text[self.at..];
-                let word = &rest
-                    [..rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b".+-".contains(byte)).count()];
+                let word = &rest[..rest
+                    .bytes()
+                    .take_while(|byte| byte.is_ascii_alphanumeric() || b".+-".contains(byte))
+                    .count()];
                 let scalar = Scalar::at(self.base + self.at, word);
                 self.at += word.len();
-                let is_word = word.strip_prefix('-').unwrap_or(word).starts_with(|c: char| c.is_ascii_alphanumeric());
-                is_word.then_some(if is_null(word) { Tree::Null } else { Tree::Scalar(scalar) })
+                let is_word = word
+                    .strip_prefix('-')
+                    .unwrap_or(word)
+                    .starts_with(|c: char| c.is_ascii_alphanumeric());
+                is_word.then_some(if is_null(word) {
+                    Tree::Null
+                } else {
+                    Tree::Scalar(scalar)
+                })
             }
         }
     }
@@ -60,8 +77,12 @@ impl Reader<'_> {
     }
 
     fn entry(&mut self, depth: usize) -> Option<(Scalar, Tree)> {
-        let Tree::Scalar(key) = (self.peek()? == b'"').then(|| self.string())?? else { return None };
-        let is_key = self.text[self.at..].starts_with(':') && key.span.range().len() <= MAX_KEY && key.text != "<<";
+        let Tree::Scalar(key) = (self.peek()? == b'"').then(|| self.string())?? else {
+            return None;
+        };
+        let is_key = self.text[self.at..].starts_with(':')
+            && key.span.range().len() <= MAX_KEY
+            && key.text != "<<";
         (is_key && self.takes(b':')).then(|| Some((key, self.value(depth)?)))?
     }
 

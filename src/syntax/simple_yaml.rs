@@ -18,8 +18,11 @@ const END: isize = -1;
 
 /// The documents of a text that starts at `base` in its source.
 pub(super) fn parse(text: &str, base: usize) -> Option<Vec<Tree>> {
-    let is_plain =
-        |chunk: &[u8]| chunk.iter().fold(true, |all, byte| all & (matches!(byte, b' '..=b'~') | (*byte == b'\n')));
+    let is_plain = |chunk: &[u8]| {
+        chunk.iter().fold(true, |all, byte| {
+            all & (matches!(byte, b' '..=b'~') | (*byte == b'\n'))
+        })
+    };
     if text.len() > MAX_TEXT || !text.as_bytes().chunks(256).all(is_plain) {
         return None;
     } else if text.starts_with('{') {
@@ -27,7 +30,13 @@ pub(super) fn parse(text: &str, base: usize) -> Option<Vec<Tree>> {
     } else if !text.ends_with('\n') {
         return None;
     }
-    let mut reader = Reader { text, base, at: 0, line_end: 0, column: END };
+    let mut reader = Reader {
+        text,
+        base,
+        at: 0,
+        line_end: 0,
+        column: END,
+    };
     let mut documents = Vec::new();
     reader.go_to(0);
     loop {
@@ -110,7 +119,11 @@ impl<'a> Reader<'a> {
             if self.step(1) {
                 self.next_line();
             }
-            items.push(if self.column > column { self.node(column, depth + 1)? } else { Tree::Null });
+            items.push(if self.column > column {
+                self.node(column, depth + 1)?
+            } else {
+                Tree::Null
+            });
         }
         (self.column <= column).then_some(Tree::List(items))
     }
@@ -123,7 +136,11 @@ impl<'a> Reader<'a> {
             let value = if self.step(key.len() + 1) {
                 self.next_line();
                 let is_below = self.column > column || self.column == column && self.is_item();
-                if is_below { self.node(column, depth + 1)? } else { Tree::Null }
+                if is_below {
+                    self.node(column, depth + 1)?
+                } else {
+                    Tree::Null
+                }
             } else {
                 self.value(column)?
             };
@@ -158,7 +175,11 @@ impl<'a> Reader<'a> {
             scalar.span.end = (self.base + self.at + words.len()) as u32;
             self.next_line();
             if self.column <= parent {
-                return Some(if is_null(&scalar.text) { Tree::Null } else { Tree::Scalar(scalar) });
+                return Some(if is_null(&scalar.text) {
+                    Tree::Null
+                } else {
+                    Tree::Scalar(scalar)
+                });
             } else if comment.is_some() || self.at != next + self.column as usize {
                 return None;
             }
@@ -168,7 +189,8 @@ impl<'a> Reader<'a> {
 
     fn literal(&mut self, parent: isize, ending: &str) -> Option<Tree> {
         let first = self.line_end + 1;
-        let indent = Some(spaces(&self.text[first..])).filter(|indent| *indent as isize > parent)?;
+        let indent =
+            Some(spaces(&self.text[first..])).filter(|indent| *indent as isize > parent)?;
         let (mut content, mut next, mut end) = (String::new(), first, first);
         for line in self.text[first..].split_terminator('\n') {
             match spaces(line) {
@@ -187,24 +209,39 @@ impl<'a> Reader<'a> {
         content.push_str(ending);
         self.go_to(next);
         let span = Span::new(self.base + first + indent, self.base + end);
-        (end > first && self.column <= parent).then(|| Tree::Scalar(Scalar { text: content.into(), span }))
+        (end > first && self.column <= parent).then(|| {
+            Tree::Scalar(Scalar {
+                text: content.into(),
+                span,
+            })
+        })
     }
 }
 
 /// The quoted string at the start of a text, and its length, if it ends on its line. The general parser decodes escapes.
 pub(super) fn in_quotes(text: &str, start: usize) -> Option<(Tree, usize)> {
     let (bytes, mut end, mut is_escaped) = (text.as_bytes(), 1, false);
-    let (quote, escape) = if bytes[0] == b'"' { (b'"', b'\\') } else { (b'\'', b'\'') };
+    let (quote, escape) = if bytes[0] == b'"' {
+        (b'"', b'\\')
+    } else {
+        (b'\'', b'\'')
+    };
     loop {
-        end += bytes.get(end..)?.iter().position(|byte| [quote, escape, b'\n'].contains(byte))?;
+        end += bytes
+            .get(end..)?
+            .iter()
+            .position(|byte| [quote, escape, b'\n'].contains(byte))?;
         match bytes[end..] {
             [b'\n', ..] | [b'\\', b'\n', ..] => return None,
             [b'\\', ..] | [b'\'', b'\'', ..] => (end, is_escaped) = (end + 2, true),
             _ => break,
         }
     }
-    let value =
-        if is_escaped { quoted(&text[..=end], start)? } else { Tree::Scalar(Scalar::at(start + 1, &text[1..end])) };
+    let value = if is_escaped {
+        quoted(&text[..=end], start)?
+    } else {
+        Tree::Scalar(Scalar::at(start + 1, &text[1..end]))
+    };
     Some((value, end + 1))
 }
 
@@ -215,7 +252,9 @@ fn spaces(text: &str) -> usize {
 fn starts_plain(text: &str) -> bool {
     match text.as_bytes() {
         [b'-', next, ..] => *next != b' ',
-        [first, ..] => first.is_ascii_alphanumeric() || matches!(first, b'/' | b'.' | b'_' | b'$' | b'('),
+        [first, ..] => {
+            first.is_ascii_alphanumeric() || matches!(first, b'/' | b'.' | b'_' | b'$' | b'(')
+        }
         [] => false,
     }
 }
@@ -223,7 +262,8 @@ fn starts_plain(text: &str) -> bool {
 /// The first colon that ends a key.
 fn colon(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
-    (0..bytes.len()).find(|at| bytes[*at] == b':' && bytes.get(at + 1).is_none_or(|next| *next == b' '))
+    (0..bytes.len())
+        .find(|at| bytes[*at] == b':' && bytes.get(at + 1).is_none_or(|next| *next == b' '))
 }
 
 fn key_length(line: &str) -> Option<usize> {

@@ -17,12 +17,18 @@ pub(crate) struct Scalar {
 impl Scalar {
     /// Text that stands in the source as it is, at `offset`.
     pub(crate) fn at(offset: usize, text: &str) -> Self {
-        Self { text: text.into(), span: Span::new(offset, offset + text.len()) }
+        Self {
+            text: text.into(),
+            span: Span::new(offset, offset + text.len()),
+        }
     }
 
     /// Text with no place of its own, such as a value from etcd's data.
     pub(crate) fn unplaced(text: &str) -> Self {
-        Self { text: text.into(), span: Span::default() }
+        Self {
+            text: text.into(),
+            span: Span::default(),
+        }
     }
 
     /// Maps ranges of the decoded text to the source, through quotes, escapes and folded lines.
@@ -31,7 +37,10 @@ impl Scalar {
     }
 
     pub(crate) fn part(&self, source: &str, range: Range<usize>) -> Self {
-        Self { span: self.alignment(source).span(range.clone()), text: self.text[range].into() }
+        Self {
+            span: self.alignment(source).span(range.clone()),
+            text: self.text[range].into(),
+        }
     }
 }
 
@@ -49,7 +58,12 @@ static NULL: Tree = Tree::Null;
 
 impl Tree {
     pub(crate) fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Tree)>) -> Self {
-        Self::Map(entries.into_iter().map(|(key, value)| (Scalar::unplaced(key), value)).collect())
+        Self::Map(
+            entries
+                .into_iter()
+                .map(|(key, value)| (Scalar::unplaced(key), value))
+                .collect(),
+        )
     }
 
     pub(crate) fn list(scalars: impl IntoIterator<Item = Scalar>) -> Self {
@@ -62,19 +76,31 @@ impl Tree {
             Value::Null => Self::Null,
             Value::String(text) => Self::Scalar(Scalar::unplaced(text)),
             Value::Array(items) => Self::List(items.iter().map(Self::from_json).collect()),
-            Value::Object(entries) => Self::map(entries.iter().map(|(key, value)| (&**key, Self::from_json(value)))),
+            Value::Object(entries) => Self::map(
+                entries
+                    .iter()
+                    .map(|(key, value)| (&**key, Self::from_json(value))),
+            ),
             other => Self::Scalar(Scalar::unplaced(&other.to_string())),
         }
     }
 
     /// The value of a key; null if there is none, so that lookups chain.
     pub(crate) fn get(&self, key: &str) -> &Self {
-        self.entries().iter().find(|(name, _)| name.text == key).map_or(&NULL, |(_, value)| value)
+        self.entries()
+            .iter()
+            .find(|(name, _)| name.text == key)
+            .map_or(&NULL, |(_, value)| value)
     }
 
     pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
-        let Self::Map(entries) = self else { return None };
-        entries.iter_mut().find(|(name, _)| name.text == key).map(|(_, value)| value)
+        let Self::Map(entries) = self else {
+            return None;
+        };
+        entries
+            .iter_mut()
+            .find(|(name, _)| name.text == key)
+            .map(|(_, value)| value)
     }
 
     pub(crate) fn at(&self, keys: &[&str]) -> &Self {
@@ -82,8 +108,13 @@ impl Tree {
     }
 
     pub(crate) fn remove(&mut self, key: &str) -> Self {
-        let Self::Map(entries) = self else { return Self::Null };
-        entries.iter().position(|(name, _)| name.text == key).map_or(Self::Null, |at| entries.remove(at).1)
+        let Self::Map(entries) = self else {
+            return Self::Null;
+        };
+        entries
+            .iter()
+            .position(|(name, _)| name.text == key)
+            .map_or(Self::Null, |at| entries.remove(at).1)
     }
 
     pub(crate) fn is_null(&self) -> bool {
@@ -91,7 +122,11 @@ impl Tree {
     }
 
     pub(crate) fn scalar(&self) -> Option<&Scalar> {
-        if let Self::Scalar(scalar) = self { Some(scalar) } else { None }
+        if let Self::Scalar(scalar) = self {
+            Some(scalar)
+        } else {
+            None
+        }
     }
 
     /// Empty unless this is a scalar.
@@ -101,20 +136,32 @@ impl Tree {
 
     /// True in any spelling that YAML 1.1 allows, which is what Kubernetes, netplan and cloud-init read.
     pub(crate) fn is_true(&self) -> bool {
-        ["true", "yes", "on", "y"].iter().any(|word| self.text().eq_ignore_ascii_case(word))
+        ["true", "yes", "on", "y"]
+            .iter()
+            .any(|word| self.text().eq_ignore_ascii_case(word))
     }
 
     pub(crate) fn items(&self) -> &[Self] {
-        if let Self::List(items) = self { items } else { &[] }
+        if let Self::List(items) = self {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub(crate) fn entries(&self) -> &[(Scalar, Self)] {
-        if let Self::Map(entries) = self { entries } else { &[] }
+        if let Self::Map(entries) = self {
+            entries
+        } else {
+            &[]
+        }
     }
 
     /// This scalar, or the scalars of this list.
     pub(crate) fn scalars(&self) -> impl Iterator<Item = &Scalar> {
-        self.scalar().into_iter().chain(self.items().iter().filter_map(Self::scalar))
+        self.scalar()
+            .into_iter()
+            .chain(self.items().iter().filter_map(Self::scalar))
     }
 
     /// Visits every key and scalar.
@@ -122,7 +169,9 @@ impl Tree {
         match self {
             Self::Null => {}
             Self::Scalar(scalar) => visit(scalar),
-            Self::List(items) => items.iter_mut().for_each(|item| item.each_scalar_mut(visit)),
+            Self::List(items) => items
+                .iter_mut()
+                .for_each(|item| item.each_scalar_mut(visit)),
             Self::Map(entries) => {
                 for (key, value) in entries {
                     visit(key);

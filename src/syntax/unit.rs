@@ -8,14 +8,20 @@ pub(crate) fn parse(text: &str) -> Tree {
     let (mut section, mut settings) = ("", Vec::new());
     let mut lines = lines(text).filter(|(_, line)| !is_comment(line));
     while let Some((offset, line)) = lines.next() {
-        if let Some(name) = line.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        if let Some(name) = line
+            .trim()
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+        {
             section = name;
         } else if let Some((name, rest)) = line.split_once('=') {
             let mut value = Scalar::at(offset + line.len() - rest.trim_start().len(), rest.trim());
             while value.text.ends_with('\\') {
                 value.text.pop();
                 value.text.push(' ');
-                let Some((offset, line)) = lines.next() else { break };
+                let Some((offset, line)) = lines.next() else {
+                    break;
+                };
                 value.text.push_str(line.trim_end());
                 value.span.end = (offset + line.trim_end().len()) as u32;
             }
@@ -31,8 +37,16 @@ pub(crate) fn parse(text: &str) -> Tree {
 }
 
 /// The values of a key, in order.
-pub(crate) fn values<'a>(unit: &'a Tree, section: &'a str, key: &'a str) -> impl Iterator<Item = &'a Scalar> {
-    let is_wanted =
-        move |setting: &&Tree| setting.get("section").text() == section && setting.get("name").text() == key;
-    unit.items().iter().filter(is_wanted).filter_map(|setting| setting.get("value").scalar())
+pub(crate) fn values<'a>(
+    unit: &'a Tree,
+    section: &'a str,
+    key: &'a str,
+) -> impl Iterator<Item = &'a Scalar> {
+    let is_wanted = move |setting: &&Tree| {
+        setting.get("section").text() == section && setting.get("name").text() == key
+    };
+    unit.items()
+        .iter()
+        .filter(is_wanted)
+        .filter_map(|setting| setting.get("value").scalar())
 }

@@ -12,7 +12,10 @@ pub(crate) fn split(source: &str, scalar: &Scalar) -> Vec<Scalar> {
     let mut words = Vec::new();
     let mut word: Option<(CompactString, Range<usize>)> = None;
     let mut finish = |word: &mut Option<(CompactString, Range<usize>)>| {
-        words.extend(word.take().map(|(text, range)| Scalar { text, span: alignment.span(range) }));
+        words.extend(word.take().map(|(text, range)| Scalar {
+            text,
+            span: alignment.span(range),
+        }));
     };
     let (mut quote, mut characters) = (None, scalar.text.char_indices().peekable());
     while let Some((mut at, mut character)) = characters.next() {
@@ -65,11 +68,16 @@ pub(crate) fn flags<'a>(words: &[&'a str]) -> Vec<Flag<'a>> {
         if name.len() == word.len() || name.is_empty() {
             continue;
         }
-        found.push(match (name.split_once('='), words.get(index + 1).filter(|next| !next.starts_with('-'))) {
-            (Some((name, value)), _) => (name, index, word.len() - value.len()..word.len()),
-            (None, Some(next)) => (name, index + 1, 0..next.len()),
-            (None, None) => (name, index, word.len()..word.len()),
-        });
+        found.push(
+            match (
+                name.split_once('='),
+                words.get(index + 1).filter(|next| !next.starts_with('-')),
+            ) {
+                (Some((name, value)), _) => (name, index, word.len() - value.len()..word.len()),
+                (None, Some(next)) => (name, index + 1, 0..next.len()),
+                (None, None) => (name, index, word.len()..word.len()),
+            },
+        );
     }
     found
 }
@@ -82,12 +90,18 @@ mod tests {
     fn words_keep_their_places() {
         let text = "k3s \\\n\t'--node-ip' \"10.0.0.5\" # --no\n--a=\"b c\"";
         let words = split(text, &Scalar::at(0, text));
-        assert_eq!(words.iter().map(|w| &*w.text).collect::<Vec<_>>(), ["k3s", "--node-ip", "10.0.0.5", "--a=b c"]);
+        assert_eq!(
+            words.iter().map(|w| &*w.text).collect::<Vec<_>>(),
+            ["k3s", "--node-ip", "10.0.0.5", "--a=b c"]
+        );
         assert_eq!(&text[words[2].span.range()], "10.0.0.5");
     }
 
     #[test]
     fn both_spellings_of_a_flag() {
-        assert_eq!(flags(&["etcd", "--a=b", "--c", "d", "-v"]), [("a", 1, 4..5), ("c", 3, 0..1), ("v", 4, 2..2)]);
+        assert_eq!(
+            flags(&["etcd", "--a=b", "--c", "d", "-v"]),
+            [("a", 1, 4..5), ("c", 3, 0..1), ("v", 4, 2..2)]
+        );
     }
 }

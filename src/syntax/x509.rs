@@ -34,12 +34,21 @@ impl Certificate {
     }
 
     pub(crate) fn from_der(der: &[u8], span: Span) -> Option<Self> {
-        let (_, parsed) = X509CertificateParser::new().with_deep_parse_extensions(false).parse(der).ok()?;
+        let (_, parsed) = X509CertificateParser::new()
+            .with_deep_parse_extensions(false)
+            .parse(der)
+            .ok()?;
         let mut names = Vec::new();
-        for extension in
-            parsed.extensions().iter().filter(|e| e.oid == x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME)
+        for extension in parsed
+            .extensions()
+            .iter()
+            .filter(|e| e.oid == x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME)
         {
-            for name in SubjectAlternativeName::from_der(extension.value).ok()?.1.general_names {
+            for name in SubjectAlternativeName::from_der(extension.value)
+                .ok()?
+                .1
+                .general_names
+            {
                 names.extend(match name {
                     GeneralName::DNSName(name) => Some(Host::name(name.trim_end_matches('.'))),
                     GeneralName::IPAddress(bytes) => {
@@ -55,9 +64,18 @@ impl Certificate {
         if names.len() > MAX_NAMES {
             return None;
         }
-        let common_name =
-            parsed.subject().iter_common_name().find_map(|name| name.as_str().ok()).unwrap_or_default().into();
-        Some(Self { span, common_name, names, thumbprint: Sha256::digest(der).into() })
+        let common_name = parsed
+            .subject()
+            .iter_common_name()
+            .find_map(|name| name.as_str().ok())
+            .unwrap_or_default()
+            .into();
+        Some(Self {
+            span,
+            common_name,
+            names,
+            thumbprint: Sha256::digest(der).into(),
+        })
     }
 }
 
@@ -103,10 +121,17 @@ pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
 
 pub(crate) fn certificates(text: &str) -> Result<Vec<Certificate>, SyntaxError> {
     let read = |block: Block| {
-        let certificate = block.der().and_then(|der| Certificate::from_der(&der, block.begin));
-        certificate.ok_or_else(|| SyntaxError::new(block.begin.start as usize, "the certificate is damaged"))
+        let certificate = block
+            .der()
+            .and_then(|der| Certificate::from_der(&der, block.begin));
+        certificate.ok_or_else(|| {
+            SyntaxError::new(block.begin.start as usize, "the certificate is damaged")
+        })
     };
-    blocks(text).filter(|block| block.label == "CERTIFICATE").map(read).collect()
+    blocks(text)
+        .filter(|block| block.label == "CERTIFICATE")
+        .map(read)
+        .collect()
 }
 
 /// The thumbprints of a bundle of authorities, without the cost of parsing them.
@@ -122,8 +147,15 @@ pub(crate) fn thumbprints(text: &str) -> Vec<Thumbprint> {
 pub(crate) fn key_ids(text: &str) -> Vec<Option<String>> {
     let id = |block: Block| {
         let public_key = match block.label {
-            "PUBLIC KEY" => block.der().filter(|der| SubjectPublicKeyInfo::from_der(der).is_ok())?,
-            "CERTIFICATE" => X509Certificate::from_der(&block.der()?).ok()?.1.public_key().raw.to_vec(),
+            "PUBLIC KEY" => block
+                .der()
+                .filter(|der| SubjectPublicKeyInfo::from_der(der).is_ok())?,
+            "CERTIFICATE" => X509Certificate::from_der(&block.der()?)
+                .ok()?
+                .1
+                .public_key()
+                .raw
+                .to_vec(),
             _ => return None,
         };
         Some(URL_SAFE_NO_PAD.encode(Sha256::digest(public_key)))
@@ -133,8 +165,17 @@ pub(crate) fn key_ids(text: &str) -> Vec<Option<String>> {
 
 /// The id of the key that signed a token: empty if its header names none, `None` if it is no token.
 pub(crate) fn token_key_id(token: &[u8]) -> Option<String> {
-    let header = URL_SAFE_NO_PAD.decode(token.split(|byte| *byte == b'.').next()?).ok()?;
+    let header = URL_SAFE_NO_PAD
+        .decode(token.split(|byte| *byte == b'.').next()?)
+        .ok()?;
     let header: serde_json::Value = serde_json::from_slice(&header).ok()?;
     let is_id = |id: &&str| id.len() == 43 && URL_SAFE_NO_PAD.decode(id).is_ok();
-    Some(header.get("kid").and_then(|id| id.as_str()).filter(is_id).unwrap_or_default().into())
+    Some(
+        header
+            .get("kid")
+            .and_then(|id| id.as_str())
+            .filter(is_id)
+            .unwrap_or_default()
+            .into(),
+    )
 }

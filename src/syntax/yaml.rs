@@ -27,7 +27,10 @@ pub(crate) fn parse_in_full(text: &str) -> Result<Vec<Tree>, SyntaxError> {
 /// One quoted string that starts at `base` in its source.
 pub(super) fn quoted(text: &str, base: usize) -> Option<Tree> {
     let mut found = None;
-    Builder::new(text, base, false).run(&mut |tree| found = Some(tree)).ok().and(found)
+    Builder::new(text, base, false)
+        .run(&mut |tree| found = Some(tree))
+        .ok()
+        .and(found)
 }
 
 pub(super) fn is_null(plain: &str) -> bool {
@@ -38,8 +41,11 @@ pub(super) fn is_null(plain: &str) -> bool {
 pub(crate) fn nested(source: &str, scalar: &Scalar) -> Vec<Tree> {
     let alignment = scalar.alignment(source);
     // kubeadm leaves out the last line break of some, and the short cut needs it.
-    let documents = simple_yaml::parse(&format!("{}\n", scalar.text), 0).filter(|_| !scalar.text.contains('|'));
-    let mut documents = documents.or_else(|| parse(&scalar.text).ok()).unwrap_or_default();
+    let documents =
+        simple_yaml::parse(&format!("{}\n", scalar.text), 0).filter(|_| !scalar.text.contains('|'));
+    let mut documents = documents
+        .or_else(|| parse(&scalar.text).ok())
+        .unwrap_or_default();
     documents.retain(|document| document.scalar().is_none());
     for document in &mut documents {
         document.each_scalar_mut(&mut |inner| inner.span = alignment.span(inner.span.range()));
@@ -49,16 +55,27 @@ pub(crate) fn nested(source: &str, scalar: &Scalar) -> Vec<Tree> {
 
 /// Hands `keep` each document, and each item of a list of objects, and holds on to nothing else.
 /// What came before an error is still returned.
-pub(crate) fn objects<T: Send>(text: &str, keep: impl Fn(Tree) -> Option<T> + Sync) -> (Vec<T>, Option<SyntaxError>) {
+pub(crate) fn objects<T: Send>(
+    text: &str,
+    keep: impl Fn(Tree) -> Option<T> + Sync,
+) -> (Vec<T>, Option<SyntaxError>) {
     let read_piece = |piece: &pieces::Piece| {
         let mut kept = Vec::new();
-        stream(&text[piece.range.clone()], piece.range.start, piece.is_items, &mut |tree| kept.extend(keep(tree)))
-            .ok()
-            .map(|()| kept)
+        stream(
+            &text[piece.range.clone()],
+            piece.range.start,
+            piece.is_items,
+            &mut |tree| kept.extend(keep(tree)),
+        )
+        .ok()
+        .map(|()| kept)
     };
     // A piece may fail only because it was cut off from an anchor, so a failure is judged on the whole text.
     if let Some(pieces) = pieces::split(text)
-        && let Some(kept) = pieces.par_iter().map(read_piece).collect::<Option<Vec<_>>>()
+        && let Some(kept) = pieces
+            .par_iter()
+            .map(read_piece)
+            .collect::<Option<Vec<_>>>()
     {
         return (kept.into_iter().flatten().collect(), None);
     }
@@ -68,13 +85,29 @@ pub(crate) fn objects<T: Send>(text: &str, keep: impl Fn(Tree) -> Option<T> + Sy
 }
 
 /// `is_items` says that the text is a run of a list's items.
-fn stream(text: &str, base: usize, is_items: bool, emit: &mut dyn FnMut(Tree)) -> Result<(), SyntaxError> {
+fn stream(
+    text: &str,
+    base: usize,
+    is_items: bool,
+    emit: &mut dyn FnMut(Tree),
+) -> Result<(), SyntaxError> {
     let Some(documents) = simple_yaml::parse(text, base) else {
-        return Builder { is_items, ..Builder::new(text, base, true) }.run(emit);
+        return Builder {
+            is_items,
+            ..Builder::new(text, base, true)
+        }
+        .run(emit);
     };
     for mut document in documents {
-        if let Some(Tree::List(items)) = if is_items { Some(&mut document) } else { document.get_mut("items") } {
-            items.drain(..).filter(|item| !item.is_null()).for_each(&mut *emit);
+        if let Some(Tree::List(items)) = if is_items {
+            Some(&mut document)
+        } else {
+            document.get_mut("items")
+        } {
+            items
+                .drain(..)
+                .filter(|item| !item.is_null())
+                .for_each(&mut *emit);
         }
         if !is_items {
             emit(document);
@@ -112,7 +145,17 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn new(text: &'a str, base: usize, streams: bool) -> Self {
         let (open, stack, anchors) = Default::default();
-        Self { text, base, streams, is_items: false, open, stack, anchors, weight: 0, copied: 0 }
+        Self {
+            text,
+            base,
+            streams,
+            is_items: false,
+            open,
+            stack,
+            anchors,
+            weight: 0,
+            copied: 0,
+        }
     }
 
     fn run(mut self, emit: &mut dyn FnMut(Tree)) -> Result<(), SyntaxError> {
@@ -127,18 +170,28 @@ impl<'a> Builder<'a> {
             let range = span.byte_range().unwrap_or_default();
             let at = self.base + range.start;
             let (tree, anchor, weight_before) = match event {
-                Event::Scalar { value, style, anchor_id, .. } => {
+                Event::Scalar {
+                    value,
+                    style,
+                    anchor_id,
+                    ..
+                } => {
                     let weight_before = self.weight;
                     self.weight += 1 + value.len() / 64;
                     let is_plain = matches!(style, ScalarStyle::Plain { .. });
                     let tree = if is_plain && is_null(&value) {
                         Tree::Null
                     } else {
-                        let is_quoted =
-                            matches!(style, ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. });
+                        let is_quoted = matches!(
+                            style,
+                            ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. }
+                        );
                         let quote = usize::from(is_quoted && range.len() >= 2);
                         let span = Span::new(at + quote, self.base + range.end - quote);
-                        Tree::Scalar(Scalar { text: value.as_ref().into(), span })
+                        Tree::Scalar(Scalar {
+                            text: value.as_ref().into(),
+                            span,
+                        })
                     };
                     (tree, anchor_id, weight_before)
                 }
@@ -149,21 +202,32 @@ impl<'a> Builder<'a> {
                     let is_map = matches!(event, Event::MappingStart { .. });
                     let is_streamed = !is_map && anchor_id == 0 && self.is_at_items();
                     let (first, weight_before) = (self.stack.len(), self.weight);
-                    self.open.push(Open { first, anchor: anchor_id, weight_before, is_map, is_streamed });
+                    self.open.push(Open {
+                        first,
+                        anchor: anchor_id,
+                        weight_before,
+                        is_map,
+                        is_streamed,
+                    });
                     self.weight += 1;
                     continue;
                 }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                    let Some(open) = self.open.pop() else { continue };
+                    let Some(open) = self.open.pop() else {
+                        continue;
+                    };
                     let children = self.stack.drain(open.first..);
-                    let tree = if open.is_map { map(children, at)? } else { Tree::List(children.collect()) };
+                    let tree = if open.is_map {
+                        map(children, at)?
+                    } else {
+                        Tree::List(children.collect())
+                    };
                     (tree, open.anchor, open.weight_before)
                 }
                 Event::Alias { anchor_id, .. } => {
-                    let (tree, weight, depth) = self
-                        .anchors
-                        .get(&anchor_id)
-                        .ok_or_else(|| SyntaxError::new(at, "an alias refers to the value that contains it"))?;
+                    let (tree, weight, depth) = self.anchors.get(&anchor_id).ok_or_else(|| {
+                        SyntaxError::new(at, "an alias refers to the value that contains it")
+                    })?;
                     if self.open.len() + depth > MAX_DEPTH {
                         return Err(too_deep(at));
                     }
@@ -177,13 +241,17 @@ impl<'a> Builder<'a> {
             self.check_weight(at)?;
             if anchor != 0 {
                 self.copied += self.weight - weight_before;
-                self.anchors.insert(anchor, (tree.clone(), self.weight - weight_before, depth(&tree)));
+                self.anchors.insert(
+                    anchor,
+                    (tree.clone(), self.weight - weight_before, depth(&tree)),
+                );
             }
             if self.open.last().is_some_and(|open| !open.is_streamed) {
                 self.stack.push(tree);
             } else {
                 self.weight = weight_before;
-                let is_emptied_list = self.is_items && self.open.is_empty() && matches!(tree, Tree::List(_));
+                let is_emptied_list =
+                    self.is_items && self.open.is_empty() && matches!(tree, Tree::List(_));
                 if !tree.is_null() && !is_emptied_list {
                     emit(tree);
                 }
@@ -197,7 +265,8 @@ impl<'a> Builder<'a> {
         match &self.open[..] {
             [] => self.is_items,
             [top] if self.streams && top.is_map => {
-                self.stack.len() % 2 == 1 && self.stack.last().is_some_and(|key| key.text() == "items")
+                self.stack.len() % 2 == 1
+                    && self.stack.last().is_some_and(|key| key.text() == "items")
             }
             _ => false,
         }
@@ -208,7 +277,10 @@ impl<'a> Builder<'a> {
         if self.copied > (MAX_WEIGHT / 2).min(10_000 + 4 * self.text.len()) {
             Err(SyntaxError::new(at, "its aliases expand past the limit"))
         } else if self.weight > MAX_WEIGHT {
-            Err(SyntaxError::new(at, format!("one object holds more than the limit of {MAX_WEIGHT} values")))
+            Err(SyntaxError::new(
+                at,
+                format!("one object holds more than the limit of {MAX_WEIGHT} values"),
+            ))
         } else {
             Ok(())
         }
@@ -216,11 +288,17 @@ impl<'a> Builder<'a> {
 }
 
 fn too_deep(at: usize) -> SyntaxError {
-    SyntaxError::new(at, format!("nested deeper than the limit of {MAX_DEPTH} levels"))
+    SyntaxError::new(
+        at,
+        format!("nested deeper than the limit of {MAX_DEPTH} levels"),
+    )
 }
 
 fn depth(tree: &Tree) -> usize {
-    let below = tree.items().iter().chain(tree.entries().iter().map(|(_, value)| value));
+    let below = tree
+        .items()
+        .iter()
+        .chain(tree.entries().iter().map(|(_, value)| value));
     1 + below.map(depth).max().unwrap_or(0)
 }
 
@@ -251,7 +329,11 @@ pub(super) fn distinct(mut entries: Vec<(Scalar, Tree)>, merged: Vec<Tree>) -> T
         entries.reverse();
         for other in merged {
             let Tree::Map(other) = other else { continue };
-            entries.extend(other.into_iter().filter(|(key, _)| seen.insert(key.text.clone())));
+            entries.extend(
+                other
+                    .into_iter()
+                    .filter(|(key, _)| seen.insert(key.text.clone())),
+            );
         }
     }
     Tree::Map(entries)

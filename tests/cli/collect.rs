@@ -4,7 +4,10 @@ use crate::sandbox::{Run, Sandbox, text};
 
 fn essence(run: &Run) -> Vec<String> {
     let describe = |f: &serde_json::Value| {
-        format!("{} {} {} {}", f["fingerprint"], f["state"], f["message"], f["locations"][0]["line"])
+        format!(
+            "{} {} {} {}",
+            f["fingerprint"], f["state"], f["message"], f["locations"][0]["line"]
+        )
     };
     let mut found: Vec<String> = run.findings().iter().map(describe).collect();
     found.sort();
@@ -30,8 +33,17 @@ fn a_folder_an_archive_and_stdout_give_the_nodes_findings() {
         let expected = sandbox.scan(&format!("node/root {facts}"));
         assert_eq!(expected.code, 1, "{sample}");
         for out in ["bundle", "bundle.tar.gz"] {
-            assert_eq!(sandbox.run(&format!("collect {out} --root node/root {facts}")).code, 0);
-            assert_eq!(essence(&sandbox.scan(out)), essence(&expected), "{sample} as {out}");
+            assert_eq!(
+                sandbox
+                    .run(&format!("collect {out} --root node/root {facts}"))
+                    .code,
+                0
+            );
+            assert_eq!(
+                essence(&sandbox.scan(out)),
+                essence(&expected),
+                "{sample} as {out}"
+            );
         }
         let piped = sandbox
             .command()
@@ -39,7 +51,12 @@ fn a_folder_an_archive_and_stdout_give_the_nodes_findings() {
             .output()
             .unwrap()
             .stdout;
-        let run = Run::of(sandbox.command().args(["scan", "-", "--format", "json"]).write_stdin(piped));
+        let run = Run::of(
+            sandbox
+                .command()
+                .args(["scan", "-", "--format", "json"])
+                .write_stdin(piped),
+        );
         assert_eq!(essence(&run), essence(&expected), "{sample} piped");
     }
 }
@@ -50,7 +67,11 @@ fn a_file_that_could_not_be_collected_is_still_unread_in_the_bundle() {
     sandbox.write("node/root/etc/kubernetes/scheduler.conf", [0u8, 0, 0, 1]);
     assert_eq!(sandbox.run("collect bundle --root node/root").code, 2);
     let run = sandbox.scan("bundle");
-    assert!(run.code == 2 && run.stderr.contains("scheduler.conf"), "{}", run.stderr);
+    assert!(
+        run.code == 2 && run.stderr.contains("scheduler.conf"),
+        "{}",
+        run.stderr
+    );
 }
 
 #[test]
@@ -63,10 +84,21 @@ fn an_older_bundle_is_never_mixed_into() {
 fn format_1_opens_and_a_newer_one_says_to_upgrade() {
     let sandbox = Sandbox::with("incidents/s5-override");
     sandbox
-        .write("node/root/var/lib/kubelet/kubeadm-flags.env", "KUBELET_KUBEADM_ARGS=")
+        .write(
+            "node/root/var/lib/kubelet/kubeadm-flags.env",
+            "KUBELET_KUBEADM_ARGS=",
+        )
         .remove("node/root/etc/hostname");
-    sandbox.write("node/bundle.json", r#"{"format": 1, "time": 1, "hostname": "other", "listed": [], "withheld": []}"#);
-    assert_eq!(sandbox.scan("node").rules("broken"), ["kubelet-name-mismatch"]);
-    let run = sandbox.write("node/bundle.json", r#"{"format": 2}"#).scan("node");
+    sandbox.write(
+        "node/bundle.json",
+        r#"{"format": 1, "time": 1, "hostname": "other", "listed": [], "withheld": []}"#,
+    );
+    assert_eq!(
+        sandbox.scan("node").rules("broken"),
+        ["kubelet-name-mismatch"]
+    );
+    let run = sandbox
+        .write("node/bundle.json", r#"{"format": 2}"#)
+        .scan("node");
     assert!(run.code == 2 && run.stderr.contains("upgrade kdoctor"));
 }

@@ -15,7 +15,12 @@ fn read(path: &str) -> String {
 #[test]
 fn every_rule_has_examples_that_fire_and_that_do_not_and_they_hold() {
     let run = run("rules test");
-    assert!(run.code == 0 && run.stdout.ends_with(" 0 failed\n"), "{}{}", run.stdout, run.stderr);
+    assert!(
+        run.code == 0 && run.stdout.ends_with(" 0 failed\n"),
+        "{}{}",
+        run.stdout,
+        run.stderr
+    );
 }
 
 #[test]
@@ -25,14 +30,26 @@ fn generated_files_are_current() {
         ("docs/schema/kdoctor.schema.json", "schema config"),
         ("docs/schema/rule.schema.json", "schema rule"),
     ] {
-        assert!(read(path) == run(command).stdout, "run `cargo run -- {command} > {path}`");
+        assert!(
+            read(path) == run(command).stdout,
+            "run `cargo run -- {command} > {path}`"
+        );
     }
 }
 
 #[test]
 fn the_readme_shows_real_output() {
-    let (readme, report) = (read("README.md"), run("scan testdata/kubeadm/stock-moved").stdout);
-    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    let (readme, report) = (
+        read("README.md"),
+        run("scan testdata/kubeadm/stock-moved").stdout,
+    );
+    let shown = readme
+        .split("```text\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
     assert!(shown.lines().count() > 5);
     for part in shown.split("…\n") {
         assert!(report.contains(part), "{part}");

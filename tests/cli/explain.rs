@@ -58,10 +58,18 @@ service-account-token-key [invalid bearer token, invalid signature, no keys foun
 fn each_error_finds_its_rule_first() {
     let sandbox = Sandbox::new();
     let mut wrong = Vec::new();
-    for (rule, error) in ERRORS.trim().lines().map(|line| line.split_once(' ').unwrap()) {
+    for (rule, error) in ERRORS
+        .trim()
+        .lines()
+        .map(|line| line.split_once(' ').unwrap())
+    {
         let run = Run::of(sandbox.command().args(["explain", error]));
         if !run.stdout.starts_with(&format!("{rule}: ")) {
-            wrong.push(format!("{error}: {:?} {}", run.stdout.lines().next(), run.stderr));
+            wrong.push(format!(
+                "{error}: {:?} {}",
+                run.stdout.lines().next(),
+                run.stderr
+            ));
         }
     }
     assert_eq!(wrong, [""; 0]);
@@ -71,7 +79,12 @@ fn each_error_finds_its_rule_first() {
 fn a_rules_page_and_what_is_not_known() {
     let sandbox = Sandbox::new();
     insta::assert_snapshot!(sandbox.run("explain etcd-listen-address").stdout);
-    assert!(sandbox.run("explain etcd-listen-adress").stderr.contains("did you mean `etcd-listen-address`"));
+    assert!(
+        sandbox
+            .run("explain etcd-listen-adress")
+            .stderr
+            .contains("did you mean `etcd-listen-address`")
+    );
     let unknown = sandbox.run("explain disk is full HUSH");
     assert!(unknown.code == 2 && !unknown.stderr.contains("HUSH"));
 }

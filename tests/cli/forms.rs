@@ -10,14 +10,21 @@ use crate::sandbox::{ETCD, NEW, OLD, Run, Sandbox, files_in, text};
 const SAMPLE: &str = "kubeadm/repaired-with-sed";
 
 fn positions(run: &Run) -> Vec<String> {
-    run.findings().iter().map(|f| format!("{} {} {}", f["rule"], f["state"], f["locations"])).collect()
+    run.findings()
+        .iter()
+        .map(|f| format!("{} {} {}", f["rule"], f["state"], f["locations"]))
+        .collect()
 }
 
 #[test]
 fn encodings_and_line_ends_change_nothing() {
     let expected = positions(&Sandbox::with(SAMPLE).scan("node"));
-    let utf16 =
-        |text: &str, unit: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect();
+    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(unit)
+            .collect()
+    };
     type Form<'a> = &'a dyn Fn(&str) -> Vec<u8>;
     let forms: [Form; 5] = [
         &|text| text.replace('\n', "\r\n").into(),
@@ -39,7 +46,9 @@ fn encodings_and_line_ends_change_nothing() {
 #[test]
 fn every_spelling_of_a_flag_is_found_at_its_address() {
     let pod = |container: &str| {
-        format!("kind: Pod\nmetadata: {{name: etcd}}\nspec:\n  containers:\n  - name: etcd\n{container}")
+        format!(
+            "kind: Pod\nmetadata: {{name: etcd}}\nspec:\n  containers:\n  - name: etcd\n{container}"
+        )
     };
     for manifest in [
         pod("    command: [etcd, --listen-peer-urls=https://@:2380]"),
@@ -66,16 +75,33 @@ fn every_spelling_of_a_flag_is_found_at_its_address() {
 #[test]
 fn an_export_reads_the_same_as_a_list_as_documents_and_as_one_line_of_json() {
     let sandbox = Sandbox::with(SAMPLE);
-    let (path, expected) = ("node/exports/cluster.yaml", sandbox.scan("node").substance());
+    let (path, expected) = (
+        "node/exports/cluster.yaml",
+        sandbox.scan("node").substance(),
+    );
     let list: serde_json::Value = serde_yaml::from_str(&sandbox.read(path)).unwrap();
-    let documents =
-        list["items"].as_array().unwrap().iter().map(|item| format!("---\n{}", serde_yaml::to_string(item).unwrap()));
+    let documents = list["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| format!("---\n{}", serde_yaml::to_string(item).unwrap()));
     for form in [documents.collect(), format!("{list:#}"), list.to_string()] {
         let run = sandbox.write(path, &form).scan("node");
         assert_eq!(run.substance(), expected);
-        for finding in run.findings().iter().filter(|f| f["locations"][0]["path"] == path && !f["value"].is_null()) {
+        for finding in run
+            .findings()
+            .iter()
+            .filter(|f| f["locations"][0]["path"] == path && !f["value"].is_null())
+        {
             let at = |key: &str| finding["locations"][0][key].as_u64().unwrap() as usize - 1;
-            let rest: String = form.lines().nth(at("line")).unwrap().chars().skip(at("column")).take(40).collect();
+            let rest: String = form
+                .lines()
+                .nth(at("line"))
+                .unwrap()
+                .chars()
+                .skip(at("column"))
+                .take(40)
+                .collect();
             assert!(rest.starts_with(text(&finding["value"])), "{rest}");
         }
     }
@@ -85,22 +111,35 @@ fn an_export_reads_the_same_as_a_list_as_documents_and_as_one_line_of_json() {
 fn names_compare_in_any_case() {
     let sandbox = Sandbox::with("incidents/s4-before");
     let expected = sandbox.scan("node").substance();
-    sandbox.write("node/cp1/root/etc/hostname", "CP1\n").replace(
-        "node/cp1/root/etc/kubernetes/admin.conf",
-        "api.lab.test",
-        "API.Lab.Test",
-    );
+    sandbox
+        .write("node/cp1/root/etc/hostname", "CP1\n")
+        .replace(
+            "node/cp1/root/etc/kubernetes/admin.conf",
+            "api.lab.test",
+            "API.Lab.Test",
+        );
     assert_eq!(sandbox.scan("node").substance(), expected);
 }
 
 #[test]
 fn a_certificate_may_be_indented_or_der() {
     let sandbox = Sandbox::with(SAMPLE);
-    let (path, expected) = ("node/root/etc/kubernetes/pki/apiserver.crt", sandbox.scan("node").substance());
+    let (path, expected) = (
+        "node/root/etc/kubernetes/pki/apiserver.crt",
+        sandbox.scan("node").substance(),
+    );
     let pem = sandbox.read(path);
-    let body: String = pem.lines().filter(|line| !line.starts_with("-----")).collect();
+    let body: String = pem
+        .lines()
+        .filter(|line| !line.starts_with("-----"))
+        .collect();
     let indented: String = pem.lines().map(|line| format!("    {line}\n")).collect();
-    for form in [indented.into_bytes(), base64::engine::general_purpose::STANDARD.decode(body).unwrap()] {
+    for form in [
+        indented.into_bytes(),
+        base64::engine::general_purpose::STANDARD
+            .decode(body)
+            .unwrap(),
+    ] {
         assert_eq!(sandbox.write(path, form).scan("node").substance(), expected);
     }
 }
@@ -108,29 +147,65 @@ fn a_certificate_may_be_indented_or_der() {
 #[test]
 fn paths_may_hold_spaces_and_bytes_that_are_not_utf8() {
     let sandbox = Sandbox::with(SAMPLE);
-    let (name, expected) = (OsStr::from_bytes(b"my node \xff"), sandbox.scan("node").substance());
+    let (name, expected) = (
+        OsStr::from_bytes(b"my node \xff"),
+        sandbox.scan("node").substance(),
+    );
     std::fs::rename(
         sandbox.path("node/exports/cluster.yaml"),
-        sandbox.path("node/exports").join(OsStr::from_bytes(b"a \xfe.yaml")),
+        sandbox
+            .path("node/exports")
+            .join(OsStr::from_bytes(b"a \xfe.yaml")),
     )
     .unwrap();
     std::fs::rename(sandbox.path("node"), sandbox.path(name)).unwrap();
-    assert_eq!(Run::of(sandbox.command().args(["scan", "--format", "json"]).arg(name)).substance(), expected);
+    assert_eq!(
+        Run::of(
+            sandbox
+                .command()
+                .args(["scan", "--format", "json"])
+                .arg(name)
+        )
+        .substance(),
+        expected
+    );
 }
 
 #[test]
 fn an_ambiguous_file_has_its_cause_named() {
     for (content, cause, code) in [
-        ("Name:         kube-proxy\nNamespace:    kube-system\nLabels:       app=kube-proxy\n", "kubectl describe", 2),
+        (
+            "Name:         kube-proxy\nNamespace:    kube-system\nLabels:       app=kube-proxy\n",
+            "kubectl describe",
+            2,
+        ),
         ("NAME   STATUS   AGE\ncp1    Ready    5d\n", "a table", 2),
-        ("kind: Pod\n<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> b\n", "merge conflict", 2),
+        (
+            "kind: Pod\n<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> b\n",
+            "merge conflict",
+            2,
+        ),
         ("```yaml\nkind: Pod\n```\n", "code fence", 2),
         ("kind:\u{a0}Pod\nspec: {}\n", "non-breaking space", 2),
-        ("kind: ConfigMap\nmetadata: {name: kube-proxy}\ndata: {kubeconfig.conf: 'a: ['}\n", "the YAML in data", 2),
-        ("{{- if .Values.a }}\nkind: Service\nip: {{ .Values.ip }}\n{{- end }}\n", "a template", 0),
+        (
+            "kind: ConfigMap\nmetadata: {name: kube-proxy}\ndata: {kubeconfig.conf: 'a: ['}\n",
+            "the YAML in data",
+            2,
+        ),
+        (
+            "{{- if .Values.a }}\nkind: Service\nip: {{ .Values.ip }}\n{{- end }}\n",
+            "a template",
+            0,
+        ),
     ] {
-        let run = Sandbox::with("kubeadm/stock").write("node/exports/more.yaml", content).scan("node");
-        assert!(text(&run.json()["unread"][0]["reason"]).contains(cause), "{}", run.json()["unread"]);
+        let run = Sandbox::with("kubeadm/stock")
+            .write("node/exports/more.yaml", content)
+            .scan("node");
+        assert!(
+            text(&run.json()["unread"][0]["reason"]).contains(cause),
+            "{}",
+            run.json()["unread"]
+        );
         assert_eq!(run.code, code, "{cause}");
     }
 }

@@ -9,7 +9,9 @@ const DATABASE: &str = "node/root/var/lib/etcd/member/snap/db";
 fn capped(sandbox: &Sandbox, path: &str) -> Run {
     let script = format!("ulimit -d 400000; exec \"$0\" scan --format json {path}");
     let mut command = assert_cmd::Command::new("sh");
-    command.current_dir(sandbox.path("")).env("RAYON_NUM_THREADS", "2");
+    command
+        .current_dir(sandbox.path(""))
+        .env("RAYON_NUM_THREADS", "2");
     Run::of(command.args(["-c", &script, env!("CARGO_BIN_EXE_kdoctor")]))
 }
 
@@ -17,31 +19,62 @@ fn capped(sandbox: &Sandbox, path: &str) -> Run {
 fn assert_refused(sandbox: &Sandbox, path: &str, file: &str, reason: &str) {
     let run = capped(sandbox, path);
     assert_eq!(run.code, 2, "{reason}: {}", run.stderr);
-    assert!(run.stderr.contains(file) && run.stderr.contains(reason), "{reason}: {}", run.stderr);
-    assert!(run.verdicts().iter().all(|verdict| !verdict.contains("yes")), "{reason}");
+    assert!(
+        run.stderr.contains(file) && run.stderr.contains(reason),
+        "{reason}: {}",
+        run.stderr
+    );
+    assert!(
+        run.verdicts()
+            .iter()
+            .all(|verdict| !verdict.contains("yes")),
+        "{reason}"
+    );
 }
 
 #[test]
 fn a_hostile_manifest() {
-    let bomb: String = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
+    let bomb: String = (1..40)
+        .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
+        .collect();
     for (content, reason) in [
-        (format!("a0: &a0 x\n{bomb}").into_bytes(), "aliases expand past the limit"),
+        (
+            format!("a0: &a0 x\n{bomb}").into_bytes(),
+            "aliases expand past the limit",
+        ),
         ("[".repeat(200_000).into_bytes(), ""),
         ("- ".repeat(200_000).into_bytes(), "limit"),
         ((0..=255).cycle().take(4096).collect(), "binary"),
-        (format!("a: {}", "10.1.1.1 ".repeat(500_001)).into_bytes(), "limit of 500000 addresses"),
+        (
+            format!("a: {}", "10.1.1.1 ".repeat(500_001)).into_bytes(),
+            "limit of 500000 addresses",
+        ),
         (Vec::new(), "holds no Pod"),
     ] {
-        assert_refused(Sandbox::with("kubeadm/stock").write(ETCD, content), "node", ETCD, reason);
+        assert_refused(
+            Sandbox::with("kubeadm/stock").write(ETCD, content),
+            "node",
+            ETCD,
+            reason,
+        );
     }
 }
 
 #[test]
 fn what_is_not_a_file_of_a_sane_size_is_never_read() {
     let sandbox = Sandbox::with("kubeadm/stock");
-    std::fs::File::create(sandbox.path(ETCD)).unwrap().set_len(513 << 20).unwrap();
+    std::fs::File::create(sandbox.path(ETCD))
+        .unwrap()
+        .set_len(513 << 20)
+        .unwrap();
     assert_refused(&sandbox, "node", ETCD, "limit of 512 MiB");
-    assert!(std::process::Command::new("mkfifo").arg(sandbox.remove(ETCD).path(ETCD)).status().unwrap().success());
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(sandbox.remove(ETCD).path(ETCD))
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_refused(&sandbox, "node", ETCD, "not a regular file");
     assert_refused(&sandbox, ETCD, ETCD, "not a regular file");
     assert_refused(&sandbox, "/dev/zero", "/dev/zero", "not a regular file");
@@ -53,8 +86,15 @@ fn what_is_not_a_file_of_a_sane_size_is_never_read() {
 fn a_link_never_leads_out_of_a_copy() {
     for is_absolute in [true, false] {
         let sandbox = Sandbox::with("kubeadm/stock");
-        sandbox.write("outside.yaml", sandbox.read(ETCD).replace("192.168.64.2", "10.66.66.66"));
-        let target = if is_absolute { sandbox.path("outside.yaml") } else { "../../../../../outside.yaml".into() };
+        sandbox.write(
+            "outside.yaml",
+            sandbox.read(ETCD).replace("192.168.64.2", "10.66.66.66"),
+        );
+        let target = if is_absolute {
+            sandbox.path("outside.yaml")
+        } else {
+            "../../../../../outside.yaml".into()
+        };
         symlink(target, sandbox.remove(ETCD).path(ETCD)).unwrap();
         assert_refused(&sandbox, "node", ETCD, "link");
         assert!(!sandbox.every_report("node").contains("10.66.66.66"));
@@ -66,8 +106,13 @@ fn archive(name: &str, size: u64, content: &[u8]) -> Vec<u8> {
     header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
     header.set_size(size);
     header.set_cksum();
-    let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
-    builder.append_dir_all("", testdata().join("kubeadm/stock")).unwrap();
+    let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
+    builder
+        .append_dir_all("", testdata().join("kubeadm/stock"))
+        .unwrap();
     builder.append(&header, content).unwrap();
     builder.into_inner().unwrap().finish().unwrap()
 }
@@ -76,22 +121,40 @@ fn archive(name: &str, size: u64, content: &[u8]) -> Vec<u8> {
 fn a_hostile_archive() {
     let sandbox = Sandbox::new();
     let sound = archive("note.txt", 1, b"a");
-    assert_eq!(capped(sandbox.write("in/b.tar.gz", &sound), "in/b.tar.gz").verdicts(), ["yes yes no"]);
+    assert_eq!(
+        capped(sandbox.write("in/b.tar.gz", &sound), "in/b.tar.gz").verdicts(),
+        ["yes yes no"]
+    );
     for (content, reason) in [
-        (archive("../escaped.yaml", 1, b"a"), "leads out of the archive"),
+        (
+            archive("../escaped.yaml", 1, b"a"),
+            "leads out of the archive",
+        ),
         (archive("big.yaml", 600 << 20, b""), "limit"),
         (sound[..sound.len() / 2].to_vec(), "truncated"),
     ] {
-        assert_refused(sandbox.write("in/b.tar.gz", content), "in/b.tar.gz", "b.tar.gz", reason);
+        assert_refused(
+            sandbox.write("in/b.tar.gz", content),
+            "in/b.tar.gz",
+            "b.tar.gz",
+            reason,
+        );
         assert!(!sandbox.path("escaped.yaml").exists());
     }
 }
 
 #[test]
 fn a_damaged_certificate() {
-    let (sandbox, path) = (Sandbox::with("kubeadm/stock"), "node/root/etc/kubernetes/pki/apiserver.crt");
+    let (sandbox, path) = (
+        Sandbox::with("kubeadm/stock"),
+        "node/root/etc/kubernetes/pki/apiserver.crt",
+    );
     let pem = sandbox.read(path);
-    for content in [&pem[..pem.len() / 2], &pem.replacen("MII", "AAA", 1), "hello"] {
+    for content in [
+        &pem[..pem.len() / 2],
+        &pem.replacen("MII", "AAA", 1),
+        "hello",
+    ] {
         assert_refused(sandbox.write(path, content), "node", path, "certificate");
     }
 }
@@ -99,35 +162,71 @@ fn a_damaged_certificate() {
 #[test]
 fn damaged_etcd_data() {
     let sandbox = Sandbox::with("kubeadm/stock");
-    let whole = std::fs::read(testdata().join("incidents/s1-api-down/root/var/lib/etcd/member/snap/db")).unwrap();
-    let torn = [&whole[..whole.len() / 3], &vec![0; whole.len() / 3], &whole[whole.len() / 3 * 2..]].concat();
+    let whole =
+        std::fs::read(testdata().join("incidents/s1-api-down/root/var/lib/etcd/member/snap/db"))
+            .unwrap();
+    let torn = [
+        &whole[..whole.len() / 3],
+        &vec![0; whole.len() / 3],
+        &whole[whole.len() / 3 * 2..],
+    ]
+    .concat();
     let encrypted: Vec<u8> = whole.iter().map(|byte| byte ^ 0x5a).collect();
-    for (content, reason) in [(&whole[..whole.len() / 2], "truncated"), (&torn, "torn"), (&encrypted, "encrypted")] {
+    for (content, reason) in [
+        (&whole[..whole.len() / 2], "truncated"),
+        (&torn, "torn"),
+        (&encrypted, "encrypted"),
+    ] {
         assert_refused(sandbox.write(DATABASE, content), "node", DATABASE, reason);
-        assert_refused(sandbox.write("backups/snapshot.db", content), "backups/snapshot.db", "snapshot.db", reason);
+        assert_refused(
+            sandbox.write("backups/snapshot.db", content),
+            "backups/snapshot.db",
+            "snapshot.db",
+            reason,
+        );
     }
 }
 
 #[test]
 fn objects_encrypted_at_rest_leave_the_verdict_unknown() {
     let sandbox = Sandbox::with("kubeadm/stock");
-    let mut data = std::fs::read(testdata().join("incidents/s1-api-down/root/var/lib/etcd/member/snap/db")).unwrap();
+    let mut data =
+        std::fs::read(testdata().join("incidents/s1-api-down/root/var/lib/etcd/member/snap/db"))
+            .unwrap();
     for at in memchr::memmem::find_iter(&data.clone(), b"k8s\0\n") {
         data[at..at + 8].copy_from_slice(b"k8s:enc:");
     }
-    let run = sandbox.remove("node/exports").write(DATABASE, data).scan("node");
-    assert!(run.json()["unread"][0]["reason"].to_string().contains("encrypted at rest"));
-    assert_eq!((run.code, run.verdicts()), (0, vec!["unknown unknown no".to_owned()]));
+    let run = sandbox
+        .remove("node/exports")
+        .write(DATABASE, data)
+        .scan("node");
+    assert!(
+        run.json()["unread"][0]["reason"]
+            .to_string()
+            .contains("encrypted at rest")
+    );
+    assert_eq!(
+        (run.code, run.verdicts()),
+        (0, vec!["unknown unknown no".to_owned()])
+    );
 }
 
 #[test]
 fn text_from_input_stays_text() {
     let sandbox = Sandbox::with("kubeadm/stock-moved");
-    sandbox
-        .remove("node/root/var/lib/kubelet/pki")
-        .write("node/root/etc/hostname", "a\u{1b}[2J[link](7){0}<b>\u{202e}");
-    sandbox.replace(ETCD, "  name: etcd\n  namespace", "  name: \"e\\e]0;x\\a\\nerror[fake]\"\n  namespace");
-    sandbox.write("node/exports/a\u{1b}[31m.yaml", "kind: ConfigMap\napiVersion: v1\ndata: {a: \"\\e[1m 10.5.5.5\"}");
+    sandbox.remove("node/root/var/lib/kubelet/pki").write(
+        "node/root/etc/hostname",
+        "a\u{1b}[2J[link](7){0}<b>\u{202e}",
+    );
+    sandbox.replace(
+        ETCD,
+        "  name: etcd\n  namespace",
+        "  name: \"e\\e]0;x\\a\\nerror[fake]\"\n  namespace",
+    );
+    sandbox.write(
+        "node/exports/a\u{1b}[31m.yaml",
+        "kind: ConfigMap\napiVersion: v1\ndata: {a: \"\\e[1m 10.5.5.5\"}",
+    );
     let human = sandbox.run("scan node --verbose").stdout + &sandbox.run("scan node").stdout;
     assert!(!human.contains(['\u{1b}', '\u{7}', '\u{202e}']) && !human.contains("\nerror[fake]"));
     assert!(human.contains("a\\u{1b}[2j"));
@@ -138,5 +237,8 @@ fn text_from_input_stays_text() {
         .iter()
         .map(|r| r["message"]["text"].as_str().unwrap())
         .collect();
-    assert!(messages.contains(r"\[link\](7){{0}}\<b>") && !messages.contains('\u{1b}'), "{messages}");
+    assert!(
+        messages.contains(r"\[link\](7){{0}}\<b>") && !messages.contains('\u{1b}'),
+        "{messages}"
+    );
 }

@@ -9,20 +9,46 @@ fn a_copy_is_judged_only_by_what_it_is_told() {
     let sandbox = Sandbox::with("kubeadm/stock-moved");
     let whole = sandbox.scan("node").lines("broken");
     let unknown = sandbox.scan("node/root");
-    assert_eq!((unknown.code, unknown.verdicts()), (0, vec!["unknown unknown no".to_owned()]));
-    assert_eq!(sandbox.scan(&format!("node/root --address {NEW}")).lines("broken"), whole);
+    assert_eq!(
+        (unknown.code, unknown.verdicts()),
+        (0, vec!["unknown unknown no".to_owned()])
+    );
+    assert_eq!(
+        sandbox
+            .scan(&format!("node/root --address {NEW}"))
+            .lines("broken"),
+        whole
+    );
     sandbox.copy("kubeadm/stock-moved/root/etc/kubernetes", "copy");
-    let without_home: Vec<_> = whole.iter().filter(|line| !line.starts_with("kubectl-")).cloned().collect();
-    assert_eq!(sandbox.scan(&format!("copy --address {NEW}")).lines("broken"), without_home);
+    let without_home: Vec<_> = whole
+        .iter()
+        .filter(|line| !line.starts_with("kubectl-"))
+        .cloned()
+        .collect();
+    assert_eq!(
+        sandbox
+            .scan(&format!("copy --address {NEW}"))
+            .lines("broken"),
+        without_home
+    );
 }
 
 #[test]
 fn one_file_and_stdin() {
     let sandbox = Sandbox::with("kubeadm/stock-moved");
     let from_file = sandbox.scan(&format!("{ETCD} --address {NEW}"));
-    assert!(from_file.lines("broken").contains(&"etcd-listen-address:25".into()));
+    assert!(
+        from_file
+            .lines("broken")
+            .contains(&"etcd-listen-address:25".into())
+    );
     let arguments = ["scan", "-", "--format", "json", "--address", NEW];
-    let piped = Run::of(sandbox.command().args(arguments).write_stdin(sandbox.read(ETCD)));
+    let piped = Run::of(
+        sandbox
+            .command()
+            .args(arguments)
+            .write_stdin(sandbox.read(ETCD)),
+    );
     assert_eq!(piped.lines("broken"), from_file.lines("broken"));
     assert_eq!(piped.findings()[0]["locations"][0]["path"], "stdin");
 }
@@ -30,7 +56,11 @@ fn one_file_and_stdin() {
 #[test]
 fn an_address_describes_one_node_only() {
     let run = Sandbox::with("incidents/s4-before").scan("node --address 10.0.0.1");
-    assert!(run.code == 2 && run.stderr.contains("holds 3"), "{}", run.stderr);
+    assert!(
+        run.code == 2 && run.stderr.contains("holds 3"),
+        "{}",
+        run.stderr
+    );
 }
 
 #[test]
@@ -41,15 +71,27 @@ fn an_absolute_link_resolves_inside_the_copy() {
     sandbox
         .write(folder.join("dated.pem"), key + &certificate)
         .remove("node/root/var/lib/kubelet/pki/kubelet-client-current.pem");
-    symlink("/var/lib/kubelet/pki/dated.pem", folder.join("kubelet-client-current.pem")).unwrap();
-    assert_eq!(sandbox.scan("node").rules("broken"), ["kubelet-name-mismatch"]);
+    symlink(
+        "/var/lib/kubelet/pki/dated.pem",
+        folder.join("kubelet-client-current.pem"),
+    )
+    .unwrap();
+    assert_eq!(
+        sandbox.scan("node").rules("broken"),
+        ["kubelet-name-mismatch"]
+    );
 }
 
 #[test]
 fn a_file_that_does_not_parse_fails_the_scan_and_the_rest_is_reported() {
     let sandbox = Sandbox::with("kubeadm/stock");
-    let run = sandbox.replace(ETCD, "  containers:\n", "  containers: [\n").scan("node");
-    assert_eq!((run.code, run.verdicts()), (2, vec!["unknown unknown no".to_owned()]));
+    let run = sandbox
+        .replace(ETCD, "  containers:\n", "  containers: [\n")
+        .scan("node");
+    assert_eq!(
+        (run.code, run.verdicts()),
+        (2, vec!["unknown unknown no".to_owned()])
+    );
     assert!(run.stderr.contains(&format!("{ETCD}:1")), "{}", run.stderr);
     assert!(run.rules("fragile").contains(&"kubelet-api-address".into()));
 }
@@ -57,7 +99,9 @@ fn a_file_that_does_not_parse_fails_the_scan_and_the_rest_is_reported() {
 #[test]
 fn nothing_recognised_is_no_pass() {
     let sandbox = Sandbox::new();
-    sandbox.write("notes/readme.txt", "see 10.0.0.5").write("empty.yaml", "");
+    sandbox
+        .write("notes/readme.txt", "see 10.0.0.5")
+        .write("empty.yaml", "");
     for path in ["notes", "empty.yaml", "nowhere"] {
         assert_eq!(sandbox.scan(path).code, 2, "{path}");
     }
@@ -66,39 +110,97 @@ fn nothing_recognised_is_no_pass() {
 #[test]
 fn a_snapshot_and_a_database_are_read_without_a_change() {
     let sandbox = Sandbox::with("incidents/s1-api-down");
-    let contents =
-        || files_in(&sandbox.path("node")).iter().map(|file| std::fs::read(file).unwrap()).collect::<Vec<_>>();
+    let contents = || {
+        files_in(&sandbox.path("node"))
+            .iter()
+            .map(|file| std::fs::read(file).unwrap())
+            .collect::<Vec<_>>()
+    };
     let before = contents();
-    assert!(sandbox.scan("node").rules("broken").contains(&"kube-proxy-api-address".into()));
-    assert!(!sandbox.scan("node --no-etcd").rules("broken").contains(&"kube-proxy-api-address".into()));
+    assert!(
+        sandbox
+            .scan("node")
+            .rules("broken")
+            .contains(&"kube-proxy-api-address".into())
+    );
+    assert!(
+        !sandbox
+            .scan("node --no-etcd")
+            .rules("broken")
+            .contains(&"kube-proxy-api-address".into())
+    );
     assert!(before == contents());
-    let snapshot = sandbox.copy("incidents/s2-snapshot/snapshot.db", "backup").scan("backup");
-    assert_eq!(snapshot.lines("fragile").iter().filter(|line| line.starts_with("etcd-snapshot-peer-url")).count(), 3);
+    let snapshot = sandbox
+        .copy("incidents/s2-snapshot/snapshot.db", "backup")
+        .scan("backup");
+    assert_eq!(
+        snapshot
+            .lines("fragile")
+            .iter()
+            .filter(|line| line.starts_with("etcd-snapshot-peer-url"))
+            .count(),
+        3
+    );
 }
 
 #[test]
 fn kubectl_is_run_only_when_asked_and_its_failure_is_no_pass() {
     let sandbox = Sandbox::with("kubeadm/repaired-with-sed");
-    std::fs::rename(sandbox.path("node/exports/cluster.yaml"), sandbox.path("objects")).unwrap();
+    std::fs::rename(
+        sandbox.path("node/exports/cluster.yaml"),
+        sandbox.path("objects"),
+    )
+    .unwrap();
     let with_kubectl = |script: &str, flag: &str| {
         sandbox.write("bin/kubectl", format!("#!/bin/sh\n{script}\n"));
-        std::fs::set_permissions(sandbox.path("bin/kubectl"), PermissionsExt::from_mode(0o755)).unwrap();
+        std::fs::set_permissions(
+            sandbox.path("bin/kubectl"),
+            PermissionsExt::from_mode(0o755),
+        )
+        .unwrap();
         let path = format!("{}:/usr/bin:/bin", sandbox.path("bin").display());
-        Run::of(sandbox.command().env("PATH", path).args(["scan", "node", "--format", "json", flag]))
+        Run::of(
+            sandbox
+                .command()
+                .env("PATH", path)
+                .args(["scan", "node", "--format", "json", flag]),
+        )
     };
-    let answering =
-        r#"case $2 in configmaps*) cat objects;; *) echo '{"apiVersion":"v1","kind":"List","items":[]}';; esac"#;
-    assert!(with_kubectl(answering, "--kubectl").rules("broken").contains(&"kube-proxy-api-address".into()));
-    assert!(!with_kubectl(answering, "--verbose").rules("broken").contains(&"kube-proxy-api-address".into()));
+    let answering = r#"case $2 in configmaps*) cat objects;; *) echo '{"apiVersion":"v1","kind":"List","items":[]}';; esac"#;
+    assert!(
+        with_kubectl(answering, "--kubectl")
+            .rules("broken")
+            .contains(&"kube-proxy-api-address".into())
+    );
+    assert!(
+        !with_kubectl(answering, "--verbose")
+            .rules("broken")
+            .contains(&"kube-proxy-api-address".into())
+    );
     let volume = "{kind: PersistentVolume, spec: {nodeAffinity: {required: {nodeSelectorTerms: \
                   [{matchExpressions: [{key: kubernetes.io/hostname, values: [gone]}]}]}}}}";
     let objects = std::fs::read_to_string(sandbox.path("objects")).unwrap();
     sandbox.write("objects", format!("{objects}---\n{volume}\n"));
-    assert!(with_kubectl(answering, "--kubectl").rules("broken").contains(&"volume-node-name".into()));
-    std::fs::copy(sandbox.path("objects"), sandbox.path("node/exports/cluster.yaml")).unwrap();
-    assert!(with_kubectl(answering, "--verbose").rules("fragile").contains(&"volume-node-name".into()));
+    assert!(
+        with_kubectl(answering, "--kubectl")
+            .rules("broken")
+            .contains(&"volume-node-name".into())
+    );
+    std::fs::copy(
+        sandbox.path("objects"),
+        sandbox.path("node/exports/cluster.yaml"),
+    )
+    .unwrap();
+    assert!(
+        with_kubectl(answering, "--verbose")
+            .rules("fragile")
+            .contains(&"volume-node-name".into())
+    );
     std::fs::remove_file(sandbox.path("node/exports/cluster.yaml")).unwrap();
-    let failed = with_kubectl("echo 'token HUSH: connection refused' >&2; exit 1", "--kubectl");
+    let failed = with_kubectl(
+        "echo 'token HUSH: connection refused' >&2; exit 1",
+        "--kubectl",
+    );
     assert!(
         failed.code == 2 && failed.stderr.contains("refused") && !failed.stderr.contains("HUSH"),
         "{}",

@@ -9,7 +9,12 @@ use x509_parser::prelude::*;
 use crate::sandbox::{Run, Sandbox, certificate, files_in, text};
 
 fn config(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 /// The certificate with its addresses mapped, or `None` if it has no SANs.
@@ -21,7 +26,14 @@ fn reissue(pem: &str, map: &dyn Fn(Ipv4Addr) -> IpAddr) -> Option<String> {
         GeneralName::DNSName(name) => (*name).to_owned(),
         _ => "::1".into(),
     };
-    let names: Vec<String> = parsed.subject_alternative_name().unwrap()?.value.general_names.iter().map(name).collect();
+    let names: Vec<String> = parsed
+        .subject_alternative_name()
+        .unwrap()?
+        .value
+        .general_names
+        .iter()
+        .map(name)
+        .collect();
     Some(certificate("server", &names).0)
 }
 
@@ -43,7 +55,10 @@ fn renumber(sandbox: &Sandbox, network: IpAddr) {
         let content = std::fs::read_to_string(file).unwrap();
         let edited = pattern.replace_all(&content, |found: &regex::Captures| {
             let spelled = match map(found[1].parse().unwrap()) {
-                IpAddr::V6(ip) if index % 2 == 0 => ip.segments().map(|segment| format!("{segment:04X}")).join(":"),
+                IpAddr::V6(ip) if index % 2 == 0 => ip
+                    .segments()
+                    .map(|segment| format!("{segment:04X}"))
+                    .join(":"),
                 ip => ip.to_string(),
             };
             match found.get(2).map(|port| port.as_str()) {
@@ -53,16 +68,28 @@ fn renumber(sandbox: &Sandbox, network: IpAddr) {
         });
         let edited = unquoted.replace_all(&edited, "$1'$2'");
         // The API server refuses an address of another family than its first service range.
-        let first_range = if network.is_ipv6() { "fdff:96::/112," } else { "" };
-        let edited =
-            edited.replace("--service-cluster-ip-range=", &format!("--service-cluster-ip-range={first_range}"));
+        let first_range = if network.is_ipv6() {
+            "fdff:96::/112,"
+        } else {
+            ""
+        };
+        let edited = edited.replace(
+            "--service-cluster-ip-range=",
+            &format!("--service-cluster-ip-range={first_range}"),
+        );
         sandbox.write(file, reissue(&content, &map).unwrap_or(edited));
     }
 }
 
 fn judgement(run: &Run) -> (Vec<String>, Vec<String>) {
     let describe = |f: &serde_json::Value| {
-        format!("{} {} {} {}", f["rule"], f["state"], text(&f["locations"][0]["path"]), f["locations"][0]["line"])
+        format!(
+            "{} {} {} {}",
+            f["rule"],
+            f["state"],
+            text(&f["locations"][0]["path"]),
+            f["locations"][0]["line"]
+        )
     };
     let mut findings: Vec<String> = run.findings().iter().map(describe).collect();
     findings.sort();
@@ -70,7 +97,11 @@ fn judgement(run: &Run) -> (Vec<String>, Vec<String>) {
 }
 
 fn network() -> impl Strategy<Value = IpAddr> {
-    let v4 = (prop::sample::select(vec![10u8, 44, 100, 198]), 0u8..90, any::<u8>())
+    let v4 = (
+        prop::sample::select(vec![10u8, 44, 100, 198]),
+        0u8..90,
+        any::<u8>(),
+    )
         .prop_map(|(a, b, c)| IpAddr::from([a, b, c, 0]));
     let v6 = (prop::sample::select(vec![0xfd00u16, 0x2a01]), any::<u16>())
         .prop_map(|(a, b)| IpAddr::from([a, b, 0, 0, 0, 0, 0, 0]));

@@ -6,10 +6,18 @@ use crate::sandbox::{Run, Sandbox};
 fn the_machine_formats() {
     let sandbox = Sandbox::with("kubeadm/worker-node-ip-stale");
     insta::assert_snapshot!("json", sandbox.scan("node").stdout);
-    insta::assert_snapshot!("gitlab", sandbox.run("scan node --format gitlab --path-prefix nodes/").stdout);
+    insta::assert_snapshot!(
+        "gitlab",
+        sandbox
+            .run("scan node --format gitlab --path-prefix nodes/")
+            .stdout
+    );
     let sarif = sandbox.run("scan node --format sarif").json();
     let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
-    assert_eq!(run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize]["id"], result["ruleId"]);
+    assert_eq!(
+        run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize]["id"],
+        result["ruleId"]
+    );
     insta::assert_snapshot!("sarif-results", format!("{:#}", run["results"]));
 }
 
@@ -18,7 +26,11 @@ fn a_failed_scan_says_so_in_sarif_and_still_has_results() {
     let run = Sandbox::new().run("scan nowhere --format sarif");
     let log = &run.json()["runs"][0];
     assert_eq!(
-        (run.code, &log["invocations"][0]["executionSuccessful"], log["results"].to_string()),
+        (
+            run.code,
+            &log["invocations"][0]["executionSuccessful"],
+            log["results"].to_string()
+        ),
         (2, &false.into(), "[]".into())
     );
 }
@@ -28,7 +40,10 @@ fn with_an_output_file_the_terminal_gets_the_human_report() {
     let sandbox = Sandbox::with("kubeadm/stock-moved");
     let run = sandbox.run("scan node --format sarif --output out.sarif");
     assert_eq!((run.code, run.stdout), (1, sandbox.run("scan node").stdout));
-    assert_eq!(sandbox.read("out.sarif"), sandbox.run("scan node --format sarif").stdout);
+    assert_eq!(
+        sandbox.read("out.sarif"),
+        sandbox.run("scan node --format sarif").stdout
+    );
     assert_eq!(sandbox.run("scan node --output missing/out.txt").code, 2);
 }
 
@@ -43,7 +58,11 @@ fn fail_on_and_when_pick_the_exit_code() {
         ("--fail-on never", 0),
         ("--fail-on x", 2),
     ] {
-        assert_eq!(sandbox.run(&format!("scan node {arguments}")).code, code, "{arguments}");
+        assert_eq!(
+            sandbox.run(&format!("scan node {arguments}")).code,
+            code,
+            "{arguments}"
+        );
     }
 }
 
@@ -51,17 +70,35 @@ fn fail_on_and_when_pick_the_exit_code() {
 fn colour_is_only_for_those_who_want_it() {
     let sandbox = Sandbox::with("kubeadm/stock-moved");
     let has_colour = |variables: &[&str]| {
-        Run::of(sandbox.command().args(["scan", "node"]).envs(variables.iter().map(|name| (name, "1"))))
-            .stdout
-            .contains('\u{1b}')
+        Run::of(
+            sandbox
+                .command()
+                .args(["scan", "node"])
+                .envs(variables.iter().map(|name| (name, "1"))),
+        )
+        .stdout
+        .contains('\u{1b}')
     };
-    assert_eq!([&[][..], &["CLICOLOR_FORCE"], &["CLICOLOR_FORCE", "NO_COLOR"]].map(has_colour), [false, true, false]);
+    assert_eq!(
+        [
+            &[][..],
+            &["CLICOLOR_FORCE"],
+            &["CLICOLOR_FORCE", "NO_COLOR"]
+        ]
+        .map(has_colour),
+        [false, true, false]
+    );
 }
 
 #[test]
 fn completions_and_the_man_page_come_from_the_commands() {
     let sandbox = Sandbox::new();
-    assert!(sandbox.run("completions bash").stdout.contains("--write-baseline"));
+    assert!(
+        sandbox
+            .run("completions bash")
+            .stdout
+            .contains("--write-baseline")
+    );
     assert!(sandbox.run("man").stdout.contains(".TH kdoctor"));
     sandbox.run("man pages");
     assert!(sandbox.read("pages/kdoctor-scan.1").contains("baseline"));

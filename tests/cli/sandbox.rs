@@ -16,7 +16,10 @@ pub(crate) fn testdata() -> PathBuf {
 
 pub(crate) fn kdoctor(folder: &Path) -> assert_cmd::Command {
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_kdoctor"));
-    command.current_dir(folder).env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+    command
+        .current_dir(folder)
+        .env_remove("CLICOLOR_FORCE")
+        .env_remove("NO_COLOR");
     command
 }
 
@@ -30,11 +33,16 @@ impl Run {
     pub(crate) fn of(command: &mut assert_cmd::Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     pub(crate) fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.stderr))
     }
 
     pub(crate) fn findings(&self) -> Vec<Value> {
@@ -43,30 +51,56 @@ impl Run {
 
     /// `rule:line` of each finding in this state, sorted.
     pub(crate) fn lines(&self, state: &str) -> Vec<String> {
-        let describe = |finding: &Value| format!("{}:{}", text(&finding["rule"]), finding["locations"][0]["line"]);
-        let mut found: Vec<String> = self.findings().iter().filter(|f| f["state"] == state).map(describe).collect();
+        let describe = |finding: &Value| {
+            format!(
+                "{}:{}",
+                text(&finding["rule"]),
+                finding["locations"][0]["line"]
+            )
+        };
+        let mut found: Vec<String> = self
+            .findings()
+            .iter()
+            .filter(|f| f["state"] == state)
+            .map(describe)
+            .collect();
         found.sort();
         found
     }
 
     /// The rules that have a finding in this state.
     pub(crate) fn rules(&self, state: &str) -> Vec<String> {
-        let mut rules: Vec<String> =
-            self.lines(state).iter().map(|line| line.split(':').next().unwrap().into()).collect();
+        let mut rules: Vec<String> = self
+            .lines(state)
+            .iter()
+            .map(|line| line.split(':').next().unwrap().into())
+            .collect();
         rules.dedup();
         rules
     }
 
     /// `restart upgrade address_change` of each cluster.
     pub(crate) fn verdicts(&self) -> Vec<String> {
-        let describe =
-            |verdict: &Value| ["restart", "upgrade", "address_change"].map(|key| text(&verdict[key])).join(" ");
-        self.json()["verdicts"].as_array().unwrap().iter().map(describe).collect()
+        let describe = |verdict: &Value| {
+            ["restart", "upgrade", "address_change"]
+                .map(|key| text(&verdict[key]))
+                .join(" ")
+        };
+        self.json()["verdicts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(describe)
+            .collect()
     }
 
     /// Every finding without its position, sorted.
     pub(crate) fn substance(&self) -> Vec<String> {
-        let describe = |finding: &Value| ["rule", "state", "node", "value"].map(|key| text(&finding[key])).join(" ");
+        let describe = |finding: &Value| {
+            ["rule", "state", "node", "value"]
+                .map(|key| text(&finding[key]))
+                .join(" ")
+        };
         let mut found: Vec<String> = self.findings().iter().map(describe).collect();
         found.sort();
         found
@@ -99,7 +133,14 @@ impl Sandbox {
         let from = testdata().join(sample);
         for file in files_in(&from) {
             let below = file.strip_prefix(&from).unwrap();
-            self.write(if from.is_file() { to.into() } else { Path::new(to).join(below) }, fs::read(&file).unwrap());
+            self.write(
+                if from.is_file() {
+                    to.into()
+                } else {
+                    Path::new(to).join(below)
+                },
+                fs::read(&file).unwrap(),
+            );
         }
         self
     }
@@ -115,7 +156,9 @@ impl Sandbox {
     }
 
     pub(crate) fn remove(&self, path: &str) -> &Self {
-        fs::remove_file(self.path(path)).or_else(|_| fs::remove_dir_all(self.path(path))).unwrap();
+        fs::remove_file(self.path(path))
+            .or_else(|_| fs::remove_dir_all(self.path(path)))
+            .unwrap();
         self
     }
 
@@ -140,7 +183,13 @@ impl Sandbox {
 
     /// Everything that a scan can print, in every format.
     pub(crate) fn every_report(&self, arguments: &str) -> String {
-        let formats = ["--verbose", "", "--format json", "--format sarif", "--format gitlab"];
+        let formats = [
+            "--verbose",
+            "",
+            "--format json",
+            "--format sarif",
+            "--format gitlab",
+        ];
         formats
             .map(|format| self.run(&format!("scan {arguments} {format}")))
             .map(|run| run.stdout + &run.stderr)
@@ -149,15 +198,27 @@ impl Sandbox {
 }
 
 pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
-    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+    let entries = walkdir::WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .map(Result::unwrap);
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(walkdir::DirEntry::into_path)
+        .collect()
 }
 
 /// A certificate and its key, in PEM.
 pub(crate) fn certificate(common_name: &str, names: &[impl ToString]) -> (String, String) {
     let key = rcgen::KeyPair::generate().unwrap();
     let mut parameters =
-        rcgen::CertificateParams::new(names.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
-    parameters.distinguished_name.push(rcgen::DnType::CommonName, common_name);
-    (parameters.self_signed(&key).unwrap().pem(), key.serialize_pem())
+        rcgen::CertificateParams::new(names.iter().map(ToString::to_string).collect::<Vec<_>>())
+            .unwrap();
+    parameters
+        .distinguished_name
+        .push(rcgen::DnType::CommonName, common_name);
+    (
+        parameters.self_signed(&key).unwrap().pem(),
+        key.serialize_pem(),
+    )
 }

@@ -15,15 +15,42 @@ fn run(workspace: &Path, with: &[(&str, &str)], code: i32) -> Option<String> {
     let outputs = tempfile::NamedTempFile::new().unwrap();
     let mut command = bash(workspace);
     for (variable, expression) in step["env"].as_mapping().unwrap() {
-        let name = expression.as_str().unwrap().strip_prefix("${{ inputs.").unwrap().strip_suffix(" }}").unwrap();
-        let default = action["inputs"].get(name).unwrap()["default"].as_str().unwrap_or_default();
-        let given = with.iter().chain(&[("binary", KDOCTOR)]).find(|(input, _)| *input == name);
-        command.env(variable.as_str().unwrap(), given.map_or(default, |(_, value)| value));
+        let name = expression
+            .as_str()
+            .unwrap()
+            .strip_prefix("${{ inputs.")
+            .unwrap()
+            .strip_suffix(" }}")
+            .unwrap();
+        let default = action["inputs"].get(name).unwrap()["default"]
+            .as_str()
+            .unwrap_or_default();
+        let given = with
+            .iter()
+            .chain(&[("binary", KDOCTOR)])
+            .find(|(input, _)| *input == name);
+        command.env(
+            variable.as_str().unwrap(),
+            given.map_or(default, |(_, value)| value),
+        );
     }
-    command.env("GITHUB_ACTION_PATH", project("")).env("GITHUB_OUTPUT", outputs.path());
-    exits(&command.args(["-c", step["run"].as_str().unwrap()]).output().unwrap(), code);
+    command
+        .env("GITHUB_ACTION_PATH", project(""))
+        .env("GITHUB_OUTPUT", outputs.path());
+    exits(
+        &command
+            .args(["-c", step["run"].as_str().unwrap()])
+            .output()
+            .unwrap(),
+        code,
+    );
     let outputs = read(outputs.path());
-    let output = |name: &str| outputs.lines().find_map(|line| line.strip_prefix(name)).map(str::to_owned);
+    let output = |name: &str| {
+        outputs
+            .lines()
+            .find_map(|line| line.strip_prefix(name))
+            .map(str::to_owned)
+    };
     assert_eq!(output("exit-code="), Some(code.to_string()));
     output("sarif-file=")
 }
@@ -32,9 +59,18 @@ fn run(workspace: &Path, with: &[(&str, &str)], code: i32) -> Option<String> {
 fn results(file: &Path) -> Vec<(String, String)> {
     let sarif: Value = serde_json::from_str(&read(file)).unwrap();
     let text = |result: &Value, at: &str| result.pointer(at).unwrap().as_str().unwrap().to_owned();
-    let describe =
-        |result| (text(result, "/level"), text(result, "/locations/0/physicalLocation/artifactLocation/uri"));
-    sarif["runs"][0]["results"].as_array().unwrap().iter().map(describe).collect()
+    let describe = |result| {
+        (
+            text(result, "/level"),
+            text(result, "/locations/0/physicalLocation/artifactLocation/uri"),
+        )
+    };
+    sarif["runs"][0]["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 #[test]
@@ -47,23 +83,51 @@ fn a_healthy_repository_passes_until_warnings_count() {
 #[test]
 fn a_failed_gate_still_gives_sarif() {
     let top = repository("stock-moved", "cp1");
-    let file = run(top.path(), &[("sarif-file", "out/new folder/k.sarif"), ("path-prefix", "prod")], 1).unwrap();
-    let etcd = ("error".into(), "prod/cp1/root/etc/kubernetes/manifests/etcd.yaml".into());
+    let file = run(
+        top.path(),
+        &[
+            ("sarif-file", "out/new folder/k.sarif"),
+            ("path-prefix", "prod"),
+        ],
+        1,
+    )
+    .unwrap();
+    let etcd = (
+        "error".into(),
+        "prod/cp1/root/etc/kubernetes/manifests/etcd.yaml".into(),
+    );
     assert!(results(&top.path().join(file)).contains(&etcd));
 }
 
 #[test]
 fn when_narrows_the_findings() {
     let top = repository("stock-moved", "cp1");
-    let count = |when| results(&top.path().join(run(top.path(), &[("when", when)], 1).unwrap())).len();
+    let count = |when| {
+        results(
+            &top.path()
+                .join(run(top.path(), &[("when", when)], 1).unwrap()),
+        )
+        .len()
+    };
     assert!(count("restart") < count("restart, upgrade"));
 }
 
 #[test]
 fn a_baseline_hides_known_findings() {
     let top = repository("stock", "cp1");
-    exits(&bash(top.path()).args(["-c", "kdoctor scan . --write-baseline known.json"]).output().unwrap(), 0);
-    let file = run(top.path(), &[("baseline", "known.json"), ("fail-on", "note")], 0).unwrap();
+    exits(
+        &bash(top.path())
+            .args(["-c", "kdoctor scan . --write-baseline known.json"])
+            .output()
+            .unwrap(),
+        0,
+    );
+    let file = run(
+        top.path(),
+        &[("baseline", "known.json"), ("fail-on", "note")],
+        0,
+    )
+    .unwrap();
     assert_eq!(results(&top.path().join(file)), []);
 }
 
@@ -105,7 +169,12 @@ fn every_input_reaches_the_script_through_a_variable() {
     let action = yaml("action.yml");
     let step = &action["runs"]["steps"][0];
     assert!(!step["run"].as_str().unwrap().contains("${{"));
-    for name in action["inputs"].as_mapping().unwrap().keys().map(|name| name.as_str().unwrap()) {
+    for name in action["inputs"]
+        .as_mapping()
+        .unwrap()
+        .keys()
+        .map(|name| name.as_str().unwrap())
+    {
         let variable = format!("INPUT_{}", name.to_uppercase().replace('-', "_"));
         assert_eq!(step["env"][&variable], format!("${{{{ inputs.{name} }}}}"));
     }

@@ -33,17 +33,31 @@ fn yaml(path: &str) -> serde_yaml::Value {
 fn repository(of: &str, name: &str) -> TempDir {
     let top = TempDir::new().unwrap();
     std::fs::create_dir(top.path().join(".git")).unwrap();
-    assert!(Command::new("cp").arg("-R").arg(sample(of)).arg(top.path().join(name)).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .arg("-R")
+            .arg(sample(of))
+            .arg(top.path().join(name))
+            .status()
+            .unwrap()
+            .success()
+    );
     top
 }
 
 /// Bash in `folder`, with the stand-ins and the built kdoctor first on its path.
 fn bash(folder: &Path) -> Command {
-    let first = [project("tests/deploy/bin"), Path::new(KDOCTOR).parent().unwrap().into()];
+    let first = [
+        project("tests/deploy/bin"),
+        Path::new(KDOCTOR).parent().unwrap().into(),
+    ];
     let path = std::env::var_os("PATH").unwrap();
     let mut command = Command::new("bash");
     command.current_dir(folder).env_clear();
-    command.env("PATH", std::env::join_paths(first.into_iter().chain(std::env::split_paths(&path))).unwrap());
+    command.env(
+        "PATH",
+        std::env::join_paths(first.into_iter().chain(std::env::split_paths(&path))).unwrap(),
+    );
     command
 }
 

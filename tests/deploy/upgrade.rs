@@ -8,15 +8,26 @@ fn upgrade(before: &str, after: &str, kubeadm_status: &str, code: i32) -> (Strin
     let folder = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(sample(before), folder.path().join("node")).unwrap();
     let mut command = bash(folder.path());
-    command.arg(project("deploy/kubeadm/upgrade.sh")).args(["apply", "v1.34.3", "-y"]);
-    command.env("KDOCTOR_FLAGS", "node").env("NODE_AFTER", sample(after)).env("KUBEADM_STATUS", kubeadm_status);
+    command
+        .arg(project("deploy/kubeadm/upgrade.sh"))
+        .args(["apply", "v1.34.3", "-y"]);
+    command
+        .env("KDOCTOR_FLAGS", "node")
+        .env("NODE_AFTER", sample(after))
+        .env("KUBEADM_STATUS", kubeadm_status);
     let stderr = exits(&command.output().unwrap(), code);
-    (stderr, std::fs::read_to_string(folder.path().join("kubeadm-call")).ok())
+    (
+        stderr,
+        std::fs::read_to_string(folder.path().join("kubeadm-call")).ok(),
+    )
 }
 
 #[test]
 fn a_healthy_node_is_upgraded_with_the_given_arguments() {
-    assert_eq!(upgrade("stock", "stock", "0", 0).1.unwrap(), "upgrade apply v1.34.3 -y\n");
+    assert_eq!(
+        upgrade("stock", "stock", "0", 0).1.unwrap(),
+        "upgrade apply v1.34.3 -y\n"
+    );
 }
 
 #[test]
@@ -32,5 +43,9 @@ fn kubeadm_keeps_its_exit_code() {
 
 #[test]
 fn an_upgrade_that_breaks_the_node_fails() {
-    assert!(upgrade("stock", "stock-moved", "0", 1).0.contains("no longer passes"));
+    assert!(
+        upgrade("stock", "stock-moved", "0", 1)
+            .0
+            .contains("no longer passes")
+    );
 }

@@ -11,7 +11,8 @@ use serde_json::json;
 use crate::nodes::Nodes;
 
 /// Breaks out of bare text and both kinds of quotes.
-pub(crate) const NAME: &str = r#"x$(injected)`injected`;injected;'$(injected)'"$(injected)"\'|injected"#;
+pub(crate) const NAME: &str =
+    r#"x$(injected)`injected`;injected;'$(injected)'"$(injected)"\'|injected"#;
 
 /// Also breaks out of a comment, and writes to the terminal.
 fn lines() -> String {
@@ -22,23 +23,33 @@ fn lines() -> String {
 pub(crate) fn nodes() -> Nodes {
     let nodes = Nodes::three_members(["10.0.0.3", "10.0.0.1", "10.0.0.2"]);
     let flag = |text: &str| json!(text).to_string();
-    let (etcd, api) =
-        ("cp2/root/etc/kubernetes/manifests/etcd.yaml", "cp2/root/etc/kubernetes/manifests/kube-apiserver.yaml");
+    let (etcd, api) = (
+        "cp2/root/etc/kubernetes/manifests/etcd.yaml",
+        "cp2/root/etc/kubernetes/manifests/kube-apiserver.yaml",
+    );
     nodes.edit(etcd, "--name=cp2", &flag(&format!("--name={}", lines())));
     nodes.edit("members.json", r#""cp2""#, &flag(&lines()));
-    nodes.edit(etcd, "--data-dir=/var/lib/etcd", &flag(&format!("--data-dir=/{}", lines())));
+    nodes.edit(
+        etcd,
+        "--data-dir=/var/lib/etcd",
+        &flag(&format!("--data-dir=/{}", lines())),
+    );
     let key = "--tls-private-key-file=";
-    nodes.edit(api, &format!("{key}/etc/kubernetes/pki/apiserver.key"), &flag(&format!("{key}/{}", lines())));
+    nodes.edit(
+        api,
+        &format!("{key}/etc/kubernetes/pki/apiserver.key"),
+        &flag(&format!("{key}/{}", lines())),
+    );
     nodes.write(
         "cp2/bundle.json",
-        &json!({"format": 1, "hostname": lines(), "listed": ["/etc/kubernetes/manifests"]}).to_string(),
+        &json!({"format": 1, "hostname": lines(), "listed": ["/etc/kubernetes/manifests"]})
+            .to_string(),
     );
     nodes.write("cp1/root/etc/hosts", &format!("10.0.0.2 {NAME}\n"));
 
     let manifest = fs::read_to_string(nodes.path(api)).unwrap();
     nodes.write(&format!("{api}{}", lines()), &manifest);
-    let config =
-        "kind: InitConfiguration\napiVersion: kubeadm.k8s.io/v1beta4\nlocalAPIEndpoint: {advertiseAddress: 10.0.0.2}\n";
+    let config = "kind: InitConfiguration\napiVersion: kubeadm.k8s.io/v1beta4\nlocalAPIEndpoint: {advertiseAddress: 10.0.0.2}\n";
     nodes.write(&format!("cp2/root/etc/kubernetes/{}.yaml", lines()), config);
     nodes
 }
@@ -48,9 +59,15 @@ fn run(commands: &str) -> (String, bool) {
     let folder = tempfile::tempdir().unwrap();
     let (bin, mark) = (folder.path().join("bin"), folder.path().join("mark"));
     fs::create_dir(&bin).unwrap();
-    fs::write(bin.join("injected"), format!("#!/bin/sh\n: >'{}'\n", mark.display())).unwrap();
+    fs::write(
+        bin.join("injected"),
+        format!("#!/bin/sh\n: >'{}'\n", mark.display()),
+    )
+    .unwrap();
     fs::set_permissions(bin.join("injected"), fs::Permissions::from_mode(0o755)).unwrap();
-    let commands = format!("command_not_found_handle() {{ printf '<%s>' \"$@\"; }}\n{commands}\necho reached the end");
+    let commands = format!(
+        "command_not_found_handle() {{ printf '<%s>' \"$@\"; }}\n{commands}\necho reached the end"
+    );
     let output = Command::new("/bin/bash")
         .env_clear()
         .env("PATH", bin)
@@ -59,7 +76,11 @@ fn run(commands: &str) -> (String, bool) {
         .output()
         .unwrap();
     let printed = String::from_utf8_lossy(&output.stdout).into_owned();
-    assert!(printed.ends_with("reached the end\n"), "{}\n{commands}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        printed.ends_with("reached the end\n"),
+        "{}\n{commands}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     (printed, mark.exists())
 }
 
@@ -74,18 +95,29 @@ fn the_names_do_inject_where_nothing_guards_them() {
 fn scripts_pass_hostile_names_as_text() {
     let mut printed = String::new();
     for (name, text) in nodes().scripts(&[]) {
-        assert!(name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)), "{name}");
+        assert!(
+            name.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
+            "{name}"
+        );
         // What follows the steps is the same in every script, and `shell` tests it.
-        let (steps, _) = text.split_once("\n# What every repair script stands on").unwrap();
+        let (steps, _) = text
+            .split_once("\n# What every repair script stands on")
+            .unwrap();
         let (output, is_injected) = run(&format!("{steps}\nprintf '<%s>' \"$NODE\"; repair"));
         assert!(!is_injected, "{steps}");
         printed += &output;
     }
     let name = lines();
-    for argument in
-        [name.to_lowercase(), format!("/etc/kubernetes/{name}.yaml"), format!("{name}=https://10.0.0.1:2380")]
-    {
-        assert!(printed.contains(&format!("<{argument}>")), "{argument} is not in {printed}");
+    for argument in [
+        name.to_lowercase(),
+        format!("/etc/kubernetes/{name}.yaml"),
+        format!("{name}=https://10.0.0.1:2380"),
+    ] {
+        assert!(
+            printed.contains(&format!("<{argument}>")),
+            "{argument} is not in {printed}"
+        );
     }
 }
 
@@ -94,7 +126,10 @@ fn printed_commands_pass_hostile_names_as_text() {
     for arguments in [&[][..], &["--prevent"]] {
         let plan = nodes().plan(arguments);
         assert!(!plan.contains('\x1b'));
-        let commands: Vec<_> = plan.lines().filter_map(|line| line.strip_prefix("        ")).collect();
+        let commands: Vec<_> = plan
+            .lines()
+            .filter_map(|line| line.strip_prefix("        "))
+            .collect();
         let (printed, is_injected) = run(&commands.join("\n"));
         assert!(!is_injected, "{plan}");
         assert!(printed.contains(&format!("</{}>", lines())), "{printed}");

@@ -27,10 +27,21 @@ impl Nodes {
         for (number, address) in (1..).zip(now) {
             let (name, old) = (format!("cp{number}"), format!("10.0.0.{number}"));
             nodes.copy("stock", &name, |path, text| {
-                let is_cp1s =
-                    [".pem", "apiserver.crt", "server.crt", "peer.crt", "cluster.yaml", "kubeadm-config.yaml"];
-                let is_endpoint = ["admin.conf", ".kube/config"].iter().any(|end| path.ends_with(end));
-                let text = text.replace("192.168.64.2", if is_endpoint { "api.example" } else { &old });
+                let is_cp1s = [
+                    ".pem",
+                    "apiserver.crt",
+                    "server.crt",
+                    "peer.crt",
+                    "cluster.yaml",
+                    "kubeadm-config.yaml",
+                ];
+                let is_endpoint = ["admin.conf", ".kube/config"]
+                    .iter()
+                    .any(|end| path.ends_with(end));
+                let text = text.replace(
+                    "192.168.64.2",
+                    if is_endpoint { "api.example" } else { &old },
+                );
                 let text = if path.ends_with(".yaml") || path.ends_with("hostname") {
                     text.replace("cp1", &name)
                 } else {
@@ -39,16 +50,27 @@ impl Nodes {
                 (!is_cp1s.iter().any(|end| path.ends_with(end))).then_some(text)
             });
             nodes.give(&name, &[address]);
-            nodes.write(&format!("{name}/bundle.json"), r#"{"format": 1, "listed": ["/etc/kubernetes/manifests"]}"#);
-            members.push(json!({"ID": number, "name": name, "peerURLs": [format!("https://{old}:2380")]}));
+            nodes.write(
+                &format!("{name}/bundle.json"),
+                r#"{"format": 1, "listed": ["/etc/kubernetes/manifests"]}"#,
+            );
+            members.push(
+                json!({"ID": number, "name": name, "peerURLs": [format!("https://{old}:2380")]}),
+            );
         }
-        nodes.write("members.json", &json!({"header": {"cluster_id": 1}, "members": members}).to_string());
+        nodes.write(
+            "members.json",
+            &json!({"header": {"cluster_id": 1}, "members": members}).to_string(),
+        );
         nodes
     }
 
     fn copy(&self, sample: &str, bundle: &str, change: impl Fn(&str, String) -> Option<String>) {
         let top = Path::new(SAMPLES).join(sample);
-        for entry in walkdir::WalkDir::new(&top).into_iter().map(Result::unwrap).filter(|entry| entry.path().is_file())
+        for entry in walkdir::WalkDir::new(&top)
+            .into_iter()
+            .map(Result::unwrap)
+            .filter(|entry| entry.path().is_file())
         {
             let path = entry.path().strip_prefix(&top).unwrap().to_str().unwrap();
             if let Some(text) = change(path, fs::read_to_string(entry.path()).unwrap()) {
@@ -75,12 +97,19 @@ impl Nodes {
     pub(crate) fn give(&self, bundle: &str, addresses: &[&str]) {
         let entry = |address| json!({"family": "inet", "local": address, "prefixlen": 24, "scope": "global"});
         let entries: Vec<_> = addresses.iter().map(entry).collect();
-        self.write(&format!("{bundle}/ip-addr.json"), &json!([{"ifname": "eth0", "addr_info": entries}]).to_string());
+        self.write(
+            &format!("{bundle}/ip-addr.json"),
+            &json!([{"ifname": "eth0", "addr_info": entries}]).to_string(),
+        );
     }
 
     fn run(&self, arguments: &[&str], code: i32) -> Output {
         let mut command = assert_cmd::cargo::cargo_bin_cmd!("kdoctor");
-        command.current_dir(&self.0).env("NO_COLOR", "1").args(["plan", "."]).args(arguments);
+        command
+            .current_dir(&self.0)
+            .env("NO_COLOR", "1")
+            .args(["plan", "."])
+            .args(arguments);
         command.assert().code(code).get_output().clone()
     }
 
@@ -96,14 +125,25 @@ impl Nodes {
     pub(crate) fn scripts(&self, arguments: &[&str]) -> Vec<(String, String)> {
         let folder = tempfile::tempdir().unwrap();
         self.plan(&[arguments, &["--scripts", folder.path().to_str().unwrap()]].concat());
-        let read =
-            |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap());
-        let mut scripts: Vec<_> = fs::read_dir(&folder).unwrap().map(Result::unwrap).map(read).collect();
+        let read = |entry: fs::DirEntry| {
+            (
+                entry.file_name().into_string().unwrap(),
+                fs::read_to_string(entry.path()).unwrap(),
+            )
+        };
+        let mut scripts: Vec<_> = fs::read_dir(&folder)
+            .unwrap()
+            .map(Result::unwrap)
+            .map(read)
+            .collect();
         scripts.sort();
         scripts
     }
 
     pub(crate) fn script_names(&self, arguments: &[&str]) -> Vec<String> {
-        self.scripts(arguments).into_iter().map(|(name, _)| name).collect()
+        self.scripts(arguments)
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect()
     }
 }

@@ -21,12 +21,19 @@ fn edited(text: &str, commands: &str, arguments: &[&str]) -> String {
     let output = Command::new("bash")
         .args(["-c", &format!("{prelude}\n{commands}"), "bash"])
         .args(arguments)
-        .env("SHELL_FOLDER", concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/shell"))
+        .env(
+            "SHELL_FOLDER",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/shell"),
+        )
         .env("FILE", &file)
         .current_dir(&folder)
         .output()
         .unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     fs::read_to_string(file).unwrap()
 }
 
@@ -37,23 +44,31 @@ fn rewritten(text: &str, change: &str) -> String {
 #[test]
 fn only_whole_addresses_change() {
     let others = "10.0.0.20 110.0.0.2 10.0.0.2.5 v10.0.0.2 10.0.0.2.nip.io 10a0b0c2\n";
-    let text = |ip: &str| format!("{others}{ip} a=https://{ip}:2380,b=https://{ip}:1 \"{ip}\" {ip}/32 at {ip}.\n");
-    assert_eq!(rewritten(&text("10.0.0.2"), "10.0.0.2=10.0.0.3"), text("10.0.0.3"));
+    let text = |ip: &str| {
+        format!("{others}{ip} a=https://{ip}:2380,b=https://{ip}:1 \"{ip}\" {ip}/32 at {ip}.\n")
+    };
+    assert_eq!(
+        rewritten(&text("10.0.0.2"), "10.0.0.2=10.0.0.3"),
+        text("10.0.0.3")
+    );
 
     let text = |ip: &str| format!("fd00::20 fd00::2:1 1:fd00::2\nhttps://[{ip}]:6443 host: {ip}\n");
-    assert_eq!(rewritten(&text("fd00::2"), "fd00::2=fd00::3"), text("fd00::3"));
+    assert_eq!(
+        rewritten(&text("fd00::2"), "fd00::2=fd00::3"),
+        text("fd00::3")
+    );
 }
 
 #[test]
 fn a_token_issuer_and_an_image_keep_their_address() {
-    let text = "- --service-account-issuer=https://10.0.0.2:6443\n  image: 10.0.0.2:5000/etcd:3.5\n";
+    let text =
+        "- --service-account-issuer=https://10.0.0.2:6443\n  image: 10.0.0.2:5000/etcd:3.5\n";
     assert_eq!(rewritten(text, "10.0.0.2=10.0.0.3"), text);
 }
 
 #[test]
 fn the_backup_keeps_the_first_version() {
-    let commands =
-        r#"rewrite "$FILE" 10.0.0.2=10.0.0.3; rewrite "$FILE" 10.0.0.3=10.0.0.4; cat "$BACKUP/files$FILE" >>"$FILE""#;
+    let commands = r#"rewrite "$FILE" 10.0.0.2=10.0.0.3; rewrite "$FILE" 10.0.0.3=10.0.0.4; cat "$BACKUP/files$FILE" >>"$FILE""#;
     assert_eq!(edited("10.0.0.2\n", commands, &[]), "10.0.0.4\n10.0.0.2\n");
 }
 
@@ -61,13 +76,22 @@ fn the_backup_keeps_the_first_version() {
 fn hostile_names_are_matched_as_text() {
     let hosts = |ip: &str| format!("{ip} {NAME}\n10.0.0.2 other\n");
     assert_eq!(
-        edited(&hosts("10.0.0.2"), r#"rewrite_named "$FILE" "$1" 10.0.0.2=10.0.0.3"#, &[NAME]),
+        edited(
+            &hosts("10.0.0.2"),
+            r#"rewrite_named "$FILE" "$1" 10.0.0.2=10.0.0.3"#,
+            &[NAME]
+        ),
         hosts("10.0.0.3")
     );
 
-    let flag = |ip: &str| format!("    - --initial-cluster=a=https://10.0.0.1:2380,{NAME}=https://{ip}:2380\n");
+    let flag = |ip: &str| {
+        format!("    - --initial-cluster=a=https://10.0.0.1:2380,{NAME}=https://{ip}:2380\n")
+    };
     let member = format!("{NAME}=https://10.0.0.3:2380");
-    assert_eq!(edited(&flag("10.0.0.2"), r#"set_initial_cluster "$1""#, &[&member]), flag("10.0.0.3"));
+    assert_eq!(
+        edited(&flag("10.0.0.2"), r#"set_initial_cluster "$1""#, &[&member]),
+        flag("10.0.0.3")
+    );
 }
 
 proptest! {

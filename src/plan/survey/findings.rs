@@ -32,7 +32,12 @@ struct Sorter<'a> {
 /// `scanned` has the node of each of the situation's machines.
 pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], situation: &mut Situation) {
     let cluster = &judged.cluster;
-    let mut sorter = Sorter { cluster, scanned, holders: holders(cluster, scanned, situation), situation };
+    let mut sorter = Sorter {
+        cluster,
+        scanned,
+        holders: holders(cluster, scanned, situation),
+        situation,
+    };
     let mut edited = HashSet::default();
     let mut rest = Vec::new();
     for finding in &judged.findings {
@@ -40,14 +45,20 @@ pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], situation: &mut Situ
         for place in &finding.locations {
             if sorter.take(finding, place) {
                 edited.insert(place.identity());
-            } else if finding.state == State::Broken || finding.stale.is_some() && finding.state != State::Harmless {
+            } else if finding.state == State::Broken
+                || finding.stale.is_some() && finding.state != State::Harmless
+            {
                 rest.push((finding, place));
             }
         }
     }
     for (finding, place) in rest {
         // Such as a kubelet whose proxy has only stale upstreams: it is cured with them.
-        let follows = finding.stale.is_none() && finding.related.iter().any(|cause| edited.contains(&cause.identity()));
+        let follows = finding.stale.is_none()
+            && finding
+                .related
+                .iter()
+                .any(|cause| edited.contains(&cause.identity()));
         if !follows {
             situation.leftovers.push(Leftover {
                 place: describe(place),
@@ -67,20 +78,42 @@ fn describe(place: &Place) -> String {
     }
 }
 
-fn holders(cluster: &Cluster, scanned: &[NodeId], situation: &Situation) -> HashMap<*const Source, Holder> {
+fn holders(
+    cluster: &Cluster,
+    scanned: &[NodeId],
+    situation: &Situation,
+) -> HashMap<*const Source, Holder> {
     let mut holders = HashMap::default();
     for (index, node) in scanned.iter().map(|id| cluster.node(*id)).enumerate() {
-        let (files, objects): (Vec<_>, Vec<_>) = node.holdings.documents.iter().partition(|file| file.uid().is_empty());
-        let settings = node.holdings.programs.iter().flat_map(|program| &program.settings);
-        let sources = files.iter().map(|file| &file.source).chain(settings.map(|setting| &setting.source));
-        holders.extend(sources.filter(|source| !source.text.is_empty()).map(|s| (Arc::as_ptr(s), Holder::File(index))));
+        let (files, objects): (Vec<_>, Vec<_>) = node
+            .holdings
+            .documents
+            .iter()
+            .partition(|file| file.uid().is_empty());
+        let settings = node
+            .holdings
+            .programs
+            .iter()
+            .flat_map(|program| &program.settings);
+        let sources = files
+            .iter()
+            .map(|file| &file.source)
+            .chain(settings.map(|setting| &setting.source));
+        holders.extend(
+            sources
+                .filter(|source| !source.text.is_empty())
+                .map(|s| (Arc::as_ptr(s), Holder::File(index))),
+        );
         for export in objects {
             holders.remove(&Arc::as_ptr(&export.source));
         }
         if !situation.machines[index].variety.follows_kubeadm() {
             continue;
         }
-        for file in CertificateKind::ALL.into_iter().filter_map(|kind| certificate_file(node, kind)) {
+        for file in CertificateKind::ALL
+            .into_iter()
+            .filter_map(|kind| certificate_file(node, kind))
+        {
             holders.insert(Arc::as_ptr(&file.place.source), Holder::Certificate(index));
         }
         for (winner, hidden) in node.machine.iter().flat_map(|machine| &machine.shadowed) {
@@ -97,23 +130,37 @@ fn holders(cluster: &Cluster, scanned: &[NodeId], situation: &Situation) -> Hash
 /// The move that cures a finding wherever its address stands in the file. Loopback, another node's address and an
 /// outdated record are wrong in one spot and may be right in the next.
 fn cure(finding: &Finding) -> Option<(IpAddr, IpAddr)> {
-    let stale = finding
-        .stale
-        .filter(|stale| matches!(stale.why, Why::Former | Why::Missing | Why::Unserved | Why::Departed))?;
+    let stale = finding.stale.filter(|stale| {
+        matches!(
+            stale.why,
+            Why::Former | Why::Missing | Why::Unserved | Why::Departed
+        )
+    })?;
     Some((finding.ip()?, stale.current?))
 }
 
 impl Sorter<'_> {
     fn ask_about(&mut self, finding: &Finding) {
         let is_lost = |why| matches!(why, Why::Former | Why::Missing);
-        let lost = finding.stale.filter(|stale| stale.current.is_none() && is_lost(stale.why));
-        let Some((owner, old)) = lost.and_then(|stale| stale.owner).zip(finding.ip()) else { return };
+        let lost = finding
+            .stale
+            .filter(|stale| stale.current.is_none() && is_lost(stale.why));
+        let Some((owner, old)) = lost.and_then(|stale| stale.owner).zip(finding.ip()) else {
+            return;
+        };
         if finding.state != State::Broken {
             return;
         }
         let node = self.cluster.node(owner);
-        let present: Vec<String> = node.own_addresses().map(|address| address.ip.to_string()).collect();
-        let present = if present.is_empty() { "no address".to_owned() } else { present.join(", ") };
+        let present: Vec<String> = node
+            .own_addresses()
+            .map(|address| address.ip.to_string())
+            .collect();
+        let present = if present.is_empty() {
+            "no address".to_owned()
+        } else {
+            present.join(", ")
+        };
         self.situation.questions.insert(format!(
             "{} no longer has {old}, and has {present}. Say which takes its place with --move {old}=NEW.",
             node.name
@@ -135,7 +182,9 @@ impl Sorter<'_> {
             Some(&Holder::File(index)) => self.take_file(index, finding, place),
             Some(&Holder::Certificate(index)) => self.take_certificate(index, finding, place),
             Some(&Holder::ManifestCopy(index)) => {
-                self.situation.machines[index].manifest_copies.insert(place.source.local.clone());
+                self.situation.machines[index]
+                    .manifest_copies
+                    .insert(place.source.local.clone());
                 true
             }
             None => self.take_object(finding, place),
@@ -144,22 +193,34 @@ impl Sorter<'_> {
 
     /// A name that is only saved for the next boot is as good as changed.
     fn take_name(&mut self, finding: &Finding) -> bool {
-        let Some(index) = self.machine_at(finding) else { return false };
+        let Some(index) = self.machine_at(finding) else {
+            return false;
+        };
         let machine = &mut self.situation.machines[index];
         let is_renamed = finding.state == State::Broken || finding.case == "saved";
-        let is_taken = is_renamed && finding.other == machine.name && machine.variety.follows_kubeadm();
+        let is_taken =
+            is_renamed && finding.other == machine.name && machine.variety.follows_kubeadm();
         machine.renamed |= is_taken;
         is_taken
     }
 
     fn take_file(&mut self, index: usize, finding: &Finding, place: &Place) -> bool {
         let machine = &mut self.situation.machines[index];
-        let path = if machine.variety == Variety::Loose { &place.source.path } else { &place.source.local };
+        let path = if machine.variety == Variety::Loose {
+            &place.source.path
+        } else {
+            &place.source.local
+        };
         let is_hosts = path == edits::HOSTS;
-        let misnamed = finding.stale.filter(|stale| is_hosts && stale.why == Why::Foreign);
+        let misnamed = finding
+            .stale
+            .filter(|stale| is_hosts && stale.why == Why::Foreign);
         let misnamed = misnamed.and_then(|stale| finding.ip().zip(stale.current));
         // No rule says what reads an unclassified address, or what a change would do.
-        let Some((old, new)) = cure(finding).or(misnamed).filter(|_| finding.state != State::Unclassified) else {
+        let Some((old, new)) = cure(finding)
+            .or(misnamed)
+            .filter(|_| finding.state != State::Unclassified)
+        else {
             return false;
         };
         if edits::holds_endpoint(path, machine.control_plane) {
@@ -179,11 +240,18 @@ impl Sorter<'_> {
         file.matters |= finding.state != State::Harmless || is_hosts;
         // Another node may rightly have this address on the next line.
         if is_hosts && self.cluster.book.owner(old).is_some() {
-            file.named.entry(place.field.to_string()).or_default().add(old, new);
+            file.named
+                .entry(place.field.to_string())
+                .or_default()
+                .add(old, new);
         } else {
             file.moves.add(old, new);
         }
-        let written = place.source.text.get(place.span.range()).unwrap_or_default();
+        let written = place
+            .source
+            .text
+            .get(place.span.range())
+            .unwrap_or_default();
         if written != old.to_string() && written.parse() == Ok(old) {
             file.spellings.insert((written.to_owned(), old));
         }
@@ -194,9 +262,14 @@ impl Sorter<'_> {
         let node = self.cluster.node(self.scanned[index]);
         let mut is_taken = false;
         for (kind, certificate) in &mut self.situation.machines[index].certificates {
-            if certificate_file(node, *kind).is_some_and(|file| Arc::ptr_eq(&file.place.source, &place.source)) {
-                let is_lacking = finding.rule.role == Some(Role::Certify) && !finding.other.is_empty();
-                certificate.lacks.extend(is_lacking.then(|| finding.other.clone()));
+            if certificate_file(node, *kind)
+                .is_some_and(|file| Arc::ptr_eq(&file.place.source, &place.source))
+            {
+                let is_lacking =
+                    finding.rule.role == Some(Role::Certify) && !finding.other.is_empty();
+                certificate
+                    .lacks
+                    .extend(is_lacking.then(|| finding.other.clone()));
                 is_taken |= is_lacking || certificate.missing || cure(finding).is_some();
             }
         }
@@ -204,19 +277,37 @@ impl Sorter<'_> {
     }
 
     fn take_object(&mut self, finding: &Finding, place: &Place) -> bool {
-        let (Some(object), Some((old, new))) = (place.object.as_deref(), cure(finding)) else { return false };
-        if object.starts_with("etcd member ") {
-            let machine = self.machine_at(finding).map(|index| &self.situation.machines[index]);
-            return machine.and_then(|machine| self.situation.member_on(machine)).is_some_and(Member::is_stale);
-        }
-        let map = object.strip_prefix("ConfigMap ").and_then(|name| name.split_once('/'));
-        let Some((_, name)) = map.filter(|(namespace, name)| steps::is_kubeadm_configmap(namespace, name)) else {
+        let (Some(object), Some((old, new))) = (place.object.as_deref(), cure(finding)) else {
             return false;
         };
-        if self.situation.kubeadm_machines().all(|machine| !machine.control_plane) {
+        if object.starts_with("etcd member ") {
+            let machine = self
+                .machine_at(finding)
+                .map(|index| &self.situation.machines[index]);
+            return machine
+                .and_then(|machine| self.situation.member_on(machine))
+                .is_some_and(Member::is_stale);
+        }
+        let map = object
+            .strip_prefix("ConfigMap ")
+            .and_then(|name| name.split_once('/'));
+        let Some((_, name)) =
+            map.filter(|(namespace, name)| steps::is_kubeadm_configmap(namespace, name))
+        else {
+            return false;
+        };
+        if self
+            .situation
+            .kubeadm_machines()
+            .all(|machine| !machine.control_plane)
+        {
             return false;
         }
-        self.situation.configmaps.entry(name.to_owned()).or_default().add(old, new);
+        self.situation
+            .configmaps
+            .entry(name.to_owned())
+            .or_default()
+            .add(old, new);
         if name != "kubeadm-config" {
             self.situation.endpoint_moves.add(old, new);
         }

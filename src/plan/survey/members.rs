@@ -9,24 +9,48 @@ use crate::plan::situation::{Member, Situation};
 
 pub(super) fn survey(cluster: &Cluster, situation: &mut Situation) {
     situation.knows_members = !cluster.etcd.members.is_empty();
-    situation.members = if situation.knows_members { stored(cluster) } else { presumed(cluster) };
+    situation.members = if situation.knows_members {
+        stored(cluster)
+    } else {
+        presumed(cluster)
+    };
     situation.members.sort_by(|a, b| a.name.cmp(&b.name));
     situation.half_restored = is_half_restored(cluster);
     situation.has_quorum = situation.knows_members && cluster.etcd.quorum == Some(Quorum::Kept);
 }
 
 fn copies(cluster: &Cluster) -> impl Iterator<Item = &Document> {
-    cluster.holdings().flat_map(|(_, holdings)| holdings.of_kind("EtcdMembers"))
+    cluster
+        .holdings()
+        .flat_map(|(_, holdings)| holdings.of_kind("EtcdMembers"))
 }
 
 /// A restore gives every member a new ID, so members whose lists share none can no longer talk to each other.
 fn is_half_restored(cluster: &Cluster) -> bool {
     let ids = |node: &Node| -> Option<Vec<String>> {
-        let list = node.holdings.of_kind("EtcdMembers").next().filter(|_| node.holdings.program("etcd").is_some())?;
-        Some(list.tree.get("members").items().iter().map(|member| member.get("ID").text().to_owned()).collect())
+        let list = node
+            .holdings
+            .of_kind("EtcdMembers")
+            .next()
+            .filter(|_| node.holdings.program("etcd").is_some())?;
+        Some(
+            list.tree
+                .get("members")
+                .items()
+                .iter()
+                .map(|member| member.get("ID").text().to_owned())
+                .collect(),
+        )
     };
-    let lists: Vec<_> = cluster.nodes.iter().filter_map(ids).filter(|ids| !ids.is_empty()).collect();
-    lists.iter().any(|list| list.iter().all(|id| !lists[0].contains(id)))
+    let lists: Vec<_> = cluster
+        .nodes
+        .iter()
+        .filter_map(ids)
+        .filter(|ids| !ids.is_empty())
+        .collect();
+    lists
+        .iter()
+        .any(|list| list.iter().all(|id| !lists[0].contains(id)))
 }
 
 fn stored(cluster: &Cluster) -> Vec<Member> {
@@ -36,26 +60,50 @@ fn stored(cluster: &Cluster) -> Vec<Member> {
         .collect();
     let urls: Vec<Url> = urls.into_iter().flat_map(Url::all_in).collect();
     // A learner has no vote, so one that is not at hand stands in nobody's way.
-    let counted = cluster.etcd.members.iter().filter(|member| !member.is_learner || member.node.is_some());
+    let counted = cluster
+        .etcd
+        .members
+        .iter()
+        .filter(|member| !member.is_learner || member.node.is_some());
     counted
         .map(|stored| {
-            let peers = stored.peers.iter().filter_map(|(host, _)| urls.iter().find(|url| url.host == *host).cloned());
+            let peers = stored
+                .peers
+                .iter()
+                .filter_map(|(host, _)| urls.iter().find(|url| url.host == *host).cloned());
             let node = stored.node.map(|id| cluster.node(id));
-            let name = node.and_then(|node| node.holdings.program("etcd")).map(|etcd| etcd.text("name"));
-            member(cluster, name.filter(|name| !name.is_empty()).unwrap_or(&stored.name), node, peers.collect())
+            let name = node
+                .and_then(|node| node.holdings.program("etcd"))
+                .map(|etcd| etcd.text("name"));
+            member(
+                cluster,
+                name.filter(|name| !name.is_empty()).unwrap_or(&stored.name),
+                node,
+                peers.collect(),
+            )
         })
         .collect()
 }
 
 /// Without etcd's data: the members that the manifests name, each stored at the address that its node had.
 fn presumed(cluster: &Cluster) -> Vec<Member> {
-    let running = || cluster.nodes.iter().filter_map(|node| Some((node, node.holdings.program("etcd")?)));
+    let running = || {
+        cluster
+            .nodes
+            .iter()
+            .filter_map(|node| Some((node, node.holdings.program("etcd")?)))
+    };
     let mut members = Vec::new();
     for (node, etcd) in running() {
         let mut urls = Url::all_in(etcd.text("initial-advertise-peer-urls"));
         for url in &mut urls {
-            let former = node.formers.iter().find(|former| former.now.map(Host::Ip).as_ref() == Some(&url.host));
-            former.into_iter().for_each(|former| url.host = Host::Ip(former.ip));
+            let former = node
+                .formers
+                .iter()
+                .find(|former| former.now.map(Host::Ip).as_ref() == Some(&url.host));
+            former
+                .into_iter()
+                .for_each(|former| url.host = Host::Ip(former.ip));
         }
         members.push(member(cluster, etcd.text("name"), Some(node), urls));
     }
@@ -71,15 +119,43 @@ fn presumed(cluster: &Cluster) -> Vec<Member> {
 fn member(cluster: &Cluster, name: &str, node: Option<&Node>, stored: Vec<Url>) -> Member {
     let moved = |ip: IpAddr| match node {
         Some(node) => node.former(ip)?.now,
-        None => cluster.former(ip).filter(|_| cluster.book.owner(ip).is_none())?.1.now,
+        None => {
+            cluster
+                .former(ip)
+                .filter(|_| cluster.book.owner(ip).is_none())?
+                .1
+                .now
+        }
     };
-    let repaired = |url: &Url| Url { host: url.host.ip().and_then(moved).map_or(url.host.clone(), Host::Ip), ..*url };
+    let repaired = |url: &Url| Url {
+        host: url
+            .host
+            .ip()
+            .and_then(moved)
+            .map_or(url.host.clone(), Host::Ip),
+        ..*url
+    };
     let wanted: Vec<Url> = stored.iter().map(repaired).collect();
     let etcd = node.and_then(|node| node.holdings.program("etcd"));
-    let advertised = etcd.map(|etcd| Url::all_in(etcd.text("advertise-client-urls"))).unwrap_or_default();
-    let advertised = advertised.iter().find(|url| url.host.ip().is_none_or(is_routable)).map(repaired);
-    let client = advertised.or_else(|| wanted.first().map(|peer| Url { port: 2379, ..peer.clone() }));
-    let list = |urls: &[Url]| urls.iter().map(Url::to_string).collect::<Vec<_>>().join(",");
+    let advertised = etcd
+        .map(|etcd| Url::all_in(etcd.text("advertise-client-urls")))
+        .unwrap_or_default();
+    let advertised = advertised
+        .iter()
+        .find(|url| url.host.ip().is_none_or(is_routable))
+        .map(repaired);
+    let client = advertised.or_else(|| {
+        wanted.first().map(|peer| Url {
+            port: 2379,
+            ..peer.clone()
+        })
+    });
+    let list = |urls: &[Url]| {
+        urls.iter()
+            .map(Url::to_string)
+            .collect::<Vec<_>>()
+            .join(",")
+    };
     Member {
         name: name.to_owned(),
         is_embedded: node.is_some_and(|node| node.machine.is_some() && !node.runs("kubeadm")),
@@ -102,7 +178,11 @@ impl Url {
     fn all_in(list: &str) -> Vec<Self> {
         let parse = |text: &str| {
             let mention = hosts_in(text).into_iter().next()?;
-            Some(Self { is_secure: !text.starts_with("http:"), host: mention.host, port: mention.port? })
+            Some(Self {
+                is_secure: !text.starts_with("http:"),
+                host: mention.host,
+                port: mention.port?,
+            })
         };
         list.split(',').filter_map(parse).collect()
     }

@@ -9,9 +9,13 @@ use crate::layout::{CertificateFile, Presence, Selected};
 use crate::plan::situation::{Certificate, CertificateKind, Etcd, Machine, Signing, Variety};
 
 pub(super) fn machine(cluster: &Cluster, node: &Node) -> Machine {
-    let node_ip = node.holdings.program("kubelet").and_then(|kubelet| kubelet.get("node-ip"));
-    let certificates =
-        CertificateKind::ALL.into_iter().filter_map(|kind| Some((kind, certificate(cluster, node, kind)?)));
+    let node_ip = node
+        .holdings
+        .program("kubelet")
+        .and_then(|kubelet| kubelet.get("node-ip"));
+    let certificates = CertificateKind::ALL
+        .into_iter()
+        .filter_map(|kind| Some((kind, certificate(cluster, node, kind)?)));
     let mut machine = Machine {
         name: node.name.to_string(),
         host: node.hostname().map(Into::into),
@@ -21,19 +25,27 @@ pub(super) fn machine(cluster: &Cluster, node: &Node) -> Machine {
         etcd: etcd(cluster, node),
         moves: moves_of(node).collect(),
         address: address(node, "kube-apiserver", "advertise-address"),
-        node_ip_files: node_ip.iter().map(|setting| setting.source.local.clone()).collect(),
+        node_ip_files: node_ip
+            .iter()
+            .map(|setting| setting.source.local.clone())
+            .collect(),
         certificates: certificates.collect(),
         ..Machine::default()
     };
     let mut absent = node.machine.iter().flat_map(|machine| &machine.absent);
     machine.external_ca = absent.any(|(place, _)| {
-        machine.certificates.values().any(|certificate| certificate.signing.authority_key() == place.source.local)
+        machine
+            .certificates
+            .values()
+            .any(|certificate| certificate.signing.authority_key() == place.source.local)
     });
     machine
 }
 
 fn variety(node: &Node) -> Variety {
-    let Some(machine) = node.machine.as_ref().filter(|machine| !machine.is_loose) else { return Variety::Loose };
+    let Some(machine) = node.machine.as_ref().filter(|machine| !machine.is_loose) else {
+        return Variety::Loose;
+    };
     match machine.layouts.first().map(String::as_str) {
         Some("kubeadm") => Variety::Kubeadm,
         Some(name) if node.runs("kubeadm") => Variety::OnKubeadm(name.to_owned()),
@@ -44,18 +56,33 @@ fn variety(node: &Node) -> Variety {
 
 /// The node's own address in a setting, as it will be after the repair.
 fn address(node: &Node, program: &str, setting: &str) -> Option<IpAddr> {
-    let hosts = node.holdings.program(program).map(|program| program.hosts(setting)).unwrap_or_default();
-    let set = hosts.iter().filter_map(|host| node.after_repair(host)?.ip()).find(|ip| is_routable(*ip));
-    set.or_else(|| moves_of(node).map(|(_, new)| new).next()).or_else(|| Some(node.own_addresses().next()?.ip))
+    let hosts = node
+        .holdings
+        .program(program)
+        .map(|program| program.hosts(setting))
+        .unwrap_or_default();
+    let set = hosts
+        .iter()
+        .filter_map(|host| node.after_repair(host)?.ip())
+        .find(|ip| is_routable(*ip));
+    set.or_else(|| moves_of(node).map(|(_, new)| new).next())
+        .or_else(|| Some(node.own_addresses().next()?.ip))
 }
 
 fn etcd(cluster: &Cluster, node: &Node) -> Option<Etcd> {
-    let program = node.holdings.program("etcd").filter(|program| program.pod.is_some())?;
+    let program = node
+        .holdings
+        .program("etcd")
+        .filter(|program| program.pod.is_some())?;
     let stored = node.holdings.of_kind("EtcdMembers").next();
     Some(Etcd {
         name: program.text("name").to_owned(),
         data_dir: program.host_path(program.text("data-dir")),
-        down: cluster.etcd.down.iter().any(|id| std::ptr::eq(cluster.node(*id), node)),
+        down: cluster
+            .etcd
+            .down
+            .iter()
+            .any(|id| std::ptr::eq(cluster.node(*id), node)),
         revision: stored.and_then(|members| members.tree.get("revision").text().parse().ok()),
     })
 }
@@ -63,9 +90,15 @@ fn etcd(cluster: &Cluster, node: &Node) -> Option<Etcd> {
 /// The program that serves with a certificate, and its settings for the certificate, the key and the authority.
 fn settings(kind: CertificateKind) -> (&'static str, [&'static str; 3]) {
     match kind {
-        CertificateKind::ApiServer => ("kube-apiserver", ["tls-cert-file", "tls-private-key-file", "client-ca-file"]),
+        CertificateKind::ApiServer => (
+            "kube-apiserver",
+            ["tls-cert-file", "tls-private-key-file", "client-ca-file"],
+        ),
         CertificateKind::EtcdServer => ("etcd", ["cert-file", "key-file", "trusted-ca-file"]),
-        CertificateKind::EtcdPeer => ("etcd", ["peer-cert-file", "peer-key-file", "peer-trusted-ca-file"]),
+        CertificateKind::EtcdPeer => (
+            "etcd",
+            ["peer-cert-file", "peer-key-file", "peer-trusted-ca-file"],
+        ),
     }
 }
 
@@ -77,7 +110,8 @@ pub(super) fn certificate_file(node: &Node, kind: CertificateKind) -> Option<&Ce
 fn certificate(cluster: &Cluster, node: &Node, kind: CertificateKind) -> Option<Certificate> {
     let (name, names) = settings(kind);
     let (program, file) = (node.holdings.program(name)?, certificate_file(node, kind)?);
-    let [certificate, key, authority] = names.map(|setting| program.host_path(program.text(setting)));
+    let [certificate, key, authority] =
+        names.map(|setting| program.host_path(program.text(setting)));
     let missing = file.presence == Presence::Absent;
     let own = match kind {
         CertificateKind::ApiServer => "advertise-address",
@@ -85,10 +119,23 @@ fn certificate(cluster: &Cluster, node: &Node, kind: CertificateKind) -> Option<
         CertificateKind::EtcdPeer => "initial-advertise-peer-urls",
     };
     Some(Certificate {
-        signing: Signing { certificate, key, authority },
+        signing: Signing {
+            certificate,
+            key,
+            authority,
+        },
         address: address(node, name, own),
-        sans: file.certificate.iter().flat_map(|found| &found.names).map(ToString::to_string).collect(),
-        lacks: if missing { configured_sans(cluster, node, kind) } else { Vec::new() },
+        sans: file
+            .certificate
+            .iter()
+            .flat_map(|found| &found.names)
+            .map(ToString::to_string)
+            .collect(),
+        lacks: if missing {
+            configured_sans(cluster, node, kind)
+        } else {
+            Vec::new()
+        },
         missing,
     })
 }
@@ -100,12 +147,25 @@ fn configured_sans(cluster: &Cluster, node: &Node, kind: CertificateKind) -> Vec
         CertificateKind::EtcdServer => &["etcd.local.serverCertSANs[]"],
         CertificateKind::EtcdPeer => &["etcd.local.peerCertSANs[]"],
     };
-    let stored = cluster.config_map("kubeadm-config").map(|map| (map, "data.ClusterConfiguration."));
-    let files = node.holdings.of_kind("ClusterConfiguration").map(|file| (file, ""));
+    let stored = cluster
+        .config_map("kubeadm-config")
+        .map(|map| (map, "data.ClusterConfiguration."));
+    let files = node
+        .holdings
+        .of_kind("ClusterConfiguration")
+        .map(|file| (file, ""));
     let mut hosts: Vec<Host> = Vec::new();
     for (document, prefix) in stored.into_iter().chain(files) {
-        let mut take = |value: Selected| hosts.extend(value.hosts().into_iter().map(|(mention, _)| mention.host));
-        fields.iter().for_each(|field| document.each(&format!("{prefix}{field}"), &mut take));
+        let mut take = |value: Selected| {
+            hosts.extend(value.hosts().into_iter().map(|(mention, _)| mention.host))
+        };
+        fields
+            .iter()
+            .for_each(|field| document.each(&format!("{prefix}{field}"), &mut take));
     }
-    hosts.iter().filter_map(|host| node.after_repair(host)).map(|host| host.to_string()).collect()
+    hosts
+        .iter()
+        .filter_map(|host| node.after_repair(host))
+        .map(|host| host.to_string())
+        .collect()
 }

@@ -9,12 +9,24 @@ use crate::rules::{Finding, Need, Rule, State};
 /// The rule's matches select the names that the script's file gives the new certificate.
 pub(super) fn reissue<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
-    let Some(repair) = node.machine.as_ref().and_then(|machine| machine.boot_repair.as_ref()) else { return };
+    let Some(repair) = node
+        .machine
+        .as_ref()
+        .and_then(|machine| machine.boot_repair.as_ref())
+    else {
+        return;
+    };
     if repair.is_assumed {
         inquiry.need(rule, Need::BootScript);
     }
-    let Some(certificate) = repair.reissues.as_ref().filter(|_| node.is_control_plane) else { return };
-    let state = if node.will_repair_at_boot() && !repair.is_assumed { State::Broken } else { State::Fragile };
+    let Some(certificate) = repair.reissues.as_ref().filter(|_| node.is_control_plane) else {
+        return;
+    };
+    let state = if node.will_repair_at_boot() && !repair.is_assumed {
+        State::Broken
+    } else {
+        State::Fragile
+    };
     let finding = Finding::new(rule, state, Some(id), repair.needs.clone()).against(certificate);
     if repair.has_needed != Presence::Present {
         if repair.has_needed == Presence::Absent {
@@ -30,17 +42,24 @@ pub(super) fn reissue<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: Nod
     });
     let is_kept = |host: &Host| match host {
         Host::Ip(ip) if !ip.is_loopback() => true,
-        _ => kept.iter().any(|name| name.certifies(host)) || host.to_string().starts_with("kubernetes"),
+        _ => {
+            kept.iter().any(|name| name.certifies(host))
+                || host.to_string().starts_with("kubernetes")
+        }
     };
-    let dials = cluster
-        .api
-        .dials
-        .iter()
-        .take(256)
-        .filter(|dial| dial.holder.is_none_or(|holder| holder == id) && dial.client != "kubectl");
-    if let Some((dial, host)) =
-        dials.filter_map(|dial| Some((dial, dial.expects.as_ref()?))).find(|(_, host)| !is_kept(host))
+    let dials =
+        cluster.api.dials.iter().take(256).filter(|dial| {
+            dial.holder.is_none_or(|holder| holder == id) && dial.client != "kubectl"
+        });
+    if let Some((dial, host)) = dials
+        .filter_map(|dial| Some((dial, dial.expects.as_ref()?)))
+        .find(|(_, host)| !is_kept(host))
     {
-        inquiry.report(finding.about(host.clone()).in_case("lacks").citing([dial.place.clone()]));
+        inquiry.report(
+            finding
+                .about(host.clone())
+                .in_case("lacks")
+                .citing([dial.place.clone()]),
+        );
     }
 }

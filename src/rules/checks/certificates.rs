@@ -35,7 +35,9 @@ pub(super) fn compare<'r>(
         }
         return Vec::new();
     };
-    let finding = |state, host: &Host| Finding::new(rule, state, Some(id), file.place.clone()).about(host.clone());
+    let finding = |state, host: &Host| {
+        Finding::new(rule, state, Some(id), file.place.clone()).about(host.clone())
+    };
     let was_own = |host: &Host| {
         own_standing(cluster, Role::Certify, id, host)
             .stale()
@@ -47,28 +49,41 @@ pub(super) fn compare<'r>(
         if wanted[..index].iter().any(|earlier| earlier.host == *host) {
             continue;
         }
-        let replaced = certificate
-            .names
-            .iter()
-            .find(|name| former(name).is_some_and(|stale| stale.current.map(Host::Ip).as_ref() == Some(host)));
+        let replaced = certificate.names.iter().find(|name| {
+            former(name).is_some_and(|stale| stale.current.map(Host::Ip).as_ref() == Some(host))
+        });
         let judged = match replaced {
             _ if certificate.covers(host) && !host.ip().is_some_and(is_routable) => continue,
             _ if certificate.covers(host) => finding(State::Fragile, host),
-            Some(old) => Finding { stale: former(old), ..finding(State::Broken, old).against(host) },
+            Some(old) => Finding {
+                stale: former(old),
+                ..finding(State::Broken, old).against(host)
+            },
             None => finding(State::Broken, host).against(host).in_case("lacks"),
         };
         found.push(Finding { when, ..judged }.citing(by.clone()));
     }
     for name in &certificate.names {
-        let Some(ip) = name.ip().filter(|ip| !cluster.is_unremarkable(*ip)) else { continue };
+        let Some(ip) = name.ip().filter(|ip| !cluster.is_unremarkable(*ip)) else {
+            continue;
+        };
         if found.iter().any(|finding| finding.ip() == Some(ip)) {
             continue;
         } else if let Some(stale) = former(name) {
             // With several new addresses the right one is unknown, but a certificate that names none of them is wrong.
-            let names_none = !node.own_addresses().any(|address| certificate.covers(&Host::Ip(address.ip)));
+            let names_none = !node
+                .own_addresses()
+                .any(|address| certificate.covers(&Host::Ip(address.ip)));
             let is_dialled = node.advertised.contains(&ip) && stale.current.is_none();
-            let state = if names_none && is_dialled { State::Broken } else { State::Harmless };
-            found.push(Finding { stale: Some(stale), ..finding(state, name) });
+            let state = if names_none && is_dialled {
+                State::Broken
+            } else {
+                State::Harmless
+            };
+            found.push(Finding {
+                stale: Some(stale),
+                ..finding(state, name)
+            });
         } else if wanted.is_empty() {
             found.push(finding(State::Fragile, name));
         } else if node.has(ip) {
@@ -81,10 +96,18 @@ pub(super) fn compare<'r>(
 /// kubeadm dials each member at its advertised URL, and an API server at its `--etcd-servers`.
 pub(super) fn etcd_server<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
-    let Some(file) = node.holdings.certificate("etcd", "cert-file") else { return };
+    let Some(file) = node.holdings.certificate("etcd", "cert-file") else {
+        return;
+    };
     let hosts = |program: &str, setting: &'static str| {
-        let settings = node.holdings.program(program).into_iter().flat_map(move |program| program.all(setting));
-        settings.flat_map(|setting| setting.selected().hosts()).map(|(mention, place)| (mention.host, place))
+        let settings = node
+            .holdings
+            .program(program)
+            .into_iter()
+            .flat_map(move |program| program.all(setting));
+        settings
+            .flat_map(|setting| setting.selected().hosts())
+            .map(|(mention, place)| (mention.host, place))
     };
     let repaired = |host: &Host| own_standing(cluster, Role::Advertise, id, host).repaired(host);
     let advertised: Vec<(Host, Place)> = hosts("etcd", "advertise-client-urls").collect();
@@ -96,26 +119,55 @@ pub(super) fn etcd_server<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id:
     };
     let by_api = hosts("kube-apiserver", "etcd-servers").filter(|(host, _)| is_this_member(host));
     let by_api = by_api.map(|(host, place)| (host, place, EVERY_EVENT));
-    let by_kubeadm = advertised.iter().cloned().map(|(host, place)| (host, place, &rule.when[..]));
-    let wanted = by_api.chain(by_kubeadm).filter(|(host, ..)| !host.ip().is_some_and(|ip| ip.is_unspecified()));
+    let by_kubeadm = advertised
+        .iter()
+        .cloned()
+        .map(|(host, place)| (host, place, &rule.when[..]));
+    let wanted = by_api
+        .chain(by_kubeadm)
+        .filter(|(host, ..)| !host.ip().is_some_and(|ip| ip.is_unspecified()));
     let wanted: Vec<Wanted> = wanted
-        .filter_map(|(host, place, when)| Some(Wanted { host: repaired(&host)?, by: Some(place), when }))
+        .filter_map(|(host, place, when)| {
+            Some(Wanted {
+                host: repaired(&host)?,
+                by: Some(place),
+                when,
+            })
+        })
         .collect();
-    compare(inquiry, rule, id, file, &wanted).into_iter().for_each(|finding| inquiry.report(finding));
+    compare(inquiry, rule, id, file, &wanted)
+        .into_iter()
+        .for_each(|finding| inquiry.report(finding));
 }
 
 /// Only other members check it, so a lone member's matters no earlier than at a join.
 pub(super) fn etcd_peer<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let cluster = inquiry.cluster;
-    let Some(file) = cluster.node(id).holdings.certificate("etcd", "peer-cert-file") else { return };
+    let Some(file) = cluster
+        .node(id)
+        .holdings
+        .certificate("etcd", "peer-cert-file")
+    else {
+        return;
+    };
     let repaired = |host: Host| own_standing(cluster, Role::Advertise, id, &host).repaired(&host);
     let wanted = cluster.peer_hosts(id).into_iter().filter_map(repaired);
-    let wanted: Vec<Wanted> = wanted.map(|host| Wanted { host, by: None, when: &rule.when }).collect();
+    let wanted: Vec<Wanted> = wanted
+        .map(|host| Wanted {
+            host,
+            by: None,
+            when: &rule.when,
+        })
+        .collect();
     for mut finding in compare(inquiry, rule, id, file, &wanted) {
         if !cluster.etcd.is_shared() {
             finding.when = &[When::Join];
             if finding.state == State::Broken {
-                finding.restate(if cluster.etcd.size.is_some() { State::Harmless } else { State::Fragile });
+                finding.restate(if cluster.etcd.size.is_some() {
+                    State::Harmless
+                } else {
+                    State::Fragile
+                });
                 finding.case = "alone";
                 if cluster.etcd.size.is_none() {
                     inquiry.need(rule, Need::Members);
@@ -130,14 +182,24 @@ pub(super) fn etcd_peer<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: N
 pub(super) fn missing_file<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let node = inquiry.cluster.node(id);
     let Some(machine) = &node.machine else { return };
-    let certificates = node.holdings.certificates.iter().filter(|file| file.presence == Presence::Absent);
+    let certificates = node
+        .holdings
+        .certificates
+        .iter()
+        .filter(|file| file.presence == Presence::Absent);
     let certificates = certificates.filter_map(|file| Some((&file.place, file.named_at.clone()?)));
-    let others = machine.absent.iter().filter_map(|(file, setting)| Some((file, setting.as_ref()?.place())));
+    let others = machine
+        .absent
+        .iter()
+        .filter_map(|(file, setting)| Some((file, setting.as_ref()?.place())));
     for (file, named_at) in certificates.chain(others) {
         let mut is_selected = false;
-        rule.each(&node.holdings, &mut |value| is_selected |= value.place().identity() == named_at.identity());
+        rule.each(&node.holdings, &mut |value| {
+            is_selected |= value.place().identity() == named_at.identity()
+        });
         if is_selected {
-            let finding = Finding::new(rule, State::Broken, Some(id), file.clone()).against(&named_at.field);
+            let finding =
+                Finding::new(rule, State::Broken, Some(id), file.clone()).against(&named_at.field);
             inquiry.report(finding.citing([named_at]));
         }
     }

@@ -12,7 +12,10 @@ use crate::rules::{Need, Rule};
 pub(super) fn peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let cluster = inquiry.cluster;
     for member in &cluster.etcd.members {
-        member.peers.iter().for_each(|(host, places)| judge(inquiry, rule, member.node, host, places));
+        member
+            .peers
+            .iter()
+            .for_each(|(host, places)| judge(inquiry, rule, member.node, host, places));
     }
     if !cluster.etcd.members.is_empty() {
         return;
@@ -24,23 +27,39 @@ pub(super) fn peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         let mut found = Vec::new();
         rule.each(&node.holdings, &mut |value| found.extend(value.hosts()));
         if let Some(object) = cluster.object_of(node) {
-            rule.selectors
-                .iter()
-                .for_each(|selector| selector.each_in(object, &mut |value| found.extend(value.hosts())));
+            rule.selectors.iter().for_each(|selector| {
+                selector.each_in(object, &mut |value| found.extend(value.hosts()))
+            });
         }
-        found.into_iter().for_each(|(mention, place)| judge(inquiry, rule, Some(id), &mention.host, &[place]));
+        found
+            .into_iter()
+            .for_each(|(mention, place)| judge(inquiry, rule, Some(id), &mention.host, &[place]));
     }
 }
 
-fn judge<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, holder: Option<NodeId>, host: &Host, places: &[Place]) {
+fn judge<'r>(
+    inquiry: &mut Inquiry<'_, 'r>,
+    rule: &'r Rule,
+    holder: Option<NodeId>,
+    host: &Host,
+    places: &[Place],
+) {
     let cluster = inquiry.cluster;
-    let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first()) else { return };
+    let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first()) else {
+        return;
+    };
     let is_exact = cluster.etcd.is_exact && !cluster.etcd.members.is_empty();
     let mut standing = stored_standing(cluster, holder, ip, Need::Datastore);
-    let configured = holder.and_then(|id| configured(cluster, rule, id)).filter(|(other, _)| other != host);
+    let configured = holder
+        .and_then(|id| configured(cluster, rule, id))
+        .filter(|(other, _)| other != host);
     let differs = configured.filter(|_| is_exact && standing.stale().is_none());
     if let Some((other, _)) = &differs {
-        standing = Standing::Stale(Stale { why: Why::Differs, owner: holder, current: other.ip() });
+        standing = Standing::Stale(Stale {
+            why: Why::Differs,
+            owner: holder,
+            current: other.ip(),
+        });
     }
     let mut finding = inquiry.pin(rule, holder, host.clone(), first.clone(), standing);
     finding.locations = places.to_vec();
@@ -54,9 +73,13 @@ fn judge<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, holder: Option<NodeI
 fn configured(cluster: &Cluster, rule: &Rule, id: NodeId) -> Option<(Host, Place)> {
     let mut found = Vec::new();
     for selector in &rule.running_values {
-        selector.each(&cluster.node(id).holdings, &mut |value| found.extend(value.addresses()));
+        selector.each(&cluster.node(id).holdings, &mut |value| {
+            found.extend(value.addresses())
+        });
     }
     let (mention, place) = found.into_iter().next()?;
-    let is_stale = own_standing(cluster, Role::Bind, id, &mention.host).stale().is_some();
+    let is_stale = own_standing(cluster, Role::Bind, id, &mention.host)
+        .stale()
+        .is_some();
     (!is_stale && mention.host.ip().is_some_and(is_routable)).then_some((mention.host, place))
 }

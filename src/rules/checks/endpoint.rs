@@ -15,13 +15,42 @@ fn is_config_map(dial: &Dial) -> bool {
 
 /// The host that kubeadm would write into the ConfigMaps: the stored endpoint, or else the lone server's address.
 fn reference(cluster: &Cluster) -> Option<(Host, Place)> {
-    let is_stored = |place: &Place| place.object.as_deref().is_some_and(|object| object.starts_with("ConfigMap "));
-    let stored = cluster.api.endpoints.iter().take(16).find(|(_, place)| is_stored(place)).cloned();
+    let is_stored = |place: &Place| {
+        place
+            .object
+            .as_deref()
+            .is_some_and(|object| object.starts_with("ConfigMap "))
+    };
+    let stored = cluster
+        .api
+        .endpoints
+        .iter()
+        .take(16)
+        .find(|(_, place)| is_stored(place))
+        .cloned();
     stored.or_else(|| {
-        let server = cluster.node(*cluster.api.servers.first().filter(|_| cluster.api.servers.len() == 1)?);
-        let administrator = cluster.api.dials.iter().take(64).find(|dial| dial.client == "kubeadm");
-        let advertised =
-            || server.holdings.program("kube-apiserver")?.get("advertise-address")?.selected().hosts().pop();
+        let server = cluster.node(
+            *cluster
+                .api
+                .servers
+                .first()
+                .filter(|_| cluster.api.servers.len() == 1)?,
+        );
+        let administrator = cluster
+            .api
+            .dials
+            .iter()
+            .take(64)
+            .find(|dial| dial.client == "kubeadm");
+        let advertised = || {
+            server
+                .holdings
+                .program("kube-apiserver")?
+                .get("advertise-address")?
+                .selected()
+                .hosts()
+                .pop()
+        };
         let advertised = || advertised().filter(|_| cluster.config_map("kubeadm-config").is_some());
         administrator
             .map(|dial| (dial.host.clone(), dial.place.clone()))
@@ -31,26 +60,61 @@ fn reference(cluster: &Cluster) -> Option<(Host, Place)> {
 
 /// Whether a ConfigMap holds a name that the servers no longer answer to, while the rest of the cluster uses another.
 pub(super) fn is_misdirected(cluster: &Cluster, dial: &Dial) -> bool {
-    let is_refused =
-        is_config_map(dial) && dial.host.ip().is_none() && !dial.host.is_loopback() && cluster.api.refuses(&dial.host);
-    is_refused && reference(cluster).is_some_and(|(host, _)| host != dial.host && !cluster.api.refuses(&host))
+    let is_refused = is_config_map(dial)
+        && dial.host.ip().is_none()
+        && !dial.host.is_loopback()
+        && cluster.api.refuses(&dial.host);
+    is_refused
+        && reference(cluster)
+            .is_some_and(|(host, _)| host != dial.host && !cluster.api.refuses(&host))
 }
 
 pub(super) fn agreement<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let cluster = inquiry.cluster;
-    let dials: Vec<&Dial> = cluster.api.dials.iter().filter(|dial| is_config_map(dial)).collect();
-    let first = || dials.first().map(|dial| (dial.host.clone(), dial.place.clone()));
-    let Some((expected, evidence)) = reference(cluster).or_else(first) else { return };
+    let dials: Vec<&Dial> = cluster
+        .api
+        .dials
+        .iter()
+        .filter(|dial| is_config_map(dial))
+        .collect();
+    let first = || {
+        dials
+            .first()
+            .map(|dial| (dial.host.clone(), dial.place.clone()))
+    };
+    let Some((expected, evidence)) = reference(cluster).or_else(first) else {
+        return;
+    };
     // A stale address has a finding of its own, and a proxy on each node is a layout of its own.
     let is_exempt = |host: &Host| {
-        let is_stale = |ip| standing(cluster, Role::Dial, Subject::Api, None, ip).stale().is_some();
+        let is_stale = |ip| {
+            standing(cluster, Role::Dial, Subject::Api, None, ip)
+                .stale()
+                .is_some()
+        };
         host.is_loopback() || host.ip().is_some_and(is_stale)
     };
-    for dial in dials.iter().filter(|dial| dial.host != expected && !is_exempt(&dial.host) && !is_exempt(&expected)) {
-        let state = if is_misdirected(cluster, dial) { State::Broken } else { State::Fragile };
-        let when: &[When] = if dial.client == "cluster-info" { &[When::Join] } else { &rule.when };
-        let finding = Finding::new(rule, state, None, dial.place.clone()).about(dial.host.clone()).against(&expected);
-        inquiry.report(Finding { when, ..finding.citing([evidence.clone()]) });
+    for dial in dials
+        .iter()
+        .filter(|dial| dial.host != expected && !is_exempt(&dial.host) && !is_exempt(&expected))
+    {
+        let state = if is_misdirected(cluster, dial) {
+            State::Broken
+        } else {
+            State::Fragile
+        };
+        let when: &[When] = if dial.client == "cluster-info" {
+            &[When::Join]
+        } else {
+            &rule.when
+        };
+        let finding = Finding::new(rule, state, None, dial.place.clone())
+            .about(dial.host.clone())
+            .against(&expected);
+        inquiry.report(Finding {
+            when,
+            ..finding.citing([evidence.clone()])
+        });
     }
 }
 
@@ -59,37 +123,64 @@ pub(super) fn unset<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let cluster = inquiry.cluster;
     let without_endpoint = |document: &Document, prefix: &str| {
         let (mut place, mut is_set) = (None, false);
-        document.each(&format!("{prefix}kind"), &mut |kind| place = Some(kind.place()));
-        document
-            .each(&format!("{prefix}controlPlaneEndpoint"), &mut |endpoint| is_set |= !endpoint.scalar.text.is_empty());
-        place.filter(|_| !is_set).map(|place| Place { field: "controlPlaneEndpoint".into(), ..place })
+        document.each(&format!("{prefix}kind"), &mut |kind| {
+            place = Some(kind.place())
+        });
+        document.each(&format!("{prefix}controlPlaneEndpoint"), &mut |endpoint| {
+            is_set |= !endpoint.scalar.text.is_empty()
+        });
+        place.filter(|_| !is_set).map(|place| Place {
+            field: "controlPlaneEndpoint".into(),
+            ..place
+        })
     };
-    let administrator = cluster.api.dials.iter().find(|dial| dial.client == "kubeadm");
+    let administrator = cluster
+        .api
+        .dials
+        .iter()
+        .find(|dial| dial.client == "kubeadm");
     let is_own = |dial: &&Dial| {
         let node = dial.holder.map(|id| cluster.node(id));
-        node.zip(dial.host.ip()).is_some_and(|(node, ip)| node.advertised.contains(&ip) || node.former(ip).is_some())
+        node.zip(dial.host.ip())
+            .is_some_and(|(node, ip)| node.advertised.contains(&ip) || node.former(ip).is_some())
     };
     let files = || {
-        cluster
-            .holdings()
-            .flat_map(|(holder, holdings)| holdings.of_kind("ClusterConfiguration").map(move |file| (holder, file)))
+        cluster.holdings().flat_map(|(holder, holdings)| {
+            holdings
+                .of_kind("ClusterConfiguration")
+                .map(move |file| (holder, file))
+        })
     };
     let found: Vec<_> = match cluster.config_map("kubeadm-config") {
-        Some(map) => {
-            without_endpoint(map, "data.ClusterConfiguration.").map(|place| (None, place)).into_iter().collect()
-        }
+        Some(map) => without_endpoint(map, "data.ClusterConfiguration.")
+            .map(|place| (None, place))
+            .into_iter()
+            .collect(),
         None if administrator.is_some_and(|dial| !is_own(&dial)) => return,
-        None if files().next().is_some() => {
-            files().filter_map(|(holder, file)| Some((holder, without_endpoint(file, "")?))).collect()
-        }
-        None => administrator.map(|dial| (dial.holder, dial.place.clone())).into_iter().collect(),
+        None if files().next().is_some() => files()
+            .filter_map(|(holder, file)| Some((holder, without_endpoint(file, "")?)))
+            .collect(),
+        None => administrator
+            .map(|dial| (dial.holder, dial.place.clone()))
+            .into_iter()
+            .collect(),
     };
     let server = cluster.api.servers.first().map(|id| cluster.node(*id));
-    let address = server.and_then(|server| server.after_repair(&Host::Ip(*server.advertised.first()?))?.ip());
-    let level =
-        if address.is_some_and(|ip| cluster.stability(ip, None).0.is_stable()) { Level::Note } else { Level::Warning };
+    let address = server.and_then(|server| {
+        server
+            .after_repair(&Host::Ip(*server.advertised.first()?))?
+            .ip()
+    });
+    let level = if address.is_some_and(|ip| cluster.stability(ip, None).0.is_stable()) {
+        Level::Note
+    } else {
+        Level::Warning
+    };
     for (holder, place) in found {
-        inquiry.report(Finding { level, ..Finding::new(rule, State::Fragile, holder, place) });
+        inquiry.report(Finding {
+            level,
+            ..Finding::new(rule, State::Fragile, holder, place)
+        });
     }
 }
 
@@ -99,15 +190,22 @@ pub(super) fn shared_arguments<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule
     let servers = &cluster.api.servers;
     for (holder, holdings) in cluster.holdings() {
         rule.each(holdings, &mut |value| {
-            let is_stored = value.document.is_some_and(|document| document.kind == "ConfigMap");
+            let is_stored = value
+                .document
+                .is_some_and(|document| document.kind == "ConfigMap");
             for (mention, place) in value.addresses() {
-                let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else { continue };
+                let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else {
+                    continue;
+                };
                 let standing = match servers[..] {
-                    [only] if cluster.api.knows_all_servers => own_standing(cluster, Role::Record, only, &mention.host),
+                    [only] if cluster.api.knows_all_servers => {
+                        own_standing(cluster, Role::Record, only, &mention.host)
+                    }
                     _ => abandoned(cluster, ip),
                 };
                 let mut finding = inquiry.pin(rule, holder, mention.host, place, standing);
-                if finding.stale.is_none() && servers.len() > 1 && cluster.book.owner(ip).is_some() {
+                if finding.stale.is_none() && servers.len() > 1 && cluster.book.owner(ip).is_some()
+                {
                     finding.restate(State::Broken);
                     finding = finding.in_case("several").against(servers.len());
                 } else if servers.is_empty() {

@@ -14,21 +14,41 @@ fn first_list(selectors: &[Selector], holdings: &Holdings) -> Vec<(IpAddr, Place
     let list = |selector: &Selector| {
         let mut found = Vec::new();
         selector.each(holdings, &mut |value| found.extend(value.addresses()));
-        found.into_iter().filter_map(|(mention, place)| Some((mention.host.ip()?, place))).take(16).collect::<Vec<_>>()
+        found
+            .into_iter()
+            .filter_map(|(mention, place)| Some((mention.host.ip()?, place)))
+            .take(16)
+            .collect::<Vec<_>>()
     };
-    selectors.iter().map(list).find(|list| !list.is_empty()).unwrap_or_default()
+    selectors
+        .iter()
+        .map(list)
+        .find(|list| !list.is_empty())
+        .unwrap_or_default()
 }
 
-fn mismatch<'r>(rule: &'r Rule, id: NodeId, address: &(IpAddr, Place), range: &(IpAddr, Place)) -> Finding<'r> {
+fn mismatch<'r>(
+    rule: &'r Rule,
+    id: NodeId,
+    address: &(IpAddr, Place),
+    range: &(IpAddr, Place),
+) -> Finding<'r> {
     let family = if range.0.is_ipv4() { "IPv4" } else { "IPv6" };
-    let finding = Finding::new(rule, State::Broken, Some(id), address.1.clone()).about(Host::Ip(address.0));
-    Finding { detail: range.1.field.to_string(), ..finding.against(family).citing([range.1.clone()]) }
+    let finding =
+        Finding::new(rule, State::Broken, Some(id), address.1.clone()).about(Host::Ip(address.0));
+    Finding {
+        detail: range.1.field.to_string(),
+        ..finding.against(family).citing([range.1.clone()])
+    }
 }
 
 /// The first address must be of the first range's family.
 pub(super) fn order<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let holdings = &inquiry.cluster.node(id).holdings;
-    let (addresses, ranges) = (first_list(&rule.selectors, holdings), first_list(&rule.running_values, holdings));
+    let (addresses, ranges) = (
+        first_list(&rule.selectors, holdings),
+        first_list(&rule.running_values, holdings),
+    );
     if let Some((address, range)) = addresses.first().zip(ranges.first())
         && address.0.is_ipv4() != range.0.is_ipv4()
         && !address.0.is_unspecified()
@@ -41,13 +61,17 @@ pub(super) fn order<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeI
 pub(super) fn coverage<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let cluster = inquiry.cluster;
     let addresses = first_list(&rule.selectors, &cluster.node(id).holdings);
-    let Some(first) = addresses.first() else { return };
+    let Some(first) = addresses.first() else {
+        return;
+    };
     let sources = std::iter::once(&id).chain(cluster.api.servers.first());
     let mut lists = sources.map(|id| first_list(&rule.running_values, &cluster.node(*id).holdings));
     let ranges = lists.find(|ranges| !ranges.is_empty()).unwrap_or_default();
-    if let Some(range) =
-        ranges.iter().find(|(range, _)| addresses.iter().all(|(ip, _)| ip.is_ipv4() != range.is_ipv4()))
-    {
+    if let Some(range) = ranges.iter().find(|(range, _)| {
+        addresses
+            .iter()
+            .all(|(ip, _)| ip.is_ipv4() != range.is_ipv4())
+    }) {
         inquiry.report(mismatch(rule, id, first, range));
     }
 }

@@ -8,21 +8,36 @@ use crate::rules::{Finding, Rule, State};
 pub(super) fn hosts<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let node = inquiry.cluster.node(id);
     // In a repository such a value may be a placeholder, and a hidden manifest does not run.
-    let Some(machine) = node.machine.as_ref().filter(|machine| !machine.is_loose) else { return };
+    let Some(machine) = node.machine.as_ref().filter(|machine| !machine.is_loose) else {
+        return;
+    };
     rule.each(&node.holdings, &mut |value| {
         let text = value.scalar.text.trim();
         // A program's settings may hold variables. Nothing expands those in a kubeconfig.
         let has_variable = value.document.is_none() && text.contains(['$', '%', '{']);
-        if has_variable || machine.is_shadowed(value.source) || text.is_empty() && value.document.is_none() {
+        if has_variable
+            || machine.is_shadowed(value.source)
+            || text.is_empty() && value.document.is_none()
+        {
             return;
         }
-        let finding = |place| Finding::new(rule, rule.if_stale.unwrap_or(State::Broken), Some(id), place);
-        let is_malformed = |item: &str| !item.trim().starts_with("unix") && hosts_in(item).is_empty();
+        let finding = |place| {
+            Finding::new(
+                rule,
+                rule.if_stale.unwrap_or(State::Broken),
+                Some(id),
+                place,
+            )
+        };
+        let is_malformed =
+            |item: &str| !item.trim().starts_with("unix") && hosts_in(item).is_empty();
         if text.trim_end_matches(',').split(',').any(is_malformed) {
             return inquiry.report(finding(value.place()).in_case("malformed"));
         }
-        let mut names =
-            value.hosts().into_iter().filter(|(mention, _)| mention.host.ip().is_none() && !mention.host.is_loopback());
+        let mut names = value
+            .hosts()
+            .into_iter()
+            .filter(|(mention, _)| mention.host.ip().is_none() && !mention.host.is_loopback());
         if let Some((name, place)) = names.next().filter(|_| rule.names == Some(false)) {
             inquiry.report(finding(place).about(name.host));
         }

@@ -23,10 +23,20 @@ fn lines(node: &Node) -> Vec<Line> {
     let mut found = Vec::new();
     for file in node.holdings.of_kind("Hosts") {
         for entry in file.tree.items() {
-            let Some(ip) = parse_ip(entry.get("address").text()) else { continue };
-            let names: Vec<Host> = entry.get("names").scalars().filter_map(|name| Host::parse(&name.text)).collect();
+            let Some(ip) = parse_ip(entry.get("address").text()) else {
+                continue;
+            };
+            let names: Vec<Host> = entry
+                .get("names")
+                .scalars()
+                .filter_map(|name| Host::parse(&name.text))
+                .collect();
             let field = names.first().map(ToString::to_string).unwrap_or_default();
-            found.push(Line { ip, place: file.place(entry.get("address"), &field), names });
+            found.push(Line {
+                ip,
+                place: file.place(entry.get("address"), &field),
+                names,
+            });
         }
     }
     found
@@ -42,8 +52,16 @@ fn dialled_names(cluster: &Cluster) -> HashMap<Option<NodeId>, Vec<Host>> {
         }
     };
     let is_node_client = |client: &str| client != "kubectl" && client != "cluster-info";
-    cluster.api.dials.iter().filter(|dial| is_node_client(&dial.client)).for_each(|dial| add(dial.holder, &dial.host));
-    for (id, node) in cluster.each_node().filter(|(_, node)| node.is_control_plane) {
+    cluster
+        .api
+        .dials
+        .iter()
+        .filter(|dial| is_node_client(&dial.client))
+        .for_each(|dial| add(dial.holder, &dial.host));
+    for (id, node) in cluster
+        .each_node()
+        .filter(|(_, node)| node.is_control_plane)
+    {
         node.holdings
             .program("kube-apiserver")
             .iter()
@@ -62,15 +80,22 @@ fn dialled_names(cluster: &Cluster) -> HashMap<Option<NodeId>, Vec<Host>> {
     names
 }
 
-fn dialled_on<'a>(names: &HashMap<Option<NodeId>, Vec<Host>>, id: NodeId, line: &'a Line) -> Option<&'a Host> {
-    line.names
-        .iter()
-        .find(|name| [Some(id), None].iter().any(|holder| names.get(holder).is_some_and(|known| known.contains(name))))
+fn dialled_on<'a>(
+    names: &HashMap<Option<NodeId>, Vec<Host>>,
+    id: NodeId,
+    line: &'a Line,
+) -> Option<&'a Host> {
+    line.names.iter().find(|name| {
+        [Some(id), None]
+            .iter()
+            .any(|holder| names.get(holder).is_some_and(|known| known.contains(name)))
+    })
 }
 
 fn is_own_name(node: &Node, name: &Host) -> bool {
     let short = |name: &str| name.split('.').next().map(str::to_owned);
-    node.hostname().is_some_and(|own| short(&own) == short(&name.to_string()))
+    node.hostname()
+        .is_some_and(|own| short(&own) == short(&name.to_string()))
 }
 
 pub(super) fn entries<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
@@ -81,15 +106,32 @@ pub(super) fn entries<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         let is_container = node.holdings.of_kind("Container").next().is_some();
         let mut by_name: BTreeMap<Host, Vec<Finding>> = BTreeMap::new();
         for line in lines(node).into_iter().filter(|line| is_routable(line.ip)) {
-            let named =
-                line.names.iter().find_map(|name| if let Host::Name(name) = name { cluster.named(name) } else { None });
-            let standing = match named.map(|named| own_standing(cluster, Role::Advertise, named, &Host::Ip(line.ip))) {
+            let named = line.names.iter().find_map(|name| {
+                if let Host::Name(name) = name {
+                    cluster.named(name)
+                } else {
+                    None
+                }
+            });
+            let standing = match named
+                .map(|named| own_standing(cluster, Role::Advertise, named, &Host::Ip(line.ip)))
+            {
                 Some(Standing::Stale(stale)) => Standing::Stale(stale),
                 _ => abandoned(cluster, line.ip),
             };
-            let dialled = dialled_on(&names, id, &line).filter(|name| !is_container || !is_own_name(node, name));
-            let mut finding = inquiry.pin(rule, Some(id), Host::Ip(line.ip), line.place.clone(), standing);
-            finding.detail = dialled.or(line.names.first()).map(ToString::to_string).unwrap_or_default();
+            let dialled = dialled_on(&names, id, &line)
+                .filter(|name| !is_container || !is_own_name(node, name));
+            let mut finding = inquiry.pin(
+                rule,
+                Some(id),
+                Host::Ip(line.ip),
+                line.place.clone(),
+                standing,
+            );
+            finding.detail = dialled
+                .or(line.names.first())
+                .map(ToString::to_string)
+                .unwrap_or_default();
             if let Some(name) = dialled {
                 by_name.entry(name.clone()).or_default().push(finding);
             } else if finding.stale.is_some() {
@@ -97,15 +139,25 @@ pub(super) fn entries<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 inquiry.report(finding);
             }
         }
-        by_name.into_values().for_each(|findings| inquiry.report_failover(findings, false));
+        by_name
+            .into_values()
+            .for_each(|findings| inquiry.report_failover(findings, false));
     }
 }
 
 /// The last value of a setting in cloud-init's files; `None` if it is unset or cloud-init is off.
 pub(super) fn cloud_init(node: &Node, key: &str) -> Option<(String, Place)> {
     let is_on = node.holdings.of_kind("CloudInitDisabled").next().is_none();
-    let files = node.holdings.of_kind("CloudInit").filter(|file| is_on && file.tree.get(key).scalar().is_some());
-    files.last().map(|file| (file.tree.get(key).text().to_lowercase(), file.place(file.tree.get(key), key)))
+    let files = node
+        .holdings
+        .of_kind("CloudInit")
+        .filter(|file| is_on && file.tree.get(key).scalar().is_some());
+    files.last().map(|file| {
+        (
+            file.tree.get(key).text().to_lowercase(),
+            file.place(file.tree.get(key), key),
+        )
+    })
 }
 
 /// Whether DNS knows the name too cannot be seen from files, so this is never more than a warning.
@@ -115,7 +167,9 @@ pub(super) fn rewritten<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     for (id, node) in cluster.each_node() {
         let setting = cloud_init(node, "manage_etc_hosts")
             .filter(|(value, _)| matches!(&**value, "true" | "yes" | "on" | "template"));
-        let Some((_, setting)) = setting else { continue };
+        let Some((_, setting)) = setting else {
+            continue;
+        };
         let is_in_template = |name: &Host| {
             let mut words = node
                 .holdings
@@ -125,10 +179,11 @@ pub(super) fn rewritten<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             words.any(|word| Host::parse(&word.text).as_ref() == Some(name))
         };
         for line in lines(node) {
-            if let Some(name) =
-                dialled_on(&names, id, &line).filter(|name| !is_own_name(node, name) && !is_in_template(name))
+            if let Some(name) = dialled_on(&names, id, &line)
+                .filter(|name| !is_own_name(node, name) && !is_in_template(name))
             {
-                let finding = Finding::new(rule, State::Fragile, Some(id), line.place.clone()).about(name.clone());
+                let finding = Finding::new(rule, State::Fragile, Some(id), line.place.clone())
+                    .about(name.clone());
                 inquiry.report(finding.citing([setting.clone()]));
             }
         }

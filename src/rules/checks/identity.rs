@@ -12,22 +12,37 @@ const NAME_FROM_CERTIFICATE_ONLY: u32 = 30;
 
 /// 34 for `v1.34.3`.
 pub(super) fn minor_version(version: &str) -> Option<u32> {
-    version.trim_start_matches('v').strip_prefix("1.")?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    version
+        .trim_start_matches('v')
+        .strip_prefix("1.")?
+        .split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// Whether the files that could hold an override were read.
 fn has_flags(node: &Node) -> bool {
-    let is_flag_file = |kind: &str, program: &str| matches!(kind, "Environment" | "Flags") && program == "kubelet";
+    let is_flag_file =
+        |kind: &str, program: &str| matches!(kind, "Environment" | "Flags") && program == "kubelet";
     let has_flag = node
         .holdings
         .program("kubelet")
         .is_some_and(|kubelet| kubelet.settings.iter().any(|s| s.field.starts_with("--")));
-    has_flag || node.holdings.documents.iter().any(|file| is_flag_file(&file.kind, &file.program))
+    has_flag
+        || node
+            .holdings
+            .documents
+            .iter()
+            .any(|file| is_flag_file(&file.kind, &file.program))
 }
 
 pub(super) fn kubelet_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
-    let kubelet = node.holdings.program("kubelet").filter(|_| node.runs("kubeadm"));
+    let kubelet = node
+        .holdings
+        .program("kubelet")
+        .filter(|_| node.runs("kubeadm"));
     // A built-in cloud provider names the node itself.
     if kubelet.is_none_or(|kubelet| !matches!(kubelet.text("cloud-provider"), "" | "external")) {
         return;
@@ -37,9 +52,13 @@ pub(super) fn kubelet_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
     };
     let finding = |state, name: &str, place: &Place| {
         let evidence = (place.identity() != certificate.identity()).then(|| certificate.clone());
-        Finding::new(rule, state, Some(id), place.clone()).about(Host::name(name)).against(certified).citing(evidence)
+        Finding::new(rule, state, Some(id), place.clone())
+            .about(Host::name(name))
+            .against(certified)
+            .citing(evidence)
     };
-    let is_variable = kubelet.is_some_and(|kubelet| kubelet.text("hostname-override").contains(['$', '%']));
+    let is_variable =
+        kubelet.is_some_and(|kubelet| kubelet.text("hostname-override").contains(['$', '%']));
     let saved = node.saved_hostname();
     match (&node.name_override, node.hostname()) {
         _ if is_variable => inquiry.need(rule, Need::KubeletIdentity),
@@ -48,42 +67,70 @@ pub(super) fn kubelet_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
         }
         (Some(_), _) => {}
         (None, Some(host)) if host != certified && has_flags(node) => {
-            let place = saved.as_ref().filter(|(name, _)| *name == host).map_or(certificate, |(_, place)| place);
+            let place = saved
+                .as_ref()
+                .filter(|(name, _)| *name == host)
+                .map_or(certificate, |(_, place)| place);
             inquiry.report(finding(State::Broken, &host, place));
         }
         (None, Some(host)) if host == certified => {
-            if let Some((name, place)) = saved.filter(|(name, _)| *name != certified && has_flags(node)) {
+            if let Some((name, place)) =
+                saved.filter(|(name, _)| *name != certified && has_flags(node))
+            {
                 inquiry.report(finding(State::Fragile, &name, &place).in_case("saved"));
             }
         }
         (None, _) => inquiry.need(rule, Need::KubeletIdentity),
     }
     if let Some(twin) = cluster.twin_of(node) {
-        inquiry.report(finding(State::Fragile, &twin.name, &twin.name_place()).in_case("registered"));
+        inquiry
+            .report(finding(State::Fragile, &twin.name, &twin.name_place()).in_case("registered"));
     }
 }
 
 /// Old versions of `kubeadm upgrade --config` fall back to the host name when the file does not name the node.
 pub(super) fn upgrade_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let node = inquiry.cluster.node(id);
-    let Some(file) =
-        node.holdings.of_kind("ClusterConfiguration").chain(node.holdings.of_kind("InitConfiguration")).next()
+    let Some(file) = node
+        .holdings
+        .of_kind("ClusterConfiguration")
+        .chain(node.holdings.of_kind("InitConfiguration"))
+        .next()
     else {
         return;
     };
-    let version = node.version().or(Some(file.tree.get("kubernetesVersion").text())).and_then(minor_version);
-    let Some(host) = node.hostname().filter(|_| version.is_some_and(|minor| minor < NAME_FROM_CERTIFICATE_ONLY)) else {
+    let version = node
+        .version()
+        .or(Some(file.tree.get("kubernetesVersion").text()))
+        .and_then(minor_version);
+    let Some(host) = node
+        .hostname()
+        .filter(|_| version.is_some_and(|minor| minor < NAME_FROM_CERTIFICATE_ONLY))
+    else {
         return;
     };
-    let init =
-        node.holdings.of_kind("InitConfiguration").find(|init| std::sync::Arc::ptr_eq(&init.source, &file.source));
-    let named = init.and_then(|init| init.value(init.tree.at(&["nodeRegistration", "name"]), "nodeRegistration.name"));
+    let init = node
+        .holdings
+        .of_kind("InitConfiguration")
+        .find(|init| std::sync::Arc::ptr_eq(&init.source, &file.source));
+    let named = init.and_then(|init| {
+        init.value(
+            init.tree.at(&["nodeRegistration", "name"]),
+            "nodeRegistration.name",
+        )
+    });
     let (assumed, place) = match named.filter(|name| !name.scalar.text.is_empty()) {
         Some(name) => (name.scalar.text.to_lowercase(), name.place()),
-        None => (host, init.unwrap_or(file).place(&Default::default(), "nodeRegistration.name")),
+        None => (
+            host,
+            init.unwrap_or(file)
+                .place(&Default::default(), "nodeRegistration.name"),
+        ),
     };
     if assumed != node.name {
-        inquiry.report(Finding::new(rule, State::Fragile, Some(id), place).about(Host::name(&assumed)));
+        inquiry.report(
+            Finding::new(rule, State::Fragile, Some(id), place).about(Host::name(&assumed)),
+        );
     }
 }
 
@@ -91,10 +138,21 @@ pub(super) fn upgrade_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
 pub(super) fn named_after_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
     let numbers: Vec<&str> = node.name.split(['-', '.']).collect();
-    let is_own = |ip: &std::net::IpAddr| node.has(*ip) || node.former(*ip).is_some() || node.advertised.contains(ip);
-    let spelled = numbers.windows(4).filter_map(|four| parse_ip(&four.join("."))).find(is_own);
-    let Some(ip) = parse_ip(&node.name).or(spelled) else { return };
-    let written = node.name_override.clone().or_else(|| node.saved_hostname()).filter(|(name, _)| *name == node.name);
+    let is_own = |ip: &std::net::IpAddr| {
+        node.has(*ip) || node.former(*ip).is_some() || node.advertised.contains(ip)
+    };
+    let spelled = numbers
+        .windows(4)
+        .filter_map(|four| parse_ip(&four.join(".")))
+        .find(is_own);
+    let Some(ip) = parse_ip(&node.name).or(spelled) else {
+        return;
+    };
+    let written = node
+        .name_override
+        .clone()
+        .or_else(|| node.saved_hostname())
+        .filter(|(name, _)| *name == node.name);
     let place = (written.map(|(_, place)| place))
         .or_else(|| Some(node.certified_name()?.1.clone()))
         .or_else(|| Some(cluster.object_of(node)?.name_place()));
@@ -106,9 +164,14 @@ pub(super) fn named_after_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r R
 /// cloud-init sets the name again only for a new instance or new metadata, which is rare enough for a note.
 pub(super) fn hostname_managed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let node = inquiry.cluster.node(id);
-    let setting = cloud_init(node, "preserve_hostname").filter(|(value, _)| matches!(&**value, "false" | "no" | "off"));
+    let setting = cloud_init(node, "preserve_hostname")
+        .filter(|(value, _)| matches!(&**value, "false" | "no" | "off"));
     if let Some((_, place)) = setting.filter(|_| node.name_override.is_none() && has_flags(node)) {
-        let finding = Finding::new(rule, State::Fragile, Some(id), place).about(Host::name(&node.name));
-        inquiry.report(Finding { level: Level::Note, ..finding });
+        let finding =
+            Finding::new(rule, State::Fragile, Some(id), place).about(Host::name(&node.name));
+        inquiry.report(Finding {
+            level: Level::Note,
+            ..finding
+        });
     }
 }

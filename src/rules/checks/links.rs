@@ -16,26 +16,47 @@ const MAX_LINKS: usize = 256;
 /// rule's `running` values put on it belongs on another interface's network.
 pub(super) fn named_interface<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let node = inquiry.cluster.node(id);
-    if !node.is_complete || node.addresses.is_empty() || node.addresses.iter().any(|address| address.name.is_empty()) {
+    if !node.is_complete
+        || node.addresses.is_empty()
+        || node.addresses.iter().any(|address| address.name.is_empty())
+    {
         return;
     }
     rule.each(&node.holdings, &mut |value| {
         let name = value.scalar.text.trim();
-        let is_plain = !name.is_empty() && !name.contains(['$', '{', '*']) && parse_ip(name).is_none() && name != "lo";
+        let is_plain = !name.is_empty()
+            && !name.contains(['$', '{', '*'])
+            && parse_ip(name).is_none()
+            && name != "lo";
         if !is_plain || node.addresses.iter().any(|address| address.name == name) {
             return;
         }
         let mut served = Vec::new();
         for selector in &rule.running_values {
-            value.document.inspect(|document| selector.each_in(document, &mut |v| served.extend(v.addresses())));
+            value.document.inspect(|document| {
+                selector.each_in(document, &mut |v| served.extend(v.addresses()))
+            });
         }
         let belongs_elsewhere = !served.is_empty()
-            && served.iter().all(|(mention, _)| mention.host.ip().is_some_and(|ip| node.is_on_link(ip)));
-        let state = if belongs_elsewhere { State::Broken } else { rule.if_stale.unwrap_or(State::Broken) };
-        let mut names: Vec<&str> = node.own_addresses().map(|address| &*address.name).take(16).collect();
+            && served
+                .iter()
+                .all(|(mention, _)| mention.host.ip().is_some_and(|ip| node.is_on_link(ip)));
+        let state = if belongs_elsewhere {
+            State::Broken
+        } else {
+            rule.if_stale.unwrap_or(State::Broken)
+        };
+        let mut names: Vec<&str> = node
+            .own_addresses()
+            .map(|address| &*address.name)
+            .take(16)
+            .collect();
         names.dedup();
         let finding = Finding::new(rule, state, Some(id), value.place()).against(names.join(", "));
-        inquiry.report(Finding { detail: name.into(), ..finding });
+        inquiry.report(Finding {
+            detail: name.into(),
+            ..finding
+        });
     });
 }
 
@@ -45,28 +66,50 @@ pub(super) fn off_link<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let cluster = inquiry.cluster;
     let links = std::cell::LazyCell::new(|| {
         let addresses = cluster.nodes.iter().flat_map(|node| node.own_addresses());
-        let networks = addresses.filter(|address| !cluster.book.is_virtual(address.ip)).filter_map(|address| {
-            let prefix = address.prefix.unwrap_or(if address.ip.is_ipv4() { 24 } else { 64 });
-            Some((
-                IpNetwork::new(IpNetwork::new(address.ip, prefix).ok()?.network(), prefix).ok()?,
-                address.prefix.is_some(),
-            ))
-        });
-        let mut links: Vec<(IpNetwork, bool)> = networks.collect::<HashSet<_>>().into_iter().collect();
+        let networks = addresses
+            .filter(|address| !cluster.book.is_virtual(address.ip))
+            .filter_map(|address| {
+                let prefix = address
+                    .prefix
+                    .unwrap_or(if address.ip.is_ipv4() { 24 } else { 64 });
+                Some((
+                    IpNetwork::new(IpNetwork::new(address.ip, prefix).ok()?.network(), prefix)
+                        .ok()?,
+                    address.prefix.is_some(),
+                ))
+            });
+        let mut links: Vec<(IpNetwork, bool)> =
+            networks.collect::<HashSet<_>>().into_iter().collect();
         links.sort_unstable();
         links
     });
     for (holder, holdings) in cluster.holdings() {
         each_interval(&rule.selectors, holdings, &mut |interval, place| {
-            let of_family = || links.iter().filter(|(link, _)| link.is_ipv4() == interval.first.is_ipv4());
-            if links.len() > MAX_LINKS || of_family().any(|(link, _)| Interval::from(*link).overlaps(interval)) {
+            let of_family = || {
+                links
+                    .iter()
+                    .filter(|(link, _)| link.is_ipv4() == interval.first.is_ipv4())
+            };
+            if links.len() > MAX_LINKS
+                || of_family().any(|(link, _)| Interval::from(*link).overlaps(interval))
+            {
                 return;
             }
-            let Some((link, is_known)) = of_family().max_by_key(|(_, is_known)| *is_known) else { return };
+            let Some((link, is_known)) = of_family().max_by_key(|(_, is_known)| *is_known) else {
+                return;
+            };
             if is_routable(interval.first) {
-                let finding = Finding::new(rule, State::Fragile, holder, place).about(Host::Ip(interval.first));
-                let level = if *is_known { Level::Warning } else { Level::Note };
-                inquiry.report(Finding { level, ..finding.against(link) });
+                let finding = Finding::new(rule, State::Fragile, holder, place)
+                    .about(Host::Ip(interval.first));
+                let level = if *is_known {
+                    Level::Warning
+                } else {
+                    Level::Note
+                };
+                inquiry.report(Finding {
+                    level,
+                    ..finding.against(link)
+                });
             }
         });
     }

@@ -30,17 +30,41 @@ fn addresses(document: &Document) -> Vec<(IpAddr, Place)> {
 pub(super) fn shadowed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let node = inquiry.cluster.node(id);
     let holds = |file: &Place, wanted: &dyn Fn(IpAddr) -> bool| {
-        let mut pods = node.holdings.of_kind("Pod").filter(|pod| std::sync::Arc::ptr_eq(&pod.source, &file.source));
+        let mut pods = node
+            .holdings
+            .of_kind("Pod")
+            .filter(|pod| std::sync::Arc::ptr_eq(&pod.source, &file.source));
         pods.any(|pod| addresses(pod).iter().any(|(ip, _)| wanted(*ip)))
     };
-    for (winner, hidden) in node.machine.iter().flat_map(|machine| &machine.shadowed).take(64) {
-        let is_disowned =
-            |ip| node.lacks(ip) && inquiry.cluster.book.owner(ip) != Some(id) && node.advertised.contains(&ip);
-        let is_outdated =
-            holds(hidden, &|ip| node.has(ip)) && !holds(winner, &|ip| node.has(ip)) && holds(winner, &is_disowned);
-        let finding =
-            Finding::new(rule, if is_outdated { State::Broken } else { State::Fragile }, Some(id), winner.clone());
-        inquiry.report(finding.against(hidden.source.file_name()).citing([hidden.clone()]));
+    for (winner, hidden) in node
+        .machine
+        .iter()
+        .flat_map(|machine| &machine.shadowed)
+        .take(64)
+    {
+        let is_disowned = |ip| {
+            node.lacks(ip)
+                && inquiry.cluster.book.owner(ip) != Some(id)
+                && node.advertised.contains(&ip)
+        };
+        let is_outdated = holds(hidden, &|ip| node.has(ip))
+            && !holds(winner, &|ip| node.has(ip))
+            && holds(winner, &is_disowned);
+        let finding = Finding::new(
+            rule,
+            if is_outdated {
+                State::Broken
+            } else {
+                State::Fragile
+            },
+            Some(id),
+            winner.clone(),
+        );
+        inquiry.report(
+            finding
+                .against(hidden.source.file_name())
+                .citing([hidden.clone()]),
+        );
     }
 }
 
@@ -48,14 +72,31 @@ pub(super) fn mirror_differs<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, 
     let node = inquiry.cluster.node(id);
     // The manifest that wins was read first.
     let mut seen = Vec::new();
-    for manifest in node.holdings.of_kind("Pod").filter(|_| !node.mirrors.is_empty()) {
-        let mirror = manifest.label.as_deref().and_then(|label| node.mirror_of(label));
-        let Some(mirror) = mirror.filter(|_| !seen.contains(&&manifest.label)) else { continue };
+    for manifest in node
+        .holdings
+        .of_kind("Pod")
+        .filter(|_| !node.mirrors.is_empty())
+    {
+        let mirror = manifest
+            .label
+            .as_deref()
+            .and_then(|label| node.mirror_of(label));
+        let Some(mirror) = mirror.filter(|_| !seen.contains(&&manifest.label)) else {
+            continue;
+        };
         seen.push(&manifest.label);
-        let mut known: foldhash::HashSet<IpAddr> = addresses(manifest).into_iter().map(|(ip, _)| ip).collect();
-        for (ip, place) in addresses(mirror).into_iter().filter(|(ip, _)| known.insert(*ip)) {
+        let mut known: foldhash::HashSet<IpAddr> =
+            addresses(manifest).into_iter().map(|(ip, _)| ip).collect();
+        for (ip, place) in addresses(mirror)
+            .into_iter()
+            .filter(|(ip, _)| known.insert(*ip))
+        {
             let finding = Finding::new(rule, State::Harmless, Some(id), place).about(Host::Ip(ip));
-            inquiry.report(finding.against(&manifest.source.local).citing([manifest.name_place()]));
+            inquiry.report(
+                finding
+                    .against(&manifest.source.local)
+                    .citing([manifest.name_place()]),
+            );
         }
     }
 }
@@ -63,11 +104,21 @@ pub(super) fn mirror_differs<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, 
 /// From 1.34 the kubelet refuses a static pod that names a service account. kubeadm writes instance-config.yaml
 /// from the same version on.
 fn refuses_accounts(cluster: &Cluster, node: &Node) -> bool {
-    let reported =
-        cluster.object_of(node).map(|object| object.tree.at(&["status", "nodeInfo", "kubeletVersion"]).text());
-    let has_instance_file =
-        || node.holdings.documents.iter().any(|file| file.source.file_name() == "instance-config.yaml");
-    reported.and_then(minor_version).map_or_else(has_instance_file, |minor| minor >= 34)
+    let reported = cluster.object_of(node).map(|object| {
+        object
+            .tree
+            .at(&["status", "nodeInfo", "kubeletVersion"])
+            .text()
+    });
+    let has_instance_file = || {
+        node.holdings
+            .documents
+            .iter()
+            .any(|file| file.source.file_name() == "instance-config.yaml")
+    };
+    reported
+        .and_then(minor_version)
+        .map_or_else(has_instance_file, |minor| minor >= 34)
 }
 
 /// The selected references, in the static pods through which the node reaches the API.
@@ -85,15 +136,24 @@ pub(super) fn api_references<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, 
             && (matches!(&*pod.program, "etcd" | "kube-apiserver")
                 || proxy().is_some_and(|proxy| std::ptr::eq(proxy, *pod)))
     };
-    for pod in node.holdings.of_kind("Pod").filter(|pod| pod.uid().is_empty()).filter(is_on_path) {
+    for pod in node
+        .holdings
+        .of_kind("Pod")
+        .filter(|pod| pod.uid().is_empty())
+        .filter(is_on_path)
+    {
         for selector in &rule.selectors {
             selector.each_in(pod, &mut |value| {
                 let finding = Finding::new(rule, State::Broken, Some(id), value.place());
                 if !value.field.contains("serviceAccount") || refuses_accounts(cluster, node) {
                     return inquiry.report(finding);
                 }
-                let finding = Finding::new(rule, State::Fragile, Some(id), value.place()).in_case("account");
-                inquiry.report(Finding { when: &[When::Upgrade], ..finding });
+                let finding =
+                    Finding::new(rule, State::Fragile, Some(id), value.place()).in_case("account");
+                inquiry.report(Finding {
+                    when: &[When::Upgrade],
+                    ..finding
+                });
             });
         }
     }

@@ -15,7 +15,10 @@ pub(super) fn stored_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let stale_members = etcd.members.iter().filter(|member| member.is_stale).count();
     for member in &etcd.members {
         for (host, places) in &member.peers {
-            let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first()) else { continue };
+            let Some((ip, first)) = host.ip().filter(|ip| is_routable(*ip)).zip(places.first())
+            else {
+                continue;
+            };
             let standing = stored_standing(cluster, member.node, ip, Need::Members);
             let mut finding = inquiry.pin(rule, member.node, host.clone(), first.clone(), standing);
             finding.detail = member.name.to_string();
@@ -44,14 +47,25 @@ pub(super) fn snapshot_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) 
     for (holder, holdings) in inquiry.cluster.holdings() {
         for snapshot in holdings.of_kind("EtcdSnapshot") {
             for member in snapshot.tree.get("members").items() {
-                let urls = member.get("peerURLs").items().iter().filter_map(|url| snapshot.value(url, "peerURLs"));
-                for (mention, place) in
-                    urls.flat_map(|url| url.hosts()).filter(|(url, _)| url.host.ip().is_some_and(is_routable))
+                let urls = member
+                    .get("peerURLs")
+                    .items()
+                    .iter()
+                    .filter_map(|url| snapshot.value(url, "peerURLs"));
+                for (mention, place) in urls
+                    .flat_map(|url| url.hosts())
+                    .filter(|(url, _)| url.host.ip().is_some_and(is_routable))
                 {
                     let name = member_name(member);
-                    let place = Place { object: Some(format!("etcd member {name}").into()), ..place };
+                    let place = Place {
+                        object: Some(format!("etcd member {name}").into()),
+                        ..place
+                    };
                     let finding = inquiry.pin(rule, holder, mention.host, place, Standing::Sound);
-                    inquiry.report(Finding { detail: name.to_string(), ..finding });
+                    inquiry.report(Finding {
+                        detail: name.to_string(),
+                        ..finding
+                    });
                 }
             }
         }
@@ -62,21 +76,36 @@ pub(super) fn wildcard_listener<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rul
     let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
     rule.each(&node.holdings, &mut |value| {
         for (mention, place) in value.addresses() {
-            let Some(wildcard) = mention.host.ip().filter(|ip| ip.is_unspecified() && node.is_complete) else {
+            let Some(wildcard) = mention
+                .host
+                .ip()
+                .filter(|ip| ip.is_unspecified() && node.is_complete)
+            else {
                 continue;
             };
             let mut networks: Vec<&crate::input::Interface> = Vec::new();
-            for address in node.own_addresses().filter(|address| !cluster.book.is_virtual(address.ip)).take(64) {
+            for address in node
+                .own_addresses()
+                .filter(|address| !cluster.book.is_virtual(address.ip))
+                .take(64)
+            {
                 let is_dual_stack = |known: &&crate::input::Interface| {
                     known.name == address.name && known.ip.is_ipv4() != address.ip.is_ipv4()
                 };
-                if !networks.iter().any(|known| known.is_on_link(address.ip) || is_dual_stack(known)) {
+                if !networks
+                    .iter()
+                    .any(|known| known.is_on_link(address.ip) || is_dual_stack(known))
+                {
                     networks.push(address);
                 }
             }
             if networks.len() > 1 {
-                let addresses: Vec<String> = networks.iter().map(|address| address.ip.to_string()).collect();
-                let finding = Finding::new(rule, State::Fragile, Some(id), place).about(Host::Ip(wildcard));
+                let addresses: Vec<String> = networks
+                    .iter()
+                    .map(|address| address.ip.to_string())
+                    .collect();
+                let finding =
+                    Finding::new(rule, State::Fragile, Some(id), place).about(Host::Ip(wildcard));
                 inquiry.report(finding.against(addresses.join(", ")));
             }
         }

@@ -28,18 +28,27 @@ impl Exemptions {
     /// An entry with a port is taken for its whole host, which errs towards silence.
     fn parse(list: &str) -> Self {
         let mut exemptions = Self::default();
-        for entry in list.split(',').map(|entry| entry.trim().to_lowercase()).filter(|entry| !entry.is_empty()) {
-            let host = entry.rsplit_once(':').filter(|_| parse_ip(&entry).is_none()).map_or(&*entry, |(host, _)| host);
-            let is_network = entry
-                .split_once('/')
-                .is_some_and(|(ip, length)| parse_ip(ip).is_some() && length.bytes().all(|byte| byte.is_ascii_digit()));
+        for entry in list
+            .split(',')
+            .map(|entry| entry.trim().to_lowercase())
+            .filter(|entry| !entry.is_empty())
+        {
+            let host = entry
+                .rsplit_once(':')
+                .filter(|_| parse_ip(&entry).is_none())
+                .map_or(&*entry, |(host, _)| host);
+            let is_network = entry.split_once('/').is_some_and(|(ip, length)| {
+                parse_ip(ip).is_some() && length.bytes().all(|byte| byte.is_ascii_digit())
+            });
             let network = entry.parse::<IpNetwork>().ok().filter(|_| is_network);
             match network.or(parse_ip(host).map(IpNetwork::from)) {
                 _ if entry == "*" => exemptions.is_everything = true,
                 Some(network) => exemptions.addresses.push(network.into()),
                 None => {
                     let below = host.strip_prefix("*.").or(host.strip_prefix('.'));
-                    exemptions.domains.push((below.unwrap_or(host).into(), below.is_none()));
+                    exemptions
+                        .domains
+                        .push((below.unwrap_or(host).into(), below.is_none()));
                 }
             }
         }
@@ -48,7 +57,8 @@ impl Exemptions {
 
     fn covers(&self, host: &Host) -> bool {
         let is_below = |name: &str, (domain, itself): &(String, bool)| {
-            name.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.') || rest.is_empty() && *itself)
+            name.strip_suffix(domain)
+                .is_some_and(|rest| rest.ends_with('.') || rest.is_empty() && *itself)
         };
         self.is_everything
             || host.is_loopback()
@@ -71,20 +81,36 @@ struct Environment {
 /// The upper-case spelling wins, unless it is empty. A list that holds a variable cannot be judged.
 fn environment(selector: &Selector, holdings: &Holdings) -> Option<Environment> {
     let (mut proxy, mut lists) = (None, Vec::new());
-    selector.each(holdings, &mut |value| match value.field.to_ascii_lowercase() {
-        _ if value.scalar.text.is_empty() => {}
-        // The place is the host alone, since the URL may hold a password.
-        name if name.contains("https_proxy") => proxy = value.hosts().pop().map(|(_, place)| place),
-        name if name.contains("no_proxy") => {
-            lists.push((value.field.contains("NO_PROXY"), value.scalar.text.clone(), value.place(), value.addresses()));
-        }
-        _ => {}
-    });
-    let Some((_, list, place, entries)) = lists.into_iter().max_by_key(|(is_upper, ..)| *is_upper) else {
-        return Some(Environment { exemptions: Exemptions::default(), place: proxy?, entries: Vec::new() });
+    selector.each(
+        holdings,
+        &mut |value| match value.field.to_ascii_lowercase() {
+            _ if value.scalar.text.is_empty() => {}
+            // The place is the host alone, since the URL may hold a password.
+            name if name.contains("https_proxy") => {
+                proxy = value.hosts().pop().map(|(_, place)| place)
+            }
+            name if name.contains("no_proxy") => {
+                lists.push((
+                    value.field.contains("NO_PROXY"),
+                    value.scalar.text.clone(),
+                    value.place(),
+                    value.addresses(),
+                ));
+            }
+            _ => {}
+        },
+    );
+    let Some((_, list, place, entries)) = lists.into_iter().max_by_key(|(is_upper, ..)| *is_upper)
+    else {
+        return Some(Environment {
+            exemptions: Exemptions::default(),
+            place: proxy?,
+            entries: Vec::new(),
+        });
     };
     let singles = entries.into_iter().filter(|(entry, _)| !entry.is_range());
-    let entries = singles.filter_map(|(entry, place)| Some((entry.host.ip().filter(|ip| is_routable(*ip))?, place)));
+    let entries = singles
+        .filter_map(|(entry, place)| Some((entry.host.ip().filter(|ip| is_routable(*ip))?, place)));
     let exemptions = Exemptions::parse(&list);
     (proxy.is_some() && !list.contains('$') && !exemptions.is_everything).then(|| Environment {
         exemptions,
@@ -100,36 +126,80 @@ pub(super) fn exemptions<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let cluster = inquiry.cluster;
     let targets = std::cell::LazyCell::new(|| targets(cluster));
     let dials = std::cell::LazyCell::new(|| {
-        let of_kubelets = cluster.api.dials.iter().filter(|dial| dial.client == "kubelet");
-        of_kubelets.map(|dial| (dial.holder, dial)).collect::<HashMap<Option<NodeId>, &Dial>>()
+        let of_kubelets = cluster
+            .api
+            .dials
+            .iter()
+            .filter(|dial| dial.client == "kubelet");
+        of_kubelets
+            .map(|dial| (dial.holder, dial))
+            .collect::<HashMap<Option<NodeId>, &Dial>>()
     });
-    for (holder, holdings) in cluster.holdings().filter(|(holder, _)| rule.concerns(holder.map(|id| cluster.node(id))))
+    for (holder, holdings) in cluster
+        .holdings()
+        .filter(|(holder, _)| rule.concerns(holder.map(|id| cluster.node(id))))
     {
-        for found in rule.selectors.iter().filter_map(|selector| environment(selector, holdings)) {
+        for found in rule
+            .selectors
+            .iter()
+            .filter_map(|selector| environment(selector, holdings))
+        {
             let finding = |state| Finding::new(rule, state, holder, found.place.clone());
             let missed = match rule.subject() {
-                Subject::Api => dials.get(&holder).and_then(|dial| missed_api(cluster, &found, dial, finding)),
+                Subject::Api => dials
+                    .get(&holder)
+                    .and_then(|dial| missed_api(cluster, &found, dial, finding)),
                 Subject::External => None,
                 _ => targets
                     .outside(&found.exemptions.addresses)
                     .next()
-                    .map(|(ip, id)| finding(State::Broken).about(Host::Ip(*ip)).against(&cluster.node(*id).name)),
+                    .map(|(ip, id)| {
+                        finding(State::Broken)
+                            .about(Host::Ip(*ip))
+                            .against(&cluster.node(*id).name)
+                    }),
             };
             let missed = missed.map(|mut finding| {
                 finding.restate(finding.state.max(rule.if_stale.unwrap_or(State::Broken)));
                 finding
             });
             let listed = || {
-                let ranges: Vec<_> = found.exemptions.addresses.iter().filter(|a| !a.is_single()).take(64).collect();
-                let is_needed = |ip: IpAddr| cluster.book.owner(ip).is_some() && !ranges.iter().any(|r| r.contains(ip));
+                let ranges: Vec<_> = found
+                    .exemptions
+                    .addresses
+                    .iter()
+                    .filter(|a| !a.is_single())
+                    .take(64)
+                    .collect();
+                let is_needed = |ip: IpAddr| {
+                    cluster.book.owner(ip).is_some() && !ranges.iter().any(|r| r.contains(ip))
+                };
                 let (ip, place) = found.entries.iter().find(|(ip, _)| is_needed(*ip))?;
-                Some(Finding::new(rule, State::Fragile, holder, place.clone()).about(Host::Ip(*ip)).in_case("listed"))
+                Some(
+                    Finding::new(rule, State::Fragile, holder, place.clone())
+                        .about(Host::Ip(*ip))
+                        .in_case("listed"),
+                )
             };
-            missed.or_else(listed).into_iter().for_each(|finding| inquiry.report(finding));
-            found.entries.iter().for_each(|(ip, place)| inquiry.claim(place, &Host::Ip(*ip)));
+            missed
+                .or_else(listed)
+                .into_iter()
+                .for_each(|finding| inquiry.report(finding));
+            found
+                .entries
+                .iter()
+                .for_each(|(ip, place)| inquiry.claim(place, &Host::Ip(*ip)));
             each_interval(&rule.running_values, holdings, &mut |range, place| {
-                if is_routable(range.first) && !found.exemptions.addresses.iter().any(|exempt| exempt.covers(range)) {
-                    let missed = finding(State::Fragile).about(Host::Ip(range.first)).against(&place.field);
+                if is_routable(range.first)
+                    && !found
+                        .exemptions
+                        .addresses
+                        .iter()
+                        .any(|exempt| exempt.covers(range))
+                {
+                    let missed = finding(State::Fragile)
+                        .about(Host::Ip(range.first))
+                        .against(&place.field);
                     inquiry.report(missed.in_case("range").citing([place]));
                 }
             });
@@ -138,8 +208,12 @@ pub(super) fn exemptions<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 }
 
 fn targets(cluster: &Cluster) -> AddressTable<NodeId> {
-    let nodes = cluster.each_node().filter(|(_, node)| node.has_kubelet() || node.is_control_plane);
-    nodes.filter_map(|(id, node)| Some((*listed_addresses(cluster, node).first()?, id))).collect()
+    let nodes = cluster
+        .each_node()
+        .filter(|(_, node)| node.has_kubelet() || node.is_control_plane);
+    nodes
+        .filter_map(|(id, node)| Some((*listed_addresses(cluster, node).first()?, id)))
+        .collect()
 }
 
 /// An endpoint that is not known to be the cluster's own may be meant to be reached through the proxy.
@@ -149,9 +223,19 @@ fn missed_api<'r>(
     dial: &Dial,
     finding: impl Fn(State) -> Finding<'r>,
 ) -> Option<Finding<'r>> {
-    let is_own = dial.host.ip().is_some_and(|ip| cluster.book.owner(ip).is_some() || cluster.book.is_virtual(ip));
-    let finding = if is_own { finding(State::Broken) } else { finding(State::Fragile).in_case("name") };
-    let finding = finding.about(dial.host.clone()).against(&dial.place.source.local).citing([dial.place.clone()]);
+    let is_own = dial
+        .host
+        .ip()
+        .is_some_and(|ip| cluster.book.owner(ip).is_some() || cluster.book.is_virtual(ip));
+    let finding = if is_own {
+        finding(State::Broken)
+    } else {
+        finding(State::Fragile).in_case("name")
+    };
+    let finding = finding
+        .about(dial.host.clone())
+        .against(&dial.place.source.local)
+        .citing([dial.place.clone()]);
     (!found.exemptions.covers(&dial.host)).then_some(finding)
 }
 
@@ -161,7 +245,8 @@ mod tests {
 
     #[test]
     fn matches_as_go_does() {
-        let covers = |list: &str, host: &str| Exemptions::parse(list).covers(&Host::parse(host).unwrap());
+        let covers =
+            |list: &str, host: &str| Exemptions::parse(list).covers(&Host::parse(host).unwrap());
         for (list, host) in [
             ("a, 10.0.0.0/24", "10.0.0.5"),
             ("10.0.0.9/24", "10.0.0.5"),

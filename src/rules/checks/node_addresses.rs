@@ -12,15 +12,31 @@ use crate::rules::{Finding, Level, Rule, State};
 /// The addresses at which the cluster reaches a node, once it is repaired: those of its Node, else those that it binds
 /// or advertises, else its only one.
 pub(super) fn listed_addresses(cluster: &Cluster, node: &Node) -> Vec<IpAddr> {
-    let mut found: Vec<IpAddr> = cluster.listed(node, "InternalIP").into_iter().map(|(ip, _)| ip).collect();
+    let mut found: Vec<IpAddr> = cluster
+        .listed(node, "InternalIP")
+        .into_iter()
+        .map(|(ip, _)| ip)
+        .collect();
     if found.is_empty() {
-        found.extend(node.bound.iter().map(|(ip, _)| *ip).chain(node.advertised.iter().copied()).take(1));
+        found.extend(
+            node.bound
+                .iter()
+                .map(|(ip, _)| *ip)
+                .chain(node.advertised.iter().copied())
+                .take(1),
+        );
     }
     if found.is_empty() {
-        let mut own = node.own_addresses().map(|address| address.ip).filter(|ip| !cluster.book.is_virtual(*ip));
+        let mut own = node
+            .own_addresses()
+            .map(|address| address.ip)
+            .filter(|ip| !cluster.book.is_virtual(*ip));
         found.extend(own.next().filter(|_| own.next().is_none()));
     }
-    found.into_iter().filter_map(|ip| node.after_repair(&Host::Ip(ip))?.ip()).collect()
+    found
+        .into_iter()
+        .filter_map(|ip| node.after_repair(&Host::Ip(ip))?.ip())
+        .collect()
 }
 
 /// A virtual IP in a place that needs one node's own address.
@@ -29,21 +45,33 @@ pub(super) fn virtual_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule)
     for (holder, holdings) in cluster.holdings() {
         rule.each(holdings, &mut |value| {
             for (mention, place) in value.addresses() {
-                let Some(ip) = mention.host.ip().filter(|ip| cluster.book.is_virtual(*ip)) else { continue };
+                let Some(ip) = mention.host.ip().filter(|ip| cluster.book.is_virtual(*ip)) else {
+                    continue;
+                };
                 let holder = holder.or_else(|| cluster.node_of(value.document?));
-                let node = holder.map(|id| cluster.node(id)).filter(|_| rule.role == Some(Role::Identify));
+                let node = holder
+                    .map(|id| cluster.node(id))
+                    .filter(|_| rule.role == Some(Role::Identify));
                 let uncertified = node
                     .and_then(|node| node.holdings.certificate("kubelet", "tls-cert-file"))
-                    .filter(|file| file.certificate.as_ref().is_some_and(|c| !c.covers(&mention.host)));
+                    .filter(|file| {
+                        file.certificate
+                            .as_ref()
+                            .is_some_and(|c| !c.covers(&mention.host))
+                    });
                 let (state, case) = match node {
                     Some(node) if node.is_complete && !node.has(ip) => (State::Broken, "elsewhere"),
                     _ if uncertified.is_some() => (State::Broken, "uncertified"),
                     _ => (State::Fragile, ""),
                 };
                 let own = node.and_then(|node| cluster.successor(node, ip));
-                let finding = Finding::new(rule, state, holder, place).about(mention.host).in_case(case);
+                let finding = Finding::new(rule, state, holder, place)
+                    .about(mention.host)
+                    .in_case(case);
                 // Saying what it was compared with keeps it from counting as a pin on a stable address.
-                let mut finding = finding.against(ip).citing(uncertified.map(|file| file.place.clone()));
+                let mut finding = finding
+                    .against(ip)
+                    .citing(uncertified.map(|file| file.place.clone()));
                 finding.detail = own.map(|ip| ip.to_string()).unwrap_or_default();
                 inquiry.report(finding);
             }
@@ -56,29 +84,53 @@ pub(super) fn virtual_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule)
 pub(super) fn recorded<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let cluster = inquiry.cluster;
     rule.each(&cluster.shared, &mut |value| {
-        let Some(id) = value.document.and_then(|object| cluster.node_of(object).or(cluster.named(&object.name))) else {
+        let Some(id) = value
+            .document
+            .and_then(|object| cluster.node_of(object).or(cluster.named(&object.name)))
+        else {
             return;
         };
         let node = cluster.node(id);
         for (mention, place) in value.addresses() {
-            let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else { continue };
+            let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else {
+                continue;
+            };
             inquiry.claim(&place, &mention.host);
             let is_virtual = cluster.book.is_virtual(ip);
-            if !is_virtual && (node.has(ip) || cluster.book.owner(ip) == Some(id)) || node.addresses.is_empty() {
+            if !is_virtual && (node.has(ip) || cluster.book.owner(ip) == Some(id))
+                || node.addresses.is_empty()
+            {
                 continue;
             }
             let proven = own_standing(cluster, Role::Advertise, id, &mention.host).stale();
             let current = cluster.successor(node, ip).filter(|current| *current != ip);
-            let Some(stale) = proven.or(current.map(|_| Stale { why: Why::Differs, owner: Some(id), current })) else {
+            let Some(stale) = proven.or(current.map(|_| Stale {
+                why: Why::Differs,
+                owner: Some(id),
+                current,
+            })) else {
                 continue;
             };
-            let mut finding = inquiry.pin(rule, Some(id), mention.host.clone(), place, Standing::Stale(stale));
+            let mut finding = inquiry.pin(
+                rule,
+                Some(id),
+                mention.host.clone(),
+                place,
+                Standing::Stale(stale),
+            );
             finding.other = current.map(|ip| ip.to_string()).unwrap_or_default();
             if proven.is_none() && finding.state == State::Broken {
                 finding.restate(State::Fragile);
             }
-            let is_same_network = mention.network().zip(current).is_some_and(|(network, ip)| network.contains(ip));
-            if proven.is_none() && !is_same_network && !is_virtual && cluster.book.owner(ip).is_none() {
+            let is_same_network = mention
+                .network()
+                .zip(current)
+                .is_some_and(|(network, ip)| network.contains(ip));
+            if proven.is_none()
+                && !is_same_network
+                && !is_virtual
+                && cluster.book.owner(ip).is_none()
+            {
                 finding.level = Level::Note;
             }
             inquiry.report(finding);
@@ -90,16 +142,41 @@ pub(super) fn recorded<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 /// its program and setting.
 pub(super) fn serving_certificate<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
-    for program in rule.selectors.iter().flat_map(|selector| selector.programs()) {
-        let Some(file) = node.holdings.certificate(program, "tls-cert-file") else { continue };
-        let Some(certificate) = &file.certificate else { continue };
-        let Some(ip) = listed_addresses(cluster, node).into_iter().next() else { continue };
-        let named = || certificate.names.iter().filter_map(Host::ip).filter(|ip| !cluster.is_unremarkable(*ip));
+    for program in rule
+        .selectors
+        .iter()
+        .flat_map(|selector| selector.programs())
+    {
+        let Some(file) = node.holdings.certificate(program, "tls-cert-file") else {
+            continue;
+        };
+        let Some(certificate) = &file.certificate else {
+            continue;
+        };
+        let Some(ip) = listed_addresses(cluster, node).into_iter().next() else {
+            continue;
+        };
+        let named = || {
+            certificate
+                .names
+                .iter()
+                .filter_map(Host::ip)
+                .filter(|ip| !cluster.is_unremarkable(*ip))
+        };
         if certificate.covers(&Host::Ip(ip)) || cluster.book.is_virtual(ip) || !node.has(ip) {
             continue;
         }
-        let Some(old) = named().find(|old| node.former(*old).is_some()).or_else(|| named().next()) else { continue };
-        let finding = Finding::new(rule, State::Fragile, Some(id), file.place.clone()).about(Host::Ip(old));
-        inquiry.report(Finding { stale: abandoned(cluster, old).stale(), ..finding.against(ip) });
+        let Some(old) = named()
+            .find(|old| node.former(*old).is_some())
+            .or_else(|| named().next())
+        else {
+            continue;
+        };
+        let finding =
+            Finding::new(rule, State::Fragile, Some(id), file.place.clone()).about(Host::Ip(old));
+        inquiry.report(Finding {
+            stale: abandoned(cluster, old).stale(),
+            ..finding.against(ip)
+        });
     }
 }

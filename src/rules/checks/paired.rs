@@ -21,13 +21,23 @@ pub(super) fn addresses<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let origins = std::cell::LazyCell::new(|| origins(rule, &cluster.shared.documents));
     for document in &cluster.shared.documents {
         let mut findings = Vec::new();
-        for selector in rule.selectors.iter().filter(|selector| selector.applies_to(document)) {
+        for selector in rule
+            .selectors
+            .iter()
+            .filter(|selector| selector.applies_to(document))
+        {
             let mut found = Vec::new();
             selector.each_in(document, &mut |value| found.extend(value.addresses()));
-            let keys = if found.is_empty() { Vec::new() } else { selector.keys(document) };
+            let keys = if found.is_empty() {
+                Vec::new()
+            } else {
+                selector.keys(document)
+            };
             let origin = keys.iter().find_map(|key| origins.get(key));
             for (mention, place) in found {
-                let Some(ip) = mention.host.ip() else { continue };
+                let Some(ip) = mention.host.ip() else {
+                    continue;
+                };
                 let differing = origin.filter(|origin| !origin.hosts.contains(&mention.host));
                 // The cluster's own ranges may overlap the network of the machines that an object describes.
                 if origin.is_none() && cluster.is_unremarkable(ip) {
@@ -35,10 +45,19 @@ pub(super) fn addresses<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 }
                 let standing = abandoned(cluster, ip);
                 findings.push(match differing.filter(|_| standing.stale().is_none()) {
-                    Some(Origin { hosts, first: (first, evidence) }) => {
+                    Some(Origin {
+                        hosts,
+                        first: (first, evidence),
+                    }) => {
                         let current = first.ip().filter(|_| hosts.len() == 1);
-                        let differs = Standing::Stale(Stale { why: Why::Differs, owner: None, current });
-                        let mut finding = inquiry.pin(rule, None, mention.host, place, differs).against(first);
+                        let differs = Standing::Stale(Stale {
+                            why: Why::Differs,
+                            owner: None,
+                            current,
+                        });
+                        let mut finding = inquiry
+                            .pin(rule, None, mention.host, place, differs)
+                            .against(first);
                         // One source may have been replaced by another while both serve.
                         if !rule.failover || first.ip().is_none() {
                             finding.restate(State::Fragile);
@@ -52,7 +71,9 @@ pub(super) fn addresses<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         if rule.failover {
             inquiry.report_failover(findings, false);
         } else {
-            findings.into_iter().for_each(|finding| inquiry.report(finding));
+            findings
+                .into_iter()
+                .for_each(|finding| inquiry.report(finding));
         }
     }
 }
@@ -60,13 +81,25 @@ pub(super) fn addresses<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 fn origins(rule: &Rule, documents: &[crate::layout::Document]) -> HashMap<CompactString, Origin> {
     let mut origins: HashMap<CompactString, Origin> = HashMap::default();
     for selector in &rule.running_values {
-        for document in documents.iter().filter(|document| selector.applies_to(document)) {
+        for document in documents
+            .iter()
+            .filter(|document| selector.applies_to(document))
+        {
             let mut found = Vec::new();
             selector.each_in(document, &mut |value| found.extend(value.hosts()));
-            for key in if found.is_empty() { Vec::new() } else { selector.keys(document) } {
+            for key in if found.is_empty() {
+                Vec::new()
+            } else {
+                selector.keys(document)
+            } {
                 let first = (found[0].0.host.clone(), found[0].1.clone());
-                let origin = origins.entry(key).or_insert(Origin { hosts: HashSet::default(), first });
-                origin.hosts.extend(found.iter().map(|(mention, _)| mention.host.clone()));
+                let origin = origins.entry(key).or_insert(Origin {
+                    hosts: HashSet::default(),
+                    first,
+                });
+                origin
+                    .hosts
+                    .extend(found.iter().map(|(mention, _)| mention.host.clone()));
             }
         }
     }

@@ -31,7 +31,9 @@ pub(super) enum Damage {
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Truncated => f.write_str("etcd's data is truncated: it ends before its last page"),
+            Self::Truncated => {
+                f.write_str("etcd's data is truncated: it ends before its last page")
+            }
             Self::Page(id) => write!(f, "etcd's data is torn or damaged at page {id}"),
             Self::Record => f.write_str("etcd's data is torn or damaged: a record does not decode"),
             Self::Other(reason) => f.write_str(reason),
@@ -62,8 +64,12 @@ impl Storage<'_> {
         match self {
             Self::File(file) => Ok(file.read_exact_at(buffer, offset)?),
             Self::Memory(bytes) => {
-                let found = usize::try_from(offset).ok().and_then(|start| bytes.get(start..)?.get(..buffer.len()));
-                found.map(|found| buffer.copy_from_slice(found)).ok_or(Damage::Truncated)
+                let found = usize::try_from(offset)
+                    .ok()
+                    .and_then(|start| bytes.get(start..)?.get(..buffer.len()));
+                found
+                    .map(|found| buffer.copy_from_slice(found))
+                    .ok_or(Damage::Truncated)
             }
         }
     }
@@ -72,15 +78,22 @@ impl Storage<'_> {
     fn meta(&self) -> Result<Meta, Damage> {
         let at = |offset: u64| {
             let mut bytes = [0; 80];
-            self.read(offset, &mut bytes).ok().and_then(|()| Meta::parse(&bytes))
+            self.read(offset, &mut bytes)
+                .ok()
+                .and_then(|()| Meta::parse(&bytes))
         };
         let first = at(0);
         let second = match first {
             Some(first) => at(first.page_size),
             None => (9..=16).find_map(|shift| at(1 << shift)),
         };
-        let newest = first.into_iter().chain(second).max_by_key(|meta| meta.transaction);
-        newest.ok_or_else(|| Damage::Other("not etcd's data, or encrypted or damaged: it has no valid header".into()))
+        let newest = first
+            .into_iter()
+            .chain(second)
+            .max_by_key(|meta| meta.transaction);
+        newest.ok_or_else(|| {
+            Damage::Other("not etcd's data, or encrypted or damaged: it has no valid header".into())
+        })
     }
 }
 
@@ -97,7 +110,9 @@ impl Meta {
         let fnv = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
         let checksum = page[16..72].iter().fold(0xcbf2_9ce4_8422_2325, fnv);
         let page_size = u64::from(u32_at(page, 24)?);
-        let is_valid = is_database(page) && u64_at(page, 72)? == checksum && (512..=1 << 20).contains(&page_size);
+        let is_valid = is_database(page)
+            && u64_at(page, 72)? == checksum
+            && (512..=1 << 20).contains(&page_size);
         is_valid.then_some(Self {
             page_size,
             root: u64_at(page, 32)?,
@@ -126,8 +141,14 @@ impl<'a> Database<'a> {
             Content::Memory(bytes) => Storage::Memory(bytes),
         };
         let meta = storage.meta()?;
-        meta.pages.checked_mul(meta.page_size).ok_or(Damage::Page(0))?;
-        Ok(Self { storage, meta, pages_read: Cell::new(0) })
+        meta.pages
+            .checked_mul(meta.page_size)
+            .ok_or(Damage::Page(0))?;
+        Ok(Self {
+            storage,
+            meta,
+            pages_read: Cell::new(0),
+        })
     }
 
     pub(super) fn size(&self) -> u64 {
@@ -140,17 +161,25 @@ impl<'a> Database<'a> {
 
     pub(super) fn bucket(&self, name: &[u8]) -> Result<Option<Bucket>, Damage> {
         let mut found = None;
-        self.walk_back(&Bucket(self.page(self.meta.root)?), None, &|_| {}, &mut |key, value| {
-            if key == name {
-                found = Some(value.to_vec());
-            }
-            Ok(())
-        })?;
+        self.walk_back(
+            &Bucket(self.page(self.meta.root)?),
+            None,
+            &|_| {},
+            &mut |key, value| {
+                if key == name {
+                    found = Some(value.to_vec());
+                }
+                Ok(())
+            },
+        )?;
         let page = match found {
             None => None,
             // A small bucket's page follows its header, which then names no page.
             Some(value) => Some(match u64_at(&value, 0).ok_or(Damage::Record)? {
-                0 => Page { id: self.meta.root, bytes: value.get(16..).ok_or(Damage::Record)?.to_vec() },
+                0 => Page {
+                    id: self.meta.root,
+                    bytes: value.get(16..).ok_or(Damage::Record)?.to_vec(),
+                },
                 root => self.page(root)?,
             }),
         };
@@ -181,10 +210,16 @@ impl<'a> Database<'a> {
         visit: &mut Visit,
     ) -> Result<(), Damage> {
         let damaged = || Damage::Page(page.id);
-        let elements = page.elements().filter(|_| depth < MAX_DEPTH).ok_or_else(damaged)?;
+        let elements = page
+            .elements()
+            .filter(|_| depth < MAX_DEPTH)
+            .ok_or_else(damaged)?;
         progress(page.bytes.len() as u64);
-        for (index, element) in
-            elements.iter().enumerate().rev().filter(|(_, e)| below.is_none_or(|below| e.key < below))
+        for (index, element) in elements
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, e)| below.is_none_or(|below| e.key < below))
         {
             let Some(child) = element.child else {
                 visit(element.key, element.value)?;
@@ -192,9 +227,9 @@ impl<'a> Database<'a> {
             };
             let child = self.page(child)?;
             let next = elements.get(index + 1).map(|next| next.key);
-            let fits = child
-                .key_range()
-                .is_some_and(|(first, last)| first == element.key && next.is_none_or(|next| last < next));
+            let fits = child.key_range().is_some_and(|(first, last)| {
+                first == element.key && next.is_none_or(|next| last < next)
+            });
             if !fits {
                 return Err(Damage::Page(child.id));
             }
@@ -205,19 +240,26 @@ impl<'a> Database<'a> {
 
     fn page(&self, id: u64) -> Result<Page, Damage> {
         let size = self.meta.page_size;
-        if !(2..self.meta.pages).contains(&id) || self.pages_read.get() > self.meta.pages.saturating_mul(2) + 16 {
+        if !(2..self.meta.pages).contains(&id)
+            || self.pages_read.get() > self.meta.pages.saturating_mul(2) + 16
+        {
             return Err(Damage::Page(id));
         }
         let mut bytes = vec![0; size as usize];
         self.storage.read(id * size, &mut bytes)?;
         let run = 1 + u64::from(u32_at(&bytes, 12).unwrap_or(0));
-        let limit = if u16_at(&bytes, 8) == Some(LEAF) { MAX_PAGE_RUN } else { MAX_BRANCH_RUN };
+        let limit = if u16_at(&bytes, 8) == Some(LEAF) {
+            MAX_PAGE_RUN
+        } else {
+            MAX_BRANCH_RUN
+        };
         if u64_at(&bytes, 0) != Some(id) || run * size > limit || run > self.meta.pages - id {
             return Err(Damage::Page(id));
         }
         if run > 1 {
             bytes.resize((run * size) as usize, 0);
-            self.storage.read((id + 1) * size, &mut bytes[size as usize..])?;
+            self.storage
+                .read((id + 1) * size, &mut bytes[size as usize..])?;
         }
         self.pages_read.set(self.pages_read.get() + run);
         Ok(Page { id, bytes })
@@ -244,12 +286,18 @@ impl Page {
         let at = self.bytes.get(HEADER + index * ELEMENT..)?;
         let number = |offset| u32_at(at, offset).map(|number| number as usize);
         match u16_at(&self.bytes, 8)? {
-            BRANCH => {
-                Some(Element { key: at.get(number(0)?..)?.get(..number(4)?)?, value: &[], child: Some(u64_at(at, 8)?) })
-            }
+            BRANCH => Some(Element {
+                key: at.get(number(0)?..)?.get(..number(4)?)?,
+                value: &[],
+                child: Some(u64_at(at, 8)?),
+            }),
             LEAF => {
                 let (key, rest) = at.get(number(4)?..)?.split_at_checked(number(8)?)?;
-                Some(Element { key, value: rest.get(..number(12)?)?, child: None })
+                Some(Element {
+                    key,
+                    value: rest.get(..number(12)?)?,
+                    child: None,
+                })
             }
             _ => None,
         }
@@ -257,25 +305,45 @@ impl Page {
 
     /// `None` unless all are within the page, apart from each other and in order.
     fn elements(&self) -> Option<Vec<Element<'_>>> {
-        let elements = (0..self.count()?).map(|index| self.element(index)).collect::<Option<Vec<_>>>()?;
-        let used: usize = elements.iter().map(|element| element.key.len() + element.value.len()).sum();
+        let elements = (0..self.count()?)
+            .map(|index| self.element(index))
+            .collect::<Option<Vec<_>>>()?;
+        let used: usize = elements
+            .iter()
+            .map(|element| element.key.len() + element.value.len())
+            .sum();
         let is_sound = matches!(u16_at(&self.bytes, 8)?, BRANCH | LEAF) && used <= self.bytes.len();
         (is_sound && elements.is_sorted_by(|a, b| a.key < b.key)).then_some(elements)
     }
 
     fn key_range(&self) -> Option<(&[u8], &[u8])> {
-        Some((self.element(0)?.key, self.element(self.count()?.checked_sub(1)?)?.key))
+        Some((
+            self.element(0)?.key,
+            self.element(self.count()?.checked_sub(1)?)?.key,
+        ))
     }
 }
 
 fn u16_at(bytes: &[u8], at: usize) -> Option<u16> {
-    bytes.get(at..)?.first_chunk().copied().map(u16::from_le_bytes)
+    bytes
+        .get(at..)?
+        .first_chunk()
+        .copied()
+        .map(u16::from_le_bytes)
 }
 
 fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
-    bytes.get(at..)?.first_chunk().copied().map(u32::from_le_bytes)
+    bytes
+        .get(at..)?
+        .first_chunk()
+        .copied()
+        .map(u32::from_le_bytes)
 }
 
 fn u64_at(bytes: &[u8], at: usize) -> Option<u64> {
-    bytes.get(at..)?.first_chunk().copied().map(u64::from_le_bytes)
+    bytes
+        .get(at..)?
+        .first_chunk()
+        .copied()
+        .map(u64::from_le_bytes)
 }

@@ -35,8 +35,15 @@ pub(crate) struct EtcdData {
 
 impl EtcdData {
     pub(crate) fn with_membership(self, membership: Option<Membership>) -> Self {
-        let Some(membership) = membership else { return self };
-        Self { members: membership.list(&self.members), exact: true, own_id: Some(membership.own_id), ..self }
+        let Some(membership) = membership else {
+            return self;
+        };
+        Self {
+            members: membership.list(&self.members),
+            exact: true,
+            own_id: Some(membership.own_id),
+            ..self
+        }
     }
 }
 
@@ -47,9 +54,15 @@ pub(crate) fn read(content: &Content) -> Result<EtcdData, String> {
     let mut stalled = 0;
     loop {
         let before = reader.oldest_read.clone();
-        let Err(damage) = reader.resume(&database, &|bytes| progress.inc(bytes)) else { break };
+        let Err(damage) = reader.resume(&database, &|bytes| progress.inc(bytes)) else {
+            break;
+        };
         // etcd holds no lock against plain reads, and reuses freed pages. Only a file that is not changing is damaged.
-        stalled = if reader.oldest_read == before { stalled + 1 } else { 0 };
+        stalled = if reader.oldest_read == before {
+            stalled + 1
+        } else {
+            0
+        };
         let transaction = database.transaction();
         database = Database::open(content).map_err(|damage| damage.to_string())?;
         if database.transaction() == transaction {
@@ -87,12 +100,15 @@ impl Reader {
         self.data.exact = members.iter().all(|member| !member["clientURLs"].is_null());
         self.data.members = members;
         let below = self.oldest_read.clone();
-        database.walk_back(&revisions, below.as_deref(), progress, &mut |key, value| self.revision(key, value))
+        database.walk_back(&revisions, below.as_deref(), progress, &mut |key, value| {
+            self.revision(key, value)
+        })
     }
 
     /// The key is the revision: eight bytes, `_`, eight more, and a `t` for a deletion.
     fn revision(&mut self, key: &[u8], value: &[u8]) -> Result<(), Damage> {
-        let (Some(main), Some(b'_'), 17 | 18) = (key.first_chunk::<8>(), key.get(8), key.len()) else {
+        let (Some(main), Some(b'_'), 17 | 18) = (key.first_chunk::<8>(), key.get(8), key.len())
+        else {
             return Err(Damage::Record);
         };
         let record = protobuf::Message::parse(value).ok_or(Damage::Record)?;

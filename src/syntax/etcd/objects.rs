@@ -18,7 +18,10 @@ const CONFIG_MAPS: [&str; 6] = [
 pub(super) fn wanted(key: &[u8]) -> Option<&'static str> {
     let key = key.strip_prefix(b"/registry/")?;
     if let Some(name) = key.strip_prefix(b"configmaps/") {
-        CONFIG_MAPS.iter().any(|wanted| wanted.as_bytes() == name).then_some("ConfigMap")
+        CONFIG_MAPS
+            .iter()
+            .any(|wanted| wanted.as_bytes() == name)
+            .then_some("ConfigMap")
     } else if key.starts_with(b"minions/") {
         Some("Node")
     } else {
@@ -38,7 +41,11 @@ pub(super) fn member(record: &[u8]) -> Option<Value> {
 }
 
 /// The object, `None` if it is of no interest, or why it cannot be read.
-pub(super) fn decode(kind: &str, stored: &[u8], revision: u64) -> Result<Option<Value>, &'static str> {
+pub(super) fn decode(
+    kind: &str,
+    stored: &[u8],
+    revision: u64,
+) -> Result<Option<Value>, &'static str> {
     if stored.starts_with(b"k8s:enc:") {
         return Err("encrypted at rest");
     }
@@ -64,8 +71,9 @@ pub(super) fn decode(kind: &str, stored: &[u8], revision: u64) -> Result<Option<
             let address = |entry: Message| json!({"type": entry.text(1), "address": entry.text(2)});
             let (spec, status) = (object.message(2), object.message(3));
             value["metadata"]["labels"] = strings(meta, 11, |key| key.contains("kubernetes.io/"));
-            value["metadata"]["annotations"] =
-                strings(meta, 12, |key| key.contains("calico") || key.contains("flannel"));
+            value["metadata"]["annotations"] = strings(meta, 12, |key| {
+                key.contains("calico") || key.contains("flannel")
+            });
             value["spec"] = json!({"podCIDRs": spec.repeated(7).map(String::from_utf8_lossy).collect::<Vec<_>>()});
             value["status"] = json!({
                 "addresses": status.messages(5).map(address).collect::<Vec<_>>(),
@@ -75,7 +83,10 @@ pub(super) fn decode(kind: &str, stored: &[u8], revision: u64) -> Result<Option<
         _ => {
             let token = object.messages(2).find(|entry| entry.bytes(1) == b"token");
             let is_token = object.bytes(3) == b"kubernetes.io/service-account-token";
-            let Some(id) = token.filter(|_| is_token).and_then(|token| token_key_id(token.bytes(2))) else {
+            let Some(id) = token
+                .filter(|_| is_token)
+                .and_then(|token| token_key_id(token.bytes(2)))
+            else {
                 return Ok(None);
             };
             value["keyId"] = id.into();
@@ -85,6 +96,8 @@ pub(super) fn decode(kind: &str, stored: &[u8], revision: u64) -> Result<Option<
 }
 
 fn strings(message: Message, number: u64, keep: fn(&str) -> bool) -> Value {
-    let entries = message.messages(number).map(|entry| (entry.text(1), entry.text(2).into()));
+    let entries = message
+        .messages(number)
+        .map(|entry| (entry.text(1), entry.text(2).into()));
     Value::Object(entries.filter(|(key, _)| keep(key)).collect::<Map<_, _>>())
 }

@@ -15,7 +15,9 @@ impl<'a> Message<'a> {
 
     pub(super) fn repeated(self, number: u64) -> impl Iterator<Item = &'a [u8]> {
         let mut rest = self.0;
-        std::iter::from_fn(move || field(&mut rest)).filter(move |(found, _)| *found == number).map(|(_, bytes)| bytes)
+        std::iter::from_fn(move || field(&mut rest))
+            .filter(move |(found, _)| *found == number)
+            .map(|(_, bytes)| bytes)
     }
 
     /// Empty if the field is not there, as protobuf defines it.
@@ -67,7 +69,11 @@ fn varint(rest: &mut &[u8]) -> Option<u64> {
 #[cfg(test)]
 pub(super) mod encode {
     fn varint(value: u64) -> Vec<u8> {
-        if value < 0x80 { vec![value as u8] } else { [vec![value as u8 | 0x80], varint(value >> 7)].concat() }
+        if value < 0x80 {
+            vec![value as u8]
+        } else {
+            [vec![value as u8 | 0x80], varint(value >> 7)].concat()
+        }
     }
 
     pub(crate) fn number(field: u64, value: u64) -> Vec<u8> {
@@ -75,6 +81,11 @@ pub(super) mod encode {
     }
 
     pub(crate) fn bytes(field: u64, value: &[u8]) -> Vec<u8> {
-        [varint(field << 3 | 2), varint(value.len() as u64), value.to_vec()].concat()
+        [
+            varint(field << 3 | 2),
+            varint(value.len() as u64),
+            value.to_vec(),
+        ]
+        .concat()
     }
 }
