@@ -50,7 +50,7 @@ impl Host {
     }
 
     /// Whether a certificate that holds `self` is valid for `dialled`. A wildcard stands for one label.
-    pub(crate) fn certifies(&self, dialled: &Self) -> bool {
+    pub(crate) fn is_san_for(&self, dialled: &Self) -> bool {
         match (self, dialled) {
             (Self::Name(san), Self::Name(name)) if san.starts_with("*.") => name
                 .split_once('.')
@@ -136,8 +136,8 @@ mod tests {
     #[test]
     fn a_wildcard_covers_one_label() {
         let san = Host::name("*.example.test");
-        assert!(san.certifies(&Host::name("api.example.test")));
-        assert!(!san.certifies(&Host::name("a.b.example.test")));
-        assert!(!san.certifies(&Host::name("example.test")));
+        assert!(san.is_san_for(&Host::name("api.example.test")));
+        assert!(!san.is_san_for(&Host::name("a.b.example.test")));
+        assert!(!san.is_san_for(&Host::name("example.test")));
     }
 }

@@ -107,9 +107,9 @@ impl Ignore {
 
 fn comments(clusters: &[Judged]) -> Comments {
     let mut sources: Vec<&Arc<Source>> = Vec::new();
-    for (_, holdings) in clusters.iter().flat_map(|judged| judged.cluster.holdings()) {
-        sources.extend(holdings.documents.iter().map(|document| &document.source));
-        sources.extend(holdings.certificates.iter().map(|file| &file.place.source));
+    for (_, contents) in clusters.iter().flat_map(|judged| judged.cluster.contents()) {
+        sources.extend(contents.documents.iter().map(|document| &document.source));
+        sources.extend(contents.certificates.iter().map(|file| &file.place.source));
     }
     sources.sort_unstable_by_key(|source| Arc::as_ptr(source));
     sources.dedup_by(|a, b| Arc::ptr_eq(a, b));

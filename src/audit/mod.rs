@@ -24,7 +24,7 @@ pub(crate) use verdict::{Answer, Verdict};
 
 use crate::cluster::{Cluster, Move};
 use crate::input::{Inputs, Interface, Request, Unread, discover};
-use crate::rules::{self, Catalogue, Finding, Level, Need, Rule, State, When};
+use crate::rules::{self, Catalogue, Finding, Level, MissingInput, Rule, State, When};
 
 /// What to scan, and what to assume.
 #[derive(Debug, Default)]
@@ -43,7 +43,7 @@ pub(crate) struct Judged<'r> {
     pub(crate) cluster: Cluster,
     /// The gravest first, then by place.
     pub(crate) findings: Vec<Finding<'r>>,
-    pub(crate) unchecked: Vec<(&'r Rule, Need)>,
+    pub(crate) unchecked: Vec<(&'r Rule, MissingInput)>,
     /// From every finding, whether it is hidden later or not.
     pub(crate) verdict: Verdict,
 }
@@ -177,7 +177,7 @@ impl<'r> Audit<'r> {
     }
 
     /// The inputs that any cluster lacks.
-    pub(crate) fn needs(&self) -> BTreeSet<Need> {
+    pub(crate) fn needs(&self) -> BTreeSet<MissingInput> {
         self.clusters
             .iter()
             .flat_map(|judged| &judged.unchecked)

@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 
 use super::{Audit, Config, Judged, Options};
-use crate::cluster::{Cluster, Unit, group};
+use crate::cluster::{Cluster, InputGroup, group};
 use crate::input::{Inputs, LooseFile, NodeInput, Unread, progress_bar};
-use crate::layout::{Holdings, Layouts, Reading, read_loose, read_machine};
+use crate::layout::{Contents, Layouts, Reading, read_loose, read_machine};
 
 struct Read {
-    unit: Unit,
+    unit: InputGroup,
     is_recognised: bool,
     unread: Vec<Unread>,
 }
@@ -81,21 +81,21 @@ fn node(mut input: NodeInput, reading: &Reading) -> Read {
             .map(|file| read_loose(file, reading))
             .collect::<Vec<_>>()
     };
-    let ((machine, holdings, mut unread), beside) = rayon::join(own, beside);
-    unread.extend(undecoded(&holdings));
+    let ((machine, contents, mut unread), beside) = rayon::join(own, beside);
+    unread.extend(undecoded(&contents));
     let is_node = !machine.layouts.is_empty();
-    let (mut loose, mut is_recognised) = (Holdings::default(), is_node);
+    let (mut loose, mut is_recognised) = (Contents::default(), is_node);
     for file in beside {
         is_recognised |= file.recognised;
-        unread.extend(file.unread.into_iter().chain(undecoded(&file.holdings)));
-        loose.absorb(file.holdings);
+        unread.extend(file.unread.into_iter().chain(undecoded(&file.contents)));
+        loose.absorb(file.contents);
     }
     // With --kubectl, the machine that runs the scan need not be a node.
     let is_node = is_node || machine.path != "/";
-    let unit = Unit {
+    let unit = InputGroup {
         path: machine.path.clone(),
         folder: machine.folder.clone(),
-        machine: is_node.then_some((machine, holdings)),
+        machine: is_node.then_some((machine, contents)),
         loose,
     };
     Read {
@@ -107,12 +107,12 @@ fn node(mut input: NodeInput, reading: &Reading) -> Read {
 
 fn loose(file: &LooseFile, reading: &Reading) -> Read {
     let mut file = read_loose(file, reading);
-    file.unread.extend(undecoded(&file.holdings));
-    let unit = Unit {
+    file.unread.extend(undecoded(&file.contents));
+    let unit = InputGroup {
         path: file.path,
         folder: file.folder,
         machine: None,
-        loose: file.holdings,
+        loose: file.contents,
     };
     Read {
         unit,
@@ -122,11 +122,11 @@ fn loose(file: &LooseFile, reading: &Reading) -> Read {
 }
 
 /// The objects in etcd's data that could not be decoded. Encrypted Secrets are usual, and leave only tokens unchecked.
-fn undecoded(holdings: &Holdings) -> Vec<Unread> {
+fn undecoded(contents: &Contents) -> Vec<Unread> {
     let mut found = Vec::new();
-    for data in holdings
+    for data in contents
         .of_kind("EtcdMembers")
-        .chain(holdings.of_kind("EtcdSnapshot"))
+        .chain(contents.of_kind("EtcdSnapshot"))
     {
         let reasons = data
             .tree

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::cluster::{Cluster, Quorum};
-use crate::rules::{Finding, Need, Rule, State, When};
+use crate::rules::{Finding, MissingInput, Rule, State, When};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,7 +28,7 @@ impl Verdict {
     pub(super) fn of(
         cluster: &Cluster,
         findings: &[Finding],
-        unchecked: &[(&Rule, Need)],
+        unchecked: &[(&Rule, MissingInput)],
         has_unread: bool,
     ) -> Self {
         let answer = |events: &[When], fails: &dyn Fn(&Finding) -> bool| {

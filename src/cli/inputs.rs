@@ -8,7 +8,7 @@ use crate::input::Interface;
 use crate::rules::{Catalogue, Examples};
 
 #[derive(clap::Args)]
-pub(super) struct Inputs {
+pub(super) struct InputArguments {
     /// Bundles, copied roots, copies of /etc/kubernetes, files, folders, etcd snapshots, or - for stdin [default: this node]
     #[arg(value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
@@ -58,7 +58,7 @@ impl NodeFacts {
     }
 }
 
-impl Inputs {
+impl InputArguments {
     pub(super) fn load(&self) -> Result<(Options, Catalogue, Config), String> {
         for (index, change) in self.moves.iter().enumerate() {
             if let Some(other) = self.moves[..index]

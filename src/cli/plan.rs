@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Outcome;
-use super::inputs::Inputs;
+use super::inputs::InputArguments;
 use super::output::{cannot_write, complain, print};
 use crate::audit;
 use crate::plan::{Plan, Script, survey};
@@ -15,7 +15,7 @@ use crate::report::plan::{Scripts, prevention, repair};
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    inputs: Inputs,
+    inputs: InputArguments,
     /// Also write the repair as scripts, to run in name order, each as root on the node that it names
     #[arg(long, value_name = "DIR")]
     scripts: Option<PathBuf>,

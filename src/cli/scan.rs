@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::Outcome;
-use super::inputs::Inputs;
+use super::inputs::InputArguments;
 use super::output::{complain, print, to_file, to_stdout, unstyled};
 use crate::audit::{self, Audit, Baseline};
 use crate::report::{count, gitlab, human, json, sarif};
@@ -15,7 +15,7 @@ use crate::rules::{Level, When};
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    inputs: Inputs,
+    inputs: InputArguments,
     /// The report's format
     #[arg(long, value_enum, default_value = "human")]
     format: Format,

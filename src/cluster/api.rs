@@ -17,7 +17,7 @@ pub(crate) struct Dial {
     pub(crate) port: u16,
     pub(crate) place: Place,
     /// The node whose file it is; `None` for a ConfigMap or a loose file.
-    pub(crate) holder: Option<NodeId>,
+    pub(crate) node_id: Option<NodeId>,
     /// The program that dials, or the ConfigMap's name.
     pub(crate) client: compact_str::CompactString,
     /// The host that it expects in the certificate; `None` if it does not check.
@@ -50,12 +50,12 @@ impl Api {
             endpoints,
             ..Self::default()
         };
-        for (holder, holdings) in cluster.holdings() {
-            for config in holdings
+        for (node_id, contents) in cluster.contents() {
+            for config in contents
                 .of_kind("Config")
                 .filter(|config| !config.program.is_empty())
             {
-                api.add(config, &config.tree, holder, &config.program);
+                api.add(config, &config.tree, node_id, &config.program);
             }
         }
         for (name, key) in [
@@ -89,11 +89,11 @@ impl Api {
         let mut has_other_certificates = false;
         for node in api.servers.iter().map(|id| cluster.node(*id)) {
             has_other_certificates |= node
-                .holdings
+                .contents
                 .program("kube-apiserver")
                 .is_some_and(|api| api.get("tls-sni-cert-key").is_some());
             let certificate = node
-                .holdings
+                .contents
                 .api_certificate()
                 .and_then(|file| file.certificate.as_ref());
             api.certified.extend(
@@ -120,7 +120,7 @@ impl Api {
         };
         let is_alone = !cluster.etcd.is_shared()
             && api.dials.iter().any(|dial| {
-                dial.client == "kubeadm" && dial.holder.is_some_and(|id| is_own(dial, id))
+                dial.client == "kubeadm" && dial.node_id.is_some_and(|id| is_own(dial, id))
             });
         let has_objects = api
             .servers
@@ -137,7 +137,7 @@ impl Api {
         api
     }
 
-    fn add(&mut self, document: &Document, config: &Tree, holder: Option<NodeId>, client: &str) {
+    fn add(&mut self, document: &Document, config: &Tree, node_id: Option<NodeId>, client: &str) {
         for entry in config
             .get("clusters")
             .items()
@@ -160,7 +160,7 @@ impl Api {
                     host: mention.host,
                     port: mention.port.unwrap_or(443),
                     place,
-                    holder,
+                    node_id,
                     client: client.into(),
                     expects,
                     is_certain: document.is_of_this_cluster(),
@@ -172,8 +172,8 @@ impl Api {
     /// Whether a client of this host is certain to be refused or unanswered, because no API server's certificate
     /// names it. An endpoint that several servers share is in each one's certificate.
     pub(crate) fn refuses(&self, host: &Host) -> bool {
-        let is_named =
-            self.certified.contains(host) || self.wildcards.iter().any(|name| name.certifies(host));
+        let is_named = self.certified.contains(host)
+            || self.wildcards.iter().any(|name| name.is_san_for(host));
         !self.certified.is_empty() && !is_named && !self.unchecked.contains(host)
     }
 

@@ -7,33 +7,33 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
 use super::copies::keep_newest;
-use super::{Cluster, Node, Unit};
+use super::{Cluster, InputGroup, Node};
 use crate::input::{Interface, Source};
-use crate::layout::{Document, Holdings, Machine, Program};
+use crate::layout::{Contents, Document, Machine, Program};
 
 impl Cluster {
     /// The nodes and objects, before anything is concluded from them.
-    pub(crate) fn gather(units: Vec<Unit>) -> Self {
+    pub(crate) fn gather(units: Vec<InputGroup>) -> Self {
         let mut cluster = Self {
             name: common_path(&units),
             ..Self::default()
         };
-        let mut loose_nodes: BTreeMap<String, Vec<(String, Holdings)>> = BTreeMap::new();
+        let mut loose_nodes: BTreeMap<String, Vec<(String, Contents)>> = BTreeMap::new();
         for mut unit in units {
-            if let Some((machine, mut holdings)) = unit.machine {
+            if let Some((machine, mut contents)) = unit.machine {
                 // Objects from etcd's data, or an export left on the node, are the cluster's.
                 cluster
                     .shared
                     .documents
-                    .extend(holdings.documents.extract_if(.., |document| {
+                    .extend(contents.documents.extract_if(.., |document| {
                         !document.uid().is_empty() && document.kind != "Pod"
                     }));
                 if machine.layouts.is_empty() && !configures_twice([&unit.loose]) {
-                    adopt_configuration(&mut holdings, &mut unit.loose);
+                    adopt_configuration(&mut contents, &mut unit.loose);
                 }
                 cluster.nodes.push(Node {
                     machine: Some(machine),
-                    holdings,
+                    contents,
                     ..Node::default()
                 });
                 cluster.shared.absorb(unit.loose);
@@ -54,17 +54,17 @@ impl Cluster {
     }
 
     /// Loose files in one folder are one node's, unless a pod among them comes twice.
-    fn add_loose_nodes(&mut self, folder: String, files: Vec<(String, Holdings)>) {
+    fn add_loose_nodes(&mut self, folder: String, files: Vec<(String, Contents)>) {
         let mut seen = HashSet::default();
         let mut pods = files
             .iter()
-            .flat_map(|(_, holdings)| &holdings.programs)
+            .flat_map(|(_, contents)| &contents.programs)
             .filter(|program| program.pod.is_some());
         let is_one_node = pods.all(|program| seen.insert(program.name.clone()))
-            && !configures_twice(files.iter().map(|(_, holdings)| holdings));
+            && !configures_twice(files.iter().map(|(_, contents)| contents));
         let has_program = files
             .iter()
-            .any(|(_, holdings)| !holdings.programs.is_empty());
+            .any(|(_, contents)| !contents.programs.is_empty());
         let node = |path: String| Node {
             machine: Some(Machine {
                 path,
@@ -80,17 +80,17 @@ impl Cluster {
                 folder
             }));
         }
-        for (path, holdings) in files {
-            if has_program && !is_one_node && !holdings.programs.is_empty() {
+        for (path, contents) in files {
+            if has_program && !is_one_node && !contents.programs.is_empty() {
                 self.nodes.push(node(path));
             }
             match self
                 .nodes
                 .last_mut()
-                .filter(|_| has_program && (is_one_node || !holdings.programs.is_empty()))
+                .filter(|_| has_program && (is_one_node || !contents.programs.is_empty()))
             {
-                Some(node) => node.holdings.absorb(holdings),
-                None => self.shared.absorb(holdings),
+                Some(node) => node.contents.absorb(contents),
+                None => self.shared.absorb(contents),
             }
         }
     }
@@ -101,10 +101,10 @@ impl Cluster {
             document.name.is_empty() || document.kind == "Pod" && document.uid().is_empty()
         };
         let documents = self.shared.documents.extract_if(.., is_file).collect();
-        let holdings = Holdings {
+        let contents = Contents {
             documents,
             certificates: std::mem::take(&mut self.shared.certificates),
-            ..Holdings::default()
+            ..Contents::default()
         };
         let machine = Machine {
             path: self.name.clone(),
@@ -113,7 +113,7 @@ impl Cluster {
         };
         self.nodes.push(Node {
             machine: Some(machine),
-            holdings,
+            contents,
             ..Node::default()
         });
     }
@@ -152,14 +152,14 @@ impl Cluster {
             let index = find(&mut self.nodes, &node_name(&pod));
             let node = &mut self.nodes[index];
             let has_manifest = node
-                .holdings
+                .contents
                 .of_kind("Pod")
                 .any(|manifest| pod.name == format!("{}-{}", manifest.name, node.name));
             homes.insert(pod.label.clone(), (!has_manifest).then_some(index));
             if has_manifest {
                 node.mirrors.push(pod)
             } else {
-                node.holdings.documents.push(pod)
+                node.contents.documents.push(pod)
             }
         }
         // A Node's record of a program counts only while the node's own files do not show that program.
@@ -170,14 +170,14 @@ impl Cluster {
         {
             let index = find(&mut self.nodes, &object.name);
             let is_known = self.nodes[index]
-                .holdings
+                .contents
                 .program(&object.program)
                 .is_some();
             homes.insert(object.label.clone(), (!is_known).then_some(index));
         }
         for program in std::mem::take(&mut self.shared.programs) {
             match program.pod.as_ref().and_then(|pod| homes.get(&pod.object)) {
-                Some(Some(index)) => self.nodes[*index].holdings.programs.push(program),
+                Some(Some(index)) => self.nodes[*index].contents.programs.push(program),
                 Some(None) => {}
                 None => self.shared.programs.push(program),
             }
@@ -217,22 +217,22 @@ impl Cluster {
 }
 
 /// Whether a loose file is of the kind that lives on a node.
-fn is_node_file(holdings: &Holdings) -> bool {
+fn is_node_file(contents: &Contents) -> bool {
     let is_static_pod = |document: &Document| {
         document.kind == "Pod"
             && document.uid().is_empty()
             && !document.is_mirror_pod()
             && document.namespace == "kube-system"
     };
-    holdings
+    contents
         .programs
         .iter()
         .any(|program| program.pod.is_none())
-        || holdings
+        || contents
             .certificates
             .iter()
             .any(|file| !file.program.is_empty())
-        || holdings.documents.iter().any(|d| {
+        || contents.documents.iter().any(|d| {
             is_static_pod(d) && !d.program.is_empty()
                 || d.kind == "Config" && d.program != "kubectl"
         })
@@ -247,19 +247,19 @@ fn is_configuration(document: &Document, programs: &[Program]) -> bool {
 }
 
 /// Whether two files of one kind configure one program, and so are two nodes'.
-fn configures_twice<'a>(files: impl IntoIterator<Item = &'a Holdings>) -> bool {
+fn configures_twice<'a>(files: impl IntoIterator<Item = &'a Contents>) -> bool {
     let mut seen = HashSet::default();
-    files.into_iter().any(|holdings| {
-        let mut found = holdings
+    files.into_iter().any(|contents| {
+        let mut found = contents
             .documents
             .iter()
-            .filter(|document| is_configuration(document, &holdings.programs));
+            .filter(|document| is_configuration(document, &contents.programs));
         found.any(|document| !seen.insert((&document.program, &document.kind)))
     })
 }
 
 /// A bundle that has none of a node's own files takes the configuration that lies beside them for its node's.
-fn adopt_configuration(node: &mut Holdings, beside: &mut Holdings) {
+fn adopt_configuration(node: &mut Contents, beside: &mut Contents) {
     let files = beside
         .documents
         .iter()
@@ -283,7 +283,7 @@ fn adopt_configuration(node: &mut Holdings, beside: &mut Holdings) {
     );
 }
 
-fn common_path(units: &[Unit]) -> String {
+fn common_path(units: &[InputGroup]) -> String {
     let mut common: Vec<&str> = units
         .first()
         .map(|unit| unit.path.split('/').collect())

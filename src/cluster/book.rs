@@ -106,14 +106,14 @@ impl Cluster {
         !is_routable(ip) || is_public_resolver(ip) || (is_ranged && !is_known())
     }
 
-    /// How stable an address is, and the evidence. `holder` is asked first, since two inputs may show one address.
-    pub(crate) fn stability(&self, ip: IpAddr, holder: Option<NodeId>) -> (Stability, String) {
+    /// How stable an address is, and the evidence. `node_id` is asked first, since two inputs may show one address.
+    pub(crate) fn stability(&self, ip: IpAddr, node_id: Option<NodeId>) -> (Stability, String) {
         if self.book.stable.contains(ip) {
             return (Stability::Declared, "kdoctor.toml".into());
         } else if self.book.is_virtual(ip) {
             return (Stability::Virtual, String::new());
         }
-        let owner = holder
+        let owner = node_id
             .filter(|id| self.node(*id).has(ip))
             .or(self.book.owner(ip))
             .map(|id| self.node(id));
@@ -142,7 +142,7 @@ impl Cluster {
         match assignments.first() {
             _ if address.leased => (Stability::Leased, "the kernel gives it a lifetime".into()),
             Some(Assignment::Leased { file, .. }) => (Stability::Leased, file.clone()),
-            _ if node.holdings.of_kind("Container").next().is_some() => {
+            _ if node.contents.of_kind("Container").next().is_some() => {
                 (Stability::Container, String::new())
             }
             Some(Assignment::Static { file, .. }) => (Stability::Static, file.clone()),

@@ -2,12 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::layout::{Document, Holdings};
+use crate::layout::{Contents, Document};
 use crate::syntax::Tree;
 
 /// Copies of one object count once: the newest, and at a tie the one that has line numbers.
 /// The pods of one workload count once too, and not at all when the workload is there.
-pub(super) fn keep_newest(shared: &mut Holdings) {
+pub(super) fn keep_newest(shared: &mut Contents) {
     let rank = |document: &Document| {
         let version: u64 = document
             .tree

@@ -73,7 +73,7 @@ impl Cluster {
     /// The hosts by which peers reach a node's member, once it is repaired.
     pub(crate) fn peer_hosts(&self, id: NodeId) -> Vec<Host> {
         let node = self.node(id);
-        let Some(etcd) = node.holdings.program("etcd") else {
+        let Some(etcd) = node.contents.program("etcd") else {
             return Vec::new();
         };
         let specific = |hosts: Vec<Host>| {
@@ -108,7 +108,7 @@ impl Cluster {
     }
 
     pub(super) fn judge_etcd(&mut self) {
-        let runs_etcd = |node: &Node| node.holdings.program("etcd").is_some();
+        let runs_etcd = |node: &Node| node.contents.program("etcd").is_some();
         let running: Vec<NodeId> = self
             .each_node()
             .filter(|(_, node)| runs_etcd(node))
@@ -185,7 +185,7 @@ impl Cluster {
     fn estimate_size(&self, running: &[NodeId]) -> Option<usize> {
         let listed = running
             .iter()
-            .filter_map(|id| self.node(*id).holdings.program("etcd"))
+            .filter_map(|id| self.node(*id).contents.program("etcd"))
             .map(|etcd| etcd.hosts("initial-cluster").len());
         let names: foldhash::HashSet<&str> =
             running.iter().map(|id| &*self.node(*id).name).collect();
@@ -204,7 +204,7 @@ impl Cluster {
 
     fn is_member_down(&self, id: NodeId) -> bool {
         let node = self.node(id);
-        let Some(etcd) = node.holdings.program("etcd") else {
+        let Some(etcd) = node.contents.program("etcd") else {
             return false;
         };
         let listeners = ["listen-peer-urls", "listen-client-urls"]
@@ -222,7 +222,7 @@ impl Cluster {
                 mention.host.ip().is_some_and(is_gone)
             });
         let certificate = node
-            .holdings
+            .contents
             .certificate("etcd", "peer-cert-file")
             .and_then(|file| file.certificate.as_ref());
         let is_distrusted = certificate.is_some_and(|certificate| {

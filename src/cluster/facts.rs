@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{Api, Cluster, Declared, Etcd, Move, Node};
 use crate::address::{Host, is_routable, parse_ip, ranges_in};
 use crate::input::Place;
-use crate::layout::{Fact, Holdings, Layouts};
+use crate::layout::{Contents, Fact, Layouts};
 
 /// More addresses than a node's settings ever name. Each pin is compared with all of them.
 const MAX_CLAIMS: usize = 256;
@@ -29,7 +29,7 @@ impl Cluster {
         let mut facts: Vec<ClusterFact> = cluster_facts(&self.shared, layouts);
         facts.par_extend(self.nodes.par_iter_mut().flat_map_iter(|node| {
             node_facts(node, layouts);
-            cluster_facts(&node.holdings, layouts)
+            cluster_facts(&node.contents, layouts)
         }));
         let mut endpoints = Vec::new();
         for fact in facts {
@@ -76,7 +76,7 @@ fn name(node: &mut Node, layouts: &Layouts) {
         .iter()
         .filter(|(fact, _)| *fact == Fact::NodeName)
     {
-        selector.each(&node.holdings, &mut |value| {
+        selector.each(&node.contents, &mut |value| {
             let name = value.scalar.text.trim().to_lowercase();
             if !name.is_empty() && !name.contains('$') {
                 found = Some((name.into(), value.place()));
@@ -85,7 +85,7 @@ fn name(node: &mut Node, layouts: &Layouts) {
     }
     node.name_override = found;
     let member = node
-        .holdings
+        .contents
         .program("etcd")
         .map(|etcd| etcd.text("name"))
         .filter(|name| !name.is_empty());
@@ -122,7 +122,7 @@ fn node_facts(node: &mut Node, layouts: &Layouts) {
         )
     };
     for (fact, selector) in layouts.facts.iter().filter(|(fact, _)| is_node_fact(fact)) {
-        selector.each(&node.holdings, &mut |value| {
+        selector.each(&node.contents, &mut |value| {
             if *fact == Fact::ControlPlane {
                 node.is_control_plane = true;
             } else if !is_shadowed(value.source) {
@@ -144,7 +144,7 @@ fn node_facts(node: &mut Node, layouts: &Layouts) {
     node.bound.truncate(MAX_CLAIMS);
     node.recorded.truncate(MAX_CLAIMS);
     node.advertised.truncate(MAX_CLAIMS);
-    node.is_control_plane |= node.holdings.api_certificate().is_some();
+    node.is_control_plane |= node.contents.api_certificate().is_some();
 }
 
 enum ClusterFact {
@@ -152,16 +152,16 @@ enum ClusterFact {
     Endpoint(Host, Place),
 }
 
-fn cluster_facts(holdings: &Holdings, layouts: &Layouts) -> Vec<ClusterFact> {
+fn cluster_facts(contents: &Contents, layouts: &Layouts) -> Vec<ClusterFact> {
     let mut found = Vec::new();
     for (fact, selector) in &layouts.facts {
         match fact {
-            Fact::ServiceRange | Fact::PodRange => selector.each(holdings, &mut |value| {
+            Fact::ServiceRange | Fact::PodRange => selector.each(contents, &mut |value| {
                 found.extend(
                     ranges_in(&value.scalar.text).map(|range| ClusterFact::Range(*fact, range)),
                 );
             }),
-            Fact::VirtualIp => selector.each(holdings, &mut |value| {
+            Fact::VirtualIp => selector.each(contents, &mut |value| {
                 let first = value
                     .scalar
                     .text
@@ -169,7 +169,7 @@ fn cluster_facts(holdings: &Holdings, layouts: &Layouts) -> Vec<ClusterFact> {
                     .filter_map(|word| parse_ip(word.split('/').next()?));
                 found.extend(first.map(|ip| ClusterFact::Range(*fact, ip.into())));
             }),
-            Fact::Endpoint => selector.each(holdings, &mut |value| {
+            Fact::Endpoint => selector.each(contents, &mut |value| {
                 found.extend(
                     value
                         .hosts()

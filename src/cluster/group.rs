@@ -4,35 +4,35 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::layout::{Document, Holdings, Machine};
+use crate::layout::{Contents, Document, Machine};
 use crate::syntax::x509::Thumbprint;
 
 /// What is known to belong together: a node with its exports, or one loose file.
 #[derive(Debug, Default)]
-pub(crate) struct Unit {
+pub(crate) struct InputGroup {
     pub(crate) path: String,
     pub(crate) folder: String,
-    pub(crate) machine: Option<(Machine, Holdings)>,
-    pub(crate) loose: Holdings,
+    pub(crate) machine: Option<(Machine, Contents)>,
+    pub(crate) loose: Contents,
 }
 
-impl Unit {
+impl InputGroup {
     fn documents(&self) -> impl Iterator<Item = &Document> {
         self.machine
             .iter()
-            .flat_map(|(_, holdings)| &holdings.documents)
+            .flat_map(|(_, contents)| &contents.documents)
             .chain(&self.loose.documents)
     }
 
-    fn authorities(&self) -> Vec<Thumbprint> {
+    fn cas(&self) -> Vec<Thumbprint> {
         match &self.machine {
-            Some((machine, _)) if !machine.authorities.is_empty() => machine.authorities.clone(),
+            Some((machine, _)) if !machine.cas.is_empty() => machine.cas.clone(),
             _ => self
                 .loose
                 .documents
                 .iter()
-                .find(|d| !d.authorities.is_empty())
-                .map(|d| d.authorities.clone())
+                .find(|d| !d.cas.is_empty())
+                .map(|d| d.cas.clone())
                 .unwrap_or_default(),
         }
     }
@@ -55,18 +55,18 @@ impl Unit {
 }
 
 /// Groups in the order of their first path, so the order of the input does not matter.
-pub(crate) fn group(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
+pub(crate) fn group(mut units: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
     units.sort_by(|a, b| a.path.cmp(&b.path));
     let mut labels = by_authority(&units);
     by_folder(&units, &mut labels);
-    let mut groups: BTreeMap<usize, Vec<Unit>> = BTreeMap::new();
+    let mut groups: BTreeMap<usize, Vec<InputGroup>> = BTreeMap::new();
     for (unit, label) in units.into_iter().zip(labels) {
         groups
             .entry(label.unwrap_or_default())
             .or_default()
             .push(unit);
     }
-    let mut groups: Vec<Vec<Unit>> = groups
+    let mut groups: Vec<Vec<InputGroup>> = groups
         .into_values()
         .flat_map(without_rivals)
         .flat_map(split)
@@ -76,25 +76,25 @@ pub(crate) fn group(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
 }
 
 /// Labels each unit that has an authority with the index of the first unit that shares one.
-fn by_authority(units: &[Unit]) -> Vec<Option<usize>> {
+fn by_authority(units: &[InputGroup]) -> Vec<Option<usize>> {
     let mut first: HashMap<Thumbprint, usize> = HashMap::default();
-    let label = |(index, unit): (usize, &Unit)| {
-        let authorities = unit.authorities();
-        let label = authorities
+    let label = |(index, unit): (usize, &InputGroup)| {
+        let cas = unit.cas();
+        let label = cas
             .iter()
             .find_map(|authority| first.get(authority).copied())
             .unwrap_or(index);
-        for authority in &authorities {
+        for authority in &cas {
             first.entry(*authority).or_insert(label);
         }
-        (!authorities.is_empty()).then_some(label)
+        (!cas.is_empty()).then_some(label)
     };
     units.iter().enumerate().map(label).collect()
 }
 
 /// A unit without an authority joins the one cluster in its folder; a loose file also the one cluster below it.
 /// Where there are several or none, it stays with the others of its folder.
-fn by_folder(units: &[Unit], labels: &mut [Option<usize>]) {
+fn by_folder(units: &[InputGroup], labels: &mut [Option<usize>]) {
     let (mut beside, mut below) = (HashMap::default(), HashMap::default());
     let note =
         |sole: &mut Option<usize>, label: usize| *sole = sole.filter(|known| *known == label);
@@ -133,7 +133,7 @@ fn by_folder(units: &[Unit], labels: &mut [Option<usize>]) {
 
 /// A loose file that is a second version of what a node's bundle holds, and has no uid to show that it is a copy,
 /// is as likely another cluster's.
-fn without_rivals(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
+fn without_rivals(mut units: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
     let name = |document: &Document| match (&*document.kind, &*document.name) {
         ("ClusterConfiguration", _) | ("ConfigMap", "kubeadm-config") => Some("kubeadm-config"),
         ("ConfigMap", name) => ["kube-proxy", "cluster-info"]
@@ -144,26 +144,26 @@ fn without_rivals(mut units: Vec<Unit>) -> Vec<Vec<Unit>> {
     let held: HashSet<&str> = units
         .iter()
         .filter(|unit| unit.machine.is_some())
-        .flat_map(Unit::documents)
+        .flat_map(InputGroup::documents)
         .filter(|document| document.kind == "ConfigMap")
         .filter_map(name)
         .collect();
     let is_rival = |document: &Document| {
         document.uid().is_empty()
-            && document.authorities.is_empty()
+            && document.cas.is_empty()
             && name(document).is_some_and(|name| held.contains(name))
     };
     let rivals = units.extract_if(.., |unit| {
         unit.machine.is_none() && unit.documents().any(is_rival)
     });
-    let mut groups: Vec<Vec<Unit>> = rivals.map(|unit| vec![unit]).collect();
+    let mut groups: Vec<Vec<InputGroup>> = rivals.map(|unit| vec![unit]).collect();
     groups.push(units);
     groups
 }
 
 /// Splits a group that holds two different objects of which a cluster has one. The other units go with the part
 /// whose path is closest to theirs, or stay apart if that is a tie.
-fn split(units: Vec<Unit>) -> Vec<Vec<Unit>> {
+fn split(units: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
     let mut uids: BTreeMap<&str, BTreeMap<&str, &str>> = BTreeMap::new();
     for unit in &units {
         for (name, uid) in unit.singletons() {
@@ -178,7 +178,7 @@ fn split(units: Vec<Unit>) -> Vec<Vec<Unit>> {
     };
     let mut by_path: Vec<(&str, &str)> = parts.iter().map(|(uid, path)| (*path, *uid)).collect();
     by_path.sort_unstable();
-    let part_of = |unit: &Unit| {
+    let part_of = |unit: &InputGroup| {
         let own = unit
             .singletons()
             .into_iter()
@@ -202,7 +202,7 @@ fn split(units: Vec<Unit>) -> Vec<Vec<Unit>> {
         })
     };
     let keys: Vec<Option<String>> = units.iter().map(part_of).collect();
-    let mut groups: BTreeMap<Option<String>, Vec<Unit>> = BTreeMap::new();
+    let mut groups: BTreeMap<Option<String>, Vec<InputGroup>> = BTreeMap::new();
     for (unit, key) in units.into_iter().zip(keys) {
         groups.entry(key).or_default().push(unit);
     }

@@ -152,7 +152,7 @@ impl Cluster {
     /// Whether the node's API certificate names the address, or is not there to say otherwise.
     fn certifies(&self, node: &Node, ip: IpAddr) -> bool {
         let certificate = node
-            .holdings
+            .contents
             .api_certificate()
             .and_then(|file| file.certificate.as_ref());
         certificate.is_none_or(|certificate| certificate.covers(&Host::Ip(ip)))
@@ -196,7 +196,7 @@ impl Cluster {
             .filter(|(ip, _)| !may_be_nat(*ip));
         // A kubelet may report the virtual IP that its node holds, and that may since have gone to another node.
         let may_be_virtual =
-            |ip: IpAddr| self.api.is_endpoint(&Host::Ip(ip)) && node.certifies_beside_own(ip);
+            |ip: IpAddr| self.api.is_endpoint(&Host::Ip(ip)) && node.has_san_beside_own(ip);
         let listed = self
             .listed(node, "InternalIP")
             .into_iter()
@@ -253,7 +253,7 @@ impl Cluster {
 /// The one address of each of etcd's and the kubelet's certificates that has only one. An extra SAN of the API server shows nothing.
 fn certified_alone(node: &Node) -> Vec<(IpAddr, Place)> {
     let files = node
-        .holdings
+        .contents
         .certificates
         .iter()
         .filter(|file| matches!(&*file.program, "etcd" | "kubelet"));

@@ -38,8 +38,8 @@ pub(crate) fn member_name(record: &Tree) -> CompactString {
 /// counts first, then the data with the highest revision.
 pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
     let mut copies: Vec<(Option<NodeId>, &Document)> = Vec::new();
-    for (holder, holdings) in cluster.holdings() {
-        copies.extend(holdings.of_kind("EtcdMembers").map(|copy| (holder, copy)));
+    for (node_id, contents) in cluster.contents() {
+        copies.extend(contents.of_kind("EtcdMembers").map(|copy| (node_id, copy)));
     }
     let is_list = |copy: &Document| copy.tree.get("exact").is_null();
     let is_exact = |copy: &Document| is_list(copy) || copy.tree.get("exact").is_true();
@@ -60,11 +60,11 @@ pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
     by_name.extend(
         cluster
             .each_node()
-            .filter_map(|(id, node)| Some((node.holdings.program("etcd")?.text("name"), id))),
+            .filter_map(|(id, node)| Some((node.contents.program("etcd")?.text("name"), id))),
     );
     let by_id: HashMap<&str, NodeId> = copies
         .iter()
-        .filter_map(|(holder, copy)| Some((copy.tree.get("ownID").text(), (*holder)?)))
+        .filter_map(|(node_id, copy)| Some((copy.tree.get("ownID").text(), (*node_id)?)))
         .collect();
     let member = |record: &Tree| {
         let known = |table: &HashMap<&str, NodeId>, key: &str| {
@@ -174,7 +174,7 @@ fn addresses(member: &Member) -> impl Iterator<Item = IpAddr> {
 /// after a swap it still shows which node had the address when it joined.
 fn match_by_address(cluster: &Cluster, members: &mut [Member], nameless: &[usize]) {
     let certifies = |node: &Node, host: &Host| {
-        let file = node.holdings.certificate("etcd", "peer-cert-file");
+        let file = node.contents.certificate("etcd", "peer-cert-file");
         file.and_then(|file| file.certificate.as_ref())
             .is_some_and(|certificate| certificate.covers(host))
     };

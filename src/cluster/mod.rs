@@ -16,12 +16,12 @@ use std::net::IpAddr;
 pub(crate) use api::{Api, Dial};
 pub(crate) use book::{AddressBook, Declared, Stability};
 pub(crate) use etcd::{Etcd, Quorum};
-pub(crate) use group::{Unit, group};
+pub(crate) use group::{InputGroup, group};
 pub(crate) use members::member_name;
 pub(crate) use node::{Former, Node, NodeId};
 
 use crate::address::parse_ip;
-use crate::layout::{Document, Holdings};
+use crate::layout::{Contents, Document};
 
 /// One address that changes to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub(crate) struct Cluster {
     /// Scanned nodes first, then those that only an export names.
     pub(crate) nodes: Vec<Node>,
     /// Objects, and loose files that belong to no node.
-    pub(crate) shared: Holdings,
+    pub(crate) shared: Contents,
     pub(crate) book: AddressBook,
     pub(crate) etcd: Etcd,
     pub(crate) api: Api,
@@ -55,11 +55,11 @@ impl Cluster {
             .map(|(index, node)| (NodeId(index), node))
     }
 
-    /// The cluster's own holdings, then each node's.
-    pub(crate) fn holdings(&self) -> impl Iterator<Item = (Option<NodeId>, &Holdings)> {
+    /// The cluster's own contents, then each node's.
+    pub(crate) fn contents(&self) -> impl Iterator<Item = (Option<NodeId>, &Contents)> {
         std::iter::once((None, &self.shared)).chain(
             self.each_node()
-                .map(|(id, node)| (Some(id), &node.holdings)),
+                .map(|(id, node)| (Some(id), &node.contents)),
         )
     }
 

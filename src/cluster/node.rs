@@ -6,7 +6,7 @@ use compact_str::CompactString;
 
 use crate::address::{Host, is_routable, parse_ip};
 use crate::input::{Interface, Place};
-use crate::layout::{Document, Generated, Holdings, Machine, Presence};
+use crate::layout::{Contents, Document, Generated, Machine, Presence};
 use crate::syntax::{hosts, matches};
 
 /// Interfaces that container runtimes and network add-ons make. Their addresses are not the node's identity.
@@ -33,7 +33,7 @@ pub(crate) struct Node {
     pub(crate) name: CompactString,
     /// `None` for a node that only an export names.
     pub(crate) machine: Option<Machine>,
-    pub(crate) holdings: Holdings,
+    pub(crate) contents: Contents,
     /// The API's copies of its static pods.
     pub(crate) mirrors: Vec<Document>,
     /// Where its Node object is among the cluster's documents.
@@ -97,7 +97,7 @@ impl Node {
             "net.ipv6.ip_nonlocal_bind"
         };
         let lines = self
-            .holdings
+            .contents
             .of_kind("Sysctl")
             .flat_map(|file| file.source.text.lines());
         let values = lines
@@ -108,7 +108,7 @@ impl Node {
 
     /// The name in `/etc/hostname`, which the node takes at its next boot.
     pub(crate) fn saved_hostname(&self) -> Option<(CompactString, Place)> {
-        let file = self.holdings.of_kind("Hostname").next()?;
+        let file = self.contents.of_kind("Hostname").next()?;
         let word = hosts::rows(&file.source.text).next()?.swap_remove(0);
         let place = Place {
             span: word.span,
@@ -121,7 +121,7 @@ impl Node {
     /// The addresses that its `/etc/hosts` gives a name.
     pub(crate) fn resolve<'a>(&'a self, name: &'a Host) -> impl Iterator<Item = IpAddr> {
         let lines = self
-            .holdings
+            .contents
             .of_kind("Hosts")
             .flat_map(|file| file.tree.items())
             .filter(|_| name.ip().is_none());
@@ -134,8 +134,8 @@ impl Node {
     }
 
     /// Whether its API certificate names an address beside one that the node has now, as it would a virtual IP.
-    pub(crate) fn certifies_beside_own(&self, ip: IpAddr) -> bool {
-        let file = self.holdings.api_certificate();
+    pub(crate) fn has_san_beside_own(&self, ip: IpAddr) -> bool {
+        let file = self.contents.api_certificate();
         file.and_then(|file| file.certificate.as_ref())
             .is_some_and(|certificate| {
                 certificate.covers(&Host::Ip(ip))
@@ -158,7 +158,7 @@ impl Node {
 
     /// The name in the kubelet's client certificate.
     pub(crate) fn certified_name(&self) -> Option<(&str, &Place)> {
-        let file = self.holdings.certificate("kubelet", "client-certificate")?;
+        let file = self.contents.certificate("kubelet", "client-certificate")?;
         Some((
             file.certificate
                 .as_ref()?
@@ -226,9 +226,9 @@ impl Node {
     /// False for a machine that only serves the cluster, such as a balancer or an etcd host.
     pub(crate) fn has_kubelet(&self) -> bool {
         self.object.is_some()
-            || self.holdings.program("kubelet").is_some()
+            || self.contents.program("kubelet").is_some()
             || self
-                .holdings
+                .contents
                 .of_kind("Config")
                 .any(|config| config.program == "kubelet")
     }
@@ -242,7 +242,7 @@ impl Node {
     /// The Kubernetes version of its control plane, from an image's tag.
     pub(crate) fn version(&self) -> Option<&str> {
         let image = self
-            .holdings
+            .contents
             .program("kube-apiserver")?
             .image
             .split('@')

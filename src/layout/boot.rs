@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Presence;
-use super::reader::Reader;
+use super::reader::NodeReader;
 use super::spec::Format;
 use crate::input::{Lookup, Place};
 
@@ -20,7 +20,7 @@ pub(crate) struct BootRepair {
     pub(crate) has_needed: Presence,
 }
 
-impl Reader<'_> {
+impl NodeReader<'_> {
     /// The files come from the node's own script, since they differ between images. An old script has no list of
     /// them, names them in its `sed` commands, and leaves the certificate alone.
     pub(super) fn boot_repair(&mut self) -> Option<BootRepair> {
@@ -61,7 +61,7 @@ impl Reader<'_> {
 
         let path = Path::new(&spec.needs);
         let is_usable = self
-            .holdings
+            .contents
             .documents
             .iter()
             .any(|document| document.source.local == spec.needs);

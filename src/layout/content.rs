@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::recognise::{TEMPLATE, ambiguity, guess, has_extension};
 use super::spec::Format;
-use super::{CertificateFile, Document, Holdings, Layouts, kubeconfig, objects};
+use super::{CertificateFile, Contents, Document, Layouts, kubeconfig, objects};
 use crate::address::{addresses_in, has_address, is_routable};
 use crate::input::{Content, Fault, Source, Span, Unread, decode};
 use crate::syntax::etcd::{self, EtcdData};
@@ -22,7 +22,7 @@ const MAX_SETTINGS_FILE: usize = 32 << 20;
 
 pub(super) struct Parsed {
     pub(super) source: Arc<Source>,
-    pub(super) holdings: Holdings,
+    pub(super) contents: Contents,
     /// Whether it was Kubernetes configuration of any kind.
     pub(super) recognised: bool,
     pub(super) unread: Vec<Unread>,
@@ -58,7 +58,7 @@ impl Job<'_> {
             };
             let mut parsed = self.empty(String::new());
             parsed
-                .holdings
+                .contents
                 .certificates
                 .push(CertificateFile::found(&parsed.source, certificate));
             return Parsed {
@@ -79,7 +79,7 @@ impl Job<'_> {
         let source = Source::new(self.path.clone(), self.local.clone(), text);
         Parsed {
             source,
-            holdings: Holdings::default(),
+            contents: Contents::default(),
             recognised: false,
             unread: Vec::new(),
             etcd: None,
@@ -111,14 +111,14 @@ impl Job<'_> {
         } else {
             "EtcdSnapshot"
         };
-        parsed.holdings.documents.push(Document::new(
+        parsed.contents.documents.push(Document::new(
             &parsed.source,
             Tree::from_json(&members),
             kind,
         ));
         for object in &data.objects {
-            parsed.holdings.absorb(
-                objects::take(&parsed.source, Tree::from_json(object), "", self.layouts).holdings,
+            parsed.contents.absorb(
+                objects::take(&parsed.source, Tree::from_json(object), "", self.layouts).contents,
             );
         }
         self.check_nested(&mut parsed);
@@ -157,16 +157,14 @@ impl Job<'_> {
             Format::Yaml | Format::Auto => self.yaml(&mut parsed).map(|()| None),
             Format::Kubeconfig => self.yaml(&mut parsed).and_then(|()| {
                 let has_server = parsed
-                    .holdings
+                    .contents
                     .of_kind("Config")
                     .any(|config| !config.tree.get(kubeconfig::OTHERS).is_null());
                 has_server.then_some(None).ok_or_else(|| {
                     SyntaxError::new(0, "it is empty or cut short, and names no server")
                 })
             }),
-            Format::Certificate | Format::Authority => {
-                self.certificates(&mut parsed).map(|()| None)
-            }
+            Format::Certificate | Format::Ca => self.certificates(&mut parsed).map(|()| None),
             Format::PublicKeys | Format::Presence | Format::Etcd => Ok(Some(("", Tree::Null))),
             Format::Text => Ok(Some(("Text", as_text(text)))),
             Format::Env => Ok(Some(("Environment", env::parse(text)))),
@@ -198,7 +196,7 @@ impl Job<'_> {
                 line,
                 ..Unread::new(&*self.path, reason, needed)
             });
-            (!matches!(format, Format::Certificate | Format::Authority) && !is_crowded())
+            (!matches!(format, Format::Certificate | Format::Ca) && !is_crowded())
                 .then(|| ("Unparsed", as_text(text)))
         });
         if let Some((kind, tree)) = tree {
@@ -207,7 +205,7 @@ impl Job<'_> {
             } else {
                 self.kind
             };
-            parsed.holdings.documents.push(Document {
+            parsed.contents.documents.push(Document {
                 kind: kind.into(),
                 ..Document::new(&source, tree, kind)
             });
@@ -227,7 +225,7 @@ impl Job<'_> {
             if taken.recognised && !recognised.load(Ordering::Relaxed) {
                 recognised.store(true, Ordering::Relaxed);
             }
-            for document in taken.holdings.documents.iter_mut().filter(|_| is_large) {
+            for document in taken.contents.documents.iter_mut().filter(|_| is_large) {
                 // An object counts as one even if it holds none.
                 let mut count = 0;
                 document
@@ -235,14 +233,14 @@ impl Job<'_> {
                     .each_scalar_mut(&mut |scalar| count += count_addresses(&scalar.text));
                 addresses.fetch_add(count.max(1), Ordering::Relaxed);
             }
-            taken.holdings.documents.shrink_to_fit();
-            (!taken.holdings.documents.is_empty()).then_some(taken.holdings)
+            taken.contents.documents.shrink_to_fit();
+            (!taken.contents.documents.is_empty()).then_some(taken.contents)
         });
         if is_over() {
             return Err(too_many_addresses());
         }
         kept.into_iter()
-            .for_each(|holdings| parsed.holdings.absorb(holdings));
+            .for_each(|contents| parsed.contents.absorb(contents));
         self.check_nested(parsed);
         let recognised = recognised.into_inner();
         parsed.recognised |= recognised;
@@ -251,7 +249,7 @@ impl Job<'_> {
             None if !recognised
                 && ambiguity(&source.text).is_some_and(|cause| cause != TEMPLATE) =>
             {
-                parsed.holdings = Holdings::default();
+                parsed.contents = Contents::default();
                 Err(SyntaxError {
                     offset: 0,
                     reason: String::new(),
@@ -274,7 +272,7 @@ impl Job<'_> {
     /// A path finds nothing in nested YAML that does not parse, which must not pass for finding nothing wrong.
     fn check_nested(&self, parsed: &mut Parsed) {
         for selector in &self.layouts.nested {
-            selector.each(&parsed.holdings, &mut |value| {
+            selector.each(&parsed.contents, &mut |value| {
                 let Err(error) = yaml::parse(&value.scalar.text) else {
                     return;
                 };
@@ -313,7 +311,7 @@ impl Job<'_> {
             .into_iter()
             .take(count)
             .map(|certificate| CertificateFile::found(&parsed.source, certificate));
-        parsed.holdings.certificates.extend(found);
+        parsed.contents.certificates.extend(found);
         Ok(())
     }
 }

@@ -22,8 +22,8 @@ pub(crate) struct Document {
     pub(crate) label: Option<Arc<str>>,
     /// The program that reads it, or that it runs; empty if none is known.
     pub(crate) program: CompactString,
-    /// The certificate authorities that it trusts for the API, which tell its cluster.
-    pub(crate) authorities: Vec<Thumbprint>,
+    /// The certificate cas that it trusts for the API, which tell its cluster.
+    pub(crate) cas: Vec<Thumbprint>,
 }
 
 impl Document {
@@ -47,7 +47,7 @@ impl Document {
             namespace: namespace.into(),
             label,
             program: CompactString::default(),
-            authorities: Vec::new(),
+            cas: Vec::new(),
             tree,
         }
     }
@@ -79,7 +79,7 @@ impl Document {
 
     /// False for a personal kubeconfig that names no authority, since it may be any cluster's.
     pub(crate) fn is_of_this_cluster(&self) -> bool {
-        self.program != "kubectl" || !self.authorities.is_empty()
+        self.program != "kubectl" || !self.cas.is_empty()
     }
 
     /// A scalar of this document's tree as a selected value.
@@ -170,13 +170,13 @@ impl CertificateFile {
 
 /// All that belongs to one node, or to a cluster as a whole.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Holdings {
+pub(crate) struct Contents {
     pub(crate) documents: Vec<Document>,
     pub(crate) programs: Vec<Program>,
     pub(crate) certificates: Vec<CertificateFile>,
 }
 
-impl Holdings {
+impl Contents {
     pub(crate) fn absorb(&mut self, other: Self) {
         // A large export is handed on several times, and a copy of it each time would show in the peak.
         if self.documents.is_empty() {

@@ -59,7 +59,7 @@ pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
             .unwrap_or_default();
         if current.is_none_or(|current| current == index) {
             for authority in embedded(&authority) {
-                document.authorities.push(authority.thumbprint);
+                document.cas.push(authority.thumbprint);
                 if authority.names.iter().any(|name| name.ip().is_some()) {
                     certificates.push(CertificateFile::found(&document.source, authority));
                 }
@@ -72,7 +72,7 @@ pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
     // With no current context, several entries are as many clusters, and none of them is in use.
     if used.len() > 1 {
         others.append(&mut used);
-        document.authorities.clear();
+        document.cas.clear();
     }
     document.kind = "Config".into();
     document.tree = Tree::map([

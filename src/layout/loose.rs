@@ -3,7 +3,7 @@
 use super::content::Job;
 use super::program::{Word, config_settings, flag_settings, variable_settings};
 use super::spec::{FileSpec, Format, ServiceSpec};
-use super::{Holdings, Layouts, Program, Reading, recorded, service};
+use super::{Contents, Layouts, Program, Reading, recorded, service};
 use crate::input::{LooseFile, Unread};
 use crate::syntax::{matches, words};
 
@@ -11,7 +11,7 @@ use crate::syntax::{matches, words};
 pub(crate) struct Loose {
     pub(crate) path: String,
     pub(crate) folder: String,
-    pub(crate) holdings: Holdings,
+    pub(crate) contents: Contents,
     /// Whether it was Kubernetes configuration of any kind.
     pub(crate) recognised: bool,
     pub(crate) unread: Vec<Unread>,
@@ -58,8 +58,8 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
         layouts,
     };
     let mut parsed = job.read(&file.content);
-    let holdings = &mut parsed.holdings;
-    for document in holdings
+    let contents = &mut parsed.contents;
+    for document in contents
         .documents
         .iter_mut()
         .filter(|document| document.program.is_empty())
@@ -69,28 +69,28 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
             .or((document.kind == "Config").then_some("kubectl"));
         document.program = reader.unwrap_or_default().into();
     }
-    for certificate in holdings.certificates.iter_mut().take(1) {
+    for certificate in contents.certificates.iter_mut().take(1) {
         certificate.program = program.as_deref().unwrap_or_default().into();
         if let Some(setting) = &setting {
             certificate.setting = setting.into();
         }
     }
-    let programs = programs(holdings, service, layouts);
-    holdings.programs.extend(programs);
-    recorded::in_loose_files(holdings, layouts);
+    let programs = programs(contents, service, layouts);
+    contents.programs.extend(programs);
+    recorded::in_loose_files(contents, layouts);
     Loose {
         path: file.path.clone(),
         folder: file.folder.clone(),
-        holdings: parsed.holdings,
+        contents: parsed.contents,
         recognised: parsed.recognised,
         unread: parsed.unread,
     }
 }
 
 /// The program that a lone environment or configuration file is for.
-fn programs(holdings: &Holdings, service: Option<&ServiceSpec>, layouts: &Layouts) -> Vec<Program> {
+fn programs(contents: &Contents, service: Option<&ServiceSpec>, layouts: &Layouts) -> Vec<Program> {
     let mut found = Vec::new();
-    for document in &holdings.documents {
+    for document in &contents.documents {
         if document.kind == "Unit" {
             let mut services = layouts.all.iter().flat_map(|layout| &layout.service);
             let started = services.find(|known| {

@@ -7,9 +7,9 @@ use compact_str::CompactString;
 
 use super::boot::BootRepair;
 use super::network::{self, Assignment};
-use super::reader::Reader;
+use super::reader::NodeReader;
 use super::spec::{FileSpec, Format};
-use super::{Generated, Holdings, Layouts, Program, Setting, kubeconfig};
+use super::{Contents, Generated, Layouts, Program, Setting, kubeconfig};
 use crate::input::{BundleInfo, Content, Interface, NodeInput, Place, Source, Unread};
 use crate::syntax::etcd::EtcdData;
 use crate::syntax::x509::Thumbprint;
@@ -59,7 +59,7 @@ pub(crate) struct Machine {
     pub(crate) info: BundleInfo,
     pub(crate) interfaces: Option<Vec<Interface>>,
     pub(crate) assignments: Vec<Assignment>,
-    pub(crate) authorities: Vec<Thumbprint>,
+    pub(crate) cas: Vec<Thumbprint>,
     /// Each key that the API server accepts tokens from. `None` is one whose id is unknown.
     pub(crate) signing_keys: Vec<Option<String>>,
     pub(crate) boot_repair: Option<BootRepair>,
@@ -87,8 +87,8 @@ impl Machine {
 pub(crate) fn read_machine(
     input: &mut NodeInput,
     reading: &Reading,
-) -> (Machine, Holdings, Vec<Unread>) {
-    let mut reader = Reader::new(&input.root, &input.info, reading);
+) -> (Machine, Contents, Vec<Unread>) {
+    let mut reader = NodeReader::new(&input.root, &input.info, reading);
     let mut machine = Machine {
         path: input.path.clone(),
         folder: input.folder.clone(),
@@ -145,15 +145,15 @@ pub(crate) fn read_machine(
     }
     reader.kubeconfigs(&mut machine);
     machine.boot_repair = reader.boot_repair();
-    machine.assignments = network::assignments(&reader.holdings);
+    machine.assignments = network::assignments(&reader.contents);
     // Static pods' programs were set aside above, so any that is left comes from a file that nothing runs.
-    reader.holdings.programs.retain(|program| {
+    reader.contents.programs.retain(|program| {
         program
             .pod
             .as_ref()
             .is_some_and(|pod| pod.source.text.is_empty())
     });
-    reader.holdings.programs.extend(programs);
+    reader.contents.programs.extend(programs);
     machine.generated = reader
         .layouts
         .iter()
@@ -166,20 +166,20 @@ pub(crate) fn read_machine(
         .filter(|any| !any.is_empty());
     machine.lacks_settings = essentials.any(|any| {
         !any.iter()
-            .any(|selector| selector.finds_any(&reader.holdings))
+            .any(|selector| selector.finds_any(&reader.contents))
     });
     machine.files = reader.files;
-    (machine, reader.holdings, reader.unread)
+    (machine, reader.contents, reader.unread)
 }
 
-impl Reader<'_> {
+impl NodeReader<'_> {
     fn layout_file(&mut self, file: &FileSpec, manifests: Option<&Path>, machine: &mut Machine) {
         let (program, setting) = (
             file.program.as_deref().unwrap_or_default(),
             file.setting.as_deref().unwrap_or_default(),
         );
         // A default certificate counts only while no setting names another.
-        let is_named = !setting.is_empty() && self.holdings.certificate(program, setting).is_some();
+        let is_named = !setting.is_empty() && self.contents.certificate(program, setting).is_some();
         for pattern in file.path.iter().filter(|_| !is_named) {
             if file.secret {
                 if self.absence(Path::new(pattern), || false) == Presence::Absent {
@@ -220,7 +220,7 @@ impl Reader<'_> {
                 if let Some(opened) = self.open(&path, file.reader, kind, !file.optional) {
                     self.used_by(&opened, program, setting, file.reader, machine);
                     // The kubelet runs only what is in its folder.
-                    let documents = self.holdings.documents[opened.documents.clone()].iter_mut();
+                    let documents = self.contents.documents[opened.documents.clone()].iter_mut();
                     for pod in documents.filter(|pod| {
                         pod.kind == "Pod" && opened.is_new && file.reader == Format::Auto
                     }) {
@@ -237,9 +237,9 @@ impl Reader<'_> {
     /// Finds the node's authority, sets other clusters' kubeconfigs aside, and reads the kubelet's client certificate.
     fn kubeconfigs(&mut self, machine: &mut Machine) {
         let mut own: Vec<_> = self
-            .holdings
+            .contents
             .of_kind("Config")
-            .filter(|config| !config.authorities.is_empty())
+            .filter(|config| !config.cas.is_empty())
             .collect();
         own.sort_by_key(|config| {
             (
@@ -249,22 +249,19 @@ impl Reader<'_> {
         });
         if let Some(config) = own
             .first()
-            .filter(|config| machine.authorities.is_empty() || config.program == "kubelet")
+            .filter(|config| machine.cas.is_empty() || config.program == "kubelet")
         {
-            machine.authorities.extend(&config.authorities);
+            machine.cas.extend(&config.cas);
         }
         let mut client: Option<CompactString> = None;
         for config in self
-            .holdings
+            .contents
             .documents
             .iter_mut()
             .filter(|document| document.kind == "Config")
         {
-            let is_foreign = !config.authorities.is_empty()
-                && !config
-                    .authorities
-                    .iter()
-                    .any(|ca| machine.authorities.contains(ca));
+            let is_foreign =
+                !config.cas.is_empty() && !config.cas.iter().any(|ca| machine.cas.contains(ca));
             if is_foreign && matches!(&*config.program, "" | "kubectl") {
                 kubeconfig::set_aside(config);
             } else if config.program == "kubelet" && client.is_none() {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::reader::Reader;
+use super::reader::NodeReader;
 use super::spec::Format;
 use super::{Machine, Presence, Program};
 use crate::input::{Place, Unread};
 
-impl Reader<'_> {
+impl NodeReader<'_> {
     /// Reads the folder as the kubelet does: every file that does not start with a dot, whatever its extension.
     /// Of two that define one pod, the later in byte order wins.
     pub(super) fn static_pods(
@@ -55,15 +55,15 @@ impl Reader<'_> {
                 .iter()
                 .any(|end| name.ends_with(end))
                 || path == folder;
-            let first_program = self.holdings.programs.len();
+            let first_program = self.contents.programs.len();
             let Some(file) = (!name.starts_with('.'))
                 .then(|| self.open(&path, Format::Yaml, "", is_manifest))
                 .flatten()
             else {
                 continue;
             };
-            let mut found = self.holdings.programs.split_off(first_program);
-            let pod = self.holdings.documents[file.documents]
+            let mut found = self.contents.programs.split_off(first_program);
+            let pod = self.contents.documents[file.documents]
                 .iter()
                 .find(|document| {
                     document.kind == "Pod"

@@ -22,7 +22,7 @@ mod selector;
 mod service;
 mod spec;
 
-pub(crate) use document::{CertificateFile, Document, Holdings};
+pub(crate) use document::{CertificateFile, Contents, Document};
 pub(crate) use loose::read_loose;
 pub(crate) use machine::{Machine, Presence, ReadFile, Reading, read_machine};
 pub(crate) use names::OneOrMany;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use compact_str::CompactString;
 
-use super::{Document, Holdings};
+use super::{Contents, Document};
 use crate::address::addresses_in;
 use crate::input::Interface;
 use crate::syntax::{Tree, hosts, matches, unit};
@@ -64,26 +64,26 @@ impl Found {
     }
 }
 
-pub(super) fn assignments(holdings: &Holdings) -> Vec<Assignment> {
+pub(super) fn assignments(contents: &Contents) -> Vec<Assignment> {
     let mut found = Found::default();
-    netplan(&visible(holdings, "Netplan"), &mut found);
-    networkd(&visible(holdings, "Networkd"), &mut found);
-    holdings
+    netplan(&visible(contents, "Netplan"), &mut found);
+    networkd(&visible(contents, "Networkd"), &mut found);
+    contents
         .of_kind("NetworkManager")
         .for_each(|profile| network_manager(profile, &mut found));
-    holdings
+    contents
         .of_kind("Ifcfg")
         .for_each(|file| ifcfg(file, &mut found));
-    holdings
+    contents
         .of_kind("Ifupdown")
         .for_each(|file| ifupdown(file, &mut found));
     found.0
 }
 
 /// By file name. The layout lists folders from the strongest, whose file hides another of the same name.
-fn visible<'a>(holdings: &'a Holdings, kind: &'a str) -> Vec<&'a Document> {
+fn visible<'a>(contents: &'a Contents, kind: &'a str) -> Vec<&'a Document> {
     let mut by_name = BTreeMap::new();
-    for document in holdings.of_kind(kind) {
+    for document in contents.of_kind(kind) {
         by_name
             .entry(document.source.file_name())
             .or_insert(document);

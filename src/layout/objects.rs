@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Document, Holdings, Layouts, kubeconfig, pods, recorded};
+use super::{Contents, Document, Layouts, kubeconfig, pods, recorded};
 use crate::address::has_address;
 use crate::input::Source;
 use crate::syntax::{Scalar, Tree, secrets, x509};
@@ -10,7 +10,7 @@ use crate::syntax::{Scalar, Tree, secrets, x509};
 /// What a document amounts to. `recognised` says that it was Kubernetes configuration, even if nothing is kept.
 #[derive(Default)]
 pub(super) struct Taken {
-    pub(super) holdings: Holdings,
+    pub(super) contents: Contents,
     pub(super) recognised: bool,
 }
 
@@ -36,13 +36,13 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
     let mut document = Document::new(source, tree, kind);
 
     if kubeconfig::is_kubeconfig(&document.tree) {
-        taken.holdings.certificates = kubeconfig::reduce(&mut document);
-        taken.holdings.documents.push(document);
+        taken.contents.certificates = kubeconfig::reduce(&mut document);
+        taken.contents.documents.push(document);
         taken.recognised = true;
         return taken;
     }
     if document.kind == "Secret" {
-        taken.holdings.documents.extend(token(document));
+        taken.contents.documents.extend(token(document));
         return taken;
     }
     for managed in &layouts.managed {
@@ -56,21 +56,21 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
                 .for_each(|path| path.remove_from(&mut document.tree));
         }
     }
-    document.authorities = authorities(&document);
-    taken.holdings.programs = pods::programs(&document, layouts);
+    document.cas = cas(&document);
+    taken.contents.programs = pods::programs(&document, layouts);
     taken
-        .holdings
+        .contents
         .programs
         .extend(recorded::in_object(&document, layouts));
-    if let Some(program) = taken.holdings.programs.first() {
+    if let Some(program) = taken.contents.programs.first() {
         document.program = program.name.clone();
     }
     let is_whole = !kind.is_empty()
-        || !taken.holdings.programs.is_empty()
+        || !taken.contents.programs.is_empty()
         || document.may_be_static_pod()
         || layouts.keep.iter().any(|keep| keep.finds_in(&document));
-    if is_whole || prune_object(&mut document.tree) || !document.authorities.is_empty() {
-        taken.holdings.documents.push(document);
+    if is_whole || prune_object(&mut document.tree) || !document.cas.is_empty() {
+        taken.contents.documents.push(document);
     }
     taken
 }
@@ -97,7 +97,7 @@ fn token(mut secret: Document) -> Option<Document> {
     Some(secret)
 }
 
-fn authorities(document: &Document) -> Vec<x509::Thumbprint> {
+fn cas(document: &Document) -> Vec<x509::Thumbprint> {
     let mut found = Vec::new();
     if document.is("ConfigMap", "kube-root-ca.crt") {
         found = x509::thumbprints(document.tree.at(&["data", "ca.crt"]).text());

@@ -8,11 +8,11 @@ use foldhash::HashMap;
 
 use super::content::{EXTRACT_SUFFIX, Job, Parsed};
 use super::spec::{Format, Layout};
-use super::{Holdings, Presence, ReadFile, Reading};
+use super::{Contents, Presence, ReadFile, Reading};
 use crate::input::{BundleInfo, Fault, Lookup, Root, Source, Unread};
 use crate::syntax::etcd::{self, Membership};
 
-/// A file that was read, and where its parts went in the holdings.
+/// A file that was read, and where its parts went in the contents.
 #[derive(Clone)]
 pub(super) struct Opened {
     pub(super) source: Arc<Source>,
@@ -22,19 +22,19 @@ pub(super) struct Opened {
     pub(super) is_new: bool,
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct NodeReader<'a> {
     pub(super) root: &'a Root,
     pub(super) info: &'a BundleInfo,
     pub(super) reading: &'a Reading<'a>,
     /// The layouts that apply, the most specific first.
     pub(super) layouts: Vec<&'a Layout>,
-    pub(super) holdings: Holdings,
+    pub(super) contents: Contents,
     pub(super) unread: Vec<Unread>,
     pub(super) files: Vec<ReadFile>,
     opened: HashMap<PathBuf, Opened>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> NodeReader<'a> {
     pub(super) fn new(root: &'a Root, info: &'a BundleInfo, reading: &'a Reading<'a>) -> Self {
         let all = &reading.layouts.all;
         let mut layouts: Vec<&Layout> = all
@@ -52,13 +52,13 @@ impl<'a> Reader<'a> {
         }));
         layouts.retain(|layout| !replaced.contains(&&layout.name));
         layouts.sort_by_key(|layout| (layout.detect.is_empty(), layout.component));
-        let (holdings, unread, files, opened) = Default::default();
+        let (contents, unread, files, opened) = Default::default();
         Self {
             root,
             info,
             reading,
             layouts,
-            holdings,
+            contents,
             unread,
             files,
             opened,
@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
             Lookup::Unreadable(fault) => job.failed(&fault, needed),
             Lookup::Folder | Lookup::File(_) if format == Format::Presence => {
                 let mut parsed = job.empty(String::new());
-                parsed.holdings.documents.push(super::Document::new(
+                parsed.contents.documents.push(super::Document::new(
                     &parsed.source,
                     Default::default(),
                     kind,
@@ -146,15 +146,15 @@ impl<'a> Reader<'a> {
             self.record(path, &mut parsed, format == Format::Auto && !needed);
         }
         let (documents, certificates) = (
-            self.holdings.documents.len(),
-            self.holdings.certificates.len(),
+            self.contents.documents.len(),
+            self.contents.certificates.len(),
         );
-        self.holdings.absorb(parsed.holdings);
+        self.contents.absorb(parsed.contents);
         self.unread.extend(parsed.unread);
         let opened = Opened {
             source: parsed.source,
-            documents: documents..self.holdings.documents.len(),
-            certificates: certificates..self.holdings.certificates.len(),
+            documents: documents..self.contents.documents.len(),
+            certificates: certificates..self.contents.certificates.len(),
             is_new: true,
         };
         self.opened.insert(key, opened.clone());
@@ -193,7 +193,7 @@ impl<'a> Reader<'a> {
                 (_, Some(unread)) if source.text.is_empty() => {
                     ReadFile::Failed(path, unread.clone())
                 }
-                _ if source.text.is_empty() && !parsed.holdings.certificates.is_empty() => {
+                _ if source.text.is_empty() && !parsed.contents.certificates.is_empty() => {
                     match self.root.lookup(&path) {
                         Lookup::File(content) => ReadFile::Der(path, content),
                         _ => return,
@@ -202,11 +202,11 @@ impl<'a> Reader<'a> {
                 (_, None)
                     if is_stray
                         && parsed
-                            .holdings
+                            .contents
                             .documents
                             .iter()
                             .all(|document| document.kind == "Text")
-                        && parsed.holdings.certificates.is_empty()
+                        && parsed.contents.certificates.is_empty()
                         && !crate::address::has_address(&source.text) =>
                 {
                     ReadFile::Unused(path)
@@ -233,10 +233,10 @@ impl<'a> Reader<'a> {
 
     /// Says which program uses a file, unless one is known already.
     pub(super) fn assign(&mut self, opened: &Opened, program: &str) {
-        let documents = self.holdings.documents[opened.documents.clone()]
+        let documents = self.contents.documents[opened.documents.clone()]
             .iter_mut()
             .map(|document| &mut document.program);
-        let certificates = self.holdings.certificates[opened.certificates.clone()]
+        let certificates = self.contents.certificates[opened.certificates.clone()]
             .iter_mut()
             .map(|file| &mut file.program);
         documents

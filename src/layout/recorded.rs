@@ -1,7 +1,7 @@
 //! Programs that are known from something other than a service or a pod: a lone file, or a record in an object.
 
 use super::program::{Word, config_settings, flag_settings, subcommand, variable_settings};
-use super::{Document, Holdings, Layouts, Program};
+use super::{Contents, Document, Layouts, Program};
 use crate::syntax::yaml;
 
 /// The program whose command line and environment the object records, as k3s does in its Node.
@@ -38,8 +38,8 @@ pub(super) fn in_object(document: &Document, layouts: &Layouts) -> Option<Progra
 }
 
 /// Gives each loose file that configures a program to that program, which makes it a node's file.
-pub(super) fn in_loose_files(holdings: &mut Holdings, layouts: &Layouts) {
-    for document in holdings
+pub(super) fn in_loose_files(contents: &mut Contents, layouts: &Layouts) {
+    for document in contents
         .documents
         .iter_mut()
         .filter(|document| document.uid().is_empty())
@@ -54,7 +54,7 @@ pub(super) fn in_loose_files(holdings: &mut Holdings, layouts: &Layouts) {
         let mut program = Program::named(&spec.name);
         program.apply(spec, config_settings(document));
         document.program = program.name.clone();
-        holdings.programs.extend(program.delegates(spec));
-        holdings.programs.push(program);
+        contents.programs.extend(program.delegates(spec));
+        contents.programs.push(program);
     }
 }

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::reader::{Opened, Reader};
+use super::reader::{NodeReader, Opened};
 use super::spec::{Format, ProgramSpec, ReferenceSpec};
 use super::{CertificateFile, Machine, Presence, Program, Setting};
 use crate::input::Place;
 use crate::syntax::x509::{self};
 
-impl Reader<'_> {
+impl NodeReader<'_> {
     pub(super) fn follow(
         &mut self,
         program: &Program,
@@ -49,7 +49,7 @@ impl Reader<'_> {
                 let place = Place::file(&self.missing(&path, presence));
                 let (program, name) = (program.name.clone(), reference.setting.as_str().into());
                 let named_at = setting.map(Setting::place);
-                self.holdings.certificates.push(CertificateFile {
+                self.contents.certificates.push(CertificateFile {
                     place,
                     program,
                     setting: name,
@@ -99,23 +99,23 @@ impl Reader<'_> {
                     .signing_keys
                     .extend(if ids.is_empty() { vec![None] } else { ids });
             }
-            Format::Authority => {
-                let found = self.holdings.certificates[opened.certificates.clone()]
+            Format::Ca => {
+                let found = self.contents.certificates[opened.certificates.clone()]
                     .iter()
                     .flat_map(|file| &file.certificate);
                 machine
-                    .authorities
+                    .cas
                     .extend(found.map(|certificate| certificate.thumbprint));
             }
             // One file can serve two settings, as when etcd uses one certificate for clients and peers.
             Format::Certificate
                 if self
-                    .holdings
+                    .contents
                     .certificate(program, setting)
                     .is_none_or(|_| opened.is_new) =>
             {
                 let Some(file) =
-                    self.holdings.certificates[opened.certificates.clone()].first_mut()
+                    self.contents.certificates[opened.certificates.clone()].first_mut()
                 else {
                     return;
                 };
@@ -127,7 +127,7 @@ impl Reader<'_> {
                 if file.program.is_empty() {
                     *file = used
                 } else {
-                    self.holdings.certificates.push(used)
+                    self.contents.certificates.push(used)
                 }
             }
             _ => self.assign(opened, program),

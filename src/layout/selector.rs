@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::names::{Names, OneOrMany};
-use super::{Document, Holdings, Program};
+use super::{Contents, Document, Program};
 use crate::address::{Mention, addresses_in, hosts_in};
 use crate::input::{Place, Source};
 use crate::syntax::{Scalar, TreePath, matches};
@@ -60,7 +60,7 @@ pub(crate) struct Selector {
     conditions: Vec<Condition>,
     lines: OneOrMany,
     keys: Vec<TreePath>,
-    /// It finds nothing in holdings where one of these finds something.
+    /// It finds nothing in contents where one of these finds something.
     vetoes: Vec<Selector>,
 }
 
@@ -210,13 +210,13 @@ impl Selector {
     }
 
     /// Whether it finds a value, or a document of which no path is asked.
-    pub(crate) fn finds_any(&self, holdings: &Holdings) -> bool {
-        let mut found = holdings
+    pub(crate) fn finds_any(&self, contents: &Contents) -> bool {
+        let mut found = contents
             .documents
             .iter()
             .any(|document| self.finds_in(document));
         if self.selects_settings() {
-            self.each(holdings, &mut |_| found = true);
+            self.each(contents, &mut |_| found = true);
         }
         found
     }
@@ -264,8 +264,8 @@ impl Selector {
             && self.conditions.iter().all(holds)
     }
 
-    pub(crate) fn each(&self, holdings: &Holdings, visit: &mut dyn FnMut(Selected)) {
-        if self.vetoes.iter().any(|veto| veto.finds_any(holdings)) {
+    pub(crate) fn each(&self, contents: &Contents, visit: &mut dyn FnMut(Selected)) {
+        if self.vetoes.iter().any(|veto| veto.finds_any(contents)) {
             return;
         }
         if self.selects_settings() {
@@ -288,7 +288,7 @@ impl Selector {
                         .iter()
                         .all(|condition| holds(program, condition))
             };
-            for program in holdings.programs.iter().filter(is_meant) {
+            for program in contents.programs.iter().filter(is_meant) {
                 program
                     .settings
                     .iter()
@@ -296,7 +296,7 @@ impl Selector {
                     .for_each(|s| visit(s.selected()));
             }
         } else {
-            holdings
+            contents
                 .documents
                 .iter()
                 .for_each(|document| self.each_in(document, visit));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use compact_str::CompactString;
 
 use super::program::{Word, config_settings, flag_settings, subcommand, variable_settings};
-use super::reader::Reader;
+use super::reader::NodeReader;
 use super::spec::{Format, ProgramSpec, ServiceSpec};
 use super::{Document, Program, Setting};
 use crate::input::Unread;
@@ -30,7 +30,7 @@ struct Launch {
     command: Option<Word>,
 }
 
-impl Reader<'_> {
+impl NodeReader<'_> {
     /// `None` if the node shows no sign of the program.
     pub(super) fn service(&mut self, service: &ServiceSpec, spec: &ProgramSpec) -> Option<Program> {
         let mut launch = Launch::default();
@@ -71,7 +71,7 @@ impl Reader<'_> {
             let Some(file) = self.open(&path, Format::Flags, "", true) else {
                 continue;
             };
-            let scalars = self.holdings.documents[file.documents]
+            let scalars = self.contents.documents[file.documents]
                 .iter()
                 .flat_map(|document| document.tree.scalars());
             command.extend(scalars.map(|scalar| Word {
@@ -160,7 +160,7 @@ impl Reader<'_> {
             self.unread
                 .push(Unread::new(&*file.source.path, "it is empty", true));
         }
-        self.holdings.documents[file.documents]
+        self.contents.documents[file.documents]
             .iter()
             .for_each(|document| program.apply(spec, config_settings(document)));
         true
@@ -185,7 +185,7 @@ impl Reader<'_> {
                 continue;
             };
             found = true;
-            self.holdings.documents[file.documents]
+            self.contents.documents[file.documents]
                 .iter()
                 .for_each(|document| launch.read_unit(name, document));
         }
@@ -197,7 +197,7 @@ impl Reader<'_> {
             return;
         };
         self.assign(&file, program);
-        for (name, value) in self.holdings.documents[file.documents]
+        for (name, value) in self.contents.documents[file.documents]
             .iter()
             .flat_map(|document| document.tree.entries())
         {

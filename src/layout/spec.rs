@@ -71,7 +71,7 @@ pub(super) enum Format {
     Blocks,
     Certificate,
     /// The certificate authority that identifies the cluster.
-    Authority,
+    Ca,
     PublicKeys,
     Etcd,
     /// Only whether it exists.

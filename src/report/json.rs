@@ -9,7 +9,7 @@ use super::addresses::rows;
 use crate::audit::{Audit, Verdict};
 use crate::cluster::Cluster;
 use crate::input::{Interface, Place};
-use crate::rules::{Finding, Level, Need, State, When};
+use crate::rules::{Finding, Level, MissingInput, State, When};
 
 const SCHEMA: u32 = 1;
 
@@ -64,7 +64,7 @@ struct FindingRow<'a> {
 struct Unchecked<'a> {
     rule: &'a str,
     cluster: &'a str,
-    input: Need,
+    input: MissingInput,
     needs: &'a str,
     hint: &'a str,
 }

@@ -22,7 +22,7 @@ fn kind_of(node: &Node) -> String {
         .as_ref()
         .and_then(|machine| machine.layouts.first())
         .map_or("loose files", String::as_str);
-    let role = match node.holdings.program("etcd") {
+    let role = match node.contents.program("etcd") {
         _ if node.is_control_plane => ", control plane",
         Some(_) => ", etcd member",
         None if layout == "loose files" => "",

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::standing::{Stale, Why};
+use super::freshness::{Stale, Why};
 use super::wording::{WORDING, fill};
 use super::{Rule, State, When};
 use crate::address::Host;

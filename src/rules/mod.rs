@@ -1,19 +1,19 @@
 //! Loads TOML rules, matches pins and judges them.
 //!
-//! Logic lives here and judgement in TOML. `standing` decides whether an address is still right for its role;
+//! Logic lives here and judgement in TOML. `freshness` decides whether an address is still right for its role;
 //! a rule says where such addresses are, what follows from a stale one, and in which words. `checks` holds the
 //! comparisons between sources that a selector cannot express.
 
 mod catalogue;
 mod checks;
 mod finding;
-mod gaps;
+mod freshness;
 mod index;
-mod inquiry;
+mod missing_inputs;
 mod pins;
 mod rule;
+mod sink;
 mod spec;
-mod standing;
 mod symptoms;
 mod text;
 mod wording;
@@ -22,50 +22,50 @@ use rayon::prelude::*;
 
 pub(crate) use catalogue::{Catalogue, Examples};
 pub(crate) use finding::{Finding, Level};
+pub(crate) use freshness::Why;
 pub(crate) use rule::Rule;
 pub(crate) use spec::{Example, Expectation, Role, RuleSpec, State, When};
-pub(crate) use standing::Why;
-pub(crate) use wording::{Need, generic};
+pub(crate) use wording::{MissingInput, generic};
 
 use self::checks::Run;
-use self::inquiry::Inquiry;
+use self::sink::FindingSink;
 use crate::cluster::Cluster;
 
 /// What the rules make of one cluster: its findings, and for each rule the input that it lacked.
 pub(crate) fn judge<'a>(
     cluster: &Cluster,
     catalogue: &'a Catalogue,
-) -> (Vec<Finding<'a>>, Vec<(&'a Rule, Need)>) {
-    let mut whole = Inquiry::new(cluster);
+) -> (Vec<Finding<'a>>, Vec<(&'a Rule, MissingInput)>) {
+    let mut whole = FindingSink::new(cluster);
     for rule in &catalogue.rules {
         rule.needs
             .iter()
-            .filter(|need| gaps::lacks(cluster, **need))
+            .filter(|need| missing_inputs::lacks(cluster, **need))
             .for_each(|need| whole.need(rule, *need));
         if let Some(Run::Cluster(check)) = rule.check.map(|check| check.run)
             && cluster
-                .holdings()
-                .any(|(_, holdings)| rule.is_given(holdings))
+                .contents()
+                .any(|(_, contents)| rule.is_given(contents))
         {
             check(&mut whole, rule);
         }
     }
-    let holders: Vec<_> = cluster.holdings().collect();
-    let judge_holder = |(holder, holdings): (_, _)| {
-        let mut inquiry = Inquiry::new(cluster);
+    let holders: Vec<_> = cluster.contents().collect();
+    let judge_holder = |(node_id, contents): (_, _)| {
+        let mut sink = FindingSink::new(cluster);
         for rule in &catalogue.rules {
-            if let (Some(Run::Node(check)), Some(id)) = (rule.check.map(|check| check.run), holder)
+            if let (Some(Run::Node(check)), Some(id)) = (rule.check.map(|check| check.run), node_id)
                 && rule.concerns(Some(cluster.node(id)))
-                && rule.is_given(holdings)
+                && rule.is_given(contents)
             {
-                check(&mut inquiry, rule, id);
+                check(&mut sink, rule, id);
             }
         }
-        pins::judge(&mut inquiry, catalogue, holder, holdings, &whole);
-        inquiry.claims = Default::default();
-        inquiry
+        pins::judge(&mut sink, catalogue, node_id, contents, &whole);
+        sink.claims = Default::default();
+        sink
     };
-    let parts: Vec<Inquiry> = holders
+    let parts: Vec<FindingSink> = holders
         .into_par_iter()
         .with_min_len(8)
         .map(judge_holder)

@@ -4,14 +4,14 @@ use std::net::IpAddr;
 
 use rayon::prelude::*;
 
-use super::inquiry::{Claim, Inquiry};
+use super::freshness::{Freshness, Stale, Why, abandoned, freshness, own_freshness};
+use super::sink::{Claim, FindingSink};
 use super::spec::{Role, Subject};
-use super::standing::{Stale, Standing, Why, abandoned, own_standing, standing};
 use super::{Catalogue, Finding, Rule, State};
 use crate::address::{Host, has_address, hosts_in, is_routable};
 use crate::cluster::{Cluster, NodeId};
 use crate::input::Place;
-use crate::layout::{Document, Holdings, Selected};
+use crate::layout::{Contents, Document, Selected};
 use crate::syntax::{TreePath, secrets};
 
 /// The check that takes whatever is left.
@@ -19,14 +19,14 @@ pub(super) const CATCH_ALL: &str = "catch-all";
 
 /// `checked` holds what the cluster-wide checks found.
 pub(super) fn judge<'c, 'r>(
-    inquiry: &mut Inquiry<'c, 'r>,
+    sink: &mut FindingSink<'c, 'r>,
     catalogue: &'r Catalogue,
-    holder: Option<NodeId>,
-    holdings: &Holdings,
-    checked: &Inquiry,
+    node_id: Option<NodeId>,
+    contents: &Contents,
+    checked: &FindingSink,
 ) {
-    let cluster = inquiry.cluster;
-    let node = holder.map(|id| cluster.node(id));
+    let cluster = sink.cluster;
+    let node = node_id.map(|id| cluster.node(id));
     let rules = |positions: &'r [usize]| {
         positions
             .iter()
@@ -38,47 +38,47 @@ pub(super) fn judge<'c, 'r>(
         .iter()
         .find(|rule| rule.check.is_some_and(|check| check.name == CATCH_ALL));
     for rule in rules(catalogue.index.for_settings()) {
-        let mut matcher = Matcher::new(inquiry, rule, holder, [checked; 2]);
+        let mut matcher = Matcher::new(sink, rule, node_id, [checked; 2]);
         for selector in rule
             .selectors
             .iter()
             .filter(|selector| selector.selects_settings())
         {
-            selector.each(holdings, &mut |value| matcher.take(&value));
+            selector.each(contents, &mut |value| matcher.take(&value));
         }
         matcher.finish();
     }
-    let earlier = [checked, &*inquiry];
+    let earlier = [checked, &*sink];
     let judge_documents = |documents: &[Document]| {
-        let mut part = Inquiry::new(cluster);
+        let mut part = FindingSink::new(cluster);
         for document in documents {
-            let holder = holder.or_else(|| cluster.node_of(document));
+            let node_id = node_id.or_else(|| cluster.node_of(document));
             for rule in rules(catalogue.index.for_kind(&document.kind)) {
-                let mut matcher = Matcher::new(&mut part, rule, holder, earlier);
+                let mut matcher = Matcher::new(&mut part, rule, node_id, earlier);
                 rule.selectors.iter().for_each(|selector| {
                     selector.each_in(document, &mut |value| matcher.take(&value))
                 });
                 matcher.finish();
             }
             if let Some(rule) = catch_all {
-                Matcher::new(&mut part, rule, holder, earlier).take_the_rest(document, catalogue);
+                Matcher::new(&mut part, rule, node_id, earlier).take_the_rest(document, catalogue);
             }
             part.claims.clear();
         }
         part
     };
-    let parts: Vec<Inquiry> = match holdings.documents.len() {
-        ..=256 => vec![judge_documents(&holdings.documents)],
-        _ => holdings
+    let parts: Vec<FindingSink> = match contents.documents.len() {
+        ..=256 => vec![judge_documents(&contents.documents)],
+        _ => contents
             .documents
             .par_chunks(256)
             .map(judge_documents)
             .collect(),
     };
-    parts.into_iter().for_each(|part| inquiry.absorb(part));
+    parts.into_iter().for_each(|part| sink.absorb(part));
     if let Some(rule) = catch_all {
-        let mut matcher = Matcher::new(inquiry, rule, holder, [checked; 2]);
-        for file in holdings
+        let mut matcher = Matcher::new(sink, rule, node_id, [checked; 2]);
+        for file in contents
             .certificates
             .iter()
             .filter(|file| file.program.is_empty() || file.program == "kubectl")
@@ -96,9 +96,9 @@ pub(super) fn judge<'c, 'r>(
 
 /// One rule at work on one document, or on one node's programs.
 struct Matcher<'a, 'c, 'r> {
-    inquiry: &'a mut Inquiry<'c, 'r>,
+    sink: &'a mut FindingSink<'c, 'r>,
     rule: &'r Rule,
-    holder: Option<NodeId>,
+    node_id: Option<NodeId>,
     earlier: [&'a foldhash::HashSet<Claim>; 2],
     found: Vec<Finding<'r>>,
     /// Objects whose failover list also holds a name or a loopback address.
@@ -107,16 +107,16 @@ struct Matcher<'a, 'c, 'r> {
 
 impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
     fn new(
-        inquiry: &'a mut Inquiry<'c, 'r>,
+        sink: &'a mut FindingSink<'c, 'r>,
         rule: &'r Rule,
-        holder: Option<NodeId>,
-        earlier: [&'a Inquiry; 2],
+        node_id: Option<NodeId>,
+        earlier: [&'a FindingSink; 2],
     ) -> Self {
         let earlier = [&earlier[0].claims, &earlier[1].claims];
         Self {
-            inquiry,
+            sink,
             rule,
-            holder,
+            node_id,
             earlier,
             found: Vec::new(),
             with_other_entries: Vec::new(),
@@ -125,12 +125,12 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
 
     fn is_claimed(&self, place: &Place, ip: IpAddr) -> bool {
         let claim = (place.identity(), Some(ip));
-        self.inquiry.claims.contains(&claim)
+        self.sink.claims.contains(&claim)
             || self.earlier.iter().any(|claims| claims.contains(&claim))
     }
 
     fn take(&mut self, value: &Selected) {
-        let (cluster, rule) = (self.inquiry.cluster, self.rule);
+        let (cluster, rule) = (self.sink.cluster, self.rule);
         let running = self.running();
         if rule.failover
             && hosts_in(&value.scalar.text)
@@ -155,15 +155,15 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
             if rule.subject() == Subject::AnyNode && !ip.is_some_and(is_nodes) {
                 continue;
             }
-            self.inquiry.claim(&place, &mention.host);
-            let standing = match ip {
+            self.sink.claim(&place, &mention.host);
+            let freshness = match ip {
                 Some(ip) if ip.is_loopback() && rule.refuses_loopback => {
                     let current = self
-                        .holder
+                        .node_id
                         .and_then(|id| cluster.successor(cluster.node(id), ip));
-                    Standing::Stale(Stale {
+                    Freshness::Stale(Stale {
                         why: Why::Loopback,
-                        owner: self.holder,
+                        owner: self.node_id,
                         current,
                     })
                 }
@@ -175,31 +175,31 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
                 {
                     abandoned(cluster, ip)
                 }
-                Some(ip) => standing(
+                Some(ip) => freshness(
                     cluster,
                     rule.role.unwrap_or(Role::Dial),
                     rule.subject(),
-                    self.holder,
+                    self.node_id,
                     ip,
                 ),
-                None => Standing::Sound,
+                None => Freshness::Current,
             };
             let overwrites =
-                standing.stale().is_none() && self.would_overwrite(&mention.host, &running);
+                freshness.stale().is_none() && self.would_overwrite(&mention.host, &running);
             if overwrites {
                 let current = running
                     .first()
                     .filter(|_| running.len() == 1)
                     .and_then(|(host, _)| host.ip());
-                let differs = Standing::Stale(Stale {
+                let differs = Freshness::Stale(Stale {
                     why: Why::Differs,
-                    owner: self.holder,
+                    owner: self.node_id,
                     current,
                 });
                 let hosts: Vec<String> = running.iter().map(|(host, _)| host.to_string()).collect();
                 let finding = self
-                    .inquiry
-                    .pin(rule, self.holder, mention.host, place, differs)
+                    .sink
+                    .pin(rule, self.node_id, mention.host, place, differs)
                     .against(hosts.join(", "));
                 self.found
                     .push(finding.in_case("differs").citing([running[0].1.clone()]));
@@ -210,8 +210,8 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
                     ""
                 };
                 self.found.push(
-                    self.inquiry
-                        .pin(rule, self.holder, mention.host, place, standing)
+                    self.sink
+                        .pin(rule, self.node_id, mention.host, place, freshness)
                         .in_case(case),
                 );
             } else {
@@ -222,7 +222,7 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
 
     /// The values that the rule's record stands for, as they will be once repaired; empty if any is unknown.
     fn running(&self) -> Vec<(Host, Place)> {
-        let cluster = self.inquiry.cluster;
+        let cluster = self.sink.cluster;
         let mut found: Vec<(Host, Place)> = Vec::new();
         let mut is_known = !self
             .rule
@@ -231,25 +231,25 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
             .any(|selector| selector.finds_any(&cluster.shared));
         for selector in &self.rule.running_values {
             for id in self
-                .holder
+                .node_id
                 .as_ref()
                 .map_or(&cluster.api.servers[..], std::slice::from_ref)
                 .iter()
                 .take(16)
             {
-                selector.each(&cluster.node(*id).holdings, &mut |value| {
+                selector.each(&cluster.node(*id).contents, &mut |value| {
                     for (mention, place) in value.hosts().into_iter().take(16) {
-                        let standing = match self.rule.subject() {
+                        let freshness = match self.rule.subject() {
                             Subject::ThisNode => {
-                                own_standing(cluster, Role::Advertise, *id, &mention.host)
+                                own_freshness(cluster, Role::Advertise, *id, &mention.host)
                             }
-                            _ => Standing::Sound,
+                            _ => Freshness::Current,
                         };
                         let is_usable = |host: &Host| {
                             self.rule.subject() != Subject::ThisNode
                                 || host.ip().is_some_and(is_routable)
                         };
-                        match standing.repaired(&mention.host).filter(is_usable) {
+                        match freshness.repaired(&mention.host).filter(is_usable) {
                             Some(host) if found.iter().all(|(known, _)| *known != host) => {
                                 found.push((host, place))
                             }
@@ -265,7 +265,7 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
     /// A record of the node's own address is not at fault when the running value is a name, or is the doubtful one.
     fn would_overwrite(&self, recorded: &Host, running: &[(Host, Place)]) -> bool {
         let is_own = |host: &Host| {
-            let node = self.holder.map(|id| self.inquiry.cluster.node(id));
+            let node = self.node_id.map(|id| self.sink.cluster.node(id));
             node.zip(host.ip()).is_some_and(|(node, ip)| {
                 node.has(ip) || node.bound.iter().any(|(bound, _)| *bound == ip)
             })
@@ -276,17 +276,17 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
 
     /// Whether one of the values that stand in for the rule's own may work.
     fn has_standby(&self) -> bool {
-        let (cluster, rule, mut found) = (self.inquiry.cluster, self.rule, false);
-        let Some(node) = self.holder.map(|id| cluster.node(id)) else {
+        let (cluster, rule, mut found) = (self.sink.cluster, self.rule, false);
+        let Some(node) = self.node_id.map(|id| cluster.node(id)) else {
             return false;
         };
         let is_stale = |ip| {
-            standing(cluster, Role::Dial, rule.subject(), self.holder, ip)
+            freshness(cluster, Role::Dial, rule.subject(), self.node_id, ip)
                 .stale()
                 .is_some()
         };
         for selector in &rule.standby_values {
-            selector.each(&node.holdings, &mut |value| {
+            selector.each(&node.contents, &mut |value| {
                 found |= value
                     .hosts()
                     .iter()
@@ -303,13 +303,13 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
             .any(|finding| finding.state == State::Broken)
             && self.has_standby()
         {
-            return self.inquiry.report_failover(self.found, true);
+            return self.sink.report_failover(self.found, true);
         }
         if !self.rule.failover {
             return self
                 .found
                 .into_iter()
-                .for_each(|finding| self.inquiry.report(finding));
+                .for_each(|finding| self.sink.report(finding));
         }
         let is_same_object = |a: &Place, b: &Place| {
             std::sync::Arc::ptr_eq(&a.source, &b.source) && a.object == b.object
@@ -322,7 +322,7 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
                 .with_other_entries
                 .iter()
                 .any(|other| is_same_object(other, list[0].place()));
-            self.inquiry.report_failover(list.to_vec(), has_others);
+            self.sink.report_failover(list.to_vec(), has_others);
         }
     }
 
@@ -344,7 +344,7 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
                 value
                     .addresses()
                     .iter()
-                    .for_each(|(mention, place)| self.inquiry.claim(place, &mention.host));
+                    .for_each(|(mention, place)| self.sink.claim(place, &mention.host));
             });
         }
         document.select(&TreePath::default(), &mut |value| {
@@ -369,11 +369,11 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
     }
 
     fn note(&mut self, ip: IpAddr, place: Place) {
-        let cluster = self.inquiry.cluster;
+        let cluster = self.sink.cluster;
         if !cluster.is_unremarkable(ip) && !self.is_claimed(&place, ip) {
-            let finding = Finding::new(self.rule, State::Unclassified, self.holder, place)
+            let finding = Finding::new(self.rule, State::Unclassified, self.node_id, place)
                 .about(Host::Ip(ip));
-            self.inquiry.report(Finding {
+            self.sink.report(Finding {
                 stale: abandoned(cluster, ip).stale(),
                 ..finding
             });

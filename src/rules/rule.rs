@@ -1,11 +1,11 @@
 //! A rule, compiled. Whatever can be wrong with one shows here, when it is loaded.
 
 use super::checks::{self, Check};
-use super::spec::{Holder, Role, RuleSpec, Subject};
+use super::spec::{NodeRole, Role, RuleSpec, Subject};
 use super::text::Text;
 use super::wording::{PLACEHOLDERS, placeholders};
 use crate::cluster::Node;
-use crate::layout::{Holdings, Selected, Selector, SelectorSpec};
+use crate::layout::{Contents, Selected, Selector, SelectorSpec};
 use crate::syntax::{SyntaxError, toml};
 
 const FORMAT: u32 = 1;
@@ -153,22 +153,22 @@ impl Rule {
     pub(super) fn concerns(&self, node: Option<&Node>) -> bool {
         let is_control_plane = node.is_some_and(|node| node.is_control_plane);
         self.held_by
-            .is_none_or(|holder| (holder == Holder::ControlPlane) == is_control_plane)
+            .is_none_or(|node_id| (node_id == NodeRole::ControlPlane) == is_control_plane)
     }
 
     /// Whether what its check is `given` is there.
-    pub(super) fn is_given(&self, holdings: &Holdings) -> bool {
+    pub(super) fn is_given(&self, contents: &Contents) -> bool {
         self.preconditions.is_empty()
             || self
                 .preconditions
                 .iter()
-                .any(|selector| selector.finds_any(holdings))
+                .any(|selector| selector.finds_any(contents))
     }
 
     /// Visits each value that its matches select.
-    pub(super) fn each(&self, holdings: &Holdings, visit: &mut dyn FnMut(Selected)) {
+    pub(super) fn each(&self, contents: &Contents, visit: &mut dyn FnMut(Selected)) {
         self.selectors
             .iter()
-            .for_each(|selector| selector.each(holdings, visit));
+            .for_each(|selector| selector.each(contents, visit));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Need;
+use super::MissingInput;
 use super::text::Text;
 use crate::layout::{OneOrMany, SelectorSpec};
 
@@ -54,13 +54,13 @@ pub(crate) struct RuleSpec {
     #[serde(default)]
     pub(crate) minor: bool,
     /// It applies only to the files of such nodes.
-    pub(crate) held_by: Option<Holder>,
+    pub(crate) held_by: Option<NodeRole>,
     /// Rules whose finding about the same value in the same place this one replaces, unless theirs is graver.
     #[serde(default)]
     pub(crate) supersedes: OneOrMany,
     /// Inputs without which the rule is listed as unchecked.
     #[serde(default)]
-    pub(crate) needs: Vec<Need>,
+    pub(crate) needs: Vec<MissingInput>,
     /// A built-in comparison that takes the place of the usual judgement.
     pub(crate) check: Option<String>,
     /// Where the values are.
@@ -117,7 +117,7 @@ pub(crate) enum Subject {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Holder {
+pub(crate) enum NodeRole {
     ControlPlane,
     Worker,
 }

@@ -16,7 +16,7 @@ pub(super) const PLACEHOLDERS: [&str; 11] = [
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Need {
+pub(crate) enum MissingInput {
     Node,
     Addresses,
     ControlPlane,
@@ -55,13 +55,13 @@ pub(super) struct Wording {
     pub(super) cause: BTreeMap<String, String>,
     /// What stands for a placeholder whose value is unknown, or outside any finding.
     pub(super) generic: BTreeMap<String, String>,
-    need: BTreeMap<Need, NeedText>,
+    need: BTreeMap<MissingInput, NeedText>,
 }
 
 pub(super) static WORDING: LazyLock<Wording> =
     LazyLock::new(|| toml::from_str(include_str!("../../rules/wording.toml")).unwrap_or_default());
 
-impl Need {
+impl MissingInput {
     pub(crate) fn text(self) -> &'static NeedText {
         static NONE: NeedText = NeedText {
             needs: String::new(),
@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn the_shared_wording_is_complete() {
         let wording: Wording = toml::from_str(include_str!("../../rules/wording.toml")).unwrap();
-        assert_eq!(wording.need.len(), Need::Reachability as usize + 1);
+        assert_eq!(wording.need.len(), MissingInput::Reachability as usize + 1);
         assert!(
             PLACEHOLDERS
                 .iter()

@@ -30,7 +30,7 @@ pub(crate) struct Certificate {
 
 impl Certificate {
     pub(crate) fn covers(&self, host: &Host) -> bool {
-        self.names.iter().any(|name| name.certifies(host))
+        self.names.iter().any(|name| name.is_san_for(host))
     }
 
     pub(crate) fn from_der(der: &[u8], span: Span) -> Option<Self> {
@@ -134,7 +134,7 @@ pub(crate) fn certificates(text: &str) -> Result<Vec<Certificate>, SyntaxError> 
         .collect()
 }
 
-/// The thumbprints of a bundle of authorities, without the cost of parsing them.
+/// The thumbprints of a bundle of cas, without the cost of parsing them.
 pub(crate) fn thumbprints(text: &str) -> Vec<Thumbprint> {
     blocks(text)
         .filter(|block| block.label == "CERTIFICATE")

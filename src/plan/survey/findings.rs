@@ -86,12 +86,12 @@ fn holders(
     let mut holders = HashMap::default();
     for (index, node) in scanned.iter().map(|id| cluster.node(*id)).enumerate() {
         let (files, objects): (Vec<_>, Vec<_>) = node
-            .holdings
+            .contents
             .documents
             .iter()
             .partition(|file| file.uid().is_empty());
         let settings = node
-            .holdings
+            .contents
             .programs
             .iter()
             .flat_map(|program| &program.settings);

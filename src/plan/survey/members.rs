@@ -21,18 +21,18 @@ pub(super) fn survey(cluster: &Cluster, situation: &mut Situation) {
 
 fn copies(cluster: &Cluster) -> impl Iterator<Item = &Document> {
     cluster
-        .holdings()
-        .flat_map(|(_, holdings)| holdings.of_kind("EtcdMembers"))
+        .contents()
+        .flat_map(|(_, contents)| contents.of_kind("EtcdMembers"))
 }
 
 /// A restore gives every member a new ID, so members whose lists share none can no longer talk to each other.
 fn is_half_restored(cluster: &Cluster) -> bool {
     let ids = |node: &Node| -> Option<Vec<String>> {
         let list = node
-            .holdings
+            .contents
             .of_kind("EtcdMembers")
             .next()
-            .filter(|_| node.holdings.program("etcd").is_some())?;
+            .filter(|_| node.contents.program("etcd").is_some())?;
         Some(
             list.tree
                 .get("members")
@@ -73,7 +73,7 @@ fn stored(cluster: &Cluster) -> Vec<Member> {
                 .filter_map(|(host, _)| urls.iter().find(|url| url.host == *host).cloned());
             let node = stored.node.map(|id| cluster.node(id));
             let name = node
-                .and_then(|node| node.holdings.program("etcd"))
+                .and_then(|node| node.contents.program("etcd"))
                 .map(|etcd| etcd.text("name"));
             member(
                 cluster,
@@ -91,7 +91,7 @@ fn presumed(cluster: &Cluster) -> Vec<Member> {
         cluster
             .nodes
             .iter()
-            .filter_map(|node| Some((node, node.holdings.program("etcd")?)))
+            .filter_map(|node| Some((node, node.contents.program("etcd")?)))
     };
     let mut members = Vec::new();
     for (node, etcd) in running() {
@@ -136,7 +136,7 @@ fn member(cluster: &Cluster, name: &str, node: Option<&Node>, stored: Vec<Url>) 
         ..*url
     };
     let wanted: Vec<Url> = stored.iter().map(repaired).collect();
-    let etcd = node.and_then(|node| node.holdings.program("etcd"));
+    let etcd = node.and_then(|node| node.contents.program("etcd"));
     let advertised = etcd
         .map(|etcd| Url::all_in(etcd.text("advertise-client-urls")))
         .unwrap_or_default();

@@ -10,7 +10,7 @@ use crate::plan::situation::{Certificate, CertificateKind, Etcd, Machine, Signin
 
 pub(super) fn machine(cluster: &Cluster, node: &Node) -> Machine {
     let node_ip = node
-        .holdings
+        .contents
         .program("kubelet")
         .and_then(|kubelet| kubelet.get("node-ip"));
     let certificates = CertificateKind::ALL
@@ -57,7 +57,7 @@ fn variety(node: &Node) -> Variety {
 /// The node's own address in a setting, as it will be after the repair.
 fn address(node: &Node, program: &str, setting: &str) -> Option<IpAddr> {
     let hosts = node
-        .holdings
+        .contents
         .program(program)
         .map(|program| program.hosts(setting))
         .unwrap_or_default();
@@ -71,10 +71,10 @@ fn address(node: &Node, program: &str, setting: &str) -> Option<IpAddr> {
 
 fn etcd(cluster: &Cluster, node: &Node) -> Option<Etcd> {
     let program = node
-        .holdings
+        .contents
         .program("etcd")
         .filter(|program| program.pod.is_some())?;
-    let stored = node.holdings.of_kind("EtcdMembers").next();
+    let stored = node.contents.of_kind("EtcdMembers").next();
     Some(Etcd {
         name: program.text("name").to_owned(),
         data_dir: program.host_path(program.text("data-dir")),
@@ -104,12 +104,12 @@ fn settings(kind: CertificateKind) -> (&'static str, [&'static str; 3]) {
 
 pub(super) fn certificate_file(node: &Node, kind: CertificateKind) -> Option<&CertificateFile> {
     let (program, [setting, ..]) = settings(kind);
-    node.holdings.certificate(program, setting)
+    node.contents.certificate(program, setting)
 }
 
 fn certificate(cluster: &Cluster, node: &Node, kind: CertificateKind) -> Option<Certificate> {
     let (name, names) = settings(kind);
-    let (program, file) = (node.holdings.program(name)?, certificate_file(node, kind)?);
+    let (program, file) = (node.contents.program(name)?, certificate_file(node, kind)?);
     let [certificate, key, authority] =
         names.map(|setting| program.host_path(program.text(setting)));
     let missing = file.presence == Presence::Absent;
@@ -151,7 +151,7 @@ fn configured_sans(cluster: &Cluster, node: &Node, kind: CertificateKind) -> Vec
         .config_map("kubeadm-config")
         .map(|map| (map, "data.ClusterConfiguration."));
     let files = node
-        .holdings
+        .contents
         .of_kind("ClusterConfiguration")
         .map(|file| (file, ""));
     let mut hosts: Vec<Host> = Vec::new();

@@ -8,21 +8,21 @@ use super::proxy::serves_api_on_loopback;
 use crate::address::{Host, ranges_in};
 use crate::cluster::{Cluster, Dial, NodeId};
 use crate::input::Place;
-use crate::layout::{CertificateFile, Holdings};
-use crate::rules::inquiry::Inquiry;
+use crate::layout::{CertificateFile, Contents};
+use crate::rules::freshness::{Freshness, freshness};
+use crate::rules::sink::FindingSink;
 use crate::rules::spec::{Role, Subject};
-use crate::rules::standing::{Standing, standing};
 use crate::rules::{Finding, Rule, State};
 
 /// More distinct endpoints than any cluster has; it keeps the work linear.
 const MAX_ENDPOINTS: usize = 32;
 
 fn serving_certificate(cluster: &Cluster, id: NodeId) -> Option<&CertificateFile> {
-    let holdings = &cluster.node(id).holdings;
-    let has_others = holdings
+    let contents = &cluster.node(id).contents;
+    let has_others = contents
         .program("kube-apiserver")
         .is_some_and(|api| api.get("tls-sni-cert-key").is_some());
-    holdings.api_certificate().filter(|_| !has_others)
+    contents.api_certificate().filter(|_| !has_others)
 }
 
 enum Target {
@@ -42,17 +42,16 @@ fn target(cluster: &Cluster, dial: &Dial) -> Option<(Target, Host)> {
     } else {
         Subject::Api
     };
-    let standing = dial.host.ip().map_or(Standing::Sound, |ip| {
-        standing(cluster, Role::Dial, subject, dial.holder, ip)
+    let freshness = dial.host.ip().map_or(Freshness::Current, |ip| {
+        freshness(cluster, Role::Dial, subject, dial.node_id, ip)
     });
-    let host = standing.repaired(&dial.host)?;
+    let host = freshness.repaired(&dial.host)?;
     let is_server = |id: &NodeId| cluster.node(*id).is_control_plane;
-    let holder = dial.holder.filter(is_server);
+    let node_id = dial.node_id.filter(is_server);
     let one = match &host {
-        _ if host.is_loopback() => {
-            holder.filter(|id| !is_personal || serves_api_on_loopback(cluster.node(*id), dial.port))
-        }
-        Host::Ip(ip) => holder
+        _ if host.is_loopback() => node_id
+            .filter(|id| !is_personal || serves_api_on_loopback(cluster.node(*id), dial.port)),
+        Host::Ip(ip) => node_id
             .filter(|id| cluster.node(*id).has(*ip))
             .or(cluster.book.owner(*ip).filter(is_server)),
         Host::Name(name) => cluster
@@ -85,8 +84,8 @@ fn target(cluster: &Cluster, dial: &Dial) -> Option<(Target, Host)> {
     ))
 }
 
-pub(super) fn dialled<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn dialled<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let (mut by_server, mut common) = (HashMap::<NodeId, Vec<Wanted>>::default(), Vec::new());
     let (personal, others): (Vec<&Dial>, Vec<&Dial>) = cluster
         .api
@@ -117,7 +116,7 @@ pub(super) fn dialled<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         };
         let mut wanted = by_server.remove(id).unwrap_or_default();
         wanted.extend(common.iter().cloned());
-        for mut finding in compare(inquiry, rule, *id, file, &wanted) {
+        for mut finding in compare(sink, rule, *id, file, &wanted) {
             // A name that only one person dials stops that person, not the cluster.
             if finding.case == "lacks"
                 && finding
@@ -127,17 +126,17 @@ pub(super) fn dialled<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             {
                 finding.restate(State::Fragile);
             }
-            inquiry.report(finding);
+            sink.report(finding);
         }
     }
 }
 
 /// A name that was added to the configuration reaches no certificate by itself.
-pub(super) fn configured<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
-    let names = |holdings| {
+pub(super) fn configured<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
+    let names = |contents| {
         let mut found = Vec::new();
-        rule.each(holdings, &mut |value| found.extend(value.hosts()));
+        rule.each(contents, &mut |value| found.extend(value.hosts()));
         found.truncate(MAX_ENDPOINTS * 8);
         found
     };
@@ -145,7 +144,7 @@ pub(super) fn configured<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     let is_reported = |finding: &Finding| {
         finding.state == State::Broken && finding.rule.role == Some(Role::Certify)
     };
-    let mut told: foldhash::HashSet<(Option<NodeId>, String)> = inquiry
+    let mut told: foldhash::HashSet<(Option<NodeId>, String)> = sink
         .findings
         .iter()
         .filter(|finding| is_reported(finding))
@@ -158,19 +157,19 @@ pub(super) fn configured<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         let Some(certificate) = &file.certificate else {
             continue;
         };
-        let holdings = &cluster.node(*id).holdings;
-        let own = names(holdings);
+        let contents = &cluster.node(*id).contents;
+        let own = names(contents);
         let listed = shared
             .iter()
             .chain(&own)
             .map(|(mention, place)| (mention.host.clone(), place.clone()));
-        for (host, place) in listed.chain(service_address(holdings)) {
+        for (host, place) in listed.chain(service_address(contents)) {
             let host = &host;
             let is_former = host.ip().is_some_and(|ip| cluster.former(ip).is_some());
             if !certificate.covers(host) && !is_former && told.insert((Some(*id), host.to_string()))
             {
                 let finding = Finding::new(rule, State::Fragile, Some(*id), file.place.clone());
-                inquiry.report(
+                sink.report(
                     finding
                         .about(host.clone())
                         .against(&place.field)
@@ -182,8 +181,8 @@ pub(super) fn configured<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 }
 
 /// The address at which pods dial the API: the first of the first service range.
-fn service_address(holdings: &Holdings) -> Option<(Host, Place)> {
-    let setting = holdings
+fn service_address(contents: &Contents) -> Option<(Host, Place)> {
+    let setting = contents
         .program("kube-apiserver")?
         .get("service-cluster-ip-range")?;
     Some((

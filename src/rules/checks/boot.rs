@@ -3,12 +3,12 @@
 use crate::address::Host;
 use crate::cluster::NodeId;
 use crate::layout::Presence;
-use crate::rules::inquiry::Inquiry;
-use crate::rules::{Finding, Need, Rule, State};
+use crate::rules::sink::FindingSink;
+use crate::rules::{Finding, MissingInput, Rule, State};
 
 /// The rule's matches select the names that the script's file gives the new certificate.
-pub(super) fn reissue<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+pub(super) fn reissue<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let Some(repair) = node
         .machine
         .as_ref()
@@ -17,7 +17,7 @@ pub(super) fn reissue<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: Nod
         return;
     };
     if repair.is_assumed {
-        inquiry.need(rule, Need::BootScript);
+        sink.need(rule, MissingInput::BootScript);
     }
     let Some(certificate) = repair.reissues.as_ref().filter(|_| node.is_control_plane) else {
         return;
@@ -30,12 +30,12 @@ pub(super) fn reissue<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: Nod
     let finding = Finding::new(rule, state, Some(id), repair.needs.clone()).against(certificate);
     if repair.has_needed != Presence::Present {
         if repair.has_needed == Presence::Absent {
-            inquiry.report(finding);
+            sink.report(finding);
         }
         return;
     }
     let mut kept = vec![Host::name(&node.name)];
-    rule.each(&node.holdings, &mut |value| {
+    rule.each(&node.contents, &mut |value| {
         if value.source.local == repair.needs.source.local {
             kept.extend(value.hosts().into_iter().map(|(mention, _)| mention.host));
         }
@@ -43,19 +43,18 @@ pub(super) fn reissue<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: Nod
     let is_kept = |host: &Host| match host {
         Host::Ip(ip) if !ip.is_loopback() => true,
         _ => {
-            kept.iter().any(|name| name.certifies(host))
+            kept.iter().any(|name| name.is_san_for(host))
                 || host.to_string().starts_with("kubernetes")
         }
     };
-    let dials =
-        cluster.api.dials.iter().take(256).filter(|dial| {
-            dial.holder.is_none_or(|holder| holder == id) && dial.client != "kubectl"
-        });
+    let dials = cluster.api.dials.iter().take(256).filter(|dial| {
+        dial.node_id.is_none_or(|node_id| node_id == id) && dial.client != "kubectl"
+    });
     if let Some((dial, host)) = dials
         .filter_map(|dial| Some((dial, dial.expects.as_ref()?)))
         .find(|(_, host)| !is_kept(host))
     {
-        inquiry.report(
+        sink.report(
             finding
                 .about(host.clone())
                 .in_case("lacks")

@@ -4,10 +4,10 @@ use crate::address::{Host, is_routable};
 use crate::cluster::NodeId;
 use crate::input::Place;
 use crate::layout::{CertificateFile, Presence};
-use crate::rules::inquiry::Inquiry;
+use crate::rules::freshness::{abandoned, own_freshness};
+use crate::rules::sink::FindingSink;
 use crate::rules::spec::Role;
-use crate::rules::standing::{abandoned, own_standing};
-use crate::rules::{Finding, Need, Rule, State, When};
+use crate::rules::{Finding, MissingInput, Rule, State, When};
 
 const EVERY_EVENT: &[When] = &[When::Restart, When::Upgrade, When::Join];
 
@@ -22,16 +22,16 @@ pub(super) struct Wanted<'r> {
 /// A finding for each wanted host that the certificate lacks, each wanted address that it holds, and each address of
 /// the node that it holds to no purpose.
 pub(super) fn compare<'r>(
-    inquiry: &mut Inquiry<'_, 'r>,
+    sink: &mut FindingSink<'_, 'r>,
     rule: &'r Rule,
     id: NodeId,
     file: &CertificateFile,
     wanted: &[Wanted<'r>],
 ) -> Vec<Finding<'r>> {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let Some(certificate) = &file.certificate else {
         if file.presence != Presence::Absent && node.machine.is_some() {
-            inquiry.need(rule, Need::Certificate);
+            sink.need(rule, MissingInput::Certificate);
         }
         return Vec::new();
     };
@@ -39,7 +39,7 @@ pub(super) fn compare<'r>(
         Finding::new(rule, state, Some(id), file.place.clone()).about(host.clone())
     };
     let was_own = |host: &Host| {
-        own_standing(cluster, Role::Certify, id, host)
+        own_freshness(cluster, Role::Certify, id, host)
             .stale()
             .filter(|_| host.ip().is_some_and(|ip| node.former(ip).is_some()))
     };
@@ -94,14 +94,14 @@ pub(super) fn compare<'r>(
 }
 
 /// kubeadm dials each member at its advertised URL, and an API server at its `--etcd-servers`.
-pub(super) fn etcd_server<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
-    let Some(file) = node.holdings.certificate("etcd", "cert-file") else {
+pub(super) fn etcd_server<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
+    let Some(file) = node.contents.certificate("etcd", "cert-file") else {
         return;
     };
     let hosts = |program: &str, setting: &'static str| {
         let settings = node
-            .holdings
+            .contents
             .program(program)
             .into_iter()
             .flat_map(move |program| program.all(setting));
@@ -109,7 +109,7 @@ pub(super) fn etcd_server<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id:
             .flat_map(|setting| setting.selected().hosts())
             .map(|(mention, place)| (mention.host, place))
     };
-    let repaired = |host: &Host| own_standing(cluster, Role::Advertise, id, host).repaired(host);
+    let repaired = |host: &Host| own_freshness(cluster, Role::Advertise, id, host).repaired(host);
     let advertised: Vec<(Host, Place)> = hosts("etcd", "advertise-client-urls").collect();
     let is_this_member = |host: &Host| {
         let is_own = |ip| node.has(ip) || node.former(ip).is_some();
@@ -135,22 +135,22 @@ pub(super) fn etcd_server<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id:
             })
         })
         .collect();
-    compare(inquiry, rule, id, file, &wanted)
+    compare(sink, rule, id, file, &wanted)
         .into_iter()
-        .for_each(|finding| inquiry.report(finding));
+        .for_each(|finding| sink.report(finding));
 }
 
 /// Only other members check it, so a lone member's matters no earlier than at a join.
-pub(super) fn etcd_peer<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let cluster = inquiry.cluster;
+pub(super) fn etcd_peer<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let cluster = sink.cluster;
     let Some(file) = cluster
         .node(id)
-        .holdings
+        .contents
         .certificate("etcd", "peer-cert-file")
     else {
         return;
     };
-    let repaired = |host: Host| own_standing(cluster, Role::Advertise, id, &host).repaired(&host);
+    let repaired = |host: Host| own_freshness(cluster, Role::Advertise, id, &host).repaired(&host);
     let wanted = cluster.peer_hosts(id).into_iter().filter_map(repaired);
     let wanted: Vec<Wanted> = wanted
         .map(|host| Wanted {
@@ -159,7 +159,7 @@ pub(super) fn etcd_peer<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: N
             when: &rule.when,
         })
         .collect();
-    for mut finding in compare(inquiry, rule, id, file, &wanted) {
+    for mut finding in compare(sink, rule, id, file, &wanted) {
         if !cluster.etcd.is_shared() {
             finding.when = &[When::Join];
             if finding.state == State::Broken {
@@ -170,20 +170,20 @@ pub(super) fn etcd_peer<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: N
                 });
                 finding.case = "alone";
                 if cluster.etcd.size.is_none() {
-                    inquiry.need(rule, Need::Members);
+                    sink.need(rule, MissingInput::Members);
                 }
             }
         }
-        inquiry.report(finding);
+        sink.report(finding);
     }
 }
 
 /// The files that the selected settings name, and that the node is proven to lack.
-pub(super) fn missing_file<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = inquiry.cluster.node(id);
+pub(super) fn missing_file<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let node = sink.cluster.node(id);
     let Some(machine) = &node.machine else { return };
     let certificates = node
-        .holdings
+        .contents
         .certificates
         .iter()
         .filter(|file| file.presence == Presence::Absent);
@@ -194,13 +194,13 @@ pub(super) fn missing_file<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
         .filter_map(|(file, setting)| Some((file, setting.as_ref()?.place())));
     for (file, named_at) in certificates.chain(others) {
         let mut is_selected = false;
-        rule.each(&node.holdings, &mut |value| {
+        rule.each(&node.contents, &mut |value| {
             is_selected |= value.place().identity() == named_at.identity()
         });
         if is_selected {
             let finding =
                 Finding::new(rule, State::Broken, Some(id), file.clone()).against(&named_at.field);
-            inquiry.report(finding.citing([named_at]));
+            sink.report(finding.citing([named_at]));
         }
     }
 }

@@ -4,13 +4,13 @@ use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Dial};
 use crate::input::Place;
 use crate::layout::Document;
-use crate::rules::inquiry::Inquiry;
+use crate::rules::freshness::{abandoned, freshness, own_freshness};
+use crate::rules::sink::FindingSink;
 use crate::rules::spec::{Role, Subject};
-use crate::rules::standing::{abandoned, own_standing, standing};
-use crate::rules::{Finding, Level, Need, Rule, State, When};
+use crate::rules::{Finding, Level, MissingInput, Rule, State, When};
 
 fn is_config_map(dial: &Dial) -> bool {
-    matches!(&*dial.client, "kube-proxy" | "cluster-info") && dial.holder.is_none()
+    matches!(&*dial.client, "kube-proxy" | "cluster-info") && dial.node_id.is_none()
 }
 
 /// The host that kubeadm would write into the ConfigMaps: the stored endpoint, or else the lone server's address.
@@ -44,7 +44,7 @@ fn reference(cluster: &Cluster) -> Option<(Host, Place)> {
             .find(|dial| dial.client == "kubeadm");
         let advertised = || {
             server
-                .holdings
+                .contents
                 .program("kube-apiserver")?
                 .get("advertise-address")?
                 .selected()
@@ -69,8 +69,8 @@ pub(super) fn is_misdirected(cluster: &Cluster, dial: &Dial) -> bool {
             .is_some_and(|(host, _)| host != dial.host && !cluster.api.refuses(&host))
 }
 
-pub(super) fn agreement<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn agreement<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let dials: Vec<&Dial> = cluster
         .api
         .dials
@@ -88,7 +88,7 @@ pub(super) fn agreement<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     // A stale address has a finding of its own, and a proxy on each node is a layout of its own.
     let is_exempt = |host: &Host| {
         let is_stale = |ip| {
-            standing(cluster, Role::Dial, Subject::Api, None, ip)
+            freshness(cluster, Role::Dial, Subject::Api, None, ip)
                 .stale()
                 .is_some()
         };
@@ -111,7 +111,7 @@ pub(super) fn agreement<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         let finding = Finding::new(rule, state, None, dial.place.clone())
             .about(dial.host.clone())
             .against(&expected);
-        inquiry.report(Finding {
+        sink.report(Finding {
             when,
             ..finding.citing([evidence.clone()])
         });
@@ -119,8 +119,8 @@ pub(super) fn agreement<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 }
 
 /// The stored configuration has the last word, then a file; without either, an admin.conf that dials its own node.
-pub(super) fn unset<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn unset<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let without_endpoint = |document: &Document, prefix: &str| {
         let (mut place, mut is_set) = (None, false);
         document.each(&format!("{prefix}kind"), &mut |kind| {
@@ -140,15 +140,15 @@ pub(super) fn unset<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         .iter()
         .find(|dial| dial.client == "kubeadm");
     let is_own = |dial: &&Dial| {
-        let node = dial.holder.map(|id| cluster.node(id));
+        let node = dial.node_id.map(|id| cluster.node(id));
         node.zip(dial.host.ip())
             .is_some_and(|(node, ip)| node.advertised.contains(&ip) || node.former(ip).is_some())
     };
     let files = || {
-        cluster.holdings().flat_map(|(holder, holdings)| {
-            holdings
+        cluster.contents().flat_map(|(node_id, contents)| {
+            contents
                 .of_kind("ClusterConfiguration")
-                .map(move |file| (holder, file))
+                .map(move |file| (node_id, file))
         })
     };
     let found: Vec<_> = match cluster.config_map("kubeadm-config") {
@@ -158,10 +158,10 @@ pub(super) fn unset<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             .collect(),
         None if administrator.is_some_and(|dial| !is_own(&dial)) => return,
         None if files().next().is_some() => files()
-            .filter_map(|(holder, file)| Some((holder, without_endpoint(file, "")?)))
+            .filter_map(|(node_id, file)| Some((node_id, without_endpoint(file, "")?)))
             .collect(),
         None => administrator
-            .map(|dial| (dial.holder, dial.place.clone()))
+            .map(|dial| (dial.node_id, dial.place.clone()))
             .into_iter()
             .collect(),
     };
@@ -176,20 +176,20 @@ pub(super) fn unset<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
     } else {
         Level::Warning
     };
-    for (holder, place) in found {
-        inquiry.report(Finding {
+    for (node_id, place) in found {
+        sink.report(Finding {
             level,
-            ..Finding::new(rule, State::Fragile, holder, place)
+            ..Finding::new(rule, State::Fragile, node_id, place)
         });
     }
 }
 
 /// kubeadm gives every control plane the same extra arguments, so one node's address is wrong for the others.
-pub(super) fn shared_arguments<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn shared_arguments<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let servers = &cluster.api.servers;
-    for (holder, holdings) in cluster.holdings() {
-        rule.each(holdings, &mut |value| {
+    for (node_id, contents) in cluster.contents() {
+        rule.each(contents, &mut |value| {
             let is_stored = value
                 .document
                 .is_some_and(|document| document.kind == "ConfigMap");
@@ -197,25 +197,25 @@ pub(super) fn shared_arguments<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule
                 let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else {
                     continue;
                 };
-                let standing = match servers[..] {
+                let freshness = match servers[..] {
                     [only] if cluster.api.knows_all_servers => {
-                        own_standing(cluster, Role::Record, only, &mention.host)
+                        own_freshness(cluster, Role::Record, only, &mention.host)
                     }
                     _ => abandoned(cluster, ip),
                 };
-                let mut finding = inquiry.pin(rule, holder, mention.host, place, standing);
+                let mut finding = sink.pin(rule, node_id, mention.host, place, freshness);
                 if finding.stale.is_none() && servers.len() > 1 && cluster.book.owner(ip).is_some()
                 {
                     finding.restate(State::Broken);
                     finding = finding.in_case("several").against(servers.len());
                 } else if servers.is_empty() {
-                    inquiry.need(rule, Need::ControlPlane);
+                    sink.need(rule, MissingInput::ControlPlane);
                 }
                 // An upgrade reads the stored configuration, never a file.
                 if !is_stored && finding.state == State::Broken {
                     finding.restate(State::Fragile);
                 }
-                inquiry.report(finding);
+                sink.report(finding);
             }
         });
     }

@@ -5,15 +5,15 @@ use std::net::IpAddr;
 use crate::address::Host;
 use crate::cluster::NodeId;
 use crate::input::Place;
-use crate::layout::{Holdings, Selector};
-use crate::rules::inquiry::Inquiry;
+use crate::layout::{Contents, Selector};
+use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
 
 /// The addresses of the first selector that finds any.
-fn first_list(selectors: &[Selector], holdings: &Holdings) -> Vec<(IpAddr, Place)> {
+fn first_list(selectors: &[Selector], contents: &Contents) -> Vec<(IpAddr, Place)> {
     let list = |selector: &Selector| {
         let mut found = Vec::new();
-        selector.each(holdings, &mut |value| found.extend(value.addresses()));
+        selector.each(contents, &mut |value| found.extend(value.addresses()));
         found
             .into_iter()
             .filter_map(|(mention, place)| Some((mention.host.ip()?, place)))
@@ -43,35 +43,35 @@ fn mismatch<'r>(
 }
 
 /// The first address must be of the first range's family.
-pub(super) fn order<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let holdings = &inquiry.cluster.node(id).holdings;
+pub(super) fn order<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let contents = &sink.cluster.node(id).contents;
     let (addresses, ranges) = (
-        first_list(&rule.selectors, holdings),
-        first_list(&rule.running_values, holdings),
+        first_list(&rule.selectors, contents),
+        first_list(&rule.running_values, contents),
     );
     if let Some((address, range)) = addresses.first().zip(ranges.first())
         && address.0.is_ipv4() != range.0.is_ipv4()
         && !address.0.is_unspecified()
     {
-        inquiry.report(mismatch(rule, id, address, range));
+        sink.report(mismatch(rule, id, address, range));
     }
 }
 
 /// Each range needs an address of its family. A node that names no ranges gets them from a control plane.
-pub(super) fn coverage<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let cluster = inquiry.cluster;
-    let addresses = first_list(&rule.selectors, &cluster.node(id).holdings);
+pub(super) fn coverage<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let cluster = sink.cluster;
+    let addresses = first_list(&rule.selectors, &cluster.node(id).contents);
     let Some(first) = addresses.first() else {
         return;
     };
     let sources = std::iter::once(&id).chain(cluster.api.servers.first());
-    let mut lists = sources.map(|id| first_list(&rule.running_values, &cluster.node(*id).holdings));
+    let mut lists = sources.map(|id| first_list(&rule.running_values, &cluster.node(*id).contents));
     let ranges = lists.find(|ranges| !ranges.is_empty()).unwrap_or_default();
     if let Some(range) = ranges.iter().find(|(range, _)| {
         addresses
             .iter()
             .all(|(ip, _)| ip.is_ipv4() != range.is_ipv4())
     }) {
-        inquiry.report(mismatch(rule, id, first, range));
+        sink.report(mismatch(rule, id, first, range));
     }
 }

@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use crate::address::{Host, is_routable, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
-use crate::rules::inquiry::Inquiry;
+use crate::rules::freshness::{Freshness, abandoned, own_freshness};
+use crate::rules::sink::FindingSink;
 use crate::rules::spec::Role;
-use crate::rules::standing::{Standing, abandoned, own_standing};
 use crate::rules::{Finding, Rule, State};
 
 struct Line {
@@ -21,7 +21,7 @@ struct Line {
 
 fn lines(node: &Node) -> Vec<Line> {
     let mut found = Vec::new();
-    for file in node.holdings.of_kind("Hosts") {
+    for file in node.contents.of_kind("Hosts") {
         for entry in file.tree.items() {
             let Some(ip) = parse_ip(entry.get("address").text()) else {
                 continue;
@@ -45,9 +45,9 @@ fn lines(node: &Node) -> Vec<Line> {
 /// The names that each node's programs dial; under `None`, those that every node's do.
 fn dialled_names(cluster: &Cluster) -> HashMap<Option<NodeId>, Vec<Host>> {
     let mut names: HashMap<Option<NodeId>, Vec<Host>> = HashMap::default();
-    let mut add = |holder, host: &Host| {
+    let mut add = |node_id, host: &Host| {
         if host.ip().is_none() && !host.is_loopback() {
-            let known = names.entry(holder).or_default();
+            let known = names.entry(node_id).or_default();
             known.extend((known.len() < 64 && !known.contains(host)).then(|| host.clone()));
         }
     };
@@ -57,17 +57,17 @@ fn dialled_names(cluster: &Cluster) -> HashMap<Option<NodeId>, Vec<Host>> {
         .dials
         .iter()
         .filter(|dial| is_node_client(&dial.client))
-        .for_each(|dial| add(dial.holder, &dial.host));
+        .for_each(|dial| add(dial.node_id, &dial.host));
     for (id, node) in cluster
         .each_node()
         .filter(|(_, node)| node.is_control_plane)
     {
-        node.holdings
+        node.contents
             .program("kube-apiserver")
             .iter()
             .flat_map(|api| api.hosts("etcd-servers"))
             .for_each(|host| add(Some(id), &host));
-        if cluster.etcd.is_shared() && node.holdings.program("etcd").is_some() {
+        if cluster.etcd.is_shared() && node.contents.program("etcd").is_some() {
             cluster
                 .etcd
                 .members
@@ -88,7 +88,7 @@ fn dialled_on<'a>(
     line.names.iter().find(|name| {
         [Some(id), None]
             .iter()
-            .any(|holder| names.get(holder).is_some_and(|known| known.contains(name)))
+            .any(|node_id| names.get(node_id).is_some_and(|known| known.contains(name)))
     })
 }
 
@@ -98,12 +98,12 @@ fn is_own_name(node: &Node, name: &Host) -> bool {
         .is_some_and(|own| short(&own) == short(&name.to_string()))
 }
 
-pub(super) fn entries<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn entries<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let names = dialled_names(cluster);
     for (id, node) in cluster.each_node() {
         // The container runtime writes a container's own line at each start.
-        let is_container = node.holdings.of_kind("Container").next().is_some();
+        let is_container = node.contents.of_kind("Container").next().is_some();
         let mut by_name: BTreeMap<Host, Vec<Finding>> = BTreeMap::new();
         for line in lines(node).into_iter().filter(|line| is_routable(line.ip)) {
             let named = line.names.iter().find_map(|name| {
@@ -113,20 +113,20 @@ pub(super) fn entries<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                     None
                 }
             });
-            let standing = match named
-                .map(|named| own_standing(cluster, Role::Advertise, named, &Host::Ip(line.ip)))
+            let freshness = match named
+                .map(|named| own_freshness(cluster, Role::Advertise, named, &Host::Ip(line.ip)))
             {
-                Some(Standing::Stale(stale)) => Standing::Stale(stale),
+                Some(Freshness::Stale(stale)) => Freshness::Stale(stale),
                 _ => abandoned(cluster, line.ip),
             };
             let dialled = dialled_on(&names, id, &line)
                 .filter(|name| !is_container || !is_own_name(node, name));
-            let mut finding = inquiry.pin(
+            let mut finding = sink.pin(
                 rule,
                 Some(id),
                 Host::Ip(line.ip),
                 line.place.clone(),
-                standing,
+                freshness,
             );
             finding.detail = dialled
                 .or(line.names.first())
@@ -136,20 +136,20 @@ pub(super) fn entries<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 by_name.entry(name.clone()).or_default().push(finding);
             } else if finding.stale.is_some() {
                 finding.restate(State::Harmless);
-                inquiry.report(finding);
+                sink.report(finding);
             }
         }
         by_name
             .into_values()
-            .for_each(|findings| inquiry.report_failover(findings, false));
+            .for_each(|findings| sink.report_failover(findings, false));
     }
 }
 
 /// The last value of a setting in cloud-init's files; `None` if it is unset or cloud-init is off.
 pub(super) fn cloud_init(node: &Node, key: &str) -> Option<(String, Place)> {
-    let is_on = node.holdings.of_kind("CloudInitDisabled").next().is_none();
+    let is_on = node.contents.of_kind("CloudInitDisabled").next().is_none();
     let files = node
-        .holdings
+        .contents
         .of_kind("CloudInit")
         .filter(|file| is_on && file.tree.get(key).scalar().is_some());
     files.last().map(|file| {
@@ -161,8 +161,8 @@ pub(super) fn cloud_init(node: &Node, key: &str) -> Option<(String, Place)> {
 }
 
 /// Whether DNS knows the name too cannot be seen from files, so this is never more than a warning.
-pub(super) fn rewritten<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn rewritten<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let names = std::cell::LazyCell::new(|| dialled_names(cluster));
     for (id, node) in cluster.each_node() {
         let setting = cloud_init(node, "manage_etc_hosts")
@@ -172,7 +172,7 @@ pub(super) fn rewritten<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         };
         let is_in_template = |name: &Host| {
             let mut words = node
-                .holdings
+                .contents
                 .of_kind("HostsTemplate")
                 .flat_map(|template| crate::syntax::hosts::rows(&template.source.text))
                 .flatten();
@@ -184,7 +184,7 @@ pub(super) fn rewritten<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             {
                 let finding = Finding::new(rule, State::Fragile, Some(id), line.place.clone())
                     .about(name.clone());
-                inquiry.report(finding.citing([setting.clone()]));
+                sink.report(finding.citing([setting.clone()]));
             }
         }
     }

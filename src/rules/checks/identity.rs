@@ -4,8 +4,8 @@ use super::hosts::cloud_init;
 use crate::address::{Host, parse_ip};
 use crate::cluster::{Node, NodeId};
 use crate::input::Place;
-use crate::rules::inquiry::Inquiry;
-use crate::rules::{Finding, Level, Need, Rule, State};
+use crate::rules::sink::FindingSink;
+use crate::rules::{Finding, Level, MissingInput, Rule, State};
 
 /// The first version whose `kubeadm upgrade --config` no longer takes the node's name from that file.
 const NAME_FROM_CERTIFICATE_ONLY: u32 = 30;
@@ -26,21 +26,21 @@ fn has_flags(node: &Node) -> bool {
     let is_flag_file =
         |kind: &str, program: &str| matches!(kind, "Environment" | "Flags") && program == "kubelet";
     let has_flag = node
-        .holdings
+        .contents
         .program("kubelet")
         .is_some_and(|kubelet| kubelet.settings.iter().any(|s| s.field.starts_with("--")));
     has_flag
         || node
-            .holdings
+            .contents
             .documents
             .iter()
             .any(|file| is_flag_file(&file.kind, &file.program))
 }
 
-pub(super) fn kubelet_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+pub(super) fn kubelet_name<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let kubelet = node
-        .holdings
+        .contents
         .program("kubelet")
         .filter(|_| node.runs("kubeadm"));
     // A built-in cloud provider names the node itself.
@@ -48,7 +48,7 @@ pub(super) fn kubelet_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
         return;
     }
     let Some((certified, certificate)) = node.certified_name() else {
-        return inquiry.need(rule, Need::KubeletIdentity);
+        return sink.need(rule, MissingInput::KubeletIdentity);
     };
     let finding = |state, name: &str, place: &Place| {
         let evidence = (place.identity() != certificate.identity()).then(|| certificate.clone());
@@ -61,9 +61,9 @@ pub(super) fn kubelet_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
         kubelet.is_some_and(|kubelet| kubelet.text("hostname-override").contains(['$', '%']));
     let saved = node.saved_hostname();
     match (&node.name_override, node.hostname()) {
-        _ if is_variable => inquiry.need(rule, Need::KubeletIdentity),
+        _ if is_variable => sink.need(rule, MissingInput::KubeletIdentity),
         (Some((name, place)), _) if *name != certified => {
-            inquiry.report(finding(State::Broken, name, place).in_case("override"))
+            sink.report(finding(State::Broken, name, place).in_case("override"))
         }
         (Some(_), _) => {}
         (None, Some(host)) if host != certified && has_flags(node) => {
@@ -71,30 +71,29 @@ pub(super) fn kubelet_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
                 .as_ref()
                 .filter(|(name, _)| *name == host)
                 .map_or(certificate, |(_, place)| place);
-            inquiry.report(finding(State::Broken, &host, place));
+            sink.report(finding(State::Broken, &host, place));
         }
         (None, Some(host)) if host == certified => {
             if let Some((name, place)) =
                 saved.filter(|(name, _)| *name != certified && has_flags(node))
             {
-                inquiry.report(finding(State::Fragile, &name, &place).in_case("saved"));
+                sink.report(finding(State::Fragile, &name, &place).in_case("saved"));
             }
         }
-        (None, _) => inquiry.need(rule, Need::KubeletIdentity),
+        (None, _) => sink.need(rule, MissingInput::KubeletIdentity),
     }
     if let Some(twin) = cluster.twin_of(node) {
-        inquiry
-            .report(finding(State::Fragile, &twin.name, &twin.name_place()).in_case("registered"));
+        sink.report(finding(State::Fragile, &twin.name, &twin.name_place()).in_case("registered"));
     }
 }
 
 /// Old versions of `kubeadm upgrade --config` fall back to the host name when the file does not name the node.
-pub(super) fn upgrade_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = inquiry.cluster.node(id);
+pub(super) fn upgrade_name<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let node = sink.cluster.node(id);
     let Some(file) = node
-        .holdings
+        .contents
         .of_kind("ClusterConfiguration")
-        .chain(node.holdings.of_kind("InitConfiguration"))
+        .chain(node.contents.of_kind("InitConfiguration"))
         .next()
     else {
         return;
@@ -110,7 +109,7 @@ pub(super) fn upgrade_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
         return;
     };
     let init = node
-        .holdings
+        .contents
         .of_kind("InitConfiguration")
         .find(|init| std::sync::Arc::ptr_eq(&init.source, &file.source));
     let named = init.and_then(|init| {
@@ -128,15 +127,15 @@ pub(super) fn upgrade_name<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
         ),
     };
     if assumed != node.name {
-        inquiry.report(
+        sink.report(
             Finding::new(rule, State::Fragile, Some(id), place).about(Host::name(&assumed)),
         );
     }
 }
 
 /// A name such as `10.0.0.5` or `ip-10-0-0-5`, where that is or was the node's address.
-pub(super) fn named_after_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+pub(super) fn named_after_address<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let numbers: Vec<&str> = node.name.split(['-', '.']).collect();
     let is_own = |ip: &std::net::IpAddr| {
         node.has(*ip) || node.former(*ip).is_some() || node.advertised.contains(ip)
@@ -157,19 +156,19 @@ pub(super) fn named_after_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r R
         .or_else(|| Some(node.certified_name()?.1.clone()))
         .or_else(|| Some(cluster.object_of(node)?.name_place()));
     if let Some(place) = place {
-        inquiry.report(Finding::new(rule, State::Fragile, Some(id), place).about(Host::Ip(ip)));
+        sink.report(Finding::new(rule, State::Fragile, Some(id), place).about(Host::Ip(ip)));
     }
 }
 
 /// cloud-init sets the name again only for a new instance or new metadata, which is rare enough for a note.
-pub(super) fn hostname_managed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = inquiry.cluster.node(id);
+pub(super) fn hostname_managed<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let node = sink.cluster.node(id);
     let setting = cloud_init(node, "preserve_hostname")
         .filter(|(value, _)| matches!(&**value, "false" | "no" | "off"));
     if let Some((_, place)) = setting.filter(|_| node.name_override.is_none() && has_flags(node)) {
         let finding =
             Finding::new(rule, State::Fragile, Some(id), place).about(Host::name(&node.name));
-        inquiry.report(Finding {
+        sink.report(Finding {
             level: Level::Note,
             ..finding
         });

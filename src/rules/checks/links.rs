@@ -6,7 +6,7 @@ use ipnetwork::IpNetwork;
 use super::ranges::each_interval;
 use crate::address::{Host, Interval, is_routable, parse_ip};
 use crate::cluster::NodeId;
-use crate::rules::inquiry::Inquiry;
+use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Level, Rule, State};
 
 /// More networks than the nodes of a cluster that announces addresses by ARP are on; it keeps the work linear.
@@ -14,15 +14,15 @@ const MAX_LINKS: usize = 256;
 
 /// An interface that has no address may still exist. That it is the wrong one is proven when an address that the
 /// rule's `running` values put on it belongs on another interface's network.
-pub(super) fn named_interface<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = inquiry.cluster.node(id);
+pub(super) fn named_interface<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let node = sink.cluster.node(id);
     if !node.is_complete
         || node.addresses.is_empty()
         || node.addresses.iter().any(|address| address.name.is_empty())
     {
         return;
     }
-    rule.each(&node.holdings, &mut |value| {
+    rule.each(&node.contents, &mut |value| {
         let name = value.scalar.text.trim();
         let is_plain = !name.is_empty()
             && !name.contains(['$', '{', '*'])
@@ -53,7 +53,7 @@ pub(super) fn named_interface<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule,
             .collect();
         names.dedup();
         let finding = Finding::new(rule, state, Some(id), value.place()).against(names.join(", "));
-        inquiry.report(Finding {
+        sink.report(Finding {
             detail: name.into(),
             ..finding
         });
@@ -62,8 +62,8 @@ pub(super) fn named_interface<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule,
 
 /// An address that is announced on the link, and is on no node's network. A router may still send it there, so this
 /// is no proof. Where only an export gives the nodes' addresses, their prefixes are a guess and it is only a note.
-pub(super) fn off_link<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn off_link<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let links = std::cell::LazyCell::new(|| {
         let addresses = cluster.nodes.iter().flat_map(|node| node.own_addresses());
         let networks = addresses
@@ -83,8 +83,8 @@ pub(super) fn off_link<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         links.sort_unstable();
         links
     });
-    for (holder, holdings) in cluster.holdings() {
-        each_interval(&rule.selectors, holdings, &mut |interval, place| {
+    for (node_id, contents) in cluster.contents() {
+        each_interval(&rule.selectors, contents, &mut |interval, place| {
             let of_family = || {
                 links
                     .iter()
@@ -99,14 +99,14 @@ pub(super) fn off_link<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 return;
             };
             if is_routable(interval.first) {
-                let finding = Finding::new(rule, State::Fragile, holder, place)
+                let finding = Finding::new(rule, State::Fragile, node_id, place)
                     .about(Host::Ip(interval.first));
                 let level = if *is_known {
                     Level::Warning
                 } else {
                     Level::Note
                 };
-                inquiry.report(Finding {
+                sink.report(Finding {
                     level,
                     ..finding.against(link)
                 });

@@ -3,12 +3,12 @@
 use super::proxy::{is_proxied, serves_api_on_loopback};
 use crate::address::{Host, Mention};
 use crate::cluster::NodeId;
-use crate::rules::inquiry::Inquiry;
-use crate::rules::{Finding, Need, Rule, State};
+use crate::rules::sink::FindingSink;
+use crate::rules::{Finding, MissingInput, Rule, State};
 
 /// The kubelet's way to the API has a check of its own. Every node runs the kube-proxy of the ConfigMap.
-pub(super) fn api_clients<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn api_clients<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let is_checked = |client: &str| {
         matches!(
             client,
@@ -21,7 +21,7 @@ pub(super) fn api_clients<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         .iter()
         .filter(|dial| dial.host.is_loopback() && is_checked(&dial.client))
     {
-        let users: Vec<_> = dial.holder.map_or_else(
+        let users: Vec<_> = dial.node_id.map_or_else(
             || cluster.each_node().collect(),
             |id| vec![(id, cluster.node(id))],
         );
@@ -36,7 +36,7 @@ pub(super) fn api_clients<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 .as_ref()
                 .map(|ports| ports.contains(&dial.port));
             let has_unknown_pod = node
-                .holdings
+                .contents
                 .of_kind("Pod")
                 .any(|pod| pod.program.is_empty());
             let is_served = serves_api_on_loopback(node, dial.port)
@@ -48,7 +48,7 @@ pub(super) fn api_clients<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             continue;
         };
         if is_unproven {
-            inquiry.need(rule, Need::Listeners);
+            sink.need(rule, MissingInput::Listeners);
         }
         let state = if is_unproven {
             State::Fragile
@@ -58,7 +58,7 @@ pub(super) fn api_clients<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         let finding = Finding::new(rule, state, Some(id), dial.place.clone())
             .about(dial.host.clone())
             .against(dial.port);
-        inquiry.report(Finding {
+        sink.report(Finding {
             detail: dial.client.to_string(),
             ..finding
         });
@@ -66,11 +66,11 @@ pub(super) fn api_clients<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 }
 
 /// An API server whose one etcd server is meant to be the static pod beside it, which does not listen there.
-pub(super) fn stacked_etcd<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+pub(super) fn stacked_etcd<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let (Some(api), Some(etcd)) = (
-        node.holdings.program("kube-apiserver"),
-        node.holdings.program("etcd"),
+        node.contents.program("kube-apiserver"),
+        node.contents.program("etcd"),
     ) else {
         return;
     };
@@ -113,6 +113,6 @@ pub(super) fn stacked_etcd<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id
     {
         let finding =
             Finding::new(rule, State::Broken, Some(id), place.clone()).about(server.host.clone());
-        inquiry.report(finding.citing([evidence.clone()]));
+        sink.report(finding.citing([evidence.clone()]));
     }
 }

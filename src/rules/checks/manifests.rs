@@ -7,7 +7,7 @@ use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
 use crate::layout::Document;
-use crate::rules::inquiry::Inquiry;
+use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State, When};
 use crate::syntax::TreePath;
 
@@ -27,11 +27,11 @@ fn addresses(document: &Document) -> Vec<(IpAddr, Place)> {
 }
 
 /// It is broken when the file that wins has lost the node's address, which the hidden one has.
-pub(super) fn shadowed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = inquiry.cluster.node(id);
+pub(super) fn shadowed<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let node = sink.cluster.node(id);
     let holds = |file: &Place, wanted: &dyn Fn(IpAddr) -> bool| {
         let mut pods = node
-            .holdings
+            .contents
             .of_kind("Pod")
             .filter(|pod| std::sync::Arc::ptr_eq(&pod.source, &file.source));
         pods.any(|pod| addresses(pod).iter().any(|(ip, _)| wanted(*ip)))
@@ -44,7 +44,7 @@ pub(super) fn shadowed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: No
     {
         let is_disowned = |ip| {
             node.lacks(ip)
-                && inquiry.cluster.book.owner(ip) != Some(id)
+                && sink.cluster.book.owner(ip) != Some(id)
                 && node.advertised.contains(&ip)
         };
         let is_outdated = holds(hidden, &|ip| node.has(ip))
@@ -60,7 +60,7 @@ pub(super) fn shadowed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: No
             Some(id),
             winner.clone(),
         );
-        inquiry.report(
+        sink.report(
             finding
                 .against(hidden.source.file_name())
                 .citing([hidden.clone()]),
@@ -68,12 +68,12 @@ pub(super) fn shadowed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: No
     }
 }
 
-pub(super) fn mirror_differs<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = inquiry.cluster.node(id);
+pub(super) fn mirror_differs<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let node = sink.cluster.node(id);
     // The manifest that wins was read first.
     let mut seen = Vec::new();
     for manifest in node
-        .holdings
+        .contents
         .of_kind("Pod")
         .filter(|_| !node.mirrors.is_empty())
     {
@@ -92,7 +92,7 @@ pub(super) fn mirror_differs<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, 
             .filter(|(ip, _)| known.insert(*ip))
         {
             let finding = Finding::new(rule, State::Harmless, Some(id), place).about(Host::Ip(ip));
-            inquiry.report(
+            sink.report(
                 finding
                     .against(&manifest.source.local)
                     .citing([manifest.name_place()]),
@@ -111,7 +111,7 @@ fn refuses_accounts(cluster: &Cluster, node: &Node) -> bool {
             .text()
     });
     let has_instance_file = || {
-        node.holdings
+        node.contents
             .documents
             .iter()
             .any(|file| file.source.file_name() == "instance-config.yaml")
@@ -122,11 +122,11 @@ fn refuses_accounts(cluster: &Cluster, node: &Node) -> bool {
 }
 
 /// The selected references, in the static pods through which the node reaches the API.
-pub(super) fn api_references<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+pub(super) fn api_references<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let proxy = || super::proxy::kubelet_proxy_pod(node);
     let is_running = |pod: &Document| {
-        node.holdings
+        node.contents
             .program(&pod.program)
             .and_then(|program| program.pod.as_ref())
             .is_some_and(|running| std::sync::Arc::ptr_eq(&running.source, &pod.source))
@@ -137,7 +137,7 @@ pub(super) fn api_references<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, 
                 || proxy().is_some_and(|proxy| std::ptr::eq(proxy, *pod)))
     };
     for pod in node
-        .holdings
+        .contents
         .of_kind("Pod")
         .filter(|pod| pod.uid().is_empty())
         .filter(is_on_path)
@@ -146,11 +146,11 @@ pub(super) fn api_references<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, 
             selector.each_in(pod, &mut |value| {
                 let finding = Finding::new(rule, State::Broken, Some(id), value.place());
                 if !value.field.contains("serviceAccount") || refuses_accounts(cluster, node) {
-                    return inquiry.report(finding);
+                    return sink.report(finding);
                 }
                 let finding =
                     Finding::new(rule, State::Fragile, Some(id), value.place()).in_case("account");
-                inquiry.report(Finding {
+                sink.report(Finding {
                     when: &[When::Upgrade],
                     ..finding
                 });

@@ -3,14 +3,14 @@
 use crate::address::{Host, is_routable};
 use crate::cluster::{NodeId, Quorum, member_name};
 use crate::input::Place;
-use crate::rules::inquiry::Inquiry;
-use crate::rules::standing::{Standing, stored_standing};
-use crate::rules::{Finding, Need, Rule, State, When};
+use crate::rules::freshness::{Freshness, stored_freshness};
+use crate::rules::sink::FindingSink;
+use crate::rules::{Finding, MissingInput, Rule, State, When};
 
-pub(super) fn stored_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let (cluster, etcd) = (inquiry.cluster, &inquiry.cluster.etcd);
+pub(super) fn stored_peers<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let (cluster, etcd) = (sink.cluster, &sink.cluster.etcd);
     if etcd.members.is_empty() && etcd.is_shared() {
-        inquiry.need(rule, Need::Members);
+        sink.need(rule, MissingInput::Members);
     }
     let stale_members = etcd.members.iter().filter(|member| member.is_stale).count();
     for member in &etcd.members {
@@ -19,8 +19,8 @@ pub(super) fn stored_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             else {
                 continue;
             };
-            let standing = stored_standing(cluster, member.node, ip, Need::Members);
-            let mut finding = inquiry.pin(rule, member.node, host.clone(), first.clone(), standing);
+            let freshness = stored_freshness(cluster, member.node, ip, MissingInput::Members);
+            let mut finding = sink.pin(rule, member.node, host.clone(), first.clone(), freshness);
             finding.detail = member.name.to_string();
             finding.locations.clone_from(places);
             // One member with a wrong URL still serves, since it dials the others. Two such cannot reach each other.
@@ -37,15 +37,15 @@ pub(super) fn stored_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 finding.restate(State::Fragile);
                 finding.case = "serving";
             }
-            inquiry.report(finding);
+            sink.report(finding);
         }
     }
 }
 
 /// A restore sets new peer URLs, so those in a snapshot break nothing by themselves.
-pub(super) fn snapshot_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    for (holder, holdings) in inquiry.cluster.holdings() {
-        for snapshot in holdings.of_kind("EtcdSnapshot") {
+pub(super) fn snapshot_peers<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    for (node_id, contents) in sink.cluster.contents() {
+        for snapshot in contents.of_kind("EtcdSnapshot") {
             for member in snapshot.tree.get("members").items() {
                 let urls = member
                     .get("peerURLs")
@@ -61,8 +61,8 @@ pub(super) fn snapshot_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) 
                         object: Some(format!("etcd member {name}").into()),
                         ..place
                     };
-                    let finding = inquiry.pin(rule, holder, mention.host, place, Standing::Sound);
-                    inquiry.report(Finding {
+                    let finding = sink.pin(rule, node_id, mention.host, place, Freshness::Current);
+                    sink.report(Finding {
                         detail: name.to_string(),
                         ..finding
                     });
@@ -72,9 +72,9 @@ pub(super) fn snapshot_peers<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) 
     }
 }
 
-pub(super) fn wildcard_listener<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
-    rule.each(&node.holdings, &mut |value| {
+pub(super) fn wildcard_listener<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
+    rule.each(&node.contents, &mut |value| {
         for (mention, place) in value.addresses() {
             let Some(wildcard) = mention
                 .host
@@ -106,7 +106,7 @@ pub(super) fn wildcard_listener<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rul
                     .collect();
                 let finding =
                     Finding::new(rule, State::Fragile, Some(id), place).about(Host::Ip(wildcard));
-                inquiry.report(finding.against(addresses.join(", ")));
+                sink.report(finding.against(addresses.join(", ")));
             }
         }
     });

@@ -22,14 +22,14 @@ mod ranges;
 mod tokens;
 
 use super::Rule;
-use super::inquiry::Inquiry;
+use super::sink::FindingSink;
 use crate::cluster::NodeId;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Run {
-    Cluster(for<'r> fn(&mut Inquiry<'_, 'r>, &'r Rule)),
+    Cluster(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule)),
     /// Once for each node, in parallel.
-    Node(for<'r> fn(&mut Inquiry<'_, 'r>, &'r Rule, NodeId)),
+    Node(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule, NodeId)),
     /// After every other rule.
     Last,
 }

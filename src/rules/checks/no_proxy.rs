@@ -10,8 +10,8 @@ use super::ranges::each_interval;
 use crate::address::{AddressTable, Host, Interval, is_routable, parse_ip};
 use crate::cluster::{Cluster, Dial, NodeId};
 use crate::input::Place;
-use crate::layout::{Holdings, Selector};
-use crate::rules::inquiry::Inquiry;
+use crate::layout::{Contents, Selector};
+use crate::rules::sink::FindingSink;
 use crate::rules::spec::Subject;
 use crate::rules::{Finding, Rule, State};
 
@@ -79,10 +79,10 @@ struct Environment {
 }
 
 /// The upper-case spelling wins, unless it is empty. A list that holds a variable cannot be judged.
-fn environment(selector: &Selector, holdings: &Holdings) -> Option<Environment> {
+fn environment(selector: &Selector, contents: &Contents) -> Option<Environment> {
     let (mut proxy, mut lists) = (None, Vec::new());
     selector.each(
-        holdings,
+        contents,
         &mut |value| match value.field.to_ascii_lowercase() {
             _ if value.scalar.text.is_empty() => {}
             // The place is the host alone, since the URL may hold a password.
@@ -122,8 +122,8 @@ fn environment(selector: &Selector, holdings: &Holdings) -> Option<Environment> 
 /// Each match selects one program's or file's variables. The rule's subject says what must be exempt: every node,
 /// the API where the node's kubelet dials it, or for `external` neither. Its `running` values must
 /// be exempt too. A list that is complete but names nodes one by one will not stay so.
-pub(super) fn exemptions<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn exemptions<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let targets = std::cell::LazyCell::new(|| targets(cluster));
     let dials = std::cell::LazyCell::new(|| {
         let of_kubelets = cluster
@@ -132,22 +132,22 @@ pub(super) fn exemptions<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             .iter()
             .filter(|dial| dial.client == "kubelet");
         of_kubelets
-            .map(|dial| (dial.holder, dial))
+            .map(|dial| (dial.node_id, dial))
             .collect::<HashMap<Option<NodeId>, &Dial>>()
     });
-    for (holder, holdings) in cluster
-        .holdings()
-        .filter(|(holder, _)| rule.concerns(holder.map(|id| cluster.node(id))))
+    for (node_id, contents) in cluster
+        .contents()
+        .filter(|(node_id, _)| rule.concerns(node_id.map(|id| cluster.node(id))))
     {
         for found in rule
             .selectors
             .iter()
-            .filter_map(|selector| environment(selector, holdings))
+            .filter_map(|selector| environment(selector, contents))
         {
-            let finding = |state| Finding::new(rule, state, holder, found.place.clone());
+            let finding = |state| Finding::new(rule, state, node_id, found.place.clone());
             let missed = match rule.subject() {
                 Subject::Api => dials
-                    .get(&holder)
+                    .get(&node_id)
                     .and_then(|dial| missed_api(cluster, &found, dial, finding)),
                 Subject::External => None,
                 _ => targets
@@ -176,7 +176,7 @@ pub(super) fn exemptions<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 };
                 let (ip, place) = found.entries.iter().find(|(ip, _)| is_needed(*ip))?;
                 Some(
-                    Finding::new(rule, State::Fragile, holder, place.clone())
+                    Finding::new(rule, State::Fragile, node_id, place.clone())
                         .about(Host::Ip(*ip))
                         .in_case("listed"),
                 )
@@ -184,12 +184,12 @@ pub(super) fn exemptions<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             missed
                 .or_else(listed)
                 .into_iter()
-                .for_each(|finding| inquiry.report(finding));
+                .for_each(|finding| sink.report(finding));
             found
                 .entries
                 .iter()
-                .for_each(|(ip, place)| inquiry.claim(place, &Host::Ip(*ip)));
-            each_interval(&rule.running_values, holdings, &mut |range, place| {
+                .for_each(|(ip, place)| sink.claim(place, &Host::Ip(*ip)));
+            each_interval(&rule.running_values, contents, &mut |range, place| {
                 if is_routable(range.first)
                     && !found
                         .exemptions
@@ -200,7 +200,7 @@ pub(super) fn exemptions<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                     let missed = finding(State::Fragile)
                         .about(Host::Ip(range.first))
                         .against(&place.field);
-                    inquiry.report(missed.in_case("range").citing([place]));
+                    sink.report(missed.in_case("range").citing([place]));
                 }
             });
         }

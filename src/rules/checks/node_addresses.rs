@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::rules::inquiry::Inquiry;
+use crate::rules::freshness::{Freshness, Stale, Why, abandoned, own_freshness};
+use crate::rules::sink::FindingSink;
 use crate::rules::spec::Role;
-use crate::rules::standing::{Stale, Standing, Why, abandoned, own_standing};
 use crate::rules::{Finding, Level, Rule, State};
 
 /// The addresses at which the cluster reaches a node, once it is repaired: those of its Node, else those that it binds
@@ -40,20 +40,20 @@ pub(super) fn listed_addresses(cluster: &Cluster, node: &Node) -> Vec<IpAddr> {
 }
 
 /// A virtual IP in a place that needs one node's own address.
-pub(super) fn virtual_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
-    for (holder, holdings) in cluster.holdings() {
-        rule.each(holdings, &mut |value| {
+pub(super) fn virtual_address<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
+    for (node_id, contents) in cluster.contents() {
+        rule.each(contents, &mut |value| {
             for (mention, place) in value.addresses() {
                 let Some(ip) = mention.host.ip().filter(|ip| cluster.book.is_virtual(*ip)) else {
                     continue;
                 };
-                let holder = holder.or_else(|| cluster.node_of(value.document?));
-                let node = holder
+                let node_id = node_id.or_else(|| cluster.node_of(value.document?));
+                let node = node_id
                     .map(|id| cluster.node(id))
                     .filter(|_| rule.role == Some(Role::Identify));
                 let uncertified = node
-                    .and_then(|node| node.holdings.certificate("kubelet", "tls-cert-file"))
+                    .and_then(|node| node.contents.certificate("kubelet", "tls-cert-file"))
                     .filter(|file| {
                         file.certificate
                             .as_ref()
@@ -65,7 +65,7 @@ pub(super) fn virtual_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule)
                     _ => (State::Fragile, ""),
                 };
                 let own = node.and_then(|node| cluster.successor(node, ip));
-                let finding = Finding::new(rule, state, holder, place)
+                let finding = Finding::new(rule, state, node_id, place)
                     .about(mention.host)
                     .in_case(case);
                 // Saying what it was compared with keeps it from counting as a pin on a stable address.
@@ -73,7 +73,7 @@ pub(super) fn virtual_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule)
                     .against(ip)
                     .citing(uncertified.map(|file| file.place.clone()));
                 finding.detail = own.map(|ip| ip.to_string()).unwrap_or_default();
-                inquiry.report(finding);
+                sink.report(finding);
             }
         });
     }
@@ -81,8 +81,8 @@ pub(super) fn virtual_address<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule)
 
 /// An address that an add-on recorded in a Node. One that agrees with the node is no finding. A Node lists one network
 /// only, so without the node's own list a difference proves nothing, and on another network it is usually meant.
-pub(super) fn recorded<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn recorded<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     rule.each(&cluster.shared, &mut |value| {
         let Some(id) = value
             .document
@@ -95,14 +95,14 @@ pub(super) fn recorded<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else {
                 continue;
             };
-            inquiry.claim(&place, &mention.host);
+            sink.claim(&place, &mention.host);
             let is_virtual = cluster.book.is_virtual(ip);
             if !is_virtual && (node.has(ip) || cluster.book.owner(ip) == Some(id))
                 || node.addresses.is_empty()
             {
                 continue;
             }
-            let proven = own_standing(cluster, Role::Advertise, id, &mention.host).stale();
+            let proven = own_freshness(cluster, Role::Advertise, id, &mention.host).stale();
             let current = cluster.successor(node, ip).filter(|current| *current != ip);
             let Some(stale) = proven.or(current.map(|_| Stale {
                 why: Why::Differs,
@@ -111,12 +111,12 @@ pub(super) fn recorded<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             })) else {
                 continue;
             };
-            let mut finding = inquiry.pin(
+            let mut finding = sink.pin(
                 rule,
                 Some(id),
                 mention.host.clone(),
                 place,
-                Standing::Stale(stale),
+                Freshness::Stale(stale),
             );
             finding.other = current.map(|ip| ip.to_string()).unwrap_or_default();
             if proven.is_none() && finding.state == State::Broken {
@@ -133,21 +133,21 @@ pub(super) fn recorded<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             {
                 finding.level = Level::Note;
             }
-            inquiry.report(finding);
+            sink.report(finding);
         }
     });
 }
 
 /// A certificate that names addresses, but not the one by which its node is known. A match names the certificate by
 /// its program and setting.
-pub(super) fn serving_certificate<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+pub(super) fn serving_certificate<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     for program in rule
         .selectors
         .iter()
         .flat_map(|selector| selector.programs())
     {
-        let Some(file) = node.holdings.certificate(program, "tls-cert-file") else {
+        let Some(file) = node.contents.certificate(program, "tls-cert-file") else {
             continue;
         };
         let Some(certificate) = &file.certificate else {
@@ -174,7 +174,7 @@ pub(super) fn serving_certificate<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r R
         };
         let finding =
             Finding::new(rule, State::Fragile, Some(id), file.place.clone()).about(Host::Ip(old));
-        inquiry.report(Finding {
+        sink.report(Finding {
             stale: abandoned(cluster, old).stale(),
             ..finding.against(ip)
         });

@@ -7,14 +7,14 @@ use foldhash::HashSet;
 use crate::address::{Host, is_routable};
 use crate::cluster::NodeId;
 use crate::input::{FETCHED_OBJECTS, Place};
-use crate::layout::Holdings;
-use crate::rules::inquiry::Inquiry;
+use crate::layout::Contents;
+use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Level, Rule, State};
 
 /// An object that may run only on the nodes that it names. One of them is enough. An export may hold only some of the
 /// Nodes, so a name that it lacks is proven missing only by a whole list, or by a Node of that name with another label.
-pub(super) fn named<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn named<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let registered = || {
         cluster
             .nodes
@@ -62,7 +62,7 @@ pub(super) fn named<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         let finding =
             |state| Finding::new(rule, state, None, place.clone()).about(Host::name(name));
         let is_relabelled = || names.iter().all(|(name, _)| is_registered(name));
-        inquiry.report(match present {
+        sink.report(match present {
             None if *knows_all || is_relabelled() => {
                 finding(rule.if_stale.unwrap_or(State::Broken)).in_case("missing")
             }
@@ -76,10 +76,10 @@ pub(super) fn named<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 }
 
 /// Whether one of the rule's `running` values, the scheduler's `0/N …`, counts as many Nodes as the input has.
-fn is_counted(rule: &Rule, holdings: &Holdings, nodes: usize) -> bool {
+fn is_counted(rule: &Rule, contents: &Contents, nodes: usize) -> bool {
     let (count, mut found) = (format!("0/{nodes} "), false);
     for selector in &rule.running_values {
-        selector.each(holdings, &mut |value| {
+        selector.each(contents, &mut |value| {
             found |= value.scalar.text.starts_with(&count)
         });
     }
@@ -88,8 +88,8 @@ fn is_counted(rule: &Rule, holdings: &Holdings, nodes: usize) -> bool {
 
 /// Lines in a hosts list that is written from the Nodes, but that are no Node's. A name without a dot may be that of a
 /// Node which was not exported.
-pub(super) fn added_hosts<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn added_hosts<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     rule.each(&cluster.shared, &mut |value| {
         for (mention, place) in value.addresses() {
             let rest = value.scalar.text[mention.range.end..]
@@ -104,7 +104,7 @@ pub(super) fn added_hosts<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                     .is_some_and(|ip| is_routable(ip) && cluster.book.owner(ip).is_none())
             {
                 let finding = Finding::new(rule, State::Fragile, None, place).about(mention.host);
-                inquiry.report(Finding {
+                sink.report(Finding {
                     level: Level::Note,
                     ..finding
                 });
@@ -114,8 +114,8 @@ pub(super) fn added_hosts<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
 }
 
 /// The name that the node will ask for, against its client certificate, or else against the Node at its address.
-pub(super) fn renamed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+pub(super) fn renamed<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let Some((name, place)) = node.name_override.clone().or_else(|| node.saved_hostname()) else {
         return;
     };
@@ -136,6 +136,6 @@ pub(super) fn renamed<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: Nod
     };
     if let Some((known, evidence)) = known.filter(|(known, _)| !is_same(known)) {
         let finding = Finding::new(rule, State::Fragile, Some(id), place).about(Host::name(&name));
-        inquiry.report(finding.against(known).citing([evidence]));
+        sink.report(finding.against(known).citing([evidence]));
     }
 }

@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashSet};
 
 use crate::address::Host;
 use crate::input::Place;
-use crate::rules::inquiry::Inquiry;
-use crate::rules::standing::{Stale, Standing, Why, abandoned};
+use crate::rules::freshness::{Freshness, Stale, Why, abandoned};
+use crate::rules::sink::FindingSink;
 use crate::rules::{Rule, State};
 
 /// The hosts that the rule's `running` values give for one key, and the first of them.
@@ -16,8 +16,8 @@ struct Origin {
 }
 
 /// Each matched address is stale if its document's `key` has running values and it is none of them.
-pub(super) fn addresses<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn addresses<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let origins = std::cell::LazyCell::new(|| origins(rule, &cluster.shared.documents));
     for document in &cluster.shared.documents {
         let mut findings = Vec::new();
@@ -43,19 +43,19 @@ pub(super) fn addresses<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 if origin.is_none() && cluster.is_unremarkable(ip) {
                     continue;
                 }
-                let standing = abandoned(cluster, ip);
-                findings.push(match differing.filter(|_| standing.stale().is_none()) {
+                let freshness = abandoned(cluster, ip);
+                findings.push(match differing.filter(|_| freshness.stale().is_none()) {
                     Some(Origin {
                         hosts,
                         first: (first, evidence),
                     }) => {
                         let current = first.ip().filter(|_| hosts.len() == 1);
-                        let differs = Standing::Stale(Stale {
+                        let differs = Freshness::Stale(Stale {
                             why: Why::Differs,
                             owner: None,
                             current,
                         });
-                        let mut finding = inquiry
+                        let mut finding = sink
                             .pin(rule, None, mention.host, place, differs)
                             .against(first);
                         // One source may have been replaced by another while both serve.
@@ -64,16 +64,16 @@ pub(super) fn addresses<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                         }
                         finding.citing([evidence.clone()])
                     }
-                    None => inquiry.pin(rule, None, mention.host, place, standing),
+                    None => sink.pin(rule, None, mention.host, place, freshness),
                 });
             }
         }
         if rule.failover {
-            inquiry.report_failover(findings, false);
+            sink.report_failover(findings, false);
         } else {
             findings
                 .into_iter()
-                .for_each(|finding| inquiry.report(finding));
+                .for_each(|finding| sink.report(finding));
         }
     }
 }

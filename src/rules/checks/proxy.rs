@@ -4,10 +4,10 @@ use crate::address::{Host, Mention, is_routable};
 use crate::cluster::{Node, NodeId};
 use crate::input::Place;
 use crate::layout::Document;
-use crate::rules::inquiry::Inquiry;
+use crate::rules::freshness::freshness;
+use crate::rules::sink::FindingSink;
 use crate::rules::spec::{Role, Subject};
-use crate::rules::standing::standing;
-use crate::rules::{Finding, Level, Need, Rule, State};
+use crate::rules::{Finding, Level, MissingInput, Rule, State};
 use crate::syntax::Tree;
 
 const API_PORT: u16 = 6443;
@@ -25,7 +25,7 @@ fn listens_on(route: &Tree, port: u16) -> bool {
 }
 
 fn routes(node: &Node) -> impl Iterator<Item = (&Document, &Tree)> {
-    node.holdings.of_kind("Proxy").flat_map(|file| {
+    node.contents.of_kind("Proxy").flat_map(|file| {
         file.tree
             .get("routes")
             .items()
@@ -47,7 +47,7 @@ fn servers(file: &Document, route: &Tree) -> Vec<(Mention, Place)> {
 /// What the kubelet dials, if that is a loopback port that the node's own API server does not serve.
 fn loopback_dial(node: &Node) -> Option<(Host, u16, Place)> {
     let config = node
-        .holdings
+        .contents
         .of_kind("Config")
         .find(|config| config.program == "kubelet")?;
     let server = config
@@ -66,7 +66,7 @@ fn loopback_dial(node: &Node) -> Option<(Host, u16, Place)> {
 }
 
 pub(super) fn serves_api_on_loopback(node: &Node, port: u16) -> bool {
-    node.holdings.program("kube-apiserver").is_some_and(|api| {
+    node.contents.program("kube-apiserver").is_some_and(|api| {
         let is_elsewhere = api
             .hosts("bind-address")
             .iter()
@@ -82,7 +82,7 @@ pub(super) fn is_proxied(node: &Node, port: u16) -> bool {
 /// The route that serves a port, with the static pod that runs it. One that a pod runs comes before one that none does.
 fn serving(node: &Node, port: u16) -> Option<(&Document, &Tree, Option<&Document>)> {
     let pod = |file: &Document| {
-        node.holdings
+        node.contents
             .of_kind("Pod")
             .find(|pod| !file.program.is_empty() && pod.program == file.program)
     };
@@ -96,18 +96,18 @@ pub(super) fn kubelet_proxy_pod(node: &Node) -> Option<&Document> {
     let (_, port, _) = loopback_dial(node)?;
     let is_proxy = |pod: &&Document| matches!(&*pod.program, "nginx" | "haproxy");
     serving(node, port).map_or_else(
-        || node.holdings.of_kind("Pod").find(is_proxy),
+        || node.contents.of_kind("Pod").find(is_proxy),
         |(.., pod)| pod,
     )
 }
 
-pub(super) fn chain<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = inquiry.cluster.node(id);
+pub(super) fn chain<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let node = sink.cluster.node(id);
     let (Some(machine), Some((host, port, place))) = (&node.machine, loopback_dial(node)) else {
         return;
     };
     let mut is_selected = false;
-    rule.each(&node.holdings, &mut |value| {
+    rule.each(&node.contents, &mut |value| {
         is_selected |= std::sync::Arc::ptr_eq(value.source, &place.source)
     });
     if !is_selected || machine.is_loose {
@@ -126,11 +126,11 @@ pub(super) fn chain<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeI
         .map(|ports| ports.contains(&port));
     let found = serving(node, port);
     let is_service = |file: &Document| {
-        file.tree.get("daemon").is_true() || node.holdings.of_kind("ProxyService").next().is_some()
+        file.tree.get("daemon").is_true() || node.contents.of_kind("ProxyService").next().is_some()
     };
     // A static pod whose files were not read may be the proxy.
     let has_unread_pod = || {
-        node.holdings
+        node.contents
             .of_kind("Pod")
             .any(|pod| pod.program.is_empty() || routes(node).next().is_none())
     };
@@ -172,7 +172,7 @@ pub(super) fn chain<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeI
             };
             let is_stable = |host: &Host| {
                 host.ip()
-                    .is_none_or(|ip| inquiry.cluster.stability(ip, None).0.is_stable())
+                    .is_none_or(|ip| sink.cluster.stability(ip, None).0.is_stable())
             };
             if finding.state == State::Fragile
                 && upstreams
@@ -181,7 +181,7 @@ pub(super) fn chain<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeI
             {
                 finding.level = Level::Note;
             }
-            inquiry.report(
+            sink.report(
                 Finding { detail, ..finding }
                     .citing(upstreams.into_iter().take(8).map(|(_, place)| place)),
             );
@@ -194,18 +194,18 @@ pub(super) fn chain<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeI
                 || routes(node).next().is_some()) =>
         {
             let config = found.map(|(file, ..)| Place::file(&file.source));
-            inquiry.report(finding(State::Broken).in_case("unserved").citing(config));
+            sink.report(finding(State::Broken).in_case("unserved").citing(config));
         }
         _ => {
-            inquiry.need(rule, Need::Listeners);
-            inquiry.report(finding(State::Fragile).in_case("unknown"));
+            sink.need(rule, MissingInput::Listeners);
+            sink.report(finding(State::Fragile).in_case("unknown"));
         }
     }
 }
 
 /// The upstreams of each route that leads to the API. Other routes are an application's.
-pub(super) fn upstreams<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (inquiry.cluster, inquiry.cluster.node(id));
+pub(super) fn upstreams<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     for (file, route) in routes(node) {
         let servers = servers(file, route);
         let is_dialled = loopback_dial(node).is_some_and(|(_, port, _)| listens_on(route, port));
@@ -238,16 +238,16 @@ pub(super) fn upstreams<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule, id: N
             } else {
                 Subject::External
             };
-            let standing = standing(cluster, Role::Dial, subject, Some(id), ip);
-            findings.push(inquiry.pin(
+            let freshness = freshness(cluster, Role::Dial, subject, Some(id), ip);
+            findings.push(sink.pin(
                 rule,
                 Some(id),
                 server.host.clone(),
                 place.clone(),
-                standing,
+                freshness,
             ));
         }
         let has_other_entries = findings.len() < servers.len();
-        inquiry.report_failover(findings, has_other_entries);
+        sink.report_failover(findings, has_other_entries);
     }
 }

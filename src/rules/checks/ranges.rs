@@ -8,14 +8,14 @@ use super::node_addresses::listed_addresses;
 use crate::address::{AddressTable, Host, Interval};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
-use crate::layout::{Holdings, Selected, Selector};
-use crate::rules::inquiry::Inquiry;
+use crate::layout::{Contents, Selected, Selector};
+use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Level, Rule, State};
 
 /// Each `A-B`, network or single address that is selected. A field named `start` runs to the `stop` beside it.
 pub(super) fn each_interval(
     selectors: &[Selector],
-    holdings: &Holdings,
+    contents: &Contents,
     visit: &mut dyn FnMut(Interval, Place),
 ) {
     // One end of a range that is written as two fields, which may come in either order.
@@ -31,7 +31,7 @@ pub(super) fn each_interval(
         )
     };
     for selector in selectors {
-        selector.each(holdings, &mut |value| {
+        selector.each(contents, &mut |value| {
             let is_start = value.field.ends_with(".start");
             if !is_start && !value.field.ends_with(".stop") {
                 return found.extend(intervals(&value));
@@ -96,8 +96,8 @@ fn node_table(cluster: &Cluster) -> AddressTable<NodeId> {
 
 /// A pool that holds a node's address. Some give a lone node's address out on purpose, so it is broken only when one
 /// of the rule's `running` values shows that a wider pool gave it to a Service, for which another node may answer.
-pub(super) fn pool_overlap<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn pool_overlap<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let nodes = std::cell::LazyCell::new(|| {
         // An announcer may put a pool's address on an interface, so only those by which a node is known count.
         let known = cluster.each_node().flat_map(|(id, node)| {
@@ -124,8 +124,8 @@ pub(super) fn pool_overlap<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         });
         taken.into_iter().collect::<AddressTable<Place>>()
     });
-    for (holder, holdings) in cluster.holdings() {
-        each_interval(&rule.selectors, holdings, &mut |pool, place| {
+    for (node_id, contents) in cluster.contents() {
+        each_interval(&rule.selectors, contents, &mut |pool, place| {
             let Some(first) = nodes.inside(pool).first() else {
                 return;
             };
@@ -147,35 +147,35 @@ pub(super) fn pool_overlap<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             } else {
                 State::Fragile
             };
-            let finding = Finding::new(rule, state, holder, place)
+            let finding = Finding::new(rule, state, node_id, place)
                 .about(Host::Ip(*ip))
                 .against(&cluster.node(*id).name);
-            inquiry.report(finding.citing(clash.map(|(_, place)| place.clone())));
+            sink.report(finding.citing(clash.map(|(_, place)| place.clone())));
         });
     }
 }
 
 /// Networks from which a node must pick its address. A node's own filter is held to that node, another to all.
-pub(super) fn address_filter<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn address_filter<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let table = std::cell::LazyCell::new(|| node_table(cluster));
-    for (holder, holdings) in cluster.holdings() {
-        for (networks, place) in filters(rule, holdings) {
+    for (node_id, contents) in cluster.contents() {
+        for (networks, place) in filters(rule, contents) {
             let admits = |ip: IpAddr| networks.iter().any(|network| network.contains(ip));
             let refuses = |node: &Node| !node.addresses.iter().any(|address| admits(address.ip));
             let mut planned = Vec::new();
-            if holder.is_some() {
+            if node_id.is_some() {
                 let mut note = |value: Selected| {
                     planned.extend(value.addresses().iter().filter_map(|(m, _)| m.host.ip()))
                 };
                 rule.running_values
                     .iter()
-                    .for_each(|selector| selector.each(holdings, &mut note));
+                    .for_each(|selector| selector.each(contents, &mut note));
             }
             if planned.iter().any(|ip| admits(*ip)) {
                 continue;
             }
-            let own = holder
+            let own = node_id
                 .map(|id| cluster.node(id))
                 .filter(|node| !node.addresses.is_empty() || !planned.is_empty());
             let is_used = || {
@@ -186,7 +186,7 @@ pub(super) fn address_filter<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) 
             let node = match own {
                 Some(node) => Some(node).filter(|node| refuses(node)),
                 // A file that names no node may be meant for some of them only.
-                None if holder.is_some() && is_used() => None,
+                None if node_id.is_some() && is_used() => None,
                 None => table
                     .outside(&networks)
                     .map(|(_, id)| cluster.node(*id))
@@ -195,7 +195,7 @@ pub(super) fn address_filter<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) 
             };
             let Some(node) = node else { continue };
             let present = node.own_addresses().next().map(|address| address.ip);
-            let is_meant = own.is_some() || holder.is_none();
+            let is_meant = own.is_some() || node_id.is_none();
             // A Node lists one network only, so it proves nothing unless the static configuration agrees.
             let is_proven =
                 is_meant && (node.is_complete || present.is_some_and(|ip| planned.contains(&ip)));
@@ -204,23 +204,23 @@ pub(super) fn address_filter<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) 
             } else {
                 State::Fragile
             };
-            let mut finding = Finding::new(rule, state, holder, place).against(&node.name);
+            let mut finding = Finding::new(rule, state, node_id, place).against(&node.name);
             finding.detail = present
                 .or(planned.first().copied())
                 .map(|ip| ip.to_string())
                 .unwrap_or_default();
-            if !is_proven && holder.is_none() && !is_used() {
+            if !is_proven && node_id.is_none() && !is_used() {
                 finding.level = Level::Note;
             }
-            inquiry.report(finding);
+            sink.report(finding);
         }
     }
 }
 
 /// The networks of each list, with the place of its first. An entry after `!` excludes, and is left out.
-fn filters(rule: &Rule, holdings: &Holdings) -> Vec<(Vec<Interval>, Place)> {
+fn filters(rule: &Rule, contents: &Contents) -> Vec<(Vec<Interval>, Place)> {
     let mut lists: Vec<(Vec<Interval>, Place)> = Vec::new();
-    rule.each(holdings, &mut |value| {
+    rule.each(contents, &mut |value| {
         for (network, place) in intervals(&value)
             .into_iter()
             .filter(|_| !value.scalar.text.starts_with('!'))
@@ -240,8 +240,8 @@ fn filters(rule: &Rule, holdings: &Holdings) -> Vec<(Vec<Interval>, Place)> {
 }
 
 /// The pod ranges that the Nodes were given, against the ranges that their allocator now starts with, in order.
-pub(super) fn node_ranges<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn node_ranges<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let given = std::cell::LazyCell::new(|| {
         let mut given: Vec<(usize, Interval, Place)> = Vec::new();
         each_interval(
@@ -266,7 +266,7 @@ pub(super) fn node_ranges<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
         .filter(|(_, node)| node.is_control_plane)
     {
         let mut ranges = Vec::new();
-        each_interval(&rule.selectors, &node.holdings, &mut |range, place| {
+        each_interval(&rule.selectors, &node.contents, &mut |range, place| {
             ranges.push((range, place))
         });
         let ends: Vec<_> = ranges
@@ -289,7 +289,7 @@ pub(super) fn node_ranges<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
                 let finding =
                     Finding::new(rule, State::Broken, Some(id), place.clone()).against(own.first);
                 let detail = evidence.object.as_deref().unwrap_or_default().into();
-                inquiry.report(Finding {
+                sink.report(Finding {
                     detail,
                     ..finding.citing([evidence.clone()])
                 });

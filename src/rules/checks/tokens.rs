@@ -1,10 +1,10 @@
 //! Stored service account tokens against the keys that each API server accepts. Only key ids are ever seen here.
 
-use crate::rules::inquiry::Inquiry;
-use crate::rules::{Finding, Need, Rule, State};
+use crate::rules::sink::FindingSink;
+use crate::rules::{Finding, MissingInput, Rule, State};
 
-pub(super) fn signing_keys<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
-    let cluster = inquiry.cluster;
+pub(super) fn signing_keys<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
     let mut servers: Vec<(&str, Vec<&str>)> = Vec::new();
     for node in cluster.api.servers.iter().map(|id| cluster.node(*id)) {
         let keys = node
@@ -21,20 +21,24 @@ pub(super) fn signing_keys<'r>(inquiry: &mut Inquiry<'_, 'r>, rule: &'r Rule) {
             servers.push((&node.name, keys));
         }
     }
-    for (holder, holdings) in cluster.holdings() {
-        for secret in holdings.of_kind("Secret") {
+    for (node_id, contents) in cluster.contents() {
+        for secret in contents.of_kind("Secret") {
             let key = secret.tree.get("keyId");
             if key.text().is_empty() {
-                inquiry.need(rule, Need::TokenKeyId);
+                sink.need(rule, MissingInput::TokenKeyId);
             } else if servers.is_empty() {
-                inquiry.need(rule, Need::SigningKeys);
+                sink.need(rule, MissingInput::SigningKeys);
             } else if let Some((server, keys)) =
                 servers.iter().find(|(_, keys)| !keys.contains(&key.text()))
             {
-                let finding =
-                    Finding::new(rule, State::Broken, holder, secret.place(key, "data.token"))
-                        .against(server);
-                inquiry.report(Finding {
+                let finding = Finding::new(
+                    rule,
+                    State::Broken,
+                    node_id,
+                    secret.place(key, "data.token"),
+                )
+                .against(server);
+                sink.report(Finding {
                     detail: format!("signed by {}; accepted: {}", key.text(), keys.join(", ")),
                     ..finding
                 });

@@ -17,7 +17,7 @@ const MAX_RECORD: u64 = 32 << 20;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Member {
+struct RaftMember {
     name: Option<String>,
     #[serde(rename = "peerURLs", deserialize_with = "null_as_empty")]
     peer_urls: Vec<String>,
@@ -33,9 +33,9 @@ fn null_as_empty<'de, D: serde::Deserializer<'de>>(
 }
 
 enum Change {
-    Add(Member),
+    Add(RaftMember),
     Remove,
-    Update(Member),
+    Update(RaftMember),
     Name(Option<String>),
 }
 
@@ -43,7 +43,7 @@ enum Change {
 pub(crate) struct Membership {
     /// The member whose data this is.
     pub(super) own_id: u64,
-    members: BTreeMap<u64, Member>,
+    members: BTreeMap<u64, RaftMember>,
 }
 
 impl Membership {
@@ -93,12 +93,12 @@ impl Membership {
             .as_object()?
         {
             let part = |name: &str| {
-                serde_json::from_str::<Member>(node["Children"][name]["Value"].as_str()?).ok()
+                serde_json::from_str::<RaftMember>(node["Children"][name]["Value"].as_str()?).ok()
             };
             let name = part("attributes").and_then(|attributes| attributes.name);
             self.members.insert(
                 u64::from_str_radix(id, 16).ok()?,
-                Member {
+                RaftMember {
                     name,
                     ..part("raftAttributes")?
                 },
@@ -109,7 +109,7 @@ impl Membership {
 
     /// The log also holds the changes that etcd then refused, such as an update to a URL that is another member's.
     fn apply(&mut self, id: u64, change: Change) {
-        let is_taken = |new: &Member| {
+        let is_taken = |new: &RaftMember| {
             let mut others = self.members.iter().filter(|(other, _)| **other != id);
             others.any(|(_, other)| {
                 other
@@ -135,7 +135,7 @@ impl Membership {
 
     /// As `etcdctl member list -w json` gives them. etcd 3.6 logs a name in another form, and has it in its database.
     pub(super) fn list(&self, stored: &[Value]) -> Vec<Value> {
-        let describe = |(id, member): (&u64, &Member)| {
+        let describe = |(id, member): (&u64, &RaftMember)| {
             let stored_name = || stored.iter().find(|stored| stored["ID"] == *id)?["name"].as_str();
             let name = member.name.as_deref().or_else(stored_name);
             json!({"ID": id, "name": name, "peerURLs": member.peer_urls, "isLearner": member.is_learner})
@@ -186,7 +186,7 @@ impl Log {
             .pop_if(|(earlier, ..)| *earlier >= index)
             .is_some()
         {}
-        let member = || serde_json::from_slice::<Member>(body.bytes(4)).ok();
+        let member = || serde_json::from_slice::<RaftMember>(body.bytes(4)).ok();
         if entry.number(1) == 1 {
             let change = match body.number(2) {
                 1 => Change::Remove,

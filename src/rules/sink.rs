@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::finding::SELF_REPAIRED;
-use super::standing::{Standing, Why};
-use super::{Finding, Level, Need, Rule, State};
+use super::freshness::{Freshness, Why};
+use super::{Finding, Level, MissingInput, Rule, State};
 use crate::address::Host;
 use crate::cluster::{Cluster, NodeId};
 use crate::input::Place;
@@ -15,15 +15,15 @@ use crate::input::Place;
 /// One address in one spot.
 pub(super) type Claim = ((usize, u32, Option<Arc<str>>), Option<IpAddr>);
 
-pub(super) struct Inquiry<'c, 'r> {
+pub(super) struct FindingSink<'c, 'r> {
     pub(super) cluster: &'c Cluster,
     pub(super) findings: Vec<Finding<'r>>,
-    needs: Vec<(&'r Rule, Need)>,
+    needs: Vec<(&'r Rule, MissingInput)>,
     /// What some rule has spoken for, so that the catch-all need not.
     pub(super) claims: HashSet<Claim>,
 }
 
-impl<'c, 'r> Inquiry<'c, 'r> {
+impl<'c, 'r> FindingSink<'c, 'r> {
     pub(super) fn new(cluster: &'c Cluster) -> Self {
         Self {
             cluster,
@@ -33,7 +33,7 @@ impl<'c, 'r> Inquiry<'c, 'r> {
         }
     }
 
-    pub(super) fn need(&mut self, rule: &'r Rule, need: Need) {
+    pub(super) fn need(&mut self, rule: &'r Rule, need: MissingInput) {
         if !self
             .needs
             .iter()
@@ -47,19 +47,19 @@ impl<'c, 'r> Inquiry<'c, 'r> {
         self.claims.insert((place.identity(), host.ip()));
     }
 
-    /// The finding that a rule makes of a value with this standing.
+    /// The finding that a rule makes of a value with this freshness.
     pub(super) fn pin(
         &mut self,
         rule: &'r Rule,
-        holder: Option<NodeId>,
+        node_id: Option<NodeId>,
         host: Host,
         place: Place,
-        standing: Standing,
+        freshness: Freshness,
     ) -> Finding<'r> {
-        if let Standing::Unproven(need) = standing {
+        if let Freshness::Unproven(need) = freshness {
             self.need(rule, need);
         }
-        let stale = standing.stale();
+        let stale = freshness.stale();
         let state = if stale.is_some() {
             rule.if_stale.unwrap_or(State::Broken)
         } else {
@@ -67,7 +67,7 @@ impl<'c, 'r> Inquiry<'c, 'r> {
         };
         Finding {
             stale,
-            ..Finding::new(rule, state, holder, place).about(host)
+            ..Finding::new(rule, state, node_id, place).about(host)
         }
     }
 
@@ -125,8 +125,8 @@ impl<'c, 'r> Inquiry<'c, 'r> {
                 .servers
                 .iter()
                 .take(8)
-                .map(|id| &cluster.node(*id).holdings);
-            let certificates = servers.filter_map(|holdings| holdings.api_certificate());
+                .map(|id| &cluster.node(*id).contents);
+            let certificates = servers.filter_map(|contents| contents.api_certificate());
             finding
                 .related
                 .extend(certificates.map(|file| file.place.clone()));
@@ -175,7 +175,7 @@ impl<'c, 'r> Inquiry<'c, 'r> {
     }
 
     /// Where one rule calls a value broken, another's warning that it may break adds nothing.
-    pub(super) fn finish(mut self) -> (Vec<Finding<'r>>, Vec<(&'r Rule, Need)>) {
+    pub(super) fn finish(mut self) -> (Vec<Finding<'r>>, Vec<(&'r Rule, MissingInput)>) {
         let key = |finding: &Finding| (finding.place().identity(), finding.ip());
         let mut replaced: HashMap<(&str, Claim), State> = HashMap::default();
         for finding in &self.findings {

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::Need;
+use super::MissingInput;
 use super::spec::{Role, Subject};
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Dial, Node, NodeId};
@@ -46,13 +46,13 @@ impl Stale {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
-    Sound,
+pub(super) enum Freshness {
+    Current,
     Stale(Stale),
-    Unproven(Need),
+    Unproven(MissingInput),
 }
 
-impl Standing {
+impl Freshness {
     pub(super) fn stale(self) -> Option<Stale> {
         if let Self::Stale(stale) = self {
             Some(stale)
@@ -68,43 +68,43 @@ impl Standing {
     }
 }
 
-pub(super) fn standing(
+pub(super) fn freshness(
     cluster: &Cluster,
     role: Role,
     subject: Subject,
-    holder: Option<NodeId>,
+    node_id: Option<NodeId>,
     ip: IpAddr,
-) -> Standing {
-    match (subject, holder) {
-        _ if !is_routable(ip) => Standing::Sound,
+) -> Freshness {
+    match (subject, node_id) {
+        _ if !is_routable(ip) => Freshness::Current,
         (Subject::ThisNode, Some(id)) if role == Role::Bind => bound(cluster, id, ip),
         (Subject::ThisNode, Some(id)) => own(cluster, role, id, ip),
-        (Subject::Api | Subject::ControlPlane, _) => api(cluster, subject, holder, ip),
+        (Subject::Api | Subject::ControlPlane, _) => api(cluster, subject, node_id, ip),
         _ => abandoned(cluster, ip),
     }
 }
 
-/// [`standing`] for an address or name that a node's own setting holds.
-pub(super) fn own_standing(cluster: &Cluster, role: Role, id: NodeId, host: &Host) -> Standing {
-    host.ip().map_or(Standing::Sound, |ip| {
-        standing(cluster, role, Subject::ThisNode, Some(id), ip)
+/// [`freshness`] for an address or name that a node's own setting holds.
+pub(super) fn own_freshness(cluster: &Cluster, role: Role, id: NodeId, host: &Host) -> Freshness {
+    host.ip().map_or(Freshness::Current, |ip| {
+        freshness(cluster, role, Subject::ThisNode, Some(id), ip)
     })
 }
 
-/// The standing of a member's stored peer address. `need` is what would settle one that may have been updated since,
+/// The freshness of a member's stored peer address. `need` is what would settle one that may have been updated since,
 /// in a log that was not read.
-pub(super) fn stored_standing(
+pub(super) fn stored_freshness(
     cluster: &Cluster,
     member: Option<NodeId>,
     ip: IpAddr,
-    need: Need,
-) -> Standing {
+    need: MissingInput,
+) -> Freshness {
     let is_current = cluster.etcd.is_exact || cluster.etcd.members.is_empty();
     match member.map(|id| cluster.node(id)) {
         Some(node) if node.former(ip).is_some() || node.is_complete && is_current => {
-            standing(cluster, Role::Advertise, Subject::ThisNode, member, ip)
+            freshness(cluster, Role::Advertise, Subject::ThisNode, member, ip)
         }
-        Some(node) if node.lacks(ip) => Standing::Unproven(need),
+        Some(node) if node.lacks(ip) => Freshness::Unproven(need),
         _ => abandoned(cluster, ip),
     }
 }
@@ -117,9 +117,9 @@ fn former(cluster: &Cluster, ip: IpAddr) -> Option<Stale> {
     })
 }
 
-fn own_former(node: &Node, id: NodeId, ip: IpAddr) -> Option<Standing> {
+fn own_former(node: &Node, id: NodeId, ip: IpAddr) -> Option<Freshness> {
     node.former(ip).map(|former| {
-        Standing::Stale(Stale {
+        Freshness::Stale(Stale {
             why: Why::Former,
             owner: Some(id),
             current: former.now,
@@ -128,40 +128,40 @@ fn own_former(node: &Node, id: NodeId, ip: IpAddr) -> Option<Standing> {
 }
 
 /// With no subject to compare with, only an address that was given up and not taken over is stale.
-pub(super) fn abandoned(cluster: &Cluster, ip: IpAddr) -> Standing {
+pub(super) fn abandoned(cluster: &Cluster, ip: IpAddr) -> Freshness {
     former(cluster, ip)
         .filter(|_| cluster.book.owner(ip).is_none())
-        .map_or(Standing::Sound, Standing::Stale)
+        .map_or(Freshness::Current, Freshness::Stale)
 }
 
 /// What would complete a node's addresses. One that only an export names needs its whole bundle.
-fn incomplete(node: &Node) -> Need {
+fn incomplete(node: &Node) -> MissingInput {
     if node.machine.is_some() {
-        Need::Addresses
+        MissingInput::Addresses
     } else {
-        Need::OtherControlPlanes
+        MissingInput::OtherControlPlanes
     }
 }
 
-fn bound(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Standing {
+fn bound(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Freshness {
     let node = cluster.node(id);
     if node.allows_nonlocal_bind(ip) || node.is_complete && node.has(ip) {
-        return Standing::Sound;
+        return Freshness::Current;
     }
     own_former(node, id, ip).unwrap_or_else(|| match node.is_complete {
-        true => Standing::Stale(Stale {
+        true => Freshness::Stale(Stale {
             why: Why::Missing,
             owner: Some(id),
             current: cluster.successor(node, ip),
         }),
-        false => Standing::Unproven(incomplete(node)),
+        false => Freshness::Unproven(incomplete(node)),
     })
 }
 
-fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
+fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Freshness {
     let node = cluster.node(id);
     let stale = |why, owner| {
-        Standing::Stale(Stale {
+        Freshness::Stale(Stale {
             why,
             owner: Some(owner),
             current: cluster.successor(node, ip),
@@ -171,13 +171,13 @@ fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
         return former;
     }
     match cluster.book.owner(ip) {
-        _ if node.has(ip) || cluster.book.is_virtual(ip) => Standing::Sound,
+        _ if node.has(ip) || cluster.book.is_virtual(ip) => Freshness::Current,
         Some(owner) if owner != id && (node.is_complete || cluster.node(owner).is_complete) => {
             stale(Why::Foreign, owner)
         }
-        _ if !node.is_complete => Standing::Unproven(incomplete(node)),
-        Some(_) => Standing::Sound,
-        None if may_be_balancer(cluster, id, ip) => Standing::Unproven(Need::Reachability),
+        _ if !node.is_complete => Freshness::Unproven(incomplete(node)),
+        Some(_) => Freshness::Current,
+        None if may_be_balancer(cluster, id, ip) => Freshness::Unproven(MissingInput::Reachability),
         None if node.is_on_link(ip) => stale(Why::Missing, id),
         // Off the link it may be NAT, but then it is the address that the node advertises.
         None if role != Role::Advertise
@@ -186,7 +186,7 @@ fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Standing {
         {
             stale(Why::Missing, id)
         }
-        None => Standing::Unproven(Need::Reachability),
+        None => Freshness::Unproven(MissingInput::Reachability),
     }
 }
 
@@ -196,19 +196,19 @@ fn may_be_balancer(cluster: &Cluster, id: NodeId, ip: IpAddr) -> bool {
     let node = cluster.node(id);
     let is_resolved =
         |dial: &Dial| dial.client == "kubeadm" && node.resolve(&dial.host).any(|found| found == ip);
-    node.certifies_beside_own(ip)
+    node.has_san_beside_own(ip)
         && (cluster.api.administered_at(&Host::Ip(ip))
             || cluster.api.dials.iter().take(64).any(is_resolved))
 }
 
-fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) -> Standing {
+fn api(cluster: &Cluster, subject: Subject, node_id: Option<NodeId>, ip: IpAddr) -> Freshness {
     let (api, host) = (&cluster.api, Host::Ip(ip));
     let is_server = cluster
         .book
         .owner(ip)
         .is_some_and(|owner| cluster.node(owner).is_control_plane);
     // A control plane's own clients are meant for its own server, whoever has that address now.
-    let own = holder.filter(|id| subject == Subject::Api && cluster.node(*id).is_control_plane);
+    let own = node_id.filter(|id| subject == Subject::Api && cluster.node(*id).is_control_plane);
     // A worker that dials its own address may have a proxy there, unless it took the address over from a server.
     let was_server = cluster
         .former(ip)
@@ -216,10 +216,10 @@ fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) 
         .is_some_and(|id| cluster.node(id).is_control_plane);
     if let Some(former) = own.and_then(|id| own_former(cluster.node(id), id, ip)) {
         return former;
-    } else if is_server || !was_server && holder.is_some_and(|id| cluster.node(id).has(ip)) {
-        return Standing::Sound;
+    } else if is_server || !was_server && node_id.is_some_and(|id| cluster.node(id).has(ip)) {
+        return Freshness::Current;
     } else if let Some(former) = former(cluster, ip) {
-        return Standing::Stale(former);
+        return Freshness::Stale(former);
     }
     let is_decidable =
         api.knows_all_servers || subject == Subject::Api && !cluster.etcd.is_shared();
@@ -238,11 +238,11 @@ fn api(cluster: &Cluster, subject: Subject, holder: Option<NodeId>, ip: IpAddr) 
         } else {
             Why::Unserved
         };
-        return Standing::Stale(Stale {
+        return Freshness::Stale(Stale {
             why,
             owner: None,
             current,
         });
     }
-    Standing::Sound
+    Freshness::Current
 }

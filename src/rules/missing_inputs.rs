@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use super::Need;
+use super::MissingInput;
 use crate::address::Host;
 use crate::cluster::{Cluster, Node};
 
-pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
+pub(super) fn lacks(cluster: &Cluster, need: MissingInput) -> bool {
     let scanned = || cluster.nodes.iter().filter(|node| node.machine.is_some());
     let control_planes = || scanned().filter(|node| node.is_control_plane);
     let is_loose = |node: &Node| {
@@ -15,13 +15,15 @@ pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
             .is_some_and(|machine| machine.is_loose || machine.layouts.is_empty())
     };
     match need {
-        Need::Node => scanned().all(is_loose),
-        Need::Addresses => scanned().any(|node| !node.is_complete),
-        Need::ControlPlane => scanned().next().is_some() && control_planes().next().is_none(),
-        Need::OtherControlPlanes => {
+        MissingInput::Node => scanned().all(is_loose),
+        MissingInput::Addresses => scanned().any(|node| !node.is_complete),
+        MissingInput::ControlPlane => {
+            scanned().next().is_some() && control_planes().next().is_none()
+        }
+        MissingInput::OtherControlPlanes => {
             let count = control_planes().count();
             let members = scanned()
-                .filter(|node| node.holdings.program("etcd").is_some())
+                .filter(|node| node.contents.program("etcd").is_some())
                 .count();
             let is_scanned = |ip: &IpAddr| {
                 let node = cluster.book.owner(*ip).or_else(|| cluster.former(*ip)?.0);
@@ -32,32 +34,34 @@ pub(super) fn lacks(cluster: &Cluster, need: Need) -> bool {
                     || control_planes().any(|node| !node.peers.iter().all(is_scanned))
                     || members > 0 && cluster.etcd.size.is_some_and(|size| members < size))
         }
-        Need::Manifests => {
+        MissingInput::Manifests => {
             control_planes().any(|node| node.runs("kubeadm") && lacks_manifest(node))
         }
-        Need::Kubeconfigs => scanned().any(|node| node.runs("kubeadm") && lacks_kubeconfig(node)),
-        Need::ClusterInfo => {
+        MissingInput::Kubeconfigs => {
+            scanned().any(|node| node.runs("kubeadm") && lacks_kubeconfig(node))
+        }
+        MissingInput::ClusterInfo => {
             cluster.config_map("kubeadm-config").is_some()
                 && cluster.config_map("cluster-info").is_none()
         }
-        Need::Objects => {
+        MissingInput::Objects => {
             control_planes().any(|node| node.runs("kubeadm")) && !has_config_maps(cluster)
         }
-        Need::Settings => scanned().any(|node| {
+        MissingInput::Settings => scanned().any(|node| {
             node.machine
                 .as_ref()
                 .is_some_and(|machine| machine.lacks_settings)
         }),
         // The checks that use these raise them.
-        Need::Certificate
-        | Need::Members
-        | Need::BootScript
-        | Need::TokenKeyId
-        | Need::KubeletIdentity
-        | Need::SigningKeys
-        | Need::Listeners
-        | Need::Datastore
-        | Need::Reachability => false,
+        MissingInput::Certificate
+        | MissingInput::Members
+        | MissingInput::BootScript
+        | MissingInput::TokenKeyId
+        | MissingInput::KubeletIdentity
+        | MissingInput::SigningKeys
+        | MissingInput::Listeners
+        | MissingInput::Datastore
+        | MissingInput::Reachability => false,
     }
 }
 
@@ -70,7 +74,7 @@ fn has_config_maps(cluster: &Cluster) -> bool {
 /// An exported pod is no manifest: it shows what ran, not what will.
 fn lacks_manifest(node: &Node) -> bool {
     let is_read = |name: &str| {
-        let program = node.holdings.program(name);
+        let program = node.contents.program(name);
         program.is_some_and(|program| {
             program
                 .pod
@@ -79,7 +83,7 @@ fn lacks_manifest(node: &Node) -> bool {
         })
     };
     let is_stacked = node
-        .holdings
+        .contents
         .program("kube-apiserver")
         .is_some_and(|api| api.hosts("etcd-servers").iter().any(Host::is_loopback));
     !is_read("kube-apiserver") || is_stacked && !is_read("etcd")
@@ -87,14 +91,14 @@ fn lacks_manifest(node: &Node) -> bool {
 
 fn lacks_kubeconfig(node: &Node) -> bool {
     let lacks = |program: &str| {
-        node.holdings
+        node.contents
             .of_kind("Config")
             .all(|config| config.program != program)
     };
-    let is_member_only = node.holdings.program("etcd").is_some() && !node.is_control_plane;
+    let is_member_only = node.contents.program("etcd").is_some() && !node.is_control_plane;
     let programs = ["kube-scheduler", "kube-controller-manager"];
     lacks("kubelet") && !is_member_only
         || programs
             .into_iter()
-            .any(|name| node.holdings.program(name).is_some() && lacks(name))
+            .any(|name| node.contents.program(name).is_some() && lacks(name))
 }
