@@ -180,9 +180,9 @@ impl Job<'_> {
         };
         let tree = tree.unwrap_or_else(|error| {
             let line = Some(source.position(error.offset as u32).line);
-            let cause = ambiguity(text).filter(|_| !error.reason.contains("limit"));
+            let cause = ambiguity(text).filter(|_| !error.is_limit());
             let needed = self.needed && (self.format != Format::Auto || cause != Some(TEMPLATE))
-                || error.reason.contains("limit");
+                || error.is_limit();
             let hint = if text.contains('\u{a0}') {
                 "; it holds a non-breaking space, as pasted text may"
             } else {
@@ -250,20 +250,14 @@ impl Job<'_> {
                 && ambiguity(&source.text).is_some_and(|cause| cause != TEMPLATE) =>
             {
                 parsed.contents = Contents::default();
-                Err(SyntaxError {
-                    offset: 0,
-                    reason: String::new(),
-                })
+                Err(SyntaxError::new(0, String::new()))
             }
             None if !recognised
                 && self.needed
                 && source.text.trim().is_empty()
                 && self.format == Format::Auto =>
             {
-                Err(SyntaxError {
-                    offset: 0,
-                    reason: "it is empty".into(),
-                })
+                Err(SyntaxError::new(0, "it is empty"))
             }
             None => Ok(()),
         }
@@ -296,10 +290,7 @@ impl Job<'_> {
     fn certificates(&self, parsed: &mut Parsed) -> Result<(), SyntaxError> {
         let certificates = x509::certificates(&parsed.source.text)?;
         if certificates.is_empty() && self.format != Format::Auto {
-            return Err(SyntaxError {
-                offset: 0,
-                reason: "it holds no certificate".into(),
-            });
+            return Err(SyntaxError::new(0, "it holds no certificate"));
         }
         parsed.recognised |= !certificates.is_empty();
         let count = if self.format == Format::Certificate {
@@ -325,7 +316,7 @@ fn count_addresses(text: &str) -> usize {
 }
 
 fn too_many_addresses() -> SyntaxError {
-    SyntaxError::new(
+    SyntaxError::limit(
         0,
         format!("it holds more than the limit of {MAX_ADDRESSES} addresses or objects to judge"),
     )

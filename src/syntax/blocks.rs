@@ -62,7 +62,9 @@ pub(crate) fn parse(text: &str) -> Result<Tree, SyntaxError> {
         for token in tokens {
             let error = |reason| SyntaxError::new(token.span.start as usize, reason);
             match &*token.text {
-                "{" if outer.len() >= MAX_DEPTH => return Err(error("nested too deeply")),
+                "{" if outer.len() >= MAX_DEPTH => {
+                    return Err(SyntaxError::too_deep(token.span.start as usize, MAX_DEPTH));
+                }
                 "{" => {
                     let mut header = std::mem::take(&mut words).into_iter();
                     let mut inner = Block {

@@ -3,6 +3,7 @@
 mod align;
 pub(crate) mod blocks;
 pub(crate) mod env;
+mod error;
 pub(crate) mod etcd;
 pub(crate) mod hosts;
 mod path;
@@ -20,24 +21,9 @@ pub(crate) mod words;
 pub(crate) mod x509;
 pub(crate) mod yaml;
 
+pub(crate) use error::SyntaxError;
 pub(crate) use path::{TreePath, matches};
 pub(crate) use tree::{Scalar, Tree};
-
-/// Why a text does not parse. The reason never quotes the text, which may hold a secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct SyntaxError {
-    pub(crate) offset: usize,
-    pub(crate) reason: String,
-}
-
-impl SyntaxError {
-    pub(crate) fn new(offset: usize, reason: impl Into<String>) -> Self {
-        Self {
-            offset,
-            reason: reason.into(),
-        }
-    }
-}
 
 /// Each line without its ending, after the offset at which it starts.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {

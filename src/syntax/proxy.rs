@@ -84,10 +84,7 @@ pub(crate) fn nginx(text: &str) -> Result<Tree, SyntaxError> {
     for token in tokens(text) {
         match &*token.text {
             "{" if blocks.len() >= MAX_DEPTH => {
-                return Err(SyntaxError::new(
-                    token.span.start as usize,
-                    "nested too deeply",
-                ));
+                return Err(SyntaxError::too_deep(token.span.start as usize, MAX_DEPTH));
             }
             "{" => {
                 if words.first().is_some_and(|word| word.text == "server") {

@@ -43,15 +43,3 @@ pub(crate) fn unknown<'a>(
         None => format!("unknown {what} `{word}`"),
     }
 }
-
-impl SyntaxError {
-    /// `path:line: reason`.
-    pub(crate) fn located(&self, path: &str, text: &str) -> String {
-        let line = 1 + text
-            .bytes()
-            .take(self.offset)
-            .filter(|byte| *byte == b'\n')
-            .count();
-        format!("{path}:{line}: {}", self.reason)
-    }
-}

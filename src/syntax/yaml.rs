@@ -197,7 +197,7 @@ impl<'a> Builder<'a> {
                 }
                 Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                     if self.open.len() >= MAX_DEPTH {
-                        return Err(too_deep(at));
+                        return Err(SyntaxError::too_deep(at, MAX_DEPTH));
                     }
                     let is_map = matches!(event, Event::MappingStart { .. });
                     let is_streamed = !is_map && anchor_id == 0 && self.is_at_items();
@@ -229,7 +229,7 @@ impl<'a> Builder<'a> {
                         SyntaxError::new(at, "an alias refers to the value that contains it")
                     })?;
                     if self.open.len() + depth > MAX_DEPTH {
-                        return Err(too_deep(at));
+                        return Err(SyntaxError::too_deep(at, MAX_DEPTH));
                     }
                     self.copied += weight;
                     self.weight += weight;
@@ -275,9 +275,9 @@ impl<'a> Builder<'a> {
     fn check_weight(&self, at: usize) -> Result<(), SyntaxError> {
         // In proportion to the text, or many small documents could each come just under a fixed limit.
         if self.copied > (MAX_WEIGHT / 2).min(10_000 + 4 * self.text.len()) {
-            Err(SyntaxError::new(at, "its aliases expand past the limit"))
+            Err(SyntaxError::limit(at, "its aliases expand past the limit"))
         } else if self.weight > MAX_WEIGHT {
-            Err(SyntaxError::new(
+            Err(SyntaxError::limit(
                 at,
                 format!("one object holds more than the limit of {MAX_WEIGHT} values"),
             ))
@@ -285,13 +285,6 @@ impl<'a> Builder<'a> {
             Ok(())
         }
     }
-}
-
-fn too_deep(at: usize) -> SyntaxError {
-    SyntaxError::new(
-        at,
-        format!("nested deeper than the limit of {MAX_DEPTH} levels"),
-    )
 }
 
 fn depth(tree: &Tree) -> usize {
