@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Audit, Config, Judged, Options};
 use crate::cluster::{Cluster, InputGroup, group};
 use crate::input::{Inputs, LooseFile, NodeInput, Unread, progress_bar};
-use crate::layout::{Contents, Layouts, Reading, read_loose, read_machine};
+use crate::layout::{Contents, Kind, Layouts, Reading, read_loose, read_machine};
 
 struct Read {
     unit: InputGroup,
@@ -69,7 +69,7 @@ pub(super) fn clusters(
 }
 
 fn is_blank(document: &crate::layout::Document) -> bool {
-    document.kind == "Text" && !crate::address::has_address(&document.source.text)
+    document.kind == Kind::Text && !crate::address::has_address(&document.source.text)
 }
 
 fn node(mut input: NodeInput, reading: &Reading) -> Read {
@@ -125,8 +125,8 @@ fn loose(file: &LooseFile, reading: &Reading) -> Read {
 fn undecoded(contents: &Contents) -> Vec<Unread> {
     let mut found = Vec::new();
     for data in contents
-        .of_kind("EtcdMembers")
-        .chain(contents.of_kind("EtcdSnapshot"))
+        .of_kind(Kind::EtcdMembers)
+        .chain(contents.of_kind(Kind::EtcdSnapshot))
     {
         let reasons = data
             .tree

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::{Cluster, Node, NodeId};
 use crate::address::Host;
 use crate::input::Place;
-use crate::layout::Document;
+use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
 use crate::syntax::{Tree, yaml};
 
 /// One kubeconfig's way to the API.
@@ -52,15 +52,15 @@ impl Api {
         };
         for (node_id, contents) in cluster.contents() {
             for config in contents
-                .of_kind("Config")
+                .of_kind(Kind::Kubeconfig)
                 .filter(|config| !config.program.is_empty())
             {
                 api.add(config, &config.tree, node_id, &config.program);
             }
         }
         for (name, key) in [
-            ("kube-proxy", "kubeconfig.conf"),
-            ("cluster-info", "kubeconfig"),
+            (KubeadmMap::KubeProxy, "kubeconfig.conf"),
+            (KubeadmMap::ClusterInfo, "kubeconfig"),
         ] {
             let Some(map) = cluster.config_map(name) else {
                 continue;
@@ -73,7 +73,7 @@ impl Api {
             nested
                 .iter()
                 .flatten()
-                .for_each(|config| api.add(map, config, None, name));
+                .for_each(|config| api.add(map, config, None, name.name()));
         }
         api.administered = api
             .dials
@@ -90,7 +90,7 @@ impl Api {
         for node in api.servers.iter().map(|id| cluster.node(*id)) {
             has_other_certificates |= node
                 .contents
-                .program("kube-apiserver")
+                .program(ProgramName::ApiServer)
                 .is_some_and(|api| api.get("tls-sni-cert-key").is_some());
             let certificate = node
                 .contents

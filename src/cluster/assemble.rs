@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::copies::keep_newest;
 use super::{Cluster, InputGroup, Node};
 use crate::input::{Interface, Source};
-use crate::layout::{Contents, Document, Machine, Program};
+use crate::layout::{Contents, Document, Kind, Machine, Program, ProgramName};
 
 impl Cluster {
     /// The nodes and objects, before anything is concluded from them.
@@ -26,7 +26,7 @@ impl Cluster {
                     .shared
                     .documents
                     .extend(contents.documents.extract_if(.., |document| {
-                        !document.uid().is_empty() && document.kind != "Pod"
+                        !document.uid().is_empty() && document.kind != Kind::Pod
                     }));
                 if machine.layouts.is_empty() && !configures_twice([&unit.loose]) {
                     adopt_configuration(&mut contents, &mut unit.loose);
@@ -98,7 +98,7 @@ impl Cluster {
     /// Makes a node of loose files that the user says are one node's.
     pub(crate) fn assume_node(&mut self) {
         let is_file = |document: &mut Document| {
-            document.name.is_empty() || document.kind == "Pod" && document.uid().is_empty()
+            document.name.is_empty() || document.kind == Kind::Pod && document.uid().is_empty()
         };
         let documents = self.shared.documents.extract_if(.., is_file).collect();
         let contents = Contents {
@@ -137,8 +137,8 @@ impl Cluster {
             |pod: &Document| CompactString::from(pod.tree.at(&["spec", "nodeName"]).text());
         let is_control_plane_pod = |pod: &mut Document| {
             (pod.is_mirror_pod()
-                || pod.kind == "Pod"
-                    && pod.program == "kube-apiserver"
+                || pod.kind == Kind::Pod
+                    && pod.program == ProgramName::ApiServer
                     && pod.namespace == "kube-system")
                 && !node_name(pod).is_empty()
         };
@@ -153,7 +153,7 @@ impl Cluster {
             let node = &mut self.nodes[index];
             let has_manifest = node
                 .contents
-                .of_kind("Pod")
+                .of_kind(Kind::Pod)
                 .any(|manifest| pod.name == format!("{}-{}", manifest.name, node.name));
             homes.insert(pod.label.clone(), (!has_manifest).then_some(index));
             if has_manifest {
@@ -165,13 +165,13 @@ impl Cluster {
         // A Node's record of a program counts only while the node's own files do not show that program.
         for object in self
             .shared
-            .of_kind("Node")
+            .of_kind(Kind::Node)
             .filter(|object| !object.program.is_empty())
         {
             let index = find(&mut self.nodes, &object.name);
             let is_known = self.nodes[index]
                 .contents
-                .program(&object.program)
+                .program_named(&object.program)
                 .is_some();
             homes.insert(object.label.clone(), (!is_known).then_some(index));
         }
@@ -187,17 +187,12 @@ impl Cluster {
             .documents
             .iter()
             .enumerate()
-            .filter(|(_, object)| object.kind == "Node")
+            .filter(|(_, object)| object.kind == Kind::Node)
         {
             let index = find(&mut self.nodes, &object.name);
             let node = &mut self.nodes[index];
             node.object = Some(position);
-            let is_role = |label: &str| {
-                matches!(
-                    label,
-                    "node-role.kubernetes.io/control-plane" | "node-role.kubernetes.io/master"
-                ) || label == "node.kubernetes.io/microk8s-controlplane"
-            };
+            let is_role = |label: &str| self.conventions.is_control_plane_label(label);
             node.is_control_plane |= object
                 .tree
                 .at(&["metadata", "labels"])
@@ -219,7 +214,7 @@ impl Cluster {
 /// Whether a loose file is of the kind that lives on a node.
 fn is_node_file(contents: &Contents) -> bool {
     let is_static_pod = |document: &Document| {
-        document.kind == "Pod"
+        document.kind == Kind::Pod
             && document.uid().is_empty()
             && !document.is_mirror_pod()
             && document.namespace == "kube-system"
@@ -234,7 +229,7 @@ fn is_node_file(contents: &Contents) -> bool {
             .any(|file| !file.program.is_empty())
         || contents.documents.iter().any(|d| {
             is_static_pod(d) && !d.program.is_empty()
-                || d.kind == "Config" && d.program != "kubectl"
+                || d.kind == Kind::Kubeconfig && d.program != ProgramName::Kubectl
         })
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Cluster, Former, NodeId};
 use crate::address::{is_public_resolver, is_routable};
-use crate::layout::Assignment;
+use crate::layout::{Assignment, Kind};
 
 /// What the user's configuration says of addresses.
 #[derive(Clone, Debug, Default)]
@@ -142,7 +142,7 @@ impl Cluster {
         match assignments.first() {
             _ if address.leased => (Stability::Leased, "the kernel gives it a lifetime".into()),
             Some(Assignment::Leased { file, .. }) => (Stability::Leased, file.clone()),
-            _ if node.contents.of_kind("Container").next().is_some() => {
+            _ if node.contents.of_kind(Kind::Container).next().is_some() => {
                 (Stability::Container, String::new())
             }
             Some(Assignment::Static { file, .. }) => (Stability::Static, file.clone()),

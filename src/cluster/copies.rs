@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::layout::{Contents, Document};
+use crate::layout::{Contents, Document, Kind};
 use crate::syntax::Tree;
 
 /// Copies of one object count once: the newest, and at a tie the one that has line numbers.
@@ -70,7 +70,7 @@ fn workload_of(pod: &Document) -> Option<&str> {
         .at(&["metadata", "ownerReferences"])
         .items()
         .first()
-        .filter(|_| pod.kind == "Pod")?;
+        .filter(|_| pod.kind == Kind::Pod)?;
     match (owner.get("kind").text(), owner.get("name").text()) {
         ("ReplicaSet", name) => Some(
             name.rsplit_once('-')

@@ -9,6 +9,7 @@ use super::members::{self, Member};
 use super::{Cluster, Node, NodeId};
 use crate::address::{Host, is_routable};
 use crate::input::Place;
+use crate::layout::ProgramName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -73,7 +74,7 @@ impl Cluster {
     /// The hosts by which peers reach a node's member, once it is repaired.
     pub(crate) fn peer_hosts(&self, id: NodeId) -> Vec<Host> {
         let node = self.node(id);
-        let Some(etcd) = node.contents.program("etcd") else {
+        let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
             return Vec::new();
         };
         let specific = |hosts: Vec<Host>| {
@@ -108,7 +109,7 @@ impl Cluster {
     }
 
     pub(super) fn judge_etcd(&mut self) {
-        let runs_etcd = |node: &Node| node.contents.program("etcd").is_some();
+        let runs_etcd = |node: &Node| node.contents.program(ProgramName::Etcd).is_some();
         let running: Vec<NodeId> = self
             .each_node()
             .filter(|(_, node)| runs_etcd(node))
@@ -185,7 +186,7 @@ impl Cluster {
     fn estimate_size(&self, running: &[NodeId]) -> Option<usize> {
         let listed = running
             .iter()
-            .filter_map(|id| self.node(*id).contents.program("etcd"))
+            .filter_map(|id| self.node(*id).contents.program(ProgramName::Etcd))
             .map(|etcd| etcd.hosts("initial-cluster").len());
         let names: foldhash::HashSet<&str> =
             running.iter().map(|id| &*self.node(*id).name).collect();
@@ -204,7 +205,7 @@ impl Cluster {
 
     fn is_member_down(&self, id: NodeId) -> bool {
         let node = self.node(id);
-        let Some(etcd) = node.contents.program("etcd") else {
+        let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
             return false;
         };
         let listeners = ["listen-peer-urls", "listen-client-urls"]
@@ -223,7 +224,7 @@ impl Cluster {
             });
         let certificate = node
             .contents
-            .certificate("etcd", "peer-cert-file")
+            .certificate(ProgramName::Etcd, "peer-cert-file")
             .and_then(|file| file.certificate.as_ref());
         let is_distrusted = certificate.is_some_and(|certificate| {
             self.peer_hosts(id)

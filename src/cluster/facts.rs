@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{Api, Cluster, Declared, Etcd, Move, Node};
 use crate::address::{Host, is_routable, parse_ip, ranges_in};
 use crate::input::Place;
-use crate::layout::{Contents, Fact, Layouts};
+use crate::layout::{Contents, Fact, Layouts, ProgramName};
 
 /// More addresses than a node's settings ever name. Each pin is compared with all of them.
 const MAX_CLAIMS: usize = 256;
@@ -17,6 +17,7 @@ impl Cluster {
         self.nodes
             .par_iter_mut()
             .for_each(|node| name(node, layouts));
+        self.conventions = layouts.conventions.clone();
         self.attach_objects();
         declared
             .stable
@@ -86,7 +87,7 @@ fn name(node: &mut Node, layouts: &Layouts) {
     node.name_override = found;
     let member = node
         .contents
-        .program("etcd")
+        .program(ProgramName::Etcd)
         .map(|etcd| etcd.text("name"))
         .filter(|name| !name.is_empty());
     let path = node.machine.as_ref().map_or("", |machine| &machine.path);
@@ -99,6 +100,10 @@ fn name(node: &mut Node, layouts: &Layouts) {
         .as_ref()
         .and_then(|machine| machine.interfaces.clone())
     {
+        let names = interfaces.iter().map(|address| address.name.clone());
+        node.internal_interfaces = names
+            .filter(|name| layouts.conventions.is_internal_interface(name))
+            .collect();
         (node.addresses, node.is_complete) = (interfaces, true);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::layout::{Contents, Document, Machine};
+use crate::layout::{Contents, Document, Kind, Machine};
 use crate::syntax::x509::Thumbprint;
 
 /// What is known to belong together: a node with its exports, or one loose file.
@@ -40,7 +40,7 @@ impl InputGroup {
     /// The objects of which a cluster has only one, each with what tells it from another cluster's.
     fn singletons(&self) -> Vec<(&str, &str)> {
         let is_singleton = |document: &&Document| {
-            document.kind == "ConfigMap"
+            document.kind == Kind::ConfigMap
                 && matches!(
                     &*document.name,
                     "kubeadm-config" | "kube-proxy" | "cluster-info"
@@ -145,7 +145,7 @@ fn without_rivals(mut units: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
         .iter()
         .filter(|unit| unit.machine.is_some())
         .flat_map(InputGroup::documents)
-        .filter(|document| document.kind == "ConfigMap")
+        .filter(|document| document.kind == Kind::ConfigMap)
         .filter_map(name)
         .collect();
     let is_rival = |document: &Document| {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Cluster, Node, NodeId};
 use crate::address::Host;
 use crate::input::Place;
-use crate::layout::Document;
+use crate::layout::{Document, Kind, ProgramName};
 use crate::syntax::Tree;
 
 /// Far more than etcd is ever run with.
@@ -39,7 +39,11 @@ pub(crate) fn member_name(record: &Tree) -> CompactString {
 pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
     let mut copies: Vec<(Option<NodeId>, &Document)> = Vec::new();
     for (node_id, contents) in cluster.contents() {
-        copies.extend(contents.of_kind("EtcdMembers").map(|copy| (node_id, copy)));
+        copies.extend(
+            contents
+                .of_kind(Kind::EtcdMembers)
+                .map(|copy| (node_id, copy)),
+        );
     }
     let is_list = |copy: &Document| copy.tree.get("exact").is_null();
     let is_exact = |copy: &Document| is_list(copy) || copy.tree.get("exact").is_true();
@@ -57,11 +61,9 @@ pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
         .each_node()
         .map(|(id, node)| (&*node.name, id))
         .collect();
-    by_name.extend(
-        cluster
-            .each_node()
-            .filter_map(|(id, node)| Some((node.contents.program("etcd")?.text("name"), id))),
-    );
+    by_name.extend(cluster.each_node().filter_map(|(id, node)| {
+        Some((node.contents.program(ProgramName::Etcd)?.text("name"), id))
+    }));
     let by_id: HashMap<&str, NodeId> = copies
         .iter()
         .filter_map(|(node_id, copy)| Some((copy.tree.get("ownID").text(), (*node_id)?)))
@@ -85,14 +87,12 @@ pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
         // A database that takes no updates shows every member that joined as a learner still.
         let is_learner = record.get("isLearner").is_true() && is_exact(best);
         // An embedded member is named after its node, with eight random digits added.
-        let stem = record
-            .get("name")
-            .text()
-            .rsplit_once('-')
-            .filter(|(_, end)| is_random(end));
+        let stem = cluster
+            .conventions
+            .without_suffix(record.get("name").text());
         let node = known(&by_id, "ID")
             .or(known(&by_name, "name"))
-            .or_else(|| by_name.get(stem?.0).copied());
+            .or_else(|| by_name.get(stem?).copied());
         Member {
             name: member_name(record),
             node,
@@ -149,10 +149,6 @@ pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
     (members, copies.iter().any(|(_, copy)| is_exact(copy)))
 }
 
-fn is_random(word: &str) -> bool {
-    word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 fn peers(copy: &Document, record: &Tree) -> Vec<(Host, Place)> {
     let urls = record
         .get("peerURLs")
@@ -174,7 +170,9 @@ fn addresses(member: &Member) -> impl Iterator<Item = IpAddr> {
 /// after a swap it still shows which node had the address when it joined.
 fn match_by_address(cluster: &Cluster, members: &mut [Member], nameless: &[usize]) {
     let certifies = |node: &Node, host: &Host| {
-        let file = node.contents.certificate("etcd", "peer-cert-file");
+        let file = node
+            .contents
+            .certificate(ProgramName::Etcd, "peer-cert-file");
         file.and_then(|file| file.certificate.as_ref())
             .is_some_and(|certificate| certificate.covers(host))
     };

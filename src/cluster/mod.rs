@@ -21,7 +21,7 @@ pub(crate) use members::member_name;
 pub(crate) use node::{Former, Node, NodeId};
 
 use crate::address::parse_ip;
-use crate::layout::{Contents, Document};
+use crate::layout::{Contents, Conventions, Document, Kind, KubeadmMap};
 
 /// One address that changes to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,7 @@ pub(crate) struct Cluster {
     pub(crate) book: AddressBook,
     pub(crate) etcd: Etcd,
     pub(crate) api: Api,
+    pub(crate) conventions: std::sync::Arc<Conventions>,
     by_name: foldhash::HashMap<compact_str::CompactString, usize>,
 }
 
@@ -64,14 +65,14 @@ impl Cluster {
     }
 
     /// One of kubeadm's ConfigMaps, if there is exactly one of that name.
-    pub(crate) fn config_map(&self, name: &str) -> Option<&Document> {
+    pub(crate) fn config_map(&self, which: KubeadmMap) -> Option<&Document> {
         let is_system =
             |map: &Document| matches!(&*map.namespace, "" | "kube-system" | "kube-public");
         let mut found = self
             .shared
             .documents
             .iter()
-            .filter(|map| map.is("ConfigMap", name) && is_system(map));
+            .filter(|map| map.is(Kind::ConfigMap, which.name()) && is_system(map));
         found.next().filter(|_| found.next().is_none())
     }
 
@@ -81,7 +82,7 @@ impl Cluster {
 
     /// The node that a Node object describes.
     pub(crate) fn node_of(&self, object: &Document) -> Option<NodeId> {
-        if object.kind == "Node" {
+        if object.kind == Kind::Node {
             self.named(&object.name)
         } else {
             None

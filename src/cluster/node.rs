@@ -6,11 +6,8 @@ use compact_str::CompactString;
 
 use crate::address::{Host, is_routable, parse_ip};
 use crate::input::{Interface, Place};
-use crate::layout::{Contents, Document, Generated, Machine, Presence};
+use crate::layout::{Contents, Document, Generated, Kind, Machine, Presence, ProgramName};
 use crate::syntax::{hosts, matches};
-
-/// Interfaces that container runtimes and network add-ons make. Their addresses are not the node's identity.
-const INTERNAL_INTERFACES: &str = "{cni,docker,br-,flannel,cilium,lxc,cali,tunl,vxlan,kube-,nodelocaldns,weave,veth,virbr,podman,antrea,ovn,dummy}*";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeId(pub(super) usize);
@@ -43,6 +40,8 @@ pub(crate) struct Node {
     pub(crate) name_override: Option<(CompactString, Place)>,
     /// What it has now, `--move` applied.
     pub(crate) addresses: Vec<Interface>,
+    /// The names of its interfaces that only carry containers' traffic.
+    pub(super) internal_interfaces: foldhash::HashSet<CompactString>,
     /// Whether that list is complete, and so proves what it lacks.
     pub(crate) is_complete: bool,
     /// The addresses that its programs bind, and that they tell others to use.
@@ -76,8 +75,7 @@ impl Node {
 
     /// The addresses by which it may be known.
     pub(crate) fn own_addresses(&self) -> impl Iterator<Item = &Interface> {
-        let is_internal =
-            |address: &Interface| fast_glob::glob_match(INTERNAL_INTERFACES, &*address.name);
+        let is_internal = |address: &Interface| self.internal_interfaces.contains(&address.name);
         self.addresses.iter().filter(move |address| {
             is_routable(address.ip) && !address.temporary && !is_internal(address)
         })
@@ -98,7 +96,7 @@ impl Node {
         };
         let lines = self
             .contents
-            .of_kind("Sysctl")
+            .of_kind(Kind::Sysctl)
             .flat_map(|file| file.source.text.lines());
         let values = lines
             .filter_map(|line| line.split_once('='))
@@ -108,7 +106,7 @@ impl Node {
 
     /// The name in `/etc/hostname`, which the node takes at its next boot.
     pub(crate) fn saved_hostname(&self) -> Option<(CompactString, Place)> {
-        let file = self.contents.of_kind("Hostname").next()?;
+        let file = self.contents.of_kind(Kind::Hostname).next()?;
         let word = hosts::rows(&file.source.text).next()?.swap_remove(0);
         let place = Place {
             span: word.span,
@@ -122,7 +120,7 @@ impl Node {
     pub(crate) fn resolve<'a>(&'a self, name: &'a Host) -> impl Iterator<Item = IpAddr> {
         let lines = self
             .contents
-            .of_kind("Hosts")
+            .of_kind(Kind::Hosts)
             .flat_map(|file| file.tree.items())
             .filter(|_| name.ip().is_none());
         let named = lines.filter(|line| {
@@ -158,7 +156,9 @@ impl Node {
 
     /// The name in the kubelet's client certificate.
     pub(crate) fn certified_name(&self) -> Option<(&str, &Place)> {
-        let file = self.contents.certificate("kubelet", "client-certificate")?;
+        let file = self
+            .contents
+            .certificate(ProgramName::Kubelet, "client-certificate")?;
         Some((
             file.certificate
                 .as_ref()?
@@ -226,11 +226,11 @@ impl Node {
     /// False for a machine that only serves the cluster, such as a balancer or an etcd host.
     pub(crate) fn has_kubelet(&self) -> bool {
         self.object.is_some()
-            || self.contents.program("kubelet").is_some()
+            || self.contents.program(ProgramName::Kubelet).is_some()
             || self
                 .contents
-                .of_kind("Config")
-                .any(|config| config.program == "kubelet")
+                .of_kind(Kind::Kubeconfig)
+                .any(|config| config.program == ProgramName::Kubelet)
     }
 
     pub(crate) fn runs(&self, layout: &str) -> bool {
@@ -243,7 +243,7 @@ impl Node {
     pub(crate) fn version(&self) -> Option<&str> {
         let image = self
             .contents
-            .program("kube-apiserver")?
+            .program(ProgramName::ApiServer)?
             .image
             .split('@')
             .next()?;

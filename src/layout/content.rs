@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::recognise::{TEMPLATE, ambiguity, guess, has_extension};
 use super::spec::Format;
-use super::{CertificateFile, Contents, Document, Layouts, kubeconfig, objects};
+use super::{CertificateFile, Contents, Document, Kind, Layouts, kubeconfig, objects};
 use crate::address::{addresses_in, has_address, is_routable};
 use crate::input::{Content, Fault, Source, Span, Unread, decode};
 use crate::syntax::etcd::{self, EtcdData};
@@ -158,7 +158,7 @@ impl Job<'_> {
             Format::Kubeconfig => self.yaml(&mut parsed).and_then(|()| {
                 let has_server = parsed
                     .contents
-                    .of_kind("Config")
+                    .of_kind(Kind::Kubeconfig)
                     .any(|config| !config.tree.get(kubeconfig::OTHERS).is_null());
                 has_server.then_some(None).ok_or_else(|| {
                     SyntaxError::new(0, "it is empty or cut short, and names no server")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Presence, Program, Selected};
+use super::{Kind, Presence, Program, ProgramName, Selected};
 use crate::input::{Place, Source};
 use crate::syntax::x509::{Certificate, Thumbprint};
 use crate::syntax::{Tree, TreePath};
@@ -52,7 +52,7 @@ impl Document {
         }
     }
 
-    pub(crate) fn is(&self, kind: &str, name: &str) -> bool {
+    pub(crate) fn is(&self, kind: Kind, name: &str) -> bool {
         self.kind == kind && self.name == name
     }
 
@@ -64,13 +64,13 @@ impl Document {
     /// A Pod that is on a node or came from no API server, in a file too small to be an export.
     pub(super) fn may_be_static_pod(&self) -> bool {
         let is_on_node = self.source.local.starts_with('/');
-        self.kind == "Pod"
+        self.kind == Kind::Pod
             && (self.uid().is_empty() || is_on_node)
             && self.source.text.len() < 256 << 10
     }
 
     pub(crate) fn is_mirror_pod(&self) -> bool {
-        self.kind == "Pod"
+        self.kind == Kind::Pod
             && !self
                 .tree
                 .at(&["metadata", "annotations", "kubernetes.io/config.mirror"])
@@ -79,7 +79,7 @@ impl Document {
 
     /// False for a personal kubeconfig that names no authority, since it may be any cluster's.
     pub(crate) fn is_of_this_cluster(&self) -> bool {
-        self.program != "kubectl" || !self.cas.is_empty()
+        self.program != ProgramName::Kubectl || !self.cas.is_empty()
     }
 
     /// A scalar of this document's tree as a selected value.
@@ -189,13 +189,18 @@ impl Contents {
     }
 
     /// The running copy of a program.
-    pub(crate) fn program(&self, name: &str) -> Option<&Program> {
+    pub(crate) fn program(&self, name: ProgramName) -> Option<&Program> {
+        self.program_named(name.name())
+    }
+
+    /// The running copy of a program that only a layout or a rule knows.
+    pub(crate) fn program_named(&self, name: &str) -> Option<&Program> {
         self.programs
             .iter()
             .find(|program| program.name == name && !program.is_shadowed)
     }
 
-    pub(crate) fn of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Document> {
+    pub(crate) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Document> {
         self.documents
             .iter()
             .filter(move |document| document.kind == kind)
@@ -203,10 +208,19 @@ impl Contents {
 
     /// The API server's serving certificate.
     pub(crate) fn api_certificate(&self) -> Option<&CertificateFile> {
-        self.certificate("kube-apiserver", "tls-cert-file")
+        self.certificate(ProgramName::ApiServer, "tls-cert-file")
     }
 
-    pub(crate) fn certificate(&self, program: &str, setting: &str) -> Option<&CertificateFile> {
+    pub(crate) fn certificate(
+        &self,
+        program: ProgramName,
+        setting: &str,
+    ) -> Option<&CertificateFile> {
+        self.certificate_of(program.name(), setting)
+    }
+
+    /// The certificate of a program that only a layout or a rule knows.
+    pub(crate) fn certificate_of(&self, program: &str, setting: &str) -> Option<&CertificateFile> {
         self.certificates
             .iter()
             .find(|file| file.program == program && file.setting == setting)

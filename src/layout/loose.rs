@@ -3,7 +3,7 @@
 use super::content::Job;
 use super::program::{Word, config_settings, flag_settings, variable_settings};
 use super::spec::{FileSpec, Format, ServiceSpec};
-use super::{Contents, Layouts, Program, Reading, recorded, service};
+use super::{Contents, Kind, Layouts, Program, Reading, recorded, service};
 use crate::input::{LooseFile, Unread};
 use crate::syntax::{matches, words};
 
@@ -66,7 +66,7 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
     {
         let reader = program
             .as_deref()
-            .or((document.kind == "Config").then_some("kubectl"));
+            .or((document.kind == Kind::Kubeconfig).then_some("kubectl"));
         document.program = reader.unwrap_or_default().into();
     }
     for certificate in contents.certificates.iter_mut().take(1) {
@@ -91,7 +91,7 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
 fn programs(contents: &Contents, service: Option<&ServiceSpec>, layouts: &Layouts) -> Vec<Program> {
     let mut found = Vec::new();
     for document in &contents.documents {
-        if document.kind == "Unit" {
+        if document.kind == Kind::Unit {
             let mut services = layouts.all.iter().flat_map(|layout| &layout.service);
             let started = services.find(|known| {
                 known

@@ -9,7 +9,7 @@ use super::boot::BootRepair;
 use super::network::{self, Assignment};
 use super::reader::NodeReader;
 use super::spec::{FileSpec, Format};
-use super::{Contents, Generated, Layouts, Program, Setting, kubeconfig};
+use super::{Contents, Generated, Kind, Layouts, Program, ProgramName, Setting, kubeconfig};
 use crate::input::{BundleInfo, Content, Interface, NodeInput, Place, Source, Unread};
 use crate::syntax::etcd::EtcdData;
 use crate::syntax::x509::Thumbprint;
@@ -179,7 +179,8 @@ impl NodeReader<'_> {
             file.setting.as_deref().unwrap_or_default(),
         );
         // A default certificate counts only while no setting names another.
-        let is_named = !setting.is_empty() && self.contents.certificate(program, setting).is_some();
+        let is_named =
+            !setting.is_empty() && self.contents.certificate_of(program, setting).is_some();
         for pattern in file.path.iter().filter(|_| !is_named) {
             if file.secret {
                 if self.absence(Path::new(pattern), || false) == Presence::Absent {
@@ -222,7 +223,7 @@ impl NodeReader<'_> {
                     // The kubelet runs only what is in its folder.
                     let documents = self.contents.documents[opened.documents.clone()].iter_mut();
                     for pod in documents.filter(|pod| {
-                        pod.kind == "Pod" && opened.is_new && file.reader == Format::Auto
+                        pod.kind == Kind::Pod && opened.is_new && file.reader == Format::Auto
                     }) {
                         pod.kind = if kind.is_empty() { "InertPod" } else { kind }.into();
                     }
@@ -238,18 +239,18 @@ impl NodeReader<'_> {
     fn kubeconfigs(&mut self, machine: &mut Machine) {
         let mut own: Vec<_> = self
             .contents
-            .of_kind("Config")
+            .of_kind(Kind::Kubeconfig)
             .filter(|config| !config.cas.is_empty())
             .collect();
         own.sort_by_key(|config| {
             (
-                config.program != "kubelet",
+                config.program != ProgramName::Kubelet,
                 matches!(&*config.program, "" | "kubectl"),
             )
         });
         if let Some(config) = own
             .first()
-            .filter(|config| machine.cas.is_empty() || config.program == "kubelet")
+            .filter(|config| machine.cas.is_empty() || config.program == ProgramName::Kubelet)
         {
             machine.cas.extend(&config.cas);
         }
@@ -258,13 +259,13 @@ impl NodeReader<'_> {
             .contents
             .documents
             .iter_mut()
-            .filter(|document| document.kind == "Config")
+            .filter(|document| document.kind == Kind::Kubeconfig)
         {
             let is_foreign =
                 !config.cas.is_empty() && !config.cas.iter().any(|ca| machine.cas.contains(ca));
             if is_foreign && matches!(&*config.program, "" | "kubectl") {
                 kubeconfig::set_aside(config);
-            } else if config.program == "kubelet" && client.is_none() {
+            } else if config.program == ProgramName::Kubelet && client.is_none() {
                 client = config
                     .tree
                     .get("client-certificate")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::reader::NodeReader;
 use super::spec::Format;
-use super::{Machine, Presence, Program};
+use super::{Kind, Machine, Presence, Program, ProgramName};
 use crate::input::{Place, Unread};
 
 impl NodeReader<'_> {
@@ -16,7 +16,9 @@ impl NodeReader<'_> {
         programs: &mut Vec<Program>,
         machine: &mut Machine,
     ) -> Option<PathBuf> {
-        let kubelet = programs.iter().find(|program| program.name == "kubelet");
+        let kubelet = programs
+            .iter()
+            .find(|program| program.name == ProgramName::Kubelet);
         let named = kubelet
             .and_then(|k| k.get("pod-manifest-path").or(k.get("static-pod-path")))
             .map(|s| &*s.value.text);
@@ -66,7 +68,7 @@ impl NodeReader<'_> {
             let pod = self.contents.documents[file.documents]
                 .iter()
                 .find(|document| {
-                    document.kind == "Pod"
+                    document.kind == Kind::Pod
                         && !document.tree.at(&["spec", "containers"]).items().is_empty()
                 });
             let Some(pod) = pod.filter(|_| file.is_new) else {

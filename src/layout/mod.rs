@@ -21,6 +21,7 @@ mod references;
 mod selector;
 mod service;
 mod spec;
+pub(crate) mod vocabulary;
 
 pub(crate) use document::{CertificateFile, Contents, Document};
 pub(crate) use loose::read_loose;
@@ -30,4 +31,5 @@ pub(crate) use network::Assignment;
 pub(crate) use program::{Program, Setting};
 pub(crate) use recognise::TEMPLATE;
 pub(crate) use selector::{Selected, Selector, SelectorSpec};
-pub(crate) use spec::{Fact, Generated, Layouts};
+pub(crate) use spec::{Conventions, Fact, Generated, Layouts};
+pub(crate) use vocabulary::{KUBEADM_LAYOUT, Kind, KubeadmMap, ProgramName};

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use compact_str::CompactString;
 
-use super::{Contents, Document};
+use super::{Contents, Document, Kind};
 use crate::address::addresses_in;
 use crate::input::Interface;
 use crate::syntax::{Tree, hosts, matches, unit};
@@ -66,22 +66,22 @@ impl Found {
 
 pub(super) fn assignments(contents: &Contents) -> Vec<Assignment> {
     let mut found = Found::default();
-    netplan(&visible(contents, "Netplan"), &mut found);
-    networkd(&visible(contents, "Networkd"), &mut found);
+    netplan(&visible(contents, Kind::Netplan), &mut found);
+    networkd(&visible(contents, Kind::Networkd), &mut found);
     contents
-        .of_kind("NetworkManager")
+        .of_kind(Kind::NetworkManager)
         .for_each(|profile| network_manager(profile, &mut found));
     contents
-        .of_kind("Ifcfg")
+        .of_kind(Kind::Ifcfg)
         .for_each(|file| ifcfg(file, &mut found));
     contents
-        .of_kind("Ifupdown")
+        .of_kind(Kind::Ifupdown)
         .for_each(|file| ifupdown(file, &mut found));
     found.0
 }
 
 /// By file name. The layout lists folders from the strongest, whose file hides another of the same name.
-fn visible<'a>(contents: &'a Contents, kind: &'a str) -> Vec<&'a Document> {
+fn visible(contents: &Contents, kind: Kind) -> Vec<&Document> {
     let mut by_name = BTreeMap::new();
     for document in contents.of_kind(kind) {
         by_name

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Contents, Document, Layouts, kubeconfig, pods, recorded};
+use super::{Contents, Document, Kind, KubeadmMap, Layouts, kubeconfig, pods, recorded};
 use crate::address::has_address;
 use crate::input::Source;
 use crate::syntax::{Scalar, Tree, secrets, x509};
@@ -41,7 +41,7 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
         taken.recognised = true;
         return taken;
     }
-    if document.kind == "Secret" {
+    if document.kind == Kind::Secret {
         taken.contents.documents.extend(token(document));
         return taken;
     }
@@ -99,9 +99,9 @@ fn token(mut secret: Document) -> Option<Document> {
 
 fn cas(document: &Document) -> Vec<x509::Thumbprint> {
     let mut found = Vec::new();
-    if document.is("ConfigMap", "kube-root-ca.crt") {
+    if document.is(Kind::ConfigMap, "kube-root-ca.crt") {
         found = x509::thumbprints(document.tree.at(&["data", "ca.crt"]).text());
-    } else if document.is("ConfigMap", "cluster-info") {
+    } else if document.is(Kind::ConfigMap, KubeadmMap::ClusterInfo.name()) {
         document.each(
             "data.kubeconfig.clusters[].cluster.certificate-authority-data",
             &mut |data| {

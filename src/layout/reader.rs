@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::content::{EXTRACT_SUFFIX, Job, Parsed};
 use super::spec::{Format, Layout};
-use super::{Contents, Presence, ReadFile, Reading};
+use super::{Contents, Kind, Presence, ReadFile, Reading};
 use crate::input::{BundleInfo, Fault, Lookup, Root, Source, Unread};
 use crate::syntax::etcd::{self, Membership};
 
@@ -205,7 +205,7 @@ impl<'a> NodeReader<'a> {
                             .contents
                             .documents
                             .iter()
-                            .all(|document| document.kind == "Text")
+                            .all(|document| document.kind == Kind::Text)
                         && parsed.contents.certificates.is_empty()
                         && !crate::address::has_address(&source.text) =>
                 {

@@ -1,13 +1,13 @@
 //! Programs that are known from something other than a service or a pod: a lone file, or a record in an object.
 
 use super::program::{Word, config_settings, flag_settings, subcommand, variable_settings};
-use super::{Contents, Document, Layouts, Program};
+use super::{Contents, Document, Kind, Layouts, Program};
 use crate::syntax::yaml;
 
 /// The program whose command line and environment the object records, as k3s does in its Node.
 pub(super) fn in_object(document: &Document, layouts: &Layouts) -> Option<Program> {
     let annotations =
-        (document.kind == "Node").then(|| document.tree.at(&["metadata", "annotations"]))?;
+        (document.kind == Kind::Node).then(|| document.tree.at(&["metadata", "annotations"]))?;
     layouts.programs.iter().find_map(|spec| {
         let record = spec.node_annotations.as_ref()?;
         let nested =

@@ -111,7 +111,7 @@ impl NodeReader<'_> {
             Format::Certificate
                 if self
                     .contents
-                    .certificate(program, setting)
+                    .certificate_of(program, setting)
                     .is_none_or(|_| opened.is_new) =>
             {
                 let Some(file) =

@@ -230,6 +230,11 @@ impl Selector {
         Some(&*self.kind.list).filter(|kinds| !kinds.is_empty() && !self.kind.has_patterns)
     }
 
+    /// Whether it is limited to objects with certain names, and this is one of them.
+    pub(super) fn names_object(&self, name: &str) -> bool {
+        self.name.has(name)
+    }
+
     pub(crate) fn programs(&self) -> &[String] {
         &self.program.list
     }

@@ -8,7 +8,7 @@ use compact_str::CompactString;
 use super::program::{Word, config_settings, flag_settings, subcommand, variable_settings};
 use super::reader::NodeReader;
 use super::spec::{Format, ProgramSpec, ServiceSpec};
-use super::{Document, Program, Setting};
+use super::{Document, Program, ProgramName, Setting};
 use crate::input::Unread;
 use crate::syntax::{Scalar, matches, unit, words};
 
@@ -151,7 +151,7 @@ impl NodeReader<'_> {
         self.assign(&file, &spec.name);
         if file.is_new
             && file.source.text.trim().is_empty()
-            && program.name == "kubelet"
+            && program.name == ProgramName::Kubelet
             && self
                 .unread
                 .last()

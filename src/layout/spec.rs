@@ -1,7 +1,9 @@
 //! The format of `rules/layouts/*.toml`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use fast_glob::glob_match;
 use serde::Deserialize;
 
 use super::{OneOrMany, Selector, SelectorSpec};
@@ -48,6 +50,14 @@ pub(crate) struct Layout {
     /// Addresses that are not worth a note when no rule matches them.
     quiet: Vec<SelectorSpec>,
     shape: Vec<ShapeSpec>,
+    /// Patterns of the network interfaces that it makes for containers. Their addresses are not the node's.
+    internal_interfaces: Vec<String>,
+    /// The ports on which its nodes reach a control plane. A proxy's route to one of these leads to the API.
+    api_ports: Vec<u16>,
+    /// Patterns of what it adds to a node's name, in the name of the Node or of its etcd member.
+    name_suffixes: Vec<String>,
+    /// The labels with which it marks a control plane's Node.
+    control_plane_labels: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -71,6 +81,7 @@ pub(super) enum Format {
     Blocks,
     Certificate,
     /// The certificate authority that identifies the cluster.
+    #[serde(alias = "authority")]
     Ca,
     PublicKeys,
     Etcd,
@@ -262,6 +273,41 @@ impl ShapeSpec {
     }
 }
 
+/// What the layouts together say about names and ports. It holds for every input.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Conventions {
+    internal_interfaces: Vec<String>,
+    api_ports: Vec<u16>,
+    name_suffixes: Vec<String>,
+    control_plane_labels: Vec<String>,
+}
+
+impl Conventions {
+    pub(crate) fn is_internal_interface(&self, name: &str) -> bool {
+        self.internal_interfaces
+            .iter()
+            .any(|pattern| glob_match(pattern, name))
+    }
+
+    pub(crate) fn is_api_port(&self, port: u16) -> bool {
+        self.api_ports.contains(&port)
+    }
+
+    pub(crate) fn is_control_plane_label(&self, label: &str) -> bool {
+        self.control_plane_labels.iter().any(|known| known == label)
+    }
+
+    /// `cp1` for `cp1-5f3a09bc`, if some distribution adds such an ending to a node's name.
+    pub(crate) fn without_suffix<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let (stem, ending) = name.split_at(name.rfind('-')?);
+        let is_added = self
+            .name_suffixes
+            .iter()
+            .any(|pattern| glob_match(pattern, ending));
+        is_added.then_some(stem)
+    }
+}
+
 /// Every layout, ready for use.
 #[derive(Debug, Default)]
 pub(crate) struct Layouts {
@@ -275,6 +321,7 @@ pub(crate) struct Layouts {
     pub(super) nested: Vec<Selector>,
     pub(crate) quiet: Vec<Selector>,
     pub(crate) facts: Vec<(Fact, Selector)>,
+    pub(crate) conventions: Arc<Conventions>,
 }
 
 impl Layouts {
@@ -305,6 +352,15 @@ impl Layouts {
         layout.essential_settings = compile(&mut layout.essential)?;
         self.programs.extend(std::mem::take(&mut layout.program));
         self.shapes.append(&mut layout.shape);
+        let conventions = Arc::make_mut(&mut self.conventions);
+        conventions
+            .internal_interfaces
+            .append(&mut layout.internal_interfaces);
+        conventions.api_ports.append(&mut layout.api_ports);
+        conventions.name_suffixes.append(&mut layout.name_suffixes);
+        conventions
+            .control_plane_labels
+            .append(&mut layout.control_plane_labels);
         self.all.push(layout);
         Ok(())
     }

@@ -7,6 +7,7 @@ use super::human::Context;
 use super::page::{BOLD, PLAIN, Page, count, level_style, some};
 use crate::audit::{Answer, Audit, Verdict};
 use crate::cluster::{Node, Quorum};
+use crate::layout::ProgramName;
 use crate::rules::{Level, State};
 
 /// The longest that a list or table grows without `--verbose`.
@@ -22,7 +23,7 @@ fn kind_of(node: &Node) -> String {
         .as_ref()
         .and_then(|machine| machine.layouts.first())
         .map_or("loose files", String::as_str);
-    let role = match node.contents.program("etcd") {
+    let role = match node.contents.program(ProgramName::Etcd) {
         _ if node.is_control_plane => ", control plane",
         Some(_) => ", etcd member",
         None if layout == "loose files" => "",

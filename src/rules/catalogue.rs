@@ -7,7 +7,7 @@ use include_dir::{Dir, include_dir};
 use super::Rule;
 use super::index::Index;
 use crate::input::Content;
-use crate::layout::Layouts;
+use crate::layout::{Layouts, vocabulary};
 use crate::syntax::toml;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
@@ -82,6 +82,7 @@ impl Catalogue {
             }
         }
         catalogue.rules.sort_by_cached_key(|rule| rule.id.clone());
+        vocabulary::check(&catalogue.layouts).map_err(|error| error.to_string())?;
         catalogue.index = Index::of(&catalogue.rules);
         Ok(catalogue)
     }

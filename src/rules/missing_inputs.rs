@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use super::MissingInput;
 use crate::address::Host;
 use crate::cluster::{Cluster, Node};
+use crate::layout::{KUBEADM_LAYOUT, Kind, KubeadmMap, ProgramName};
 
 pub(super) fn lacks(cluster: &Cluster, need: MissingInput) -> bool {
     let scanned = || cluster.nodes.iter().filter(|node| node.machine.is_some());
@@ -23,7 +24,7 @@ pub(super) fn lacks(cluster: &Cluster, need: MissingInput) -> bool {
         MissingInput::OtherControlPlanes => {
             let count = control_planes().count();
             let members = scanned()
-                .filter(|node| node.contents.program("etcd").is_some())
+                .filter(|node| node.contents.program(ProgramName::Etcd).is_some())
                 .count();
             let is_scanned = |ip: &IpAddr| {
                 let node = cluster.book.owner(*ip).or_else(|| cluster.former(*ip)?.0);
@@ -35,17 +36,17 @@ pub(super) fn lacks(cluster: &Cluster, need: MissingInput) -> bool {
                     || members > 0 && cluster.etcd.size.is_some_and(|size| members < size))
         }
         MissingInput::Manifests => {
-            control_planes().any(|node| node.runs("kubeadm") && lacks_manifest(node))
+            control_planes().any(|node| node.runs(KUBEADM_LAYOUT) && lacks_manifest(node))
         }
         MissingInput::Kubeconfigs => {
-            scanned().any(|node| node.runs("kubeadm") && lacks_kubeconfig(node))
+            scanned().any(|node| node.runs(KUBEADM_LAYOUT) && lacks_kubeconfig(node))
         }
         MissingInput::ClusterInfo => {
-            cluster.config_map("kubeadm-config").is_some()
-                && cluster.config_map("cluster-info").is_none()
+            cluster.config_map(KubeadmMap::KubeadmConfig).is_some()
+                && cluster.config_map(KubeadmMap::ClusterInfo).is_none()
         }
         MissingInput::Objects => {
-            control_planes().any(|node| node.runs("kubeadm")) && !has_config_maps(cluster)
+            control_planes().any(|node| node.runs(KUBEADM_LAYOUT)) && !has_config_maps(cluster)
         }
         MissingInput::Settings => scanned().any(|node| {
             node.machine
@@ -67,14 +68,14 @@ pub(super) fn lacks(cluster: &Cluster, need: MissingInput) -> bool {
 
 /// A cluster may run without kube-proxy, but an input that has both of the others would have had that one too.
 fn has_config_maps(cluster: &Cluster) -> bool {
-    let has = |name: &str| cluster.config_map(name).is_some();
-    has("kubeadm-config") && (has("kube-proxy") || has("cluster-info"))
+    let has = |map| cluster.config_map(map).is_some();
+    has(KubeadmMap::KubeadmConfig) && (has(KubeadmMap::KubeProxy) || has(KubeadmMap::ClusterInfo))
 }
 
 /// An exported pod is no manifest: it shows what ran, not what will.
 fn lacks_manifest(node: &Node) -> bool {
     let is_read = |name: &str| {
-        let program = node.contents.program(name);
+        let program = node.contents.program_named(name);
         program.is_some_and(|program| {
             program
                 .pod
@@ -84,7 +85,7 @@ fn lacks_manifest(node: &Node) -> bool {
     };
     let is_stacked = node
         .contents
-        .program("kube-apiserver")
+        .program(ProgramName::ApiServer)
         .is_some_and(|api| api.hosts("etcd-servers").iter().any(Host::is_loopback));
     !is_read("kube-apiserver") || is_stacked && !is_read("etcd")
 }
@@ -92,13 +93,14 @@ fn lacks_manifest(node: &Node) -> bool {
 fn lacks_kubeconfig(node: &Node) -> bool {
     let lacks = |program: &str| {
         node.contents
-            .of_kind("Config")
+            .of_kind(Kind::Kubeconfig)
             .all(|config| config.program != program)
     };
-    let is_member_only = node.contents.program("etcd").is_some() && !node.is_control_plane;
+    let is_member_only =
+        node.contents.program(ProgramName::Etcd).is_some() && !node.is_control_plane;
     let programs = ["kube-scheduler", "kube-controller-manager"];
     lacks("kubelet") && !is_member_only
         || programs
             .into_iter()
-            .any(|name| node.contents.program(name).is_some() && lacks(name))
+            .any(|name| node.contents.program_named(name).is_some() && lacks(name))
 }

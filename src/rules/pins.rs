@@ -11,7 +11,7 @@ use super::{Catalogue, Finding, Rule, State};
 use crate::address::{Host, has_address, hosts_in, is_routable};
 use crate::cluster::{Cluster, NodeId};
 use crate::input::Place;
-use crate::layout::{Contents, Document, Selected};
+use crate::layout::{Contents, Document, ProgramName, Selected};
 use crate::syntax::{TreePath, secrets};
 
 /// The check that takes whatever is left.
@@ -81,7 +81,7 @@ pub(super) fn judge<'c, 'r>(
         for file in contents
             .certificates
             .iter()
-            .filter(|file| file.program.is_empty() || file.program == "kubectl")
+            .filter(|file| file.program.is_empty() || file.program == ProgramName::Kubectl)
         {
             let names = file
                 .certificate

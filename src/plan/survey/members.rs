@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Node, Quorum};
-use crate::layout::Document;
+use crate::layout::{Document, KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::plan::situation::{Member, Situation};
 
 pub(super) fn survey(cluster: &Cluster, situation: &mut Situation) {
@@ -22,7 +22,7 @@ pub(super) fn survey(cluster: &Cluster, situation: &mut Situation) {
 fn copies(cluster: &Cluster) -> impl Iterator<Item = &Document> {
     cluster
         .contents()
-        .flat_map(|(_, contents)| contents.of_kind("EtcdMembers"))
+        .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers))
 }
 
 /// A restore gives every member a new ID, so members whose lists share none can no longer talk to each other.
@@ -30,9 +30,9 @@ fn is_half_restored(cluster: &Cluster) -> bool {
     let ids = |node: &Node| -> Option<Vec<String>> {
         let list = node
             .contents
-            .of_kind("EtcdMembers")
+            .of_kind(Kind::EtcdMembers)
             .next()
-            .filter(|_| node.contents.program("etcd").is_some())?;
+            .filter(|_| node.contents.program(ProgramName::Etcd).is_some())?;
         Some(
             list.tree
                 .get("members")
@@ -73,7 +73,7 @@ fn stored(cluster: &Cluster) -> Vec<Member> {
                 .filter_map(|(host, _)| urls.iter().find(|url| url.host == *host).cloned());
             let node = stored.node.map(|id| cluster.node(id));
             let name = node
-                .and_then(|node| node.contents.program("etcd"))
+                .and_then(|node| node.contents.program(ProgramName::Etcd))
                 .map(|etcd| etcd.text("name"));
             member(
                 cluster,
@@ -91,7 +91,7 @@ fn presumed(cluster: &Cluster) -> Vec<Member> {
         cluster
             .nodes
             .iter()
-            .filter_map(|node| Some((node, node.contents.program("etcd")?)))
+            .filter_map(|node| Some((node, node.contents.program(ProgramName::Etcd)?)))
     };
     let mut members = Vec::new();
     for (node, etcd) in running() {
@@ -136,7 +136,7 @@ fn member(cluster: &Cluster, name: &str, node: Option<&Node>, stored: Vec<Url>) 
         ..*url
     };
     let wanted: Vec<Url> = stored.iter().map(repaired).collect();
-    let etcd = node.and_then(|node| node.contents.program("etcd"));
+    let etcd = node.and_then(|node| node.contents.program(ProgramName::Etcd));
     let advertised = etcd
         .map(|etcd| Url::all_in(etcd.text("advertise-client-urls")))
         .unwrap_or_default();
@@ -158,7 +158,7 @@ fn member(cluster: &Cluster, name: &str, node: Option<&Node>, stored: Vec<Url>) 
     };
     Member {
         name: name.to_owned(),
-        is_embedded: node.is_some_and(|node| node.machine.is_some() && !node.runs("kubeadm")),
+        is_embedded: node.is_some_and(|node| node.machine.is_some() && !node.runs(KUBEADM_LAYOUT)),
         stored_urls: list(&stored),
         wanted_urls: list(&wanted),
         client_url: client.map(|url| url.to_string()),

@@ -5,13 +5,15 @@ use std::net::IpAddr;
 use super::moves_of;
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node};
-use crate::layout::{CertificateFile, Presence, Selected};
+use crate::layout::{
+    CertificateFile, KUBEADM_LAYOUT, Kind, KubeadmMap, Presence, ProgramName, Selected,
+};
 use crate::plan::situation::{Certificate, CertificateKind, Etcd, Machine, Signing, Variety};
 
 pub(super) fn machine(cluster: &Cluster, node: &Node) -> Machine {
     let node_ip = node
         .contents
-        .program("kubelet")
+        .program(ProgramName::Kubelet)
         .and_then(|kubelet| kubelet.get("node-ip"));
     let certificates = CertificateKind::ALL
         .into_iter()
@@ -48,7 +50,7 @@ fn variety(node: &Node) -> Variety {
     };
     match machine.layouts.first().map(String::as_str) {
         Some("kubeadm") => Variety::Kubeadm,
-        Some(name) if node.runs("kubeadm") => Variety::OnKubeadm(name.to_owned()),
+        Some(name) if node.runs(KUBEADM_LAYOUT) => Variety::OnKubeadm(name.to_owned()),
         Some(name) => Variety::Other(name.to_owned()),
         None => Variety::Loose,
     }
@@ -58,7 +60,7 @@ fn variety(node: &Node) -> Variety {
 fn address(node: &Node, program: &str, setting: &str) -> Option<IpAddr> {
     let hosts = node
         .contents
-        .program(program)
+        .program_named(program)
         .map(|program| program.hosts(setting))
         .unwrap_or_default();
     let set = hosts
@@ -72,9 +74,9 @@ fn address(node: &Node, program: &str, setting: &str) -> Option<IpAddr> {
 fn etcd(cluster: &Cluster, node: &Node) -> Option<Etcd> {
     let program = node
         .contents
-        .program("etcd")
+        .program(ProgramName::Etcd)
         .filter(|program| program.pod.is_some())?;
-    let stored = node.contents.of_kind("EtcdMembers").next();
+    let stored = node.contents.of_kind(Kind::EtcdMembers).next();
     Some(Etcd {
         name: program.text("name").to_owned(),
         data_dir: program.host_path(program.text("data-dir")),
@@ -104,12 +106,15 @@ fn settings(kind: CertificateKind) -> (&'static str, [&'static str; 3]) {
 
 pub(super) fn certificate_file(node: &Node, kind: CertificateKind) -> Option<&CertificateFile> {
     let (program, [setting, ..]) = settings(kind);
-    node.contents.certificate(program, setting)
+    node.contents.certificate_of(program, setting)
 }
 
 fn certificate(cluster: &Cluster, node: &Node, kind: CertificateKind) -> Option<Certificate> {
     let (name, names) = settings(kind);
-    let (program, file) = (node.contents.program(name)?, certificate_file(node, kind)?);
+    let (program, file) = (
+        node.contents.program_named(name)?,
+        certificate_file(node, kind)?,
+    );
     let [certificate, key, authority] =
         names.map(|setting| program.host_path(program.text(setting)));
     let missing = file.presence == Presence::Absent;
@@ -148,11 +153,11 @@ fn configured_sans(cluster: &Cluster, node: &Node, kind: CertificateKind) -> Vec
         CertificateKind::EtcdPeer => &["etcd.local.peerCertSANs[]"],
     };
     let stored = cluster
-        .config_map("kubeadm-config")
+        .config_map(KubeadmMap::KubeadmConfig)
         .map(|map| (map, "data.ClusterConfiguration."));
     let files = node
         .contents
-        .of_kind("ClusterConfiguration")
+        .of_kind(Kind::ClusterConfiguration)
         .map(|file| (file, ""));
     let mut hosts: Vec<Host> = Vec::new();
     for (document, prefix) in stored.into_iter().chain(files) {

@@ -8,7 +8,7 @@ use super::proxy::serves_api_on_loopback;
 use crate::address::{Host, ranges_in};
 use crate::cluster::{Cluster, Dial, NodeId};
 use crate::input::Place;
-use crate::layout::{CertificateFile, Contents};
+use crate::layout::{CertificateFile, Contents, ProgramName};
 use crate::rules::freshness::{Freshness, freshness};
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::{Role, Subject};
@@ -20,7 +20,7 @@ const MAX_ENDPOINTS: usize = 32;
 fn serving_certificate(cluster: &Cluster, id: NodeId) -> Option<&CertificateFile> {
     let contents = &cluster.node(id).contents;
     let has_others = contents
-        .program("kube-apiserver")
+        .program(ProgramName::ApiServer)
         .is_some_and(|api| api.get("tls-sni-cert-key").is_some());
     contents.api_certificate().filter(|_| !has_others)
 }
@@ -183,7 +183,7 @@ pub(super) fn configured<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
 /// The address at which pods dial the API: the first of the first service range.
 fn service_address(contents: &Contents) -> Option<(Host, Place)> {
     let setting = contents
-        .program("kube-apiserver")?
+        .program(ProgramName::ApiServer)?
         .get("service-cluster-ip-range")?;
     Some((
         Host::Ip(ranges_in(&setting.value.text).next()?.iter().nth(1)?),

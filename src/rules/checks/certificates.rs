@@ -3,7 +3,7 @@
 use crate::address::{Host, is_routable};
 use crate::cluster::NodeId;
 use crate::input::Place;
-use crate::layout::{CertificateFile, Presence};
+use crate::layout::{CertificateFile, Presence, ProgramName};
 use crate::rules::freshness::{abandoned, own_freshness};
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::Role;
@@ -96,13 +96,13 @@ pub(super) fn compare<'r>(
 /// kubeadm dials each member at its advertised URL, and an API server at its `--etcd-servers`.
 pub(super) fn etcd_server<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (sink.cluster, sink.cluster.node(id));
-    let Some(file) = node.contents.certificate("etcd", "cert-file") else {
+    let Some(file) = node.contents.certificate(ProgramName::Etcd, "cert-file") else {
         return;
     };
     let hosts = |program: &str, setting: &'static str| {
         let settings = node
             .contents
-            .program(program)
+            .program_named(program)
             .into_iter()
             .flat_map(move |program| program.all(setting));
         settings
@@ -146,7 +146,7 @@ pub(super) fn etcd_peer<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: 
     let Some(file) = cluster
         .node(id)
         .contents
-        .certificate("etcd", "peer-cert-file")
+        .certificate(ProgramName::Etcd, "peer-cert-file")
     else {
         return;
     };

@@ -3,7 +3,7 @@
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Dial};
 use crate::input::Place;
-use crate::layout::Document;
+use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
 use crate::rules::freshness::{abandoned, freshness, own_freshness};
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::{Role, Subject};
@@ -45,13 +45,14 @@ fn reference(cluster: &Cluster) -> Option<(Host, Place)> {
         let advertised = || {
             server
                 .contents
-                .program("kube-apiserver")?
+                .program(ProgramName::ApiServer)?
                 .get("advertise-address")?
                 .selected()
                 .hosts()
                 .pop()
         };
-        let advertised = || advertised().filter(|_| cluster.config_map("kubeadm-config").is_some());
+        let advertised =
+            || advertised().filter(|_| cluster.config_map(KubeadmMap::KubeadmConfig).is_some());
         administrator
             .map(|dial| (dial.host.clone(), dial.place.clone()))
             .or_else(|| advertised().map(|(found, place)| (found.host, place)))
@@ -147,11 +148,11 @@ pub(super) fn unset<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let files = || {
         cluster.contents().flat_map(|(node_id, contents)| {
             contents
-                .of_kind("ClusterConfiguration")
+                .of_kind(Kind::ClusterConfiguration)
                 .map(move |file| (node_id, file))
         })
     };
-    let found: Vec<_> = match cluster.config_map("kubeadm-config") {
+    let found: Vec<_> = match cluster.config_map(KubeadmMap::KubeadmConfig) {
         Some(map) => without_endpoint(map, "data.ClusterConfiguration.")
             .map(|place| (None, place))
             .into_iter()
@@ -192,7 +193,7 @@ pub(super) fn shared_arguments<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rul
         rule.each(contents, &mut |value| {
             let is_stored = value
                 .document
-                .is_some_and(|document| document.kind == "ConfigMap");
+                .is_some_and(|document| document.kind == Kind::ConfigMap);
             for (mention, place) in value.addresses() {
                 let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else {
                     continue;

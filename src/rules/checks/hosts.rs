@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use crate::address::{Host, is_routable, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
+use crate::layout::{Kind, ProgramName};
 use crate::rules::freshness::{Freshness, abandoned, own_freshness};
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::Role;
@@ -21,7 +22,7 @@ struct Line {
 
 fn lines(node: &Node) -> Vec<Line> {
     let mut found = Vec::new();
-    for file in node.contents.of_kind("Hosts") {
+    for file in node.contents.of_kind(Kind::Hosts) {
         for entry in file.tree.items() {
             let Some(ip) = parse_ip(entry.get("address").text()) else {
                 continue;
@@ -63,11 +64,11 @@ fn dialled_names(cluster: &Cluster) -> HashMap<Option<NodeId>, Vec<Host>> {
         .filter(|(_, node)| node.is_control_plane)
     {
         node.contents
-            .program("kube-apiserver")
+            .program(ProgramName::ApiServer)
             .iter()
             .flat_map(|api| api.hosts("etcd-servers"))
             .for_each(|host| add(Some(id), &host));
-        if cluster.etcd.is_shared() && node.contents.program("etcd").is_some() {
+        if cluster.etcd.is_shared() && node.contents.program(ProgramName::Etcd).is_some() {
             cluster
                 .etcd
                 .members
@@ -103,7 +104,7 @@ pub(super) fn entries<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let names = dialled_names(cluster);
     for (id, node) in cluster.each_node() {
         // The container runtime writes a container's own line at each start.
-        let is_container = node.contents.of_kind("Container").next().is_some();
+        let is_container = node.contents.of_kind(Kind::Container).next().is_some();
         let mut by_name: BTreeMap<Host, Vec<Finding>> = BTreeMap::new();
         for line in lines(node).into_iter().filter(|line| is_routable(line.ip)) {
             let named = line.names.iter().find_map(|name| {
@@ -147,10 +148,14 @@ pub(super) fn entries<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
 
 /// The last value of a setting in cloud-init's files; `None` if it is unset or cloud-init is off.
 pub(super) fn cloud_init(node: &Node, key: &str) -> Option<(String, Place)> {
-    let is_on = node.contents.of_kind("CloudInitDisabled").next().is_none();
+    let is_on = node
+        .contents
+        .of_kind(Kind::CloudInitDisabled)
+        .next()
+        .is_none();
     let files = node
         .contents
-        .of_kind("CloudInit")
+        .of_kind(Kind::CloudInit)
         .filter(|file| is_on && file.tree.get(key).scalar().is_some());
     files.last().map(|file| {
         (
@@ -173,7 +178,7 @@ pub(super) fn rewritten<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         let is_in_template = |name: &Host| {
             let mut words = node
                 .contents
-                .of_kind("HostsTemplate")
+                .of_kind(Kind::HostsTemplate)
                 .flat_map(|template| crate::syntax::hosts::rows(&template.source.text))
                 .flatten();
             words.any(|word| Host::parse(&word.text).as_ref() == Some(name))

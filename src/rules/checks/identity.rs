@@ -4,6 +4,7 @@ use super::hosts::cloud_init;
 use crate::address::{Host, parse_ip};
 use crate::cluster::{Node, NodeId};
 use crate::input::Place;
+use crate::layout::{KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Level, MissingInput, Rule, State};
 
@@ -27,7 +28,7 @@ fn has_flags(node: &Node) -> bool {
         |kind: &str, program: &str| matches!(kind, "Environment" | "Flags") && program == "kubelet";
     let has_flag = node
         .contents
-        .program("kubelet")
+        .program(ProgramName::Kubelet)
         .is_some_and(|kubelet| kubelet.settings.iter().any(|s| s.field.starts_with("--")));
     has_flag
         || node
@@ -41,8 +42,8 @@ pub(super) fn kubelet_name<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, i
     let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let kubelet = node
         .contents
-        .program("kubelet")
-        .filter(|_| node.runs("kubeadm"));
+        .program(ProgramName::Kubelet)
+        .filter(|_| node.runs(KUBEADM_LAYOUT));
     // A built-in cloud provider names the node itself.
     if kubelet.is_none_or(|kubelet| !matches!(kubelet.text("cloud-provider"), "" | "external")) {
         return;
@@ -92,8 +93,8 @@ pub(super) fn upgrade_name<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, i
     let node = sink.cluster.node(id);
     let Some(file) = node
         .contents
-        .of_kind("ClusterConfiguration")
-        .chain(node.contents.of_kind("InitConfiguration"))
+        .of_kind(Kind::ClusterConfiguration)
+        .chain(node.contents.of_kind(Kind::InitConfiguration))
         .next()
     else {
         return;
@@ -110,7 +111,7 @@ pub(super) fn upgrade_name<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, i
     };
     let init = node
         .contents
-        .of_kind("InitConfiguration")
+        .of_kind(Kind::InitConfiguration)
         .find(|init| std::sync::Arc::ptr_eq(&init.source, &file.source));
     let named = init.and_then(|init| {
         init.value(

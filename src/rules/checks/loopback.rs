@@ -3,6 +3,7 @@
 use super::proxy::{is_proxied, serves_api_on_loopback};
 use crate::address::{Host, Mention};
 use crate::cluster::NodeId;
+use crate::layout::{KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, MissingInput, Rule, State};
 
@@ -29,7 +30,7 @@ pub(super) fn api_clients<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             let machine = node
                 .machine
                 .as_ref()
-                .filter(|machine| node.runs("kubeadm") && machine.has_all_manifests)?;
+                .filter(|machine| node.runs(KUBEADM_LAYOUT) && machine.has_all_manifests)?;
             let is_listening = machine
                 .info
                 .listening
@@ -37,7 +38,7 @@ pub(super) fn api_clients<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 .map(|ports| ports.contains(&dial.port));
             let has_unknown_pod = node
                 .contents
-                .of_kind("Pod")
+                .of_kind(Kind::Pod)
                 .any(|pod| pod.program.is_empty());
             let is_served = serves_api_on_loopback(node, dial.port)
                 || is_proxied(node, dial.port)
@@ -69,8 +70,8 @@ pub(super) fn api_clients<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
 pub(super) fn stacked_etcd<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     let (Some(api), Some(etcd)) = (
-        node.contents.program("kube-apiserver"),
-        node.contents.program("etcd"),
+        node.contents.program(ProgramName::ApiServer),
+        node.contents.program(ProgramName::Etcd),
     ) else {
         return;
     };

@@ -6,7 +6,7 @@ use super::identity::minor_version;
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
-use crate::layout::Document;
+use crate::layout::{Document, Kind};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State, When};
 use crate::syntax::TreePath;
@@ -32,7 +32,7 @@ pub(super) fn shadowed<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: N
     let holds = |file: &Place, wanted: &dyn Fn(IpAddr) -> bool| {
         let mut pods = node
             .contents
-            .of_kind("Pod")
+            .of_kind(Kind::Pod)
             .filter(|pod| std::sync::Arc::ptr_eq(&pod.source, &file.source));
         pods.any(|pod| addresses(pod).iter().any(|(ip, _)| wanted(*ip)))
     };
@@ -74,7 +74,7 @@ pub(super) fn mirror_differs<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule,
     let mut seen = Vec::new();
     for manifest in node
         .contents
-        .of_kind("Pod")
+        .of_kind(Kind::Pod)
         .filter(|_| !node.mirrors.is_empty())
     {
         let mirror = manifest
@@ -127,7 +127,7 @@ pub(super) fn api_references<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule,
     let proxy = || super::proxy::kubelet_proxy_pod(node);
     let is_running = |pod: &Document| {
         node.contents
-            .program(&pod.program)
+            .program_named(&pod.program)
             .and_then(|program| program.pod.as_ref())
             .is_some_and(|running| std::sync::Arc::ptr_eq(&running.source, &pod.source))
     };
@@ -138,7 +138,7 @@ pub(super) fn api_references<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule,
     };
     for pod in node
         .contents
-        .of_kind("Pod")
+        .of_kind(Kind::Pod)
         .filter(|pod| pod.uid().is_empty())
         .filter(is_on_path)
     {

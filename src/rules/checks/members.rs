@@ -3,6 +3,7 @@
 use crate::address::{Host, is_routable};
 use crate::cluster::{NodeId, Quorum, member_name};
 use crate::input::Place;
+use crate::layout::Kind;
 use crate::rules::freshness::{Freshness, stored_freshness};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, MissingInput, Rule, State, When};
@@ -45,7 +46,7 @@ pub(super) fn stored_peers<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
 /// A restore sets new peer URLs, so those in a snapshot break nothing by themselves.
 pub(super) fn snapshot_peers<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     for (node_id, contents) in sink.cluster.contents() {
-        for snapshot in contents.of_kind("EtcdSnapshot") {
+        for snapshot in contents.of_kind(Kind::EtcdSnapshot) {
             for member in snapshot.tree.get("members").items() {
                 let urls = member
                     .get("peerURLs")

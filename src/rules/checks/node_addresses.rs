@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
+use crate::layout::ProgramName;
 use crate::rules::freshness::{Freshness, Stale, Why, abandoned, own_freshness};
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::Role;
@@ -53,7 +54,10 @@ pub(super) fn virtual_address<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule
                     .map(|id| cluster.node(id))
                     .filter(|_| rule.role == Some(Role::Identify));
                 let uncertified = node
-                    .and_then(|node| node.contents.certificate("kubelet", "tls-cert-file"))
+                    .and_then(|node| {
+                        node.contents
+                            .certificate(ProgramName::Kubelet, "tls-cert-file")
+                    })
                     .filter(|file| {
                         file.certificate
                             .as_ref()
@@ -147,7 +151,7 @@ pub(super) fn serving_certificate<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r 
         .iter()
         .flat_map(|selector| selector.programs())
     {
-        let Some(file) = node.contents.certificate(program, "tls-cert-file") else {
+        let Some(file) = node.contents.certificate_of(program, "tls-cert-file") else {
             continue;
         };
         let Some(certificate) = &file.certificate else {

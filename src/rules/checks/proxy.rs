@@ -3,7 +3,7 @@
 use crate::address::{Host, Mention, is_routable};
 use crate::cluster::{Node, NodeId};
 use crate::input::Place;
-use crate::layout::Document;
+use crate::layout::{Document, Kind, ProgramName};
 use crate::rules::freshness::freshness;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::{Role, Subject};
@@ -11,8 +11,6 @@ use crate::rules::{Finding, Level, MissingInput, Rule, State};
 use crate::syntax::Tree;
 
 const API_PORT: u16 = 6443;
-/// The usual port of the API, of RKE2's registration, and of MicroK8s's API.
-const SERVER_PORTS: [u16; 3] = [API_PORT, 9345, 16443];
 
 fn listens_on(route: &Tree, port: u16) -> bool {
     let ports = route
@@ -25,7 +23,7 @@ fn listens_on(route: &Tree, port: u16) -> bool {
 }
 
 fn routes(node: &Node) -> impl Iterator<Item = (&Document, &Tree)> {
-    node.contents.of_kind("Proxy").flat_map(|file| {
+    node.contents.of_kind(Kind::Proxy).flat_map(|file| {
         file.tree
             .get("routes")
             .items()
@@ -48,8 +46,8 @@ fn servers(file: &Document, route: &Tree) -> Vec<(Mention, Place)> {
 fn loopback_dial(node: &Node) -> Option<(Host, u16, Place)> {
     let config = node
         .contents
-        .of_kind("Config")
-        .find(|config| config.program == "kubelet")?;
+        .of_kind(Kind::Kubeconfig)
+        .find(|config| config.program == ProgramName::Kubelet)?;
     let server = config
         .tree
         .get("clusters")
@@ -66,13 +64,15 @@ fn loopback_dial(node: &Node) -> Option<(Host, u16, Place)> {
 }
 
 pub(super) fn serves_api_on_loopback(node: &Node, port: u16) -> bool {
-    node.contents.program("kube-apiserver").is_some_and(|api| {
-        let is_elsewhere = api
-            .hosts("bind-address")
-            .iter()
-            .any(|host| host.ip().is_some_and(is_routable));
-        api.text("secure-port").parse().unwrap_or(API_PORT) == port && !is_elsewhere
-    })
+    node.contents
+        .program(ProgramName::ApiServer)
+        .is_some_and(|api| {
+            let is_elsewhere = api
+                .hosts("bind-address")
+                .iter()
+                .any(|host| host.ip().is_some_and(is_routable));
+            api.text("secure-port").parse().unwrap_or(API_PORT) == port && !is_elsewhere
+        })
 }
 
 pub(super) fn is_proxied(node: &Node, port: u16) -> bool {
@@ -83,7 +83,7 @@ pub(super) fn is_proxied(node: &Node, port: u16) -> bool {
 fn serving(node: &Node, port: u16) -> Option<(&Document, &Tree, Option<&Document>)> {
     let pod = |file: &Document| {
         node.contents
-            .of_kind("Pod")
+            .of_kind(Kind::Pod)
             .find(|pod| !file.program.is_empty() && pod.program == file.program)
     };
     let found = routes(node)
@@ -96,7 +96,7 @@ pub(super) fn kubelet_proxy_pod(node: &Node) -> Option<&Document> {
     let (_, port, _) = loopback_dial(node)?;
     let is_proxy = |pod: &&Document| matches!(&*pod.program, "nginx" | "haproxy");
     serving(node, port).map_or_else(
-        || node.contents.of_kind("Pod").find(is_proxy),
+        || node.contents.of_kind(Kind::Pod).find(is_proxy),
         |(.., pod)| pod,
     )
 }
@@ -126,12 +126,13 @@ pub(super) fn chain<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: Node
         .map(|ports| ports.contains(&port));
     let found = serving(node, port);
     let is_service = |file: &Document| {
-        file.tree.get("daemon").is_true() || node.contents.of_kind("ProxyService").next().is_some()
+        file.tree.get("daemon").is_true()
+            || node.contents.of_kind(Kind::ProxyService).next().is_some()
     };
     // A static pod whose files were not read may be the proxy.
     let has_unread_pod = || {
         node.contents
-            .of_kind("Pod")
+            .of_kind(Kind::Pod)
             .any(|pod| pod.program.is_empty() || routes(node).next().is_none())
     };
     match found {
@@ -213,7 +214,7 @@ pub(super) fn upstreams<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: 
             && !servers
                 .iter()
                 .filter_map(|(server, _)| server.port)
-                .any(|port| SERVER_PORTS.contains(&port))
+                .any(|port| cluster.conventions.is_api_port(port))
         {
             continue;
         }

@@ -1,5 +1,6 @@
 //! Stored service account tokens against the keys that each API server accepts. Only key ids are ever seen here.
 
+use crate::layout::Kind;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, MissingInput, Rule, State};
 
@@ -22,7 +23,7 @@ pub(super) fn signing_keys<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         }
     }
     for (node_id, contents) in cluster.contents() {
-        for secret in contents.of_kind("Secret") {
+        for secret in contents.of_kind(Kind::Secret) {
             let key = secret.tree.get("keyId");
             if key.text().is_empty() {
                 sink.need(rule, MissingInput::TokenKeyId);

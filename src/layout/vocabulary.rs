@@ -1,0 +1,171 @@
+//! The names that Rust code and layouts must agree on.
+//!
+//! Most kinds and programs are known only to layouts and rules. The few that Rust asks for are enums here, and
+//! [`check`] runs when the rules load. Without that, renaming `CloudInit` in a layout would compile, and the check
+//! that reads cloud-init's files would find nothing and say that all is well.
+
+use compact_str::CompactString;
+use strum::{IntoStaticStr, VariantArray};
+
+use super::Layouts;
+
+/// A kind of document that Rust asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+pub(crate) enum Kind {
+    // These documents say their own kind.
+    ClusterConfiguration,
+    ConfigMap,
+    InitConfiguration,
+    KubeletConfiguration,
+    #[strum(serialize = "Config")]
+    Kubeconfig,
+    Node,
+    Pod,
+    Secret,
+
+    // A reader gives these kinds to what it reads.
+    Environment,
+    EtcdMembers,
+    EtcdSnapshot,
+    Flags,
+    Hosts,
+    Proxy,
+    Text,
+    Unit,
+
+    // A layout gives these kinds to its files. Each is also in `FROM_LAYOUTS`.
+    CloudInit,
+    CloudInitDisabled,
+    Container,
+    Hostname,
+    HostsTemplate,
+    Ifcfg,
+    Ifupdown,
+    Netplan,
+    Networkd,
+    NetworkManager,
+    ProxyService,
+    Sysctl,
+}
+
+impl Kind {
+    const FROM_LAYOUTS: [Self; 12] = [
+        Self::CloudInit,
+        Self::CloudInitDisabled,
+        Self::Container,
+        Self::Hostname,
+        Self::HostsTemplate,
+        Self::Ifcfg,
+        Self::Ifupdown,
+        Self::Netplan,
+        Self::Networkd,
+        Self::NetworkManager,
+        Self::ProxyService,
+        Self::Sysctl,
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// A program that Rust asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum ProgramName {
+    #[strum(serialize = "kube-apiserver")]
+    ApiServer,
+    #[strum(serialize = "kube-controller-manager")]
+    ControllerManager,
+    Etcd,
+    Haproxy,
+    /// It reads admin.conf and super-admin.conf.
+    Kubeadm,
+    /// It reads a person's own kubeconfig.
+    Kubectl,
+    Kubelet,
+    Nginx,
+    #[strum(serialize = "kube-scheduler")]
+    Scheduler,
+}
+
+impl ProgramName {
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// The ConfigMaps in which kubeadm stores the API's address. A cluster has at most one of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum KubeadmMap {
+    ClusterInfo,
+    KubeProxy,
+    KubeadmConfig,
+}
+
+impl KubeadmMap {
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::VARIANTS
+            .iter()
+            .copied()
+            .find(|map| map.name() == name)
+    }
+}
+
+/// The name of the layout of a node that kubeadm set up, alone or underneath another installer.
+pub(crate) const KUBEADM_LAYOUT: &str = "kubeadm";
+
+impl PartialEq<Kind> for CompactString {
+    fn eq(&self, kind: &Kind) -> bool {
+        self == kind.name()
+    }
+}
+
+impl PartialEq<ProgramName> for CompactString {
+    fn eq(&self, program: &ProgramName) -> bool {
+        self == program.name()
+    }
+}
+
+/// Something that Rust asks the layouts for, and that none of them defines.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Undefined {
+    #[error("kdoctor reads files of the kind `{0}`, and no layout gives a file that kind")]
+    Kind(&'static str),
+    #[error("kdoctor reads the settings of `{0}`, and no layout names that program")]
+    Program(&'static str),
+    #[error("kdoctor reads the ConfigMap `{0}`, and no layout keeps it")]
+    ConfigMap(&'static str),
+    #[error("kdoctor needs a layout named `{0}`")]
+    Layout(&'static str),
+}
+
+/// Fails unless the layouts define everything that Rust asks them for.
+pub(crate) fn check(layouts: &Layouts) -> Result<(), Undefined> {
+    if layouts.named(KUBEADM_LAYOUT).is_none() {
+        return Err(Undefined::Layout(KUBEADM_LAYOUT));
+    }
+    let files = || layouts.all.iter().flat_map(|layout| &layout.file);
+    for kind in Kind::FROM_LAYOUTS.map(Kind::name) {
+        if !files().any(|file| file.kind.as_deref() == Some(kind)) {
+            return Err(Undefined::Kind(kind));
+        }
+    }
+    for name in ProgramName::VARIANTS.iter().map(|program| program.name()) {
+        let has_files = files().any(|file| file.program.as_deref() == Some(name));
+        if !has_files && layouts.program(name).is_none() {
+            return Err(Undefined::Program(name));
+        }
+    }
+    for name in KubeadmMap::VARIANTS.iter().map(|map| map.name()) {
+        if !layouts.keep.iter().any(|keep| keep.names_object(name)) {
+            return Err(Undefined::ConfigMap(name));
+        }
+    }
+    Ok(())
+}
