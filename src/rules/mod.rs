@@ -7,6 +7,7 @@
 mod catalogue;
 mod checks;
 mod finding;
+mod fix;
 mod freshness;
 mod index;
 mod missing_inputs;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MissingInput;
+use super::fix::Repair;
 use super::text::Text;
 use crate::layout::{OneOrMany, SelectorSpec};
 
@@ -35,6 +36,8 @@ pub(crate) struct RuleSpec {
     /// Parts of the error lines that it causes, for `kdoctor explain`. A `*` stands for any text.
     #[serde(default)]
     pub(crate) symptom: OneOrMany,
+    /// How `kdoctor repair` treats a stale value here.
+    pub(crate) repair: Option<Repair>,
     /// Whether the place accepts a DNS name.
     pub(crate) names: Option<bool>,
     /// The state of a value that is proven stale; `broken` if left out.
