@@ -4,6 +4,7 @@ mod collect;
 mod explain;
 mod hold;
 mod inputs;
+mod logging;
 mod output;
 mod plan;
 mod rules;
@@ -73,6 +74,7 @@ enum Outcome {
 
 /// Runs kdoctor with a command line, whose first word is the program's name, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    logging::start();
     let outcome = match Cli::try_parse_from(arguments) {
         Ok(cli) => dispatch(cli.command).unwrap_or_else(|message| {
             complain(&message);
