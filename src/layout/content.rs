@@ -7,7 +7,7 @@ use super::recognise::{TEMPLATE, ambiguity, guess, has_extension};
 use super::spec::Format;
 use super::{CertificateFile, Contents, Document, Kind, Layouts, kubeconfig, objects};
 use crate::address::{addresses_in, has_address, is_routable};
-use crate::input::{Content, Fault, Source, Span, Unread, decode};
+use crate::input::{Content, Fault, Source, SourceForm, Span, Unread, decode};
 use crate::syntax::etcd::{self, EtcdData};
 use crate::syntax::x509::{self, Certificate};
 use crate::syntax::{Scalar, SyntaxError, Tree, blocks, env, hosts, proxy, unit, words, yaml};
@@ -76,7 +76,14 @@ impl Job<'_> {
     }
 
     pub(super) fn empty(&self, text: String) -> Parsed {
-        let source = Source::new(self.path.clone(), self.local.clone(), text);
+        let form = if text.is_empty() {
+            SourceForm::Binary
+        } else if self.path == crate::input::FETCHED_OBJECTS {
+            SourceForm::WholeLists
+        } else {
+            SourceForm::Text
+        };
+        let source = Source::new(self.path.clone(), self.local.clone(), form, text);
         Parsed {
             source,
             contents: Contents::default(),
@@ -111,11 +118,10 @@ impl Job<'_> {
         } else {
             "EtcdSnapshot"
         };
-        parsed.contents.documents.push(Document::new(
-            &parsed.source,
-            Tree::from_json(&members),
-            kind,
-        ));
+        parsed.contents.documents.push(Document {
+            member_list: Some(Arc::new(super::MemberList::from_data(&data))),
+            ..Document::new(&parsed.source, Tree::from_json(&members), kind)
+        });
         for object in &data.objects {
             parsed.contents.absorb(
                 objects::take(&parsed.source, Tree::from_json(object), "", self.layouts).contents,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Kind, Presence, Program, ProgramName, Selected};
+use super::{Kind, ListedMember, MemberList, Presence, Program, ProgramName, Selected};
+use crate::address::Host;
 use crate::input::{Place, Source};
 use crate::syntax::x509::{Certificate, Thumbprint};
 use crate::syntax::{Tree, TreePath};
@@ -24,6 +25,8 @@ pub(crate) struct Document {
     pub(crate) program: CompactString,
     /// The certificate cas that it trusts for the API, which tell its cluster.
     pub(crate) cas: Vec<Thumbprint>,
+    /// The typed members of an `EtcdMembers` or `EtcdSnapshot`. Its tree holds the same for rules to select.
+    pub(crate) member_list: Option<Arc<MemberList>>,
 }
 
 impl Document {
@@ -48,6 +51,7 @@ impl Document {
             label,
             program: CompactString::default(),
             cas: Vec::new(),
+            member_list: None,
             tree,
         }
     }
@@ -92,6 +96,24 @@ impl Document {
             field,
             document: Some(self),
         })
+    }
+
+    /// The host in each peer URL of one of this document's [`Self::member_list`], with its place.
+    pub(crate) fn peer_hosts(&self, member: &ListedMember) -> Vec<(Host, Place)> {
+        let mut hosts = Vec::new();
+        for url in &member.peer_urls {
+            let url = Selected {
+                scalar: url,
+                source: &self.source,
+                object: self.label.as_ref(),
+                field: "peerURLs",
+                document: Some(self),
+            };
+            for (mention, place) in url.hosts() {
+                hosts.push((mention.host, place));
+            }
+        }
+        hosts
     }
 
     /// The place of a scalar of this document's tree; for anything else, of the document's name.

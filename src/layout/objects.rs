@@ -57,6 +57,9 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
         }
     }
     document.cas = cas(&document);
+    if document.kind == Kind::EtcdMembers {
+        document.member_list = Some(Arc::new(super::MemberList::from_etcdctl(&document.tree)));
+    }
     taken.contents.programs = pods::programs(&document, layouts);
     taken
         .contents

@@ -228,7 +228,12 @@ impl<'a> NodeReader<'a> {
             }
         };
         let text = source.text.split_inclusive('\n').map(kept).collect();
-        *source = Source::new(source.path.to_string(), source.local.to_string(), text);
+        *source = Source::new(
+            source.path.to_string(),
+            source.local.to_string(),
+            source.form,
+            text,
+        );
     }
 
     /// Says which program uses a file, unless one is known already.
@@ -284,6 +289,7 @@ impl<'a> NodeReader<'a> {
         Source::new(
             self.root.display(path),
             path.to_string_lossy().into_owned(),
+            crate::input::SourceForm::Unopened,
             String::new(),
         )
     }

@@ -1,6 +1,7 @@
 //! etcd's own data: the members, and the newest revision of the objects that rules need.
 
 mod bolt;
+mod member;
 mod objects;
 mod protobuf;
 mod raft;
@@ -13,6 +14,7 @@ use crate::input::{Content, progress_bar};
 use bolt::{Bucket, Damage, Database};
 
 pub(crate) use bolt::is_database;
+pub(crate) use member::StoredMember;
 pub(crate) use raft::Membership;
 
 /// How often a read that a running etcd disturbed is taken up again without getting any further.
@@ -23,7 +25,7 @@ const ATTEMPTS: usize = 50;
 pub(crate) struct EtcdData {
     pub(crate) revision: u64,
     /// As `etcdctl member list -w json` gives them.
-    pub(crate) members: Vec<Value>,
+    pub(crate) members: Vec<StoredMember>,
     /// Whether the members are known to be up to date; see [`Membership`].
     pub(crate) exact: bool,
     /// The member whose data this is, if its log was read.
@@ -91,13 +93,13 @@ impl Reader {
         let mut members = Vec::new();
         if let Some(bucket) = database.bucket(b"members")? {
             database.walk_back(&bucket, None, &|_| {}, &mut |_, value| {
-                members.push(objects::member(value).ok_or(Damage::Record)?);
+                members.push(StoredMember::from_record(value).ok_or(Damage::Record)?);
                 Ok(())
             })?;
         }
         members.reverse();
         // Client URLs come with a member's first update, so they show that this version of etcd stores updates.
-        self.data.exact = members.iter().all(|member| !member["clientURLs"].is_null());
+        self.data.exact = members.iter().all(|member| member.client_urls.is_some());
         self.data.members = members;
         let below = self.oldest_read.clone();
         database.walk_back(&revisions, below.as_deref(), progress, &mut |key, value| {

@@ -29,17 +29,6 @@ pub(super) fn wanted(key: &[u8]) -> Option<&'static str> {
     }
 }
 
-pub(super) fn member(record: &[u8]) -> Option<Value> {
-    let member: Value = serde_json::from_slice(record).ok()?;
-    Some(json!({
-        "ID": member.get("id")?.as_u64()?,
-        "name": member.get("name"),
-        "peerURLs": member.get("peerURLs")?,
-        "clientURLs": member.get("clientURLs"),
-        "isLearner": member.get("isLearner"),
-    }))
-}
-
 /// The object, `None` if it is of no interest, or why it cannot be read.
 pub(super) fn decode(
     kind: &str,

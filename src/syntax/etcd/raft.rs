@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use std::io::{BufReader, ErrorKind, Read};
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::member::StoredMember;
 use super::protobuf::Message;
 use crate::input::Content;
 
@@ -134,11 +135,16 @@ impl Membership {
     }
 
     /// As `etcdctl member list -w json` gives them. etcd 3.6 logs a name in another form, and has it in its database.
-    pub(super) fn list(&self, stored: &[Value]) -> Vec<Value> {
+    pub(super) fn list(&self, stored: &[StoredMember]) -> Vec<StoredMember> {
         let describe = |(id, member): (&u64, &RaftMember)| {
-            let stored_name = || stored.iter().find(|stored| stored["ID"] == *id)?["name"].as_str();
-            let name = member.name.as_deref().or_else(stored_name);
-            json!({"ID": id, "name": name, "peerURLs": member.peer_urls, "isLearner": member.is_learner})
+            let stored_name = || stored.iter().find(|stored| stored.id == *id)?.name.clone();
+            StoredMember {
+                id: *id,
+                name: member.name.clone().or_else(stored_name),
+                peer_urls: member.peer_urls.clone(),
+                client_urls: None,
+                is_learner: member.is_learner,
+            }
         };
         self.members.iter().map(describe).collect()
     }
@@ -210,6 +216,7 @@ impl Log {
 mod tests {
     use super::super::protobuf::encode::{bytes, number};
     use super::*;
+    use serde_json::json;
 
     fn log(name: &str, records: &[(u64, Vec<u8>)]) -> (String, Content) {
         let mut file = Vec::new();
