@@ -1,4 +1,8 @@
-//! Bytes to one kind of tree with spans. A file per format.
+//! Parsers: each reads one format of file into the same kind of [`Tree`].
+//!
+//! Every string in a tree remembers the bytes that it came from, so a finding can name its line and column. Since all
+//! formats give the same tree, one [`TreePath`] in a rule can point into YAML, a systemd unit or an environment file.
+//! Nothing here knows where files lie or which program reads them; layouts say that.
 
 mod align;
 pub(crate) mod blocks;
@@ -7,13 +11,8 @@ mod error;
 pub(crate) mod etcd;
 pub(crate) mod hosts;
 mod path;
-mod pieces;
-#[cfg(test)]
-mod properties;
 pub(crate) mod proxy;
 pub(crate) mod secrets;
-mod simple_json;
-mod simple_yaml;
 pub(crate) mod toml;
 mod tree;
 pub(crate) mod unit;
@@ -25,7 +24,7 @@ pub(crate) use error::SyntaxError;
 pub(crate) use path::{TreePath, matches};
 pub(crate) use tree::{Scalar, Tree};
 
-/// Each line without its ending, after the offset at which it starts.
+/// The offset at which each line starts, and the line without its ending.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.split_inclusive('\n').scan(0, |offset, line| {
         let start = *offset;

@@ -1,4 +1,8 @@
 //! The tree that every format is read into.
+//!
+//! It has maps, lists and strings, and no other types: `6443` and `true` stay text, as a rule compares them as text.
+//! Lookups never fail. A key that is not there gives null, and null has no keys, no items and an empty text, so
+//! `tree.get("spec").get("nodeName").text()` is safe on any input.
 
 use std::ops::Range;
 
@@ -33,9 +37,10 @@ impl Scalar {
 
     /// Maps ranges of the decoded text to the source, through quotes, escapes and folded lines.
     pub(crate) fn alignment(&self, source: &str) -> Alignment {
-        Alignment::new(source, self)
+        Alignment::new(source, &self.text, self.span)
     }
 
+    /// A range of the decoded text, with its own place in the source.
     pub(crate) fn part(&self, source: &str, range: Range<usize>) -> Self {
         Self {
             span: self.alignment(source).span(range.clone()),
@@ -57,6 +62,7 @@ pub(crate) enum Tree {
 static NULL: Tree = Tree::Null;
 
 impl Tree {
+    /// A map whose keys are made up by a parser, and so have no place in the source.
     pub(crate) fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Tree)>) -> Self {
         Self::Map(
             entries
@@ -64,6 +70,19 @@ impl Tree {
                 .map(|(key, value)| (Scalar::unplaced(key), value))
                 .collect(),
         )
+    }
+
+    /// A map of entries from a file. Of two equal keys the last wins, as it does for Kubernetes and for a shell.
+    pub(super) fn map_where_last_wins(mut entries: Vec<(Scalar, Tree)>) -> Self {
+        // kubectl sorts keys, and keys in strict order cannot repeat, so most maps need no hashing.
+        let is_in_strict_order = entries.is_sorted_by(|(a, _), (b, _)| a.text < b.text);
+        if !is_in_strict_order {
+            let mut seen = foldhash::HashSet::default();
+            entries.reverse();
+            entries.retain(|(key, _)| seen.insert(key.text.clone()));
+            entries.reverse();
+        }
+        Self::Map(entries)
     }
 
     pub(crate) fn list(scalars: impl IntoIterator<Item = Scalar>) -> Self {
@@ -103,18 +122,20 @@ impl Tree {
             .map(|(_, value)| value)
     }
 
+    /// The value below a chain of keys, such as `["metadata", "name"]`.
     pub(crate) fn at(&self, keys: &[&str]) -> &Self {
         keys.iter().fold(self, |tree, key| tree.get(key))
     }
 
+    /// Takes a key out of a map, and returns its value or null.
     pub(crate) fn remove(&mut self, key: &str) -> Self {
         let Self::Map(entries) = self else {
             return Self::Null;
         };
-        entries
-            .iter()
-            .position(|(name, _)| name.text == key)
-            .map_or(Self::Null, |at| entries.remove(at).1)
+        match entries.iter().position(|(name, _)| name.text == key) {
+            Some(index) => entries.remove(index).1,
+            None => Self::Null,
+        }
     }
 
     pub(crate) fn is_null(&self) -> bool {
@@ -141,6 +162,7 @@ impl Tree {
             .any(|word| self.text().eq_ignore_ascii_case(word))
     }
 
+    /// Empty unless this is a list.
     pub(crate) fn items(&self) -> &[Self] {
         if let Self::List(items) = self {
             items
@@ -149,6 +171,7 @@ impl Tree {
         }
     }
 
+    /// Empty unless this is a map.
     pub(crate) fn entries(&self) -> &[(Scalar, Self)] {
         if let Self::Map(entries) = self {
             entries
@@ -169,9 +192,11 @@ impl Tree {
         match self {
             Self::Null => {}
             Self::Scalar(scalar) => visit(scalar),
-            Self::List(items) => items
-                .iter_mut()
-                .for_each(|item| item.each_scalar_mut(visit)),
+            Self::List(items) => {
+                for item in items {
+                    item.each_scalar_mut(visit);
+                }
+            }
             Self::Map(entries) => {
                 for (key, value) in entries {
                     visit(key);

@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{Tree, TreePath, yaml};
 use crate::address::{addresses_in, parse_ip};
+use crate::syntax::{Tree, TreePath, yaml};
 
 fn value() -> impl Strategy<Value = Value> {
     let word = prop_oneof![
