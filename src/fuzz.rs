@@ -30,7 +30,7 @@ pub fn text(bytes: &[u8]) {
     assert!(
         words::flags(&texts)
             .into_iter()
-            .all(|(_, word, range)| texts[word].get(range).is_some())
+            .all(|flag| texts[flag.word].get(flag.value).is_some())
     );
 
     let bare = |mut documents: Vec<Tree>| {

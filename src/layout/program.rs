@@ -177,9 +177,9 @@ impl Program {
 
 pub(super) fn flag_settings(command: &[Word], object: Option<&Arc<str>>) -> Vec<Setting> {
     let texts: Vec<&str> = command.iter().map(|word| &*word.scalar.text).collect();
-    let setting = |(name, index, range): words::Flag| {
-        let Word { scalar, source } = &command[index];
-        let value = scalar.part(&source.text, range);
+    let setting = |words::Flag { name, word, value }| {
+        let Word { scalar, source } = &command[word];
+        let value = scalar.part(&source.text, value);
         // Kubernetes' programs take an underscore for a dash.
         let flag = if name.contains('_') {
             name.replace('_', "-").into()

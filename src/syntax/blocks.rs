@@ -1,123 +1,114 @@
-//! Files of keywords and braces, as keepalived reads them.
+//! Files of keywords and braces in keepalived's format, where a statement ends with its line.
 //!
-//! A block is a map from each keyword to the list of its occurrences: the rest of the line, or a block whose
-//! `arguments` are the words before its brace. Lines that start with an address are listed under `addresses`.
+//! A keyword may repeat, so a block becomes a map from each keyword to a list of what followed it: the words on the
+//! rest of its line, or a block. The words before a block's brace are its `arguments`, and lines that start with an
+//! address are listed under `addresses`. So `instance a { peers { 10.0.0.1 } }` is read as:
+//!
+//! ```yaml
+//! instance:
+//!   - arguments: [a]
+//!     peers:
+//!       - arguments: []
+//!         addresses: [10.0.0.1]
+//! ```
 
+use std::mem;
+
+use compact_str::CompactString;
 use foldhash::HashMap;
 
+use super::braces::{BraceDialect, OpenBraces};
 use super::{Scalar, SyntaxError, Tree, lines};
 use crate::address::has_address;
 
-const MAX_DEPTH: usize = 64;
-
-#[derive(Default)]
-struct Block {
-    keyword: Scalar,
-    entries: Vec<(Scalar, Vec<Tree>)>,
-    positions: HashMap<compact_str::CompactString, usize>,
-}
-
-impl Block {
-    fn add(&mut self, keyword: Scalar, values: impl IntoIterator<Item = Tree>) {
-        let position = *self
-            .positions
-            .entry(keyword.text.clone())
-            .or_insert(self.entries.len());
-        if position == self.entries.len() {
-            self.entries.push((keyword, Vec::new()));
-        }
-        self.entries[position].1.extend(values);
-    }
-
-    fn add_line(&mut self, words: Vec<Scalar>) {
-        let mut words = words.into_iter();
-        match words.next() {
-            Some(first) if has_address(&first.text) => {
-                self.add(Scalar::unplaced("addresses"), [Tree::Scalar(first)])
-            }
-            Some(keyword) => self.add(keyword, words.map(Tree::Scalar)),
-            None => {}
-        }
-    }
-
-    fn into_tree(self) -> Tree {
-        Tree::Map(
-            self.entries
-                .into_iter()
-                .map(|(keyword, values)| (keyword, Tree::List(values)))
-                .collect(),
-        )
-    }
-}
+const DIALECT: BraceDialect = BraceDialect {
+    punctuation: &['{', '}'],
+    quotes: &['"'],
+    comment_marks: &['#', '!'],
+    comment_ends_word: true,
+};
 
 pub(crate) fn parse(text: &str) -> Result<Tree, SyntaxError> {
-    let (mut block, mut outer) = (Block::default(), Vec::new());
+    let mut block = KeywordBlock::default();
+    let mut outer_blocks = OpenBraces::new();
+    // The words that are not yet known to be a statement or the header of a block.
     let mut words: Vec<Scalar> = Vec::new();
     for (offset, line) in lines(text) {
-        let tokens = tokens(offset, line);
-        // A block's brace may stand on the line after its keyword.
-        if tokens.first().is_some_and(|token| token.text != "{") {
-            block.add_line(std::mem::take(&mut words));
+        let mut tokens = DIALECT.tokens(offset, line).peekable();
+        // A block's brace may stand on the line after its keyword, so only this line shows what the last one was.
+        if tokens.peek().is_some_and(|token| token.text != "{") {
+            block.add_statement(mem::take(&mut words));
         }
         for token in tokens {
-            let error = |reason| SyntaxError::new(token.span.start as usize, reason);
-            match &*token.text {
-                "{" if outer.len() >= MAX_DEPTH => {
-                    return Err(SyntaxError::too_deep(token.span.start as usize, MAX_DEPTH));
-                }
+            match token.text.as_str() {
                 "{" => {
-                    let mut header = std::mem::take(&mut words).into_iter();
-                    let mut inner = Block {
-                        keyword: header.next().unwrap_or_default(),
-                        ..Block::default()
-                    };
-                    inner.add(Scalar::unplaced("arguments"), header.map(Tree::Scalar));
-                    outer.push(std::mem::replace(&mut block, inner));
+                    let inner = KeywordBlock::with_header(mem::take(&mut words));
+                    outer_blocks.open(&token, mem::replace(&mut block, inner))?;
                 }
                 "}" => {
-                    block.add_line(std::mem::take(&mut words));
-                    let parent = outer.pop().ok_or_else(|| error("a `}` closes nothing"))?;
-                    let inner = std::mem::replace(&mut block, parent);
+                    block.add_statement(mem::take(&mut words));
+                    let inner = mem::replace(&mut block, outer_blocks.close(&token)?);
                     block.add(inner.keyword.clone(), [inner.into_tree()]);
                 }
                 _ => words.push(token),
             }
         }
     }
-    block.add_line(words);
-    if outer.is_empty() {
-        Ok(block.into_tree())
-    } else {
-        Err(SyntaxError::new(text.len(), "a `{` is never closed"))
-    }
+    outer_blocks.finish(text)?;
+    block.add_statement(words);
+    Ok(block.into_tree())
 }
 
-/// A line's words and braces, up to a comment. A quoted string and a `${NAME}` keep their braces.
-fn tokens(offset: usize, line: &str) -> Vec<Scalar> {
-    let (mut tokens, mut rest) = (Vec::new(), line.trim_start());
-    while let Some(first) = rest
-        .chars()
-        .next()
-        .filter(|first| !matches!(first, '#' | '!'))
-    {
-        let word = rest.split(char::is_whitespace).next().unwrap_or(rest);
-        let length = match first {
-            '{' | '}' => 1,
-            '"' => rest[1..].find('"').map_or(rest.len(), |end| end + 2),
-            _ => {
-                let mut ends = word.match_indices(['{', '}', '#', '!']).map(|(at, _)| at);
-                ends.next()
-                    .filter(|at| !word[..*at].ends_with('$'))
-                    .unwrap_or(word.len())
-            }
-        };
-        tokens.push(Scalar::at(
-            offset + line.len() - rest.len(),
-            &rest[..length],
-        ));
-        rest = rest[length..].trim_start();
+#[derive(Default)]
+struct KeywordBlock {
+    /// Empty for the file as a whole, and for a brace with no word before it.
+    keyword: Scalar,
+    entries: Vec<(Scalar, Vec<Tree>)>,
+    /// Where each keyword is in `entries`.
+    index: HashMap<CompactString, usize>,
+}
+
+impl KeywordBlock {
+    fn with_header(words: Vec<Scalar>) -> Self {
+        let mut block = Self::default();
+        let mut words = words.into_iter();
+        if let Some(keyword) = words.next() {
+            block.keyword = keyword;
+        }
+        block.add(Scalar::unplaced("arguments"), words.map(Tree::Scalar));
+        block
     }
-    tokens
+
+    fn add(&mut self, keyword: Scalar, values: impl IntoIterator<Item = Tree>) {
+        let next_free = self.entries.len();
+        let position = *self.index.entry(keyword.text.clone()).or_insert(next_free);
+        if position == next_free {
+            self.entries.push((keyword, Vec::new()));
+        }
+        let (_, known_values) = &mut self.entries[position];
+        known_values.extend(values);
+    }
+
+    fn add_statement(&mut self, words: Vec<Scalar>) {
+        let mut words = words.into_iter();
+        let Some(first) = words.next() else {
+            return;
+        };
+        if has_address(&first.text) {
+            self.add(Scalar::unplaced("addresses"), [Tree::Scalar(first)]);
+        } else {
+            self.add(first, words.map(Tree::Scalar));
+        }
+    }
+
+    fn into_tree(self) -> Tree {
+        let entries = self.entries.into_iter();
+        Tree::Map(
+            entries
+                .map(|(keyword, values)| (keyword, Tree::List(values)))
+                .collect(),
+        )
+    }
 }
 
 #[cfg(test)]
@@ -147,6 +138,8 @@ mod tests {
 
     #[test]
     fn unbalanced_braces_are_errors() {
-        assert!(parse("a {").is_err() && parse("}").is_err() && parse(&"{".repeat(1000)).is_err());
+        assert!(!parse("a {").unwrap_err().is_limit());
+        assert!(!parse("}").unwrap_err().is_limit());
+        assert!(parse(&"{".repeat(1000)).unwrap_err().is_limit());
     }
 }

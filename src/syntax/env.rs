@@ -1,60 +1,67 @@
 //! Environment files: `NAME=value`, as systemd and a shell read them.
+//!
+//! The tree is a map of the variables. Nothing is expanded or run, and a line that assigns nothing is skipped, so a
+//! shell script can be read for its assignments too.
 
 use super::{Scalar, Tree};
 
-/// A map of the variables. The last of two assignments wins.
+/// The last of two assignments to one name wins.
 pub(crate) fn parse(text: &str) -> Tree {
     let mut entries = Vec::new();
     let mut at = 0;
     while at < text.len() {
-        let line_end = text[at..].find('\n').map_or(text.len(), |end| at + end);
+        let line_end = end_of_line(text, at);
         let line = text[at..line_end].trim_start();
-        let line = line.strip_prefix("export ").unwrap_or(line).trim_start();
-        let start = line_end - line.len();
+        let assignment = line.strip_prefix("export ").unwrap_or(line).trim_start();
         at = line_end + 1;
-        let Some((name, value)) = line.split_once('=') else {
+        let Some((name, rest)) = assignment.split_once('=') else {
             continue;
         };
         let name = name.trim_end();
-        if name.is_empty()
-            || !name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        {
+        if !is_variable_name(name) {
             continue;
         }
-        let (value, end) = value_at(text, line_end - value.trim_start().len());
-        at = at.max(end);
-        entries.push((Scalar::at(start, name), Tree::Scalar(value)));
+        let name = Scalar::at(line_end - assignment.len(), name);
+        let value = value_at(text, line_end - rest.trim_start().len());
+        // Quotes and backslashes may carry a value over several lines.
+        at = at.max(end_of_line(text, value.span.end as usize) + 1);
+        entries.push((name, Tree::Scalar(value)));
     }
-    let mut seen = foldhash::HashSet::default();
-    entries.reverse();
-    entries.retain(|(name, _)| seen.insert(name.text.clone()));
-    entries.reverse();
-    Tree::Map(entries)
+    Tree::map_where_last_wins(entries)
 }
 
-/// The value that starts at `start`, and where the next line does. Quotes and backslashes may span lines.
-fn value_at(text: &str, start: usize) -> (Scalar, usize) {
-    let mut quote = text[start..]
-        .chars()
-        .next()
-        .filter(|first| matches!(first, '"' | '\''));
-    let start = start + usize::from(quote.is_some());
+/// The offset of the next line feed from `at` on, or of the end of the text.
+fn end_of_line(text: &str, at: usize) -> usize {
+    text[at..]
+        .find('\n')
+        .map_or(text.len(), |length| at + length)
+}
+
+fn is_variable_name(name: &str) -> bool {
+    !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// The value that starts at `start`, without its quotes and escapes, and without a comment after it.
+fn value_at(text: &str, mut start: usize) -> Scalar {
+    let mut open_quote = None;
+    if let Some(quote @ ('"' | '\'')) = text[start..].chars().next() {
+        open_quote = Some(quote);
+        start += 1;
+    }
     let mut value = Scalar::at(start, "");
-    let mut characters = text[start..]
-        .char_indices()
-        .map(|(at, character)| (start + at, character))
-        .peekable();
-    let mut previous = 'x';
+    let mut characters = text[start..].char_indices().peekable();
     while let Some((mut at, mut character)) = characters.next() {
-        match (quote, character) {
-            (Some(open), _) if open == character => {
-                quote = None;
+        match (open_quote, character) {
+            (Some(quote), _) if quote == character => {
+                open_quote = None;
                 continue;
             }
             (None, '\n') => break,
-            (None, '#') if previous.is_whitespace() => break,
+            (None, '#') if value.text.ends_with(char::is_whitespace) => break,
+            // A backslash joins two lines, or else makes the next character an ordinary one.
             (None | Some('"'), '\\') => {
                 characters.next_if(|(_, next)| *next == '\r');
                 match characters.next() {
@@ -64,18 +71,13 @@ fn value_at(text: &str, start: usize) -> (Scalar, usize) {
             }
             _ => {}
         }
-        previous = character;
         value.text.push(character);
         if !character.is_whitespace() {
-            value.span.end = (at + character.len_utf8()) as u32;
+            value.span.end = (start + at + character.len_utf8()) as u32;
         }
     }
     value.text.truncate(value.text.trim_end().len());
-    let end = value.span.end as usize;
-    (
-        value,
-        text[end..].find('\n').map_or(text.len(), |at| end + at + 1),
-    )
+    value
 }
 
 #[cfg(test)]

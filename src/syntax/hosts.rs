@@ -1,29 +1,34 @@
-//! `/etc/hosts`, and other files of words on lines.
+//! `/etc/hosts`, and other files that are rows of words with `#` comments, such as `/etc/fstab`.
 
 use super::{Scalar, Tree, lines};
 
-/// The words of each line that has any, without comments.
-pub(crate) fn rows(text: &str) -> impl Iterator<Item = Vec<Scalar>> {
-    let row = |(offset, line): (usize, &str)| {
-        let content = line.split('#').next().unwrap_or_default();
-        let word = |word: &str| {
-            Scalar::at(
-                offset + (word.as_ptr() as usize - line.as_ptr() as usize),
-                word,
-            )
-        };
-        content.split_whitespace().map(word).collect::<Vec<_>>()
-    };
-    lines(text).map(row).filter(|words| !words.is_empty())
-}
-
 /// A list of `{address, names}`.
 pub(crate) fn parse(text: &str) -> Tree {
-    let entry = |mut words: Vec<Scalar>| {
-        Tree::map([
-            ("address", Tree::Scalar(words.remove(0))),
+    let mut entries = Vec::new();
+    for mut words in rows(text) {
+        let address = words.remove(0);
+        entries.push(Tree::map([
+            ("address", Tree::Scalar(address)),
             ("names", Tree::list(words)),
-        ])
-    };
-    Tree::List(rows(text).map(entry).collect())
+        ]));
+    }
+    Tree::List(entries)
+}
+
+/// The words of each line, without comments. No row is empty.
+pub(crate) fn rows(text: &str) -> impl Iterator<Item = Vec<Scalar>> {
+    lines(text)
+        .map(|(offset, line)| words_of(offset, line))
+        .filter(|words| !words.is_empty())
+}
+
+fn words_of(line_offset: usize, line: &str) -> Vec<Scalar> {
+    let content = line.split_once('#').map_or(line, |(content, _)| content);
+    let mut words = Vec::new();
+    for word in content.split_whitespace() {
+        // A word is a slice of the line, so their addresses in memory differ by its offset.
+        let offset_in_line = word.as_ptr().addr() - line.as_ptr().addr();
+        words.push(Scalar::at(line_offset + offset_in_line, word));
+    }
+    words
 }

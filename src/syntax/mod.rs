@@ -6,6 +6,7 @@
 
 mod align;
 pub(crate) mod blocks;
+mod braces;
 pub(crate) mod env;
 mod error;
 pub(crate) mod etcd;

@@ -1,4 +1,7 @@
-//! TOML that people write for kdoctor: rules and configuration. A mistake is reported with its line.
+//! TOML that people write for kdoctor: rules, layouts and configuration.
+//!
+//! These are read into structs and not into a tree. Since a person wrote the file, an error has its place, and a
+//! misspelt word comes with the nearest one that is known.
 
 use serde::de::DeserializeOwned;
 
@@ -6,27 +9,28 @@ use super::SyntaxError;
 
 pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
     toml::from_str(text).map_err(|error: toml::de::Error| {
+        let offset = error.span().map_or(0, |span| span.start);
         let message = error.message().trim();
-        SyntaxError::new(
-            error.span().map_or(0, |span| span.start),
-            unknown_word(message).unwrap_or(message.into()),
-        )
+        match with_suggestion(message) {
+            Some(reworded) => SyntaxError::new(offset, reworded),
+            None => SyntaxError::new(offset, message),
+        }
     })
 }
 
-/// Rewords serde's "unknown field `a`, expected one of `b`, `c`".
-fn unknown_word(message: &str) -> Option<String> {
-    let what = if message.starts_with("unknown field") {
+/// Rewords serde's "unknown field `a`, expected one of `b`, `c`", whose list can fill a screen. `None` for any other
+/// message.
+fn with_suggestion(message: &str) -> Option<String> {
+    let rest = message.strip_prefix("unknown ")?;
+    let what = if rest.starts_with("field") {
         "key"
     } else {
         "value"
     };
-    let mut quoted = message
-        .strip_prefix("unknown ")?
-        .split('`')
-        .skip(1)
-        .step_by(2);
-    Some(unknown(what, quoted.next()?, quoted))
+    // Every second part lies between backticks: first the unknown word, then the known ones.
+    let mut words = rest.split('`').skip(1).step_by(2);
+    let word = words.next()?;
+    Some(unknown(what, word, words))
 }
 
 /// Says that a word is unknown, and names the nearest one that is known.

@@ -187,6 +187,12 @@ impl Tree {
             .chain(self.items().iter().filter_map(Self::scalar))
     }
 
+    /// The texts of [`Self::scalars`], for a test to compare.
+    #[cfg(test)]
+    pub(super) fn texts(&self) -> Vec<&str> {
+        self.scalars().map(|scalar| scalar.text.as_str()).collect()
+    }
+
     /// Visits every key and scalar.
     pub(crate) fn each_scalar_mut(&mut self, visit: &mut impl FnMut(&mut Scalar)) {
         match self {

@@ -1,39 +1,52 @@
 //! Files of `[Section]` and `Key=value`: systemd units, networkd files and NetworkManager profiles.
+//!
+//! The tree is a list of `{section, name, value}` in the file's order, and not a map. A key may repeat, and an empty
+//! value resets the ones before it, so the order has meaning. A line that is neither form is skipped.
 
 use super::{Scalar, Tree, lines};
 
-/// A list of `{section, name, value}` in the file's order, since a key may repeat and an empty value resets it.
 pub(crate) fn parse(text: &str) -> Tree {
-    let is_comment = |line: &str| line.trim_start().starts_with(['#', ';']);
-    let (mut section, mut settings) = ("", Vec::new());
-    let mut lines = lines(text).filter(|(_, line)| !is_comment(line));
+    let mut settings = Vec::new();
+    let mut section = "";
+    // Comments go first, since systemd allows one in the middle of a continued value.
+    let mut lines = lines(text).filter(|(_, line)| !line.trim_start().starts_with(['#', ';']));
     while let Some((offset, line)) = lines.next() {
-        if let Some(name) = line
-            .trim()
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'))
-        {
+        if let Some(name) = section_name(line) {
             section = name;
         } else if let Some((name, rest)) = line.split_once('=') {
-            let mut value = Scalar::at(offset + line.len() - rest.trim_start().len(), rest.trim());
-            while value.text.ends_with('\\') {
-                value.text.pop();
-                value.text.push(' ');
-                let Some((offset, line)) = lines.next() else {
-                    break;
-                };
-                value.text.push_str(line.trim_end());
-                value.span.end = (offset + line.trim_end().len()) as u32;
-            }
-            let word = |text: &str| Tree::Scalar(Scalar::unplaced(text));
+            let value_start = offset + line.len() - rest.trim_start().len();
+            let mut value = Scalar::at(value_start, rest.trim());
+            append_continued_lines(&mut value, &mut lines);
             settings.push(Tree::map([
-                ("section", word(section)),
-                ("name", word(name.trim())),
+                ("section", Tree::Scalar(Scalar::unplaced(section))),
+                ("name", Tree::Scalar(Scalar::unplaced(name.trim()))),
                 ("value", Tree::Scalar(value)),
             ]));
         }
     }
     Tree::List(settings)
+}
+
+/// The `Service` of `[Service]`.
+fn section_name(line: &str) -> Option<&str> {
+    line.trim().strip_prefix('[')?.strip_suffix(']')
+}
+
+/// A backslash at the end of a line stands for a space, and the value goes on in the next line.
+fn append_continued_lines<'a>(
+    value: &mut Scalar,
+    lines: &mut impl Iterator<Item = (usize, &'a str)>,
+) {
+    while value.text.ends_with('\\') {
+        value.text.pop();
+        value.text.push(' ');
+        let Some((offset, line)) = lines.next() else {
+            return;
+        };
+        let line = line.trim_end();
+        value.text.push_str(line);
+        value.span.end = (offset + line.len()) as u32;
+    }
 }
 
 /// The values of a key, in order.
@@ -42,11 +55,9 @@ pub(crate) fn values<'a>(
     section: &'a str,
     key: &'a str,
 ) -> impl Iterator<Item = &'a Scalar> {
-    let is_wanted = move |setting: &&Tree| {
-        setting.get("section").text() == section && setting.get("name").text() == key
-    };
     unit.items()
         .iter()
-        .filter(is_wanted)
+        .filter(move |setting| setting.get("section").text() == section)
+        .filter(move |setting| setting.get("name").text() == key)
         .filter_map(|setting| setting.get("value").scalar())
 }
