@@ -1,4 +1,7 @@
 //! One address or DNS name, in the form in which two can be compared.
+//!
+//! Parsing removes every difference that does not change which machine is meant: case, a final dot, brackets, a zone,
+//! and IPv4 written as IPv6. After that, `==` is the right comparison.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -14,23 +17,19 @@ pub(crate) enum Host {
 }
 
 impl Host {
+    /// `None` if the text is neither an address nor a valid name.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         if let Some(ip) = parse_ip(text) {
             return Some(Self::Ip(ip));
         }
         let name = text.strip_suffix('.').unwrap_or(text);
-        let is_label = |label: &str| {
-            (1..=63).contains(&label.len())
-                && label
-                    .bytes()
-                    .all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
-        };
-        let valid = name.len() <= 253
-            && name.split('.').all(is_label)
-            && name.bytes().any(|b| b.is_ascii_alphabetic());
-        valid.then(|| Self::name(name))
+        if !is_dns_name(name) {
+            return None;
+        }
+        Some(Self::name(name))
     }
 
+    /// A name that is taken as it is, such as a certificate's `*.example.test`.
     pub(crate) fn name(text: &str) -> Self {
         Self::Name(CompactString::from(text).to_ascii_lowercase())
     }
@@ -51,12 +50,14 @@ impl Host {
 
     /// Whether a certificate that holds `self` is valid for `dialled`. A wildcard stands for one label.
     pub(crate) fn is_san_for(&self, dialled: &Self) -> bool {
-        match (self, dialled) {
-            (Self::Name(san), Self::Name(name)) if san.starts_with("*.") => name
+        if let (Self::Name(san), Self::Name(name)) = (self, dialled)
+            && let Some(domain) = san.strip_prefix("*.")
+        {
+            return name
                 .split_once('.')
-                .is_some_and(|(_, parent)| parent == &san[2..]),
-            _ => self == dialled,
+                .is_some_and(|(_, parent)| parent == domain);
         }
+        self == dialled
     }
 }
 
@@ -69,30 +70,48 @@ impl fmt::Display for Host {
     }
 }
 
-/// Parses any spelling: brackets, a zone, and IPv4 mapped into IPv6.
-pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
-    let bare = text
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'))
-        .unwrap_or(text);
-    let bare = if bare.contains(':') {
-        bare.split('%').next()?
-    } else {
-        bare
-    };
-    bare.parse::<IpAddr>().ok().map(|ip| ip.to_canonical())
+/// A name needs a letter, or a mistyped address such as `10.0.0.256` would pass for one.
+fn is_dns_name(name: &str) -> bool {
+    name.len() <= 253
+        && name.split('.').all(is_dns_label)
+        && name.bytes().any(|byte| byte.is_ascii_alphabetic())
+}
+
+/// Underscores are not allowed in host names, but resolvers accept them and people use them.
+fn is_dns_label(label: &str) -> bool {
+    (1..=63).contains(&label.len())
+        && label
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+}
+
+/// Parses any spelling: in brackets, with a zone as in `fe80::1%eth0`, or IPv4 mapped into IPv6.
+pub(crate) fn parse_ip(mut text: &str) -> Option<IpAddr> {
+    if let Some(rest) = text.strip_prefix('[') {
+        text = rest.strip_suffix(']')?;
+    }
+    if text.contains(':')
+        && let Some((address, _zone)) = text.split_once('%')
+    {
+        text = address;
+    }
+    let ip: IpAddr = text.parse().ok()?;
+    Some(ip.to_canonical())
 }
 
 /// Whether the address can belong to a machine: not loopback, wildcard, link-local, multicast or a netmask.
 pub(crate) fn is_routable(ip: IpAddr) -> bool {
     match ip {
+        // From 224 on, addresses are multicast or reserved, and that takes in netmasks such as 255.255.255.0.
         IpAddr::V4(v4) => !v4.is_link_local() && !matches!(v4.octets()[0], 0 | 127 | 224..),
+        // These are the global, the unique local and the old site-local ranges.
         IpAddr::V6(v6) => {
             matches!(v6.segments()[0], 0x2000..=0x3fff | 0xfc00..=0xfdff | 0xfec0..=0xfeff)
         }
     }
 }
 
+/// Whether this is a well-known public DNS server, whose address is meant to be written down and does not change.
 pub(crate) fn is_public_resolver(ip: IpAddr) -> bool {
     match ip {
         IpAddr::V4(v4) => matches!(

@@ -1,4 +1,7 @@
 //! Runs of consecutive addresses, and a sorted table that finds what lies inside or outside them.
+//!
+//! An interval stands for a network such as `10.0.0.0/24` and for a pool such as `10.0.0.5-10.0.0.9` alike. The table
+//! lets a check compare thousands of nodes with thousands of ranges without trying every pair.
 
 use std::net::IpAddr;
 
@@ -16,17 +19,19 @@ pub(crate) struct Interval {
 impl Interval {
     /// `None` unless the ends are of one family and in order.
     pub(crate) fn between(first: IpAddr, last: IpAddr) -> Option<Self> {
-        (first.is_ipv4() == last.is_ipv4() && first <= last).then_some(Self { first, last })
+        if first.is_ipv4() != last.is_ipv4() || first > last {
+            return None;
+        }
+        Some(Self { first, last })
     }
 
-    /// A network, or one address.
+    /// The network that a mention gives, or else its one address. `None` for a name.
     pub(crate) fn of(mention: &Mention) -> Option<Self> {
-        Some(
-            mention
-                .network()
-                .unwrap_or(mention.host.ip()?.into())
-                .into(),
-        )
+        if let Some(network) = mention.network() {
+            return Some(network.into());
+        }
+        let ip = mention.host.ip()?;
+        Self::between(ip, ip)
     }
 
     pub(crate) fn contains(self, ip: IpAddr) -> bool {
@@ -68,19 +73,24 @@ impl<T> FromIterator<(IpAddr, T)> for AddressTable<T> {
 }
 
 impl<T> AddressTable<T> {
+    /// The entries that the interval holds, in order.
     pub(crate) fn inside(&self, interval: Interval) -> &[(IpAddr, T)] {
         let start = self.0.partition_point(|(ip, _)| *ip < interval.first);
-        &self.0[start..self.0.partition_point(|(ip, _)| *ip <= interval.last)]
+        let end = self.0.partition_point(|(ip, _)| *ip <= interval.last);
+        &self.0[start..end]
     }
 
     /// The entries that none of the intervals holds, in order.
     pub(crate) fn outside(&self, intervals: &[Interval]) -> impl Iterator<Item = &(IpAddr, T)> {
         let mut intervals = intervals.to_vec();
         intervals.sort_unstable();
-        let (mut gaps, mut rest) = (Vec::new(), &self.0[..]);
+        let mut gaps = Vec::new();
+        let mut rest = &self.0[..];
         for interval in intervals {
-            gaps.push(&rest[..rest.partition_point(|(ip, _)| *ip < interval.first)]);
-            rest = &rest[rest.partition_point(|(ip, _)| *ip <= interval.last)..];
+            let start = rest.partition_point(|(ip, _)| *ip < interval.first);
+            let end = rest.partition_point(|(ip, _)| *ip <= interval.last);
+            gaps.push(&rest[..start]);
+            rest = &rest[end..];
         }
         gaps.push(rest);
         gaps.into_iter().flatten()
