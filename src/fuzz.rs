@@ -106,7 +106,7 @@ pub fn scan(bytes: &[u8]) {
     };
     let report = human::render(
         &audit,
-        &human::Context {
+        &human::HumanOptions {
             is_verbose: bytes.len().is_multiple_of(2),
             arguments: "",
             config: None,

@@ -97,7 +97,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
         .for_each(|baseline| baseline.apply(&mut audit));
 
     let repeated = arguments.inputs.repeated();
-    let context = human::Context {
+    let context = human::HumanOptions {
         is_verbose: arguments.verbose,
         arguments: &repeated,
         config: config.path.as_deref(),

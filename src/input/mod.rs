@@ -19,4 +19,4 @@ pub(crate) use interfaces::{Interface, write_interfaces};
 pub(crate) use kubectl::FETCHED_OBJECTS;
 pub(crate) use progress::progress_bar;
 pub(crate) use root::{Lookup, Root};
-pub(crate) use source::{Place, Source, SourceForm, Span};
+pub(crate) use source::{Place, Position, Source, SourceForm, Span};

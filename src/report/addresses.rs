@@ -1,10 +1,14 @@
-//! The table of a cluster's pinned addresses.
+//! The table of a cluster's pinned addresses, which the human and the JSON report both show.
+//!
+//! It answers "what would a change of this address cost?": whose it is, how likely it is to change, and in how many
+//! places it is written.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use serde::Serialize;
 
+use crate::address::is_routable;
 use crate::audit::Judged;
 use crate::cluster::Stability;
 
@@ -25,29 +29,32 @@ pub(super) fn rows<'a>(judged: &'a Judged) -> Vec<AddressRow<'a>> {
     let cluster = &judged.cluster;
     let mut pins: BTreeMap<IpAddr, usize> = BTreeMap::new();
     for node in cluster.nodes.iter().filter(|node| node.is_complete) {
-        pins.extend(
-            node.own_addresses()
-                .filter(|address| !cluster.is_unremarkable(address.ip))
-                .map(|address| (address.ip, 0)),
-        );
+        for address in node.own_addresses() {
+            if !cluster.is_unremarkable(address.ip) {
+                pins.insert(address.ip, 0);
+            }
+        }
     }
     for finding in &judged.findings {
-        if let Some(ip) = finding.ip().filter(|ip| crate::address::is_routable(*ip)) {
+        if let Some(ip) = finding.ip()
+            && is_routable(ip)
+        {
             *pins.entry(ip).or_default() += 1;
         }
     }
-    let row = |(address, pins)| {
+    let mut rows = Vec::with_capacity(pins.len());
+    for (address, pins) in pins {
         let (stability, evidence) = cluster.stability(address, None);
-        AddressRow {
+        rows.push(AddressRow {
             address,
             cluster: &cluster.name,
             owner: cluster.describe_owner(address),
             stability,
             evidence,
             pins,
-        }
-    };
-    pins.into_iter().map(row).collect()
+        });
+    }
+    rows
 }
 
 impl Stability {

@@ -1,20 +1,28 @@
 //! The JSON report. Its fields are a contract: they may be added to, never changed.
+//!
+//! The report is one object of arrays, with each item on a line of its own, so that `grep` and `diff` work on it. A
+//! large fleet has hundreds of thousands of findings, so the outer object is written by hand, and the items are worded
+//! in parallel and in batches that are never all held at once.
 
 use std::io::{self, Write};
+use std::net::IpAddr;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::addresses::rows;
+use super::addresses;
 use crate::audit::{Audit, Verdict};
 use crate::cluster::Cluster;
-use crate::input::{Interface, Place};
+use crate::input::Place;
 use crate::rules::{Finding, Level, MissingInput, State, When};
 
 const SCHEMA: u32 = 1;
+/// How many items are held as text at once, and how many of those one thread words at a time.
+const BATCH: usize = 4096;
+const CHUNK: usize = 256;
 
 #[derive(Serialize)]
-struct ClusterVerdict<'a> {
+struct VerdictRow<'a> {
     cluster: &'a str,
     #[serde(flatten)]
     verdict: Verdict,
@@ -28,11 +36,12 @@ struct NodeRow<'a> {
     distribution: Option<&'a str>,
     version: Option<&'a str>,
     control_plane: bool,
-    addresses: Option<Vec<std::net::IpAddr>>,
+    /// Null if the node's addresses are not all known.
+    addresses: Option<Vec<IpAddr>>,
 }
 
 #[derive(Serialize)]
-struct Location<'a> {
+struct LocationRow<'a> {
     path: &'a str,
     line: u32,
     column: u32,
@@ -50,18 +59,18 @@ struct FindingRow<'a> {
     node: Option<&'a str>,
     value: Option<String>,
     /// What should stand in the value's place.
-    current: Option<std::net::IpAddr>,
+    current: Option<IpAddr>,
     cause: String,
     message: String,
     risk: String,
     fix: String,
     fingerprint: &'a str,
-    locations: Vec<Location<'a>>,
-    related: Vec<Location<'a>>,
+    locations: Vec<LocationRow<'a>>,
+    related: Vec<LocationRow<'a>>,
 }
 
 #[derive(Serialize)]
-struct Unchecked<'a> {
+struct UncheckedRow<'a> {
     rule: &'a str,
     cluster: &'a str,
     input: MissingInput,
@@ -69,9 +78,82 @@ struct Unchecked<'a> {
     hint: &'a str,
 }
 
-fn location(place: &Place) -> Location<'_> {
+pub(crate) fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
+    let findings: Vec<_> = audit.findings().collect();
+    let addresses: Vec<_> = audit
+        .clusters
+        .par_iter()
+        .flat_map_iter(addresses::rows)
+        .collect();
+
+    write!(out, "{{\n  \"schema\": {SCHEMA}")?;
+    write_array(out, "verdicts", &verdict_rows(audit))?;
+    write_array(out, "nodes", &node_rows(audit))?;
+    write_array_with(out, "findings", &findings, |&(cluster, finding)| {
+        finding_row(cluster, finding)
+    })?;
+    write_array(out, "addresses", &addresses)?;
+    write_array(out, "unread", &audit.unread)?;
+    write_array(out, "unchecked", &unchecked_rows(audit))?;
+    write_array(out, "notices", &audit.notices)?;
+    let hidden = serde_json::to_string(&audit.hidden)?;
+    writeln!(out, ",\n  \"hidden\": {hidden}\n}}")
+}
+
+fn verdict_rows<'a>(audit: &'a Audit) -> Vec<VerdictRow<'a>> {
+    let rows = audit.clusters.iter().map(|judged| VerdictRow {
+        cluster: &judged.cluster.name,
+        verdict: judged.verdict,
+    });
+    rows.collect()
+}
+
+/// The nodes whose own files were scanned, and not those that an export only names.
+fn node_rows<'a>(audit: &'a Audit) -> Vec<NodeRow<'a>> {
+    let mut rows = Vec::new();
+    for judged in &audit.clusters {
+        for node in &judged.cluster.nodes {
+            let Some(machine) = &node.machine else {
+                continue;
+            };
+            let addresses = if node.is_complete {
+                Some(node.own_addresses().map(|address| address.ip).collect())
+            } else {
+                None
+            };
+            rows.push(NodeRow {
+                name: &node.name,
+                cluster: &judged.cluster.name,
+                path: &machine.path,
+                distribution: machine.layouts.first().map(String::as_str),
+                version: node.version(),
+                control_plane: node.is_control_plane,
+                addresses,
+            });
+        }
+    }
+    rows
+}
+
+fn unchecked_rows<'a>(audit: &'a Audit) -> Vec<UncheckedRow<'a>> {
+    let mut rows = Vec::new();
+    for judged in &audit.clusters {
+        for &(rule, input) in &judged.unchecked {
+            rows.push(UncheckedRow {
+                rule: &rule.id,
+                cluster: &judged.cluster.name,
+                input,
+                needs: &input.text().needs,
+                hint: &input.text().hint,
+            });
+        }
+    }
+    rows
+}
+
+fn location_row(place: &Place) -> LocationRow<'_> {
     let at = place.start();
-    Location {
+    LocationRow {
         path: &place.source.path,
         line: at.line,
         column: at.column,
@@ -95,106 +177,45 @@ fn finding_row<'a>(cluster: &'a Cluster, finding: &'a Finding) -> FindingRow<'a>
         risk: finding.risk(cluster),
         fix: finding.fix(cluster),
         fingerprint: &finding.fingerprint,
-        locations: finding.locations.iter().map(location).collect(),
-        related: finding.related.iter().map(location).collect(),
+        locations: finding.locations.iter().map(location_row).collect(),
+        related: finding.related.iter().map(location_row).collect(),
     }
 }
 
-/// Writes `"name": [...]` with an item on each line. Batches are worded in parallel and never all held at once.
-fn array<T: Sync, S: Serialize>(
+fn write_array<T: Serialize + Sync>(out: &mut dyn Write, name: &str, rows: &[T]) -> io::Result<()> {
+    write_array_with(out, name, rows, |row| row)
+}
+
+/// Writes a comma and `"name": [...]`, making each item's row only when its turn comes.
+fn write_array_with<'a, T: Sync, Row: Serialize>(
     out: &mut dyn Write,
     name: &str,
-    items: &[T],
-    row: impl Fn(&T) -> S + Sync,
+    items: &'a [T],
+    to_row: impl Fn(&'a T) -> Row + Sync,
 ) -> io::Result<()> {
-    let word = |items: &[T]| {
-        let mut bytes = Vec::new();
-        for item in items {
-            bytes.extend(b",\n    ");
-            serde_json::to_writer(&mut bytes, &row(item))?;
-        }
-        Ok(bytes)
+    let Some((first, others)) = items.split_first() else {
+        return write!(out, ",\n  \"{name}\": []");
     };
-    write!(out, ",\n  \"{name}\": [")?;
-    let mut skipped = 1;
-    for batch in items.chunks(4096) {
-        for bytes in batch
-            .par_chunks(256)
-            .map(word)
-            .collect::<io::Result<Vec<_>>>()?
-        {
-            out.write_all(&bytes[std::mem::take(&mut skipped)..])?;
+    write!(out, ",\n  \"{name}\": [\n    ")?;
+    serde_json::to_writer(&mut *out, &to_row(first))?;
+    for batch in others.chunks(BATCH) {
+        let texts: io::Result<Vec<Vec<u8>>> = batch
+            .par_chunks(CHUNK)
+            .map(|chunk| further_lines(chunk.iter().map(&to_row)))
+            .collect();
+        for text in texts? {
+            out.write_all(&text)?;
         }
     }
-    out.write_all(if items.is_empty() { b"]" } else { b"\n  ]" })
+    write!(out, "\n  ]")
 }
 
-pub(crate) fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
-    write!(out, "{{\n  \"schema\": {SCHEMA}")?;
-    let clusters: Vec<_> = audit.clusters.iter().collect();
-    array(out, "verdicts", &clusters, |judged| ClusterVerdict {
-        cluster: &judged.cluster.name,
-        verdict: judged.verdict,
-    })?;
-    let nodes = clusters.iter().flat_map(|judged| {
-        judged
-            .cluster
-            .nodes
-            .iter()
-            .map(|node| (&judged.cluster, node))
-    });
-    let nodes: Vec<_> = nodes
-        .filter_map(|(cluster, node)| Some((cluster, node, node.machine.as_ref()?)))
-        .collect();
-    array(out, "nodes", &nodes, |&(cluster, node, machine)| NodeRow {
-        name: &node.name,
-        cluster: &cluster.name,
-        path: &machine.path,
-        distribution: machine.layouts.first().map(String::as_str),
-        version: node.version(),
-        control_plane: node.is_control_plane,
-        addresses: node.is_complete.then(|| {
-            node.own_addresses()
-                .map(|address: &Interface| address.ip)
-                .collect()
-        }),
-    })?;
-    array(
-        out,
-        "findings",
-        &audit.findings().collect::<Vec<_>>(),
-        |&(cluster, finding)| finding_row(cluster, finding),
-    )?;
-    let addresses: Vec<_> = audit.clusters.par_iter().flat_map_iter(rows).collect();
-    array(
-        out,
-        "addresses",
-        &addresses.iter().collect::<Vec<_>>(),
-        |row| *row,
-    )?;
-    array(
-        out,
-        "unread",
-        &audit.unread.iter().collect::<Vec<_>>(),
-        |unread| *unread,
-    )?;
-    let unchecked: Vec<_> = clusters
-        .iter()
-        .flat_map(|judged| judged.unchecked.iter().map(|gap| (&judged.cluster, *gap)))
-        .collect();
-    array(out, "unchecked", &unchecked, |&(cluster, (rule, input))| {
-        Unchecked {
-            rule: &rule.id,
-            cluster: &cluster.name,
-            input,
-            needs: &input.text().needs,
-            hint: &input.text().hint,
-        }
-    })?;
-    array(out, "notices", &audit.notices, Clone::clone)?;
-    writeln!(
-        out,
-        ",\n  \"hidden\": {}\n}}",
-        serde_json::to_string(&audit.hidden)?
-    )
+/// Each row on a new line, after the comma that ends the line before.
+fn further_lines(rows: impl Iterator<Item = impl Serialize>) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for row in rows {
+        text.extend(b",\n    ");
+        serde_json::to_writer(&mut text, &row)?;
+    }
+    Ok(text)
 }

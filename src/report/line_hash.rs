@@ -1,37 +1,43 @@
 //! GitHub's hash of a line, by which it follows an alert from one upload to the next.
+//!
+//! Every detail is fixed by GitHub, which computes the same hash for a SARIF file that lacks one. It covers the 100
+//! UTF-16 units from the start of a line, without spaces and tabs, so it survives re-indenting and edits further off.
+
+use std::iter;
+
+use foldhash::HashMap;
 
 const WINDOW: usize = 100;
 const BASE: u64 = 37;
+const END_OF_FILE: u16 = u16::MAX;
 
-/// The hash of each line, with how often that hash has come so far.
+/// For each line, its hash and how many lines so far have had that hash, itself included.
 pub(super) fn line_hashes(text: &str) -> Vec<(u64, u32)> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let units: Vec<u16> = text
-        .encode_utf16()
-        .filter(|unit| !matches!(unit, 0x20 | 0x09))
-        .chain([u16::MAX])
-        .collect();
-    let starts =
-        std::iter::once(0).chain((1..units.len()).filter(|at| units[at - 1] == u16::from(b'\n')));
-    let mut seen = foldhash::HashMap::default();
-    let hash = |start: usize| {
-        let window = units[start..]
-            .iter()
-            .copied()
-            .chain(std::iter::repeat(0))
-            .take(WINDOW);
-        let hash = window.fold(0u64, |hash, unit| {
-            hash.wrapping_mul(BASE).wrapping_add(unit.into())
-        });
-        (
-            hash,
-            *seen
-                .entry(hash)
-                .and_modify(|count| *count += 1)
-                .or_insert(1),
-        )
-    };
-    starts.map(hash).collect()
+    let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
+    text.retain(|character| !matches!(character, ' ' | '\t'));
+    let units: Vec<u16> = text.encode_utf16().chain([END_OF_FILE]).collect();
+
+    let mut hashes = Vec::new();
+    let mut times_seen: HashMap<u64, u32> = HashMap::default();
+    for start in 0..units.len() {
+        let starts_line = start == 0 || units[start - 1] == u16::from(b'\n');
+        if starts_line {
+            let hash = hash_of_window(&units[start..]);
+            let times = times_seen.entry(hash).or_insert(0);
+            *times += 1;
+            hashes.push((hash, *times));
+        }
+    }
+    hashes
+}
+
+/// Near the end of the file, the window is filled with zeros.
+fn hash_of_window(units: &[u16]) -> u64 {
+    let mut hash = 0u64;
+    for unit in units.iter().copied().chain(iter::repeat(0)).take(WINDOW) {
+        hash = hash.wrapping_mul(BASE).wrapping_add(unit.into());
+    }
+    hash
 }
 
 #[cfg(test)]

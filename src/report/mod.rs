@@ -1,8 +1,9 @@
-//! Findings to text. A file per format.
+//! Turns a finished audit into text, with a module for each format.
+//!
+//! Nothing here judges or prints. Every state and verdict was decided before, so all formats agree, and `cli` writes
+//! the result out.
 
 mod addresses;
-mod causes;
-mod excerpt;
 pub(crate) mod gitlab;
 pub(crate) mod human;
 pub(crate) mod json;
@@ -11,6 +12,5 @@ mod page;
 pub(crate) mod plan;
 pub(crate) mod reference;
 pub(crate) mod sarif;
-mod summary;
 
 pub(crate) use page::{count, printable};

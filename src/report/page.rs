@@ -1,43 +1,55 @@
-//! Text for a terminal. Everything that came from an input passes through [`printable`] here.
+//! Text for a terminal: styled lines, wrapped paragraphs and tables.
+//!
+//! A report quotes names and paths from files that nobody has vetted, and a terminal obeys the escape sequences in what
+//! it prints. So everything that is written to a [`Page`] passes through [`printable`].
 
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 
 use crate::rules::Level;
 
+/// Paragraphs are wrapped to this many characters.
 const WIDTH: usize = 110;
+/// A longer text, which only odd input can cause, is cut and ends in `…`.
+const LONGEST_TEXT: usize = 2000;
+const LONGEST_CELL: usize = 120;
 
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
 
 pub(super) fn level_style(level: Level) -> Style {
-    [AnsiColor::Red, AnsiColor::Yellow, AnsiColor::Cyan][level as usize]
-        .on_default()
-        .bold()
+    let colour = match level {
+        Level::Error => AnsiColor::Red,
+        Level::Warning => AnsiColor::Yellow,
+        Level::Note => AnsiColor::Cyan,
+    };
+    colour.on_default().bold()
 }
 
 /// Escapes whatever could move the cursor, change colours or reorder the text around it.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_unsafe) {
+    if !text.contains(is_unprintable) {
         return text.into();
     }
-    text.chars()
-        .map(|c| {
-            if is_unsafe(c) {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unprintable(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
+}
+
+fn is_unprintable(character: char) -> bool {
+    let breaks_line = matches!(character, '\u{2028}' | '\u{2029}');
+    let changes_direction = matches!(character, '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || breaks_line || changes_direction
 }
 
 /// `1 error`, `2 errors`.
@@ -45,18 +57,22 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The first few, and how many more there are.
-pub(super) fn some(items: impl ExactSizeIterator<Item = impl AsRef<str>>, shown: usize) -> String {
-    let more = items.len().saturating_sub(shown);
-    let list = items
-        .take(shown)
-        .map(|item| item.as_ref().to_owned())
-        .collect::<Vec<_>>()
-        .join(", ");
-    if more > 0 {
-        format!("{list} and {more} more")
+/// Such as `a, b and 3 more`.
+pub(super) fn first_few(items: &[impl Display], shown: usize) -> String {
+    let first: Vec<String> = items.iter().take(shown).map(ToString::to_string).collect();
+    let list = first.join(", ");
+    if items.len() > shown {
+        format!("{list} and {} more", items.len() - shown)
     } else {
         list
+    }
+}
+
+/// The text, or its first characters and `…` if it has more than `longest`.
+fn shortened(text: &str, longest: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(longest) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
     }
 }
 
@@ -65,48 +81,57 @@ pub(super) fn some(items: impl ExactSizeIterator<Item = impl AsRef<str>>, shown:
 pub(super) struct Page(pub(super) String);
 
 impl Page {
+    pub(super) fn into_text(self) -> String {
+        self.0
+    }
+
     /// One line that is never wrapped, so that it can be searched for and copied.
     pub(super) fn line(&mut self, parts: &[(Style, &str)]) {
         for (style, text) in parts {
             let text = printable(text);
-            let end = text
-                .char_indices()
-                .nth(2000)
-                .map_or(text.len(), |(at, _)| at);
-            write!(
-                self.0,
-                "{style}{}{}{style:#}",
-                &text[..end],
-                if end < text.len() { "…" } else { "" }
-            )
-            .ok();
+            self.0 += &format!("{style}{}{style:#}", shortened(&text, LONGEST_TEXT));
         }
         self.0.push('\n');
     }
 
+    /// A line that has its own escape sequences. The caller must have made any input in it [`printable`].
+    pub(super) fn styled_line(&mut self, line: &str) {
+        self.0.extend([line, "\n"]);
+    }
+
+    /// Says how many entries of a list were left out, if any were.
+    pub(super) fn more_with_verbose(&mut self, indent: &str, total: usize, shown: usize) {
+        if total > shown {
+            let text = format!("{indent}and {} more; --verbose shows them", total - shown);
+            self.line(&[(DIM, &text)]);
+        }
+    }
+
+    /// An empty line, but never two in a row, and none at the top.
     pub(super) fn gap(&mut self) {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {
             self.0.push('\n');
         }
     }
 
-    /// Wraps between words, but never inside a `command`. Later lines line up after `lead`.
+    /// Wraps a text between words. Later lines line up after `lead`.
     pub(super) fn paragraph(&mut self, lead: &str, text: &str) {
         let indent = " ".repeat(lead.chars().count());
-        let mut is_command = false;
-        let words = text.split(|c: char| {
-            is_command ^= c == '`';
-            c.is_whitespace() && !is_command
-        });
-        let (mut lead, mut line) = (lead, String::new());
-        for word in words.filter(|word| !word.is_empty()) {
-            if !line.is_empty()
-                && indent.len() + line.chars().count() + 1 + word.chars().count() > WIDTH
-            {
-                self.line(&[(BOLD, lead), (PLAIN, &std::mem::take(&mut line))]);
-                lead = &indent;
+        let mut lead = lead;
+        let mut line = String::new();
+        for word in unbreakable_words(text) {
+            if !line.is_empty() {
+                let width_with_word =
+                    indent.len() + line.chars().count() + 1 + word.chars().count();
+                if width_with_word > WIDTH {
+                    self.line(&[(BOLD, lead), (PLAIN, &line)]);
+                    line.clear();
+                    lead = &indent;
+                } else {
+                    line.push(' ');
+                }
             }
-            line.extend([if line.is_empty() { "" } else { " " }, word]);
+            line.push_str(word);
         }
         self.line(&[(BOLD, lead), (PLAIN, &line)]);
     }
@@ -114,16 +139,30 @@ impl Page {
     pub(super) fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).set_header(header);
-        let cell = |text: &String| printable(text).chars().take(120).collect::<String>();
-        table.add_rows(
-            rows.into_iter()
-                .map(|row| row.iter().map(cell).collect::<Vec<_>>()),
-        );
+        for row in rows {
+            let cells = row
+                .iter()
+                .map(|cell| shortened(&printable(cell), LONGEST_CELL).into_owned());
+            table.add_row(cells);
+        }
         for column in table.column_iter_mut() {
             column.set_padding((0, 2));
         }
         for (index, line) in table.trim_fmt().lines().enumerate() {
-            self.line(&[(if index == 0 { BOLD } else { PLAIN }, line)]);
+            let style = if index == 0 { BOLD } else { PLAIN };
+            self.line(&[(style, line)]);
         }
     }
+}
+
+/// A `command in backticks` counts as one word, so that it stays on one line and can be copied.
+fn unbreakable_words(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_command = false;
+    text.split(move |character: char| {
+        if character == '`' {
+            is_in_command = !is_in_command;
+        }
+        character.is_whitespace() && !is_in_command
+    })
+    .filter(|word| !word.is_empty())
 }
