@@ -6,7 +6,7 @@ use crate::sandbox::{ETCD, Run, Sandbox, testdata};
 
 const DATABASE: &str = "node/root/var/lib/etcd/member/snap/db";
 
-fn capped(sandbox: &Sandbox, path: &str) -> Run {
+fn scan_in_little_memory(sandbox: &Sandbox, path: &str) -> Run {
     let script = format!("ulimit -d 400000; exec \"$0\" scan --format json {path}");
     let mut command = assert_cmd::Command::new("sh");
     command
@@ -17,7 +17,7 @@ fn capped(sandbox: &Sandbox, path: &str) -> Run {
 
 #[track_caller]
 fn assert_refused(sandbox: &Sandbox, path: &str, file: &str, reason: &str) {
-    let run = capped(sandbox, path);
+    let run = scan_in_little_memory(sandbox, path);
     assert_eq!(run.code, 2, "{reason}: {}", run.stderr);
     assert!(
         run.stderr.contains(file) && run.stderr.contains(reason),
@@ -42,8 +42,8 @@ fn a_hostile_manifest() {
             format!("a0: &a0 x\n{bomb}").into_bytes(),
             "aliases expand past the limit",
         ),
-        ("[".repeat(200_000).into_bytes(), ""),
-        ("- ".repeat(200_000).into_bytes(), "limit"),
+        ("[".repeat(200_000).into_bytes(), "limit of 128 levels"),
+        ("- ".repeat(200_000).into_bytes(), "limit of 128 levels"),
         ((0..=255).cycle().take(4096).collect(), "binary"),
         (
             format!("a: {}", "10.1.1.1 ".repeat(500_001)).into_bytes(),
@@ -57,6 +57,19 @@ fn a_hostile_manifest() {
             ETCD,
             reason,
         );
+    }
+}
+
+/// A stray file that does not parse is only noted. One past a limit may be sound, so the scan is incomplete.
+#[test]
+fn a_limit_fails_the_scan_even_in_a_file_that_nothing_needs() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/sound.yaml", "{apiVersion: v1, kind: ConfigMap}");
+    sandbox.write("in/other.yaml", "a: [");
+    assert_eq!(scan_in_little_memory(&sandbox, "in").code, 0);
+    for depth in [200, 200_000] {
+        sandbox.write("in/other.yaml", "[".repeat(depth) + &"]".repeat(depth));
+        assert_refused(&sandbox, "in", "other.yaml", "limit of 128 levels");
     }
 }
 
@@ -122,7 +135,7 @@ fn a_hostile_archive() {
     let sandbox = Sandbox::new();
     let sound = archive("note.txt", 1, b"a");
     assert_eq!(
-        capped(sandbox.write("in/b.tar.gz", &sound), "in/b.tar.gz").verdicts(),
+        scan_in_little_memory(sandbox.write("in/b.tar.gz", &sound), "in/b.tar.gz").verdicts(),
         ["yes yes no"]
     );
     for (content, reason) in [

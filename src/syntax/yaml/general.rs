@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use granit_parser::{Event, Options, Parser, ScalarStyle};
+use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError};
 
 use super::values::{self, MERGE_KEY};
 use crate::input::Span;
@@ -43,10 +43,7 @@ pub(super) fn parse(
     options.strict_indentation = false;
     let mut builder = TreeBuilder::new(text.len(), streaming, emit);
     for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event.map_err(|error| {
-            let offset = error.marker().byte_offset().unwrap_or(0);
-            SyntaxError::new(base + offset, without_quoted_input(&error.info()))
-        })?;
+        let (event, span) = event.map_err(|error| syntax_error(&error, base))?;
         // The parser knows every byte offset of a text in memory; only a stream would lack them.
         let range = span.byte_range().unwrap_or(0..0);
         builder.take(event, base + range.start..base + range.end)?;
@@ -277,6 +274,20 @@ fn depth(tree: &Tree) -> usize {
     let values = tree.entries().iter().map(|(_, value)| value);
     let children = tree.items().iter().chain(values);
     1 + children.map(depth).max().unwrap_or(0)
+}
+
+/// The parser has limits of its own, and may reach one before the builder sees any event, as with 300 `[` in a row.
+fn syntax_error(error: &ScanError, base: usize) -> SyntaxError {
+    let offset = base + error.marker().byte_offset().unwrap_or(0);
+    let reason = without_quoted_input(&error.info());
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => SyntaxError::too_deep(offset, MAX_DEPTH),
+        ErrorKind::AnchorCountOverflow
+        | ErrorKind::InputByteLimitExceeded { .. }
+        | ErrorKind::DirectiveByteLimitExceeded { .. }
+        | ErrorKind::TooManyReservedDirectiveParams { .. } => SyntaxError::limit(offset, reason),
+        _ => SyntaxError::new(offset, reason),
+    }
 }
 
 /// The parser's message without the input that it quotes, which may be a secret. Quoted punctuation stays, as in
