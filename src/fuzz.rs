@@ -1,138 +1,171 @@
-//! What must hold for any input. The fuzzers in `fuzz/` call these, and so does a test, with the inputs in
-//! `testdata/fuzz/`.
+//! What must hold for any input, however damaged: no panic, no span outside its text, and nothing unprintable.
+//!
+//! Each public function is one target of the fuzzer in `fuzz/`. An input that once broke a target is kept in
+//! `testdata/fuzz/`, and a test runs every target on it.
 
 use std::sync::{Arc, LazyLock};
 
+use serde::de::IgnoredAny;
+
 use crate::address::{addresses_in, hosts_in, parse_ip};
-use crate::audit::{Config, Options, examine};
-use crate::input::{Content, Inputs, decode};
-use crate::report::{human, json, sarif};
+use crate::audit::{Audit, Config, Options, examine};
+use crate::input::{Content, Inputs, Span, decode};
+use crate::report::human::{self, HumanOptions};
+use crate::report::{gitlab, json, sarif};
 use crate::rules::{Catalogue, Examples};
 use crate::syntax::{
-    Scalar, Tree, TreePath, env, etcd, hosts, proxy, secrets, unit, words, x509, yaml,
+    Scalar, Tree, TreePath, blocks, env, etcd, hosts, proxy, secrets, toml, unit, words, x509, yaml,
 };
 
-/// Every parser of text: no panic, and every address's span lies in the text.
+static CATALOGUE: LazyLock<Catalogue> =
+    LazyLock::new(|| Catalogue::load(&[], Examples::Skipped).expect("the built-in rules load"));
+
+/// Every parser of text.
 pub fn text(bytes: &[u8]) {
     let Ok(text) = decode(bytes.to_vec()) else {
         return;
     };
-    for mention in addresses_in(&text) {
+    check_address_search(&text);
+    check_flags(&text);
+    check_yaml_parsers_agree(&text);
+    for tree in trees_in_every_format(&text) {
+        check_spans(&tree, &text);
+    }
+    assert_eq!(secrets::redact(&text).lines().count(), text.lines().count());
+    // These may give any answer, as long as they give one.
+    let _ = toml::parse::<IgnoredAny>(&text);
+    let _ = x509::certificates(&text);
+    let _ = x509::key_ids(&text);
+    let _ = x509::token_key_id(bytes);
+}
+
+fn check_address_search(text: &str) {
+    for mention in addresses_in(text) {
         assert_eq!(parse_ip(&text[mention.range]), mention.host.ip());
     }
-    assert!(
-        hosts_in(&text)
-            .into_iter()
-            .all(|mention| text.get(mention.range).is_some())
-    );
-    let command = words::split(&text, &Scalar::at(0, &text));
-    let texts: Vec<&str> = command.iter().map(|word| &*word.text).collect();
-    assert!(
-        words::flags(&texts)
-            .into_iter()
-            .all(|flag| texts[flag.word].get(flag.value).is_some())
-    );
+    for mention in hosts_in(text) {
+        assert!(text.get(mention.range).is_some());
+    }
+}
 
-    let bare = |mut documents: Vec<Tree>| {
-        documents
-            .iter_mut()
-            .for_each(|tree| tree.each_scalar_mut(&mut |scalar| scalar.span = Default::default()));
-        documents
-    };
+fn check_flags(text: &str) {
+    let command = words::split(text, &Scalar::at(0, text));
+    let texts: Vec<&str> = command.iter().map(|word| word.text.as_str()).collect();
+    for flag in words::flags(&texts) {
+        assert!(texts[flag.word].get(flag.value).is_some());
+    }
+}
+
+/// Spans are left out, as the two parsers differ on whether a block takes in its last line break.
+fn check_yaml_parsers_agree(text: &str) {
     assert_eq!(
-        yaml::parse(&text).map(bare),
-        yaml::parse_in_full(&text).map(bare)
+        yaml::parse(text).map(without_spans),
+        yaml::parse_in_full(text).map(without_spans)
     );
+}
 
-    let mut trees = yaml::objects(&text, Some).0;
-    trees.extend([
-        env::parse(&text),
-        unit::parse(&text),
-        hosts::parse(&text),
-        proxy::haproxy(&text),
-        Tree::list(command),
-    ]);
-    trees.extend(proxy::nginx(&text));
-    let paths = ["", "*.*.*", text.lines().next().unwrap_or_default()]
-        .map(|path| TreePath::parse(path).unwrap_or_default());
-    for (tree, path) in trees
-        .iter()
-        .flat_map(|tree| paths.iter().map(move |path| (tree, path)))
-    {
-        path.select(tree, &text, &mut |scalar, _| {
-            let alignment = scalar.alignment(&text);
-            for span in addresses_in(&scalar.text).map(|mention| alignment.span(mention.range)) {
+fn without_spans(mut documents: Vec<Tree>) -> Vec<Tree> {
+    for document in &mut documents {
+        document.each_scalar_mut(&mut |scalar| scalar.span = Span::default());
+    }
+    documents
+}
+
+/// A parser that rejects the text adds no tree.
+fn trees_in_every_format(text: &str) -> Vec<Tree> {
+    let (mut trees, _error) = yaml::objects(text, Some);
+    trees.push(env::parse(text));
+    trees.push(unit::parse(text));
+    trees.push(hosts::parse(text));
+    trees.push(proxy::haproxy(text));
+    trees.push(Tree::list(words::split(text, &Scalar::at(0, text))));
+    trees.extend(proxy::nginx(text));
+    trees.extend(blocks::parse(text));
+    trees
+}
+
+/// Every address that a path finds must map to a span in the text. The text's first line is tried as a path too, so
+/// that the fuzzer can write paths.
+fn check_spans(tree: &Tree, text: &str) {
+    for path in ["", "*.*.*"].into_iter().chain(text.lines().next()) {
+        let Ok(path) = TreePath::parse(path) else {
+            continue;
+        };
+        path.select(tree, text, &mut |scalar, _label| {
+            let alignment = scalar.alignment(text);
+            for mention in addresses_in(&scalar.text) {
+                let span = alignment.span(mention.range);
                 assert!(span.start <= span.end && span.end as usize <= text.len());
             }
         });
     }
-    drop((
-        x509::certificates(&text),
-        x509::key_ids(&text),
-        x509::token_key_id(bytes),
-    ));
-    assert_eq!(secrets::redact(&text).lines().count(), text.lines().count());
 }
 
-/// Every parser of binary data: etcd's database, snapshot and log, a certificate, and an archive.
+/// Every parser of binary data: etcd's database, snapshot and log, a certificate, and an archive. Each may give any
+/// answer, as long as it gives one.
 pub fn binary(bytes: &[u8]) {
     let content = Content::Memory(Arc::from(bytes));
     let named = [("0-0.wal".to_owned(), content.clone())];
-    drop((
-        etcd::read(&content),
-        etcd::Membership::read(&[], &named),
-        etcd::Membership::read(&named, &named),
-    ));
-    drop((
-        x509::Certificate::from_der(bytes, Default::default()),
-        Inputs::archive(content),
-    ));
+    let _ = etcd::read(&content);
+    let _ = etcd::Membership::read(&[], &named);
+    let _ = etcd::Membership::read(&named, &named);
+    let _ = x509::Certificate::from_der(bytes, Span::default());
+    let _ = Inputs::archive(content);
 }
 
 /// A whole scan and its reports. The input is a bundle: each file is a form feed, its path, a line break and its text.
 pub fn scan(bytes: &[u8]) {
-    static CATALOGUE: LazyLock<Catalogue> =
-        LazyLock::new(|| Catalogue::load(&[], Examples::Skipped).unwrap_or_default());
-    let file = |part: &[u8]| {
-        let (path, content) = part.split_at(part.iter().position(|byte| *byte == b'\n')?);
-        let path = std::str::from_utf8(path)
-            .ok()
-            .filter(|path| path.len() < 200 && !path.contains(".."))?;
-        Some((path.to_owned(), content[1..].to_vec()))
+    const FORM_FEED: u8 = 0x0c;
+    let files = bytes
+        .split(|byte| *byte == FORM_FEED)
+        .filter_map(path_and_content);
+    let inputs = Inputs::in_memory("node", files);
+    // To refuse an input is a sound answer, and leaves no report to check.
+    if let Ok(audit) = examine(inputs, &Options::default(), &CATALOGUE, &Config::default()) {
+        // The length of the input gives the fuzzer a way to choose.
+        let is_verbose = bytes.len().is_multiple_of(2);
+        check_reports(&audit, is_verbose);
+    }
+}
+
+/// `None` for a path that an archive could not hold either.
+fn path_and_content(file: &[u8]) -> Option<(String, Vec<u8>)> {
+    let line_end = memchr::memchr(b'\n', file)?;
+    let path = str::from_utf8(&file[..line_end]).ok()?;
+    if path.len() >= 200 || path.contains("..") {
+        return None;
+    }
+    Some((path.to_owned(), file[line_end + 1..].to_vec()))
+}
+
+fn check_reports(audit: &Audit, is_verbose: bool) {
+    let options = HumanOptions {
+        is_verbose,
+        arguments: "",
+        config: None,
     };
-    let inputs = Inputs::in_memory("node", bytes.split(|byte| *byte == 0x0c).filter_map(file));
-    let Ok(audit) = examine(inputs, &Options::default(), &CATALOGUE, &Config::default()) else {
-        return;
-    };
-    let report = human::render(
-        &audit,
-        &human::HumanOptions {
-            is_verbose: bytes.len().is_multiple_of(2),
-            arguments: "",
-            config: None,
-        },
-    );
-    assert!(
-        !anstream::adapter::strip_str(&report)
-            .to_string()
-            .contains(|c: char| c.is_control() && c != '\n')
-    );
-    let mut out = Vec::new();
-    assert!(
-        json::write(&mut out, &audit).is_ok()
-            && serde_json::from_slice::<serde::de::IgnoredAny>(&out).is_ok()
-    );
-    assert!(sarif::write(&mut std::io::sink(), &audit, &Catalogue::default(), "").is_ok());
+    let styled = human::render(audit, &options);
+    let plain = anstream::adapter::strip_str(&styled).to_string();
+    assert!(!plain.contains(|c: char| c.is_control() && c != '\n'));
+
+    let mut written = Vec::new();
+    json::write(&mut written, audit).expect("the JSON report is written");
+    serde_json::from_slice::<IgnoredAny>(&written).expect("the JSON report parses");
+
+    let mut nowhere = std::io::sink();
+    sarif::write(&mut nowhere, audit, &CATALOGUE, "").expect("the SARIF report is written");
+    gitlab::write(&mut nowhere, audit, "").expect("the GitLab report is written");
 }
 
 #[test]
 fn the_kept_inputs_hold() {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/fuzz")).unwrap();
-    let inputs: Vec<Vec<u8>> = files
-        .map(|file| std::fs::read(file.unwrap().path()).unwrap())
-        .collect();
-    assert!(!inputs.is_empty());
-    for input in inputs {
-        [text, binary, scan].iter().for_each(|check| check(&input));
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/fuzz");
+    let files: Vec<_> = std::fs::read_dir(folder).unwrap().collect();
+    assert!(!files.is_empty());
+    for file in files {
+        let input = std::fs::read(file.unwrap().path()).unwrap();
+        text(&input);
+        binary(&input);
+        scan(&input);
     }
 }
