@@ -13,6 +13,8 @@ mod layout;
 mod plan;
 mod report;
 mod rules;
+#[cfg(test)]
+mod seeded;
 mod syntax;
 
 pub use cli::run;

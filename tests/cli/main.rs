@@ -19,3 +19,5 @@ mod properties;
 mod reports;
 mod sandbox;
 mod secrets;
+#[path = "../../src/seeded.rs"]
+mod seeded;

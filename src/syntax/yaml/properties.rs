@@ -1,14 +1,17 @@
-//! Seeded property tests of the YAML tree, with serde_yaml as the oracle.
+//! Property tests of the YAML readers, with serde_yaml as the oracle.
+//!
+//! Each test makes up a value and writes it in four ways, which between them reach both fast readers and the general
+//! parser.
 
 use std::net::IpAddr;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::address::{addresses_in, parse_ip};
 use crate::syntax::{Tree, TreePath, yaml};
 
+/// A map with the one key `top`, and below it strings full of addresses and of characters that YAML must quote.
 fn value() -> impl Strategy<Value = Value> {
     let word = prop_oneof![
         any::<IpAddr>().prop_map(|ip| ip.to_string()),
@@ -31,6 +34,7 @@ fn value() -> impl Strategy<Value = Value> {
     nested.prop_map(|value| json!({ "top": value }))
 }
 
+/// Block YAML with each kind of line ending, and JSON on one line and on many.
 fn spellings(value: &Value) -> [String; 4] {
     let block = serde_yaml::to_string(value).unwrap();
     [
@@ -46,24 +50,38 @@ fn without_spans(mut tree: Tree) -> Tree {
     tree
 }
 
+/// The two parsers differ on whether a block's span takes in its last line break.
+fn without_span_ends(mut tree: Tree) -> Tree {
+    tree.each_scalar_mut(&mut |scalar| scalar.span.end = 0);
+    tree
+}
+
+/// A list whose items are each large enough to be a piece of their own.
+fn large_list(items: &[Value]) -> Value {
+    let padding = "x".repeat(9000);
+    let items: Vec<Value> = items
+        .iter()
+        .map(|item| json!({"item": item, "padding": padding}))
+        .collect();
+    json!({"apiVersion": "v1", "items": items, "kind": "List"})
+}
+
 /// Whether each address that the path leads to is what its span cuts out of the text.
 fn spans_hold(text: &str, path: &str) -> bool {
     let mut holds = true;
-    TreePath::parse(path).unwrap().select(
-        &yaml::parse(text).unwrap()[0],
-        text,
-        &mut |scalar, _| {
-            for mention in addresses_in(&scalar.text) {
-                let span = scalar.alignment(text).span(mention.range);
-                holds &= text.get(span.range()).and_then(parse_ip) == mention.host.ip();
-            }
-        },
-    );
+    let path = TreePath::parse(path).unwrap();
+    let documents = yaml::parse(text).unwrap();
+    path.select(&documents[0], text, &mut |scalar, _| {
+        for mention in addresses_in(&scalar.text) {
+            let span = scalar.alignment(text).span(mention.range);
+            holds &= text.get(span.range()).and_then(parse_ip) == mention.host.ip();
+        }
+    });
     holds
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded::config(256))]
 
     #[test]
     fn the_tree_agrees_with_serde_yaml(value in value()) {
@@ -85,17 +103,13 @@ proptest! {
 
     #[test]
     fn a_list_read_in_pieces_has_the_items_of_the_whole(items in prop::collection::vec(value(), 1..4)) {
-        let padded = items.iter().map(|item| json!({"item": item, "padding": "x".repeat(9000)}));
-        for text in spellings(&json!({"apiVersion": "v1", "items": padded.collect::<Vec<_>>(), "kind": "List"})) {
-            let (found, error) = yaml::objects(&text, |tree| (!tree.get("padding").is_null()).then_some(tree));
+        for text in spellings(&large_list(&items)) {
+            let (mut found, error) = yaml::objects(&text, Some);
             prop_assert_eq!(error, None);
-            let whole = yaml::parse(&text).unwrap();
-            // The two parsers differ on whether a block's span takes in its last line break.
-            let starts = |mut tree: Tree| {
-                tree.each_scalar_mut(&mut |scalar| scalar.span.end = 0);
-                tree
-            };
-            prop_assert_eq!(starts(Tree::List(found)), starts(whole[0].get("items").clone()));
+            // The list's own keys are handed on too, and only its items have padding.
+            found.retain(|tree| !tree.get("padding").is_null());
+            let whole = yaml::parse(&text).unwrap()[0].get("items").clone();
+            prop_assert_eq!(without_span_ends(Tree::List(found)), without_span_ends(whole));
         }
     }
 }
