@@ -1,4 +1,6 @@
 //! Runs the real binary on a healthy and a moved sample of each distribution, in `testdata/distributions/`.
+//!
+//! These samples have no case files. What each must report is written here, as `rule file:line`.
 
 #![allow(clippy::unwrap_used)]
 
@@ -14,37 +16,43 @@ fn sample(name: &str) -> PathBuf {
         .join(name)
 }
 
-/// The exit code and the output.
-fn kdoctor(folder: &Path, arguments: &str) -> (i32, String) {
-    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_kdoctor"));
-    let output = command
-        .current_dir(folder)
-        .args(arguments.split_whitespace())
-        .output()
-        .unwrap();
-    (
-        output.status.code().unwrap(),
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
-    )
+struct Outcome {
+    code: i32,
+    stdout: String,
+    stderr: String,
 }
 
+/// The arguments are split at spaces.
+fn kdoctor(folder: &Path, arguments: &str) -> Outcome {
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_kdoctor"));
+    command
+        .current_dir(folder)
+        .args(arguments.split_whitespace());
+    let output = command.output().unwrap();
+    Outcome {
+        code: output.status.code().unwrap(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+/// Collects the folder `root` into the folder `bundle` beside it.
+#[track_caller]
+fn collect(node: &Path, facts: &str) {
+    let outcome = kdoctor(node, &format!("collect bundle --root root {facts}"));
+    assert_eq!(outcome.code, 0, "{}", outcome.stderr);
+}
+
+/// The JSON report of a scan.
 struct Report(Value);
 
 impl Report {
+    /// Also checks that the exit code agrees with the findings.
     fn of(folder: &Path, arguments: &str) -> Self {
-        let (code, output) = kdoctor(folder, &format!("scan --format json {arguments}"));
-        let report = Self(
-            serde_json::Deserializer::from_str(&output)
-                .into_iter()
-                .next()
-                .unwrap()
-                .unwrap(),
-        );
-        assert_eq!(
-            code,
-            i32::from(!report.with("level", "error").is_empty()),
-            "{output}"
-        );
+        let outcome = kdoctor(folder, &format!("scan --format json {arguments}"));
+        let report = Self(serde_json::from_str(&outcome.stdout).expect(&outcome.stderr));
+        let has_errors = !report.with("level", "error").is_empty();
+        assert_eq!(outcome.code, i32::from(has_errors), "{}", outcome.stderr);
         report
     }
 
@@ -54,21 +62,15 @@ impl Report {
 
     /// `rule file:line` of each finding that has this value, sorted.
     fn with(&self, key: &str, value: &str) -> Vec<String> {
-        let describe = |finding: &Value| {
-            let place = &finding["locations"][0];
-            let file = place["path"].as_str().unwrap().rsplit('/').next().unwrap();
-            format!(
-                "{} {file}:{}",
-                finding["rule"].as_str().unwrap(),
-                place["line"]
-            )
-        };
-        let mut found: Vec<String> = self
-            .findings()
-            .iter()
-            .filter(|f| f[key] == value)
-            .map(describe)
-            .collect();
+        let mut found = Vec::new();
+        for finding in self.findings() {
+            if finding[key] == value {
+                let rule = finding["rule"].as_str().unwrap();
+                let place = &finding["locations"][0];
+                let file = place["path"].as_str().unwrap().rsplit('/').next().unwrap();
+                found.push(format!("{rule} {file}:{}", place["line"]));
+            }
+        }
         found.sort();
         found
     }
@@ -84,7 +86,8 @@ fn write(folder: &Path, path: &str, text: &str) {
 }
 
 fn copy(name: &str) -> TempDir {
-    let (from, to) = (sample(name), TempDir::new().unwrap());
+    let from = sample(name);
+    let to = TempDir::new().unwrap();
     for entry in walkdir::WalkDir::new(&from).into_iter().map(Result::unwrap) {
         let target = to.path().join(entry.path().strip_prefix(&from).unwrap());
         if entry.file_type().is_dir() {
@@ -137,15 +140,11 @@ fn minikube() {
         "hosts-entry-address hosts:4",
         "kubelet-node-ip 10-kubeadm.conf:3",
     ];
-    for error in check("minikube", &errors)
-        .findings()
-        .iter()
-        .filter(|finding| finding["level"] == "error")
-    {
-        assert!(
-            error["fix"].as_str().unwrap().contains("minikube start"),
-            "{error}"
-        );
+    for finding in check("minikube", &errors).findings() {
+        if finding["level"] == "error" {
+            let fix = finding["fix"].as_str().unwrap();
+            assert!(fix.contains("minikube start"), "{finding}");
+        }
     }
 }
 
@@ -182,8 +181,12 @@ fn talos() {
 
 #[test]
 fn cluster_api() {
-    let errors = [31, 32, 33].map(|line| format!("cluster-api-etcd-endpoints cluster.yaml:{line}"));
-    check("cluster-api", &errors.each_ref().map(String::as_str));
+    let errors = [
+        "cluster-api-etcd-endpoints cluster.yaml:31",
+        "cluster-api-etcd-endpoints cluster.yaml:32",
+        "cluster-api-etcd-endpoints cluster.yaml:33",
+    ];
+    check("cluster-api", &errors);
 }
 
 #[test]
@@ -262,9 +265,10 @@ fn a_lone_file_is_judged_as_its_nodes() {
     ] {
         let alone = Report::of(&sample(""), file);
         assert!(
-            alone.with("state", "fragile").contains(&error.into()) && alone.restart() == "unknown",
+            alone.with("state", "fragile").contains(&error.into()),
             "{file}"
         );
+        assert_eq!(alone.restart(), "unknown", "{file}");
         let moved = Report::of(&sample(""), &format!("{file} --address 192.168.20.57/24"));
         assert!(
             moved.with("level", "error").contains(&error.into()),
@@ -273,79 +277,88 @@ fn a_lone_file_is_judged_as_its_nodes() {
     }
 }
 
+/// Files of a k3s node, by their path below its root. Every secret in them is the word HUSH.
+const FILES_WITH_SECRETS: &[(&str, &str)] = &[
+    (
+        "etc/rancher/k3s/config.yaml.d/90-secrets.yaml",
+        "token: HUSH\ndatastore-endpoint: mysql://a:HUSH@tcp(10.9.0.1:3306)/k\n",
+    ),
+    (
+        "etc/systemd/system/k3s.service.env",
+        "K3S_TOKEN='HUSH'\nHTTPS_PROXY=http://a:HUSH@10.9.0.2:3128\n",
+    ),
+    (
+        "etc/rancher/k3s/registries.yaml",
+        "mirrors: {a: {endpoint: ['http://10.9.0.3']}}\nconfigs: {a: {auth: {password: HUSH}}}\n",
+    ),
+    (
+        "etc/keepalived/keepalived.conf",
+        "vrrp_instance a { authentication { auth_pass HUSH } unicast_peer { 10.9.0.4 } }\n",
+    ),
+    (
+        "etc/environment",
+        "ANYTHING=HUSH\nhttps_proxy=http://10.9.0.2:3128\n",
+    ),
+    (
+        "etc/fstab",
+        "//nas/a /a cifs user=a,x=HUSH 0 0\n10.9.0.5:/b /b nfs defaults 0 0\n",
+    ),
+    (
+        "etc/containerd/certs.d/a/hosts.toml",
+        "[host.\"http://10.9.0.3\".header]\nauthorization = [\"Basic HUSH\"]\n",
+    ),
+    (
+        "var/lib/rancher/k3s/server/manifests/a.yaml",
+        "kind: Secret\nstringData: {a: HUSH}\n",
+    ),
+    ("var/lib/rancher/k3s/server/token", "HUSH\n"),
+    ("etc/rancher/node/password", "HUSH\n"),
+];
+
+const NODE_FACTS: &str = "--address 10.0.0.9/24 --hostname node";
+
+#[track_caller]
+fn collect_and_compare_findings(node: &Path) {
+    collect(node, NODE_FACTS);
+    let root = Report::of(node, &format!("root {NODE_FACTS}"));
+    let bundle = Report::of(node, "bundle");
+    assert!(!root.findings().is_empty());
+    for state in ["broken", "fragile", "harmless", "unclassified"] {
+        assert_eq!(root.with("state", state), bundle.with("state", state));
+    }
+}
+
 #[test]
-fn a_bundle_has_the_nodes_findings_and_none_of_its_secrets() {
-    let secrets = [
-        (
-            "etc/rancher/k3s/config.yaml.d/90-secrets.yaml",
-            "token: HUSH\ndatastore-endpoint: mysql://a:HUSH@tcp(10.9.0.1:3306)/k\n",
-        ),
-        (
-            "etc/systemd/system/k3s.service.env",
-            "K3S_TOKEN='HUSH'\nHTTPS_PROXY=http://a:HUSH@10.9.0.2:3128\n",
-        ),
-        (
-            "etc/rancher/k3s/registries.yaml",
-            "mirrors: {a: {endpoint: ['http://10.9.0.3']}}\nconfigs: {a: {auth: {password: HUSH}}}\n",
-        ),
-        (
-            "etc/keepalived/keepalived.conf",
-            "vrrp_instance a { authentication { auth_pass HUSH } unicast_peer { 10.9.0.4 } }\n",
-        ),
-        (
-            "etc/environment",
-            "ANYTHING=HUSH\nhttps_proxy=http://10.9.0.2:3128\n",
-        ),
-        (
-            "etc/fstab",
-            "//nas/a /a cifs user=a,x=HUSH 0 0\n10.9.0.5:/b /b nfs defaults 0 0\n",
-        ),
-        (
-            "etc/containerd/certs.d/a/hosts.toml",
-            "[host.\"http://10.9.0.3\".header]\nauthorization = [\"Basic HUSH\"]\n",
-        ),
-        (
-            "var/lib/rancher/k3s/server/manifests/a.yaml",
-            "kind: Secret\nstringData: {a: HUSH}\n",
-        ),
-        ("var/lib/rancher/k3s/server/token", "HUSH\n"),
-        ("etc/rancher/node/password", "HUSH\n"),
-    ];
+fn a_bundle_has_the_nodes_findings() {
     for name in ["k3s", "rke2", "minikube", "microk8s", "k0s", "keepalived"] {
-        let node = copy(&format!("{name}-moved"));
-        for (path, text) in secrets.iter().filter(|_| name == "k3s") {
-            write(&node.path().join("root"), path, text);
-        }
-        let facts = "--address 10.0.0.9/24 --hostname node";
-        assert_eq!(
-            kdoctor(node.path(), &format!("collect bundle --root root {facts}")).0,
-            0,
-            "{name}"
-        );
-        let (root, bundle) = (
-            Report::of(node.path(), &format!("root {facts}")),
-            Report::of(node.path(), "bundle"),
-        );
-        assert!(!root.findings().is_empty());
-        for state in ["broken", "fragile", "harmless", "unclassified"] {
-            assert_eq!(
-                root.with("state", state),
-                bundle.with("state", state),
-                "{name}"
+        collect_and_compare_findings(copy(&format!("{name}-moved")).path());
+    }
+}
+
+#[test]
+fn no_bundle_or_report_has_the_nodes_secrets() {
+    let node = copy("k3s-moved");
+    for (path, text) in FILES_WITH_SECRETS {
+        write(&node.path().join("root"), path, text);
+    }
+    collect_and_compare_findings(node.path());
+    for entry in walkdir::WalkDir::new(node.path().join("bundle")) {
+        let path = entry.unwrap().into_path();
+        if path.is_file() {
+            let bytes = fs::read(&path).unwrap();
+            assert!(
+                !String::from_utf8_lossy(&bytes).contains("HUSH"),
+                "{path:?}"
             );
         }
-        for file in walkdir::WalkDir::new(node.path().join("bundle"))
-            .into_iter()
-            .map(Result::unwrap)
-        {
-            let text =
-                String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).into_owned();
-            assert!(!text.contains("HUSH"), "{}", file.path().display());
-        }
-        for format in ["human --verbose", "json", "sarif"] {
-            let (_, output) = kdoctor(node.path(), &format!("scan root {facts} --format {format}"));
-            assert!(!output.contains("HUSH"), "{output}");
-        }
+    }
+    for format in ["human --verbose", "json", "sarif"] {
+        let outcome = kdoctor(
+            node.path(),
+            &format!("scan root {NODE_FACTS} --format {format}"),
+        );
+        let output = outcome.stdout + &outcome.stderr;
+        assert!(!output.contains("HUSH"), "{output}");
     }
 }
 
@@ -369,14 +382,7 @@ fn of_two_installed_units_the_enabled_one_counts() {
         wants.join("rke2-agent.service"),
     )
     .unwrap();
-    assert_eq!(
-        kdoctor(
-            node.path(),
-            "collect bundle --root root --address 10.30.0.21/24"
-        )
-        .0,
-        0
-    );
+    collect(node.path(), "--address 10.30.0.21/24");
     for input in ["root", "bundle"] {
         let report = Report::of(
             node.path(),
@@ -390,62 +396,63 @@ fn of_two_installed_units_the_enabled_one_counts() {
     }
 }
 
+/// One application's objects, with `NUMBER` where each application differs.
+const APPLICATION: &str = "
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: aNUMBER}, data: {db: '10.7.0.NUMBER:5432'}}
+---
+{apiVersion: v1, kind: Endpoints, metadata: {name: aNUMBER}, subsets: [{addresses: [{ip: 10.7.0.NUMBER}]}]}
+---
+{apiVersion: v1, kind: Service, metadata: {name: aNUMBER}, status: {loadBalancer: {ingress: [{ip: 10.8.0.NUMBER}]}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: aNUMBER}
+spec: {egress: [{to: [{ipBlock: {cidr: 10.7.0.NUMBER/32}}]}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: aNUMBER}
+spec: {template: {spec: {containers: [{env: [{name: HTTPS_PROXY, value: 'http://10.7.1.1:3128'}]}]}}}
+";
+
 #[test]
 fn an_applications_own_addresses_are_notes_at_most() {
     let folder = TempDir::new().unwrap();
-    let application = |index: u8| {
-        format!(
-            "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a{index}}}, data: {{db: '10.7.0.{index}:5432'}}}}\n\
-             ---\n{{apiVersion: v1, kind: Endpoints, metadata: {{name: a{index}}}, subsets: [{{addresses: [{{ip: 10.7.0.{index}}}]}}]}}\n\
-             ---\n{{apiVersion: v1, kind: Service, metadata: {{name: a{index}}}, status: {{loadBalancer: {{ingress: [{{ip: 10.8.0.{index}}}]}}}}}}\n\
-             ---\n{{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {{name: a{index}}}, \
-             spec: {{egress: [{{to: [{{ipBlock: {{cidr: 10.7.0.{index}/32}}}}]}}]}}}}\n\
-             ---\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: a{index}}}, spec: {{template: {{spec: \
-             {{containers: [{{env: [{{name: HTTPS_PROXY, value: 'http://10.7.1.1:3128'}}]}}]}}}}}}}}\n"
-        )
-    };
-    write(
-        folder.path(),
-        "all.yaml",
-        &(1..=50).map(application).collect::<String>(),
-    );
+    let objects: String = (1..=50)
+        .map(|number| APPLICATION.replace("NUMBER", &number.to_string()))
+        .collect();
+    write(folder.path(), "all.yaml", &objects);
     fs::copy(
         sample("add-ons-healthy/exports/nodes.yaml"),
         folder.path().join("nodes.yaml"),
     )
     .unwrap();
     let report = Report::of(folder.path(), ".");
-    assert_eq!(
-        (report.with("level", "note").len(), report.findings().len()),
-        (200, 200)
-    );
+    assert_eq!(report.with("level", "note").len(), 200);
+    assert_eq!(report.findings().len(), 200);
+}
+
+/// What `ip -json address` prints on a node with this one address.
+fn ip_addr_json(ip: &str) -> String {
+    format!(r#"[{{"ifname": "eth0", "addr_info": [{{"local": "{ip}", "prefixlen": 24}}]}}]"#)
 }
 
 #[test]
 fn a_scanned_server_shows_that_its_agents_dial_an_old_address() {
-    let (cluster, url) = (TempDir::new().unwrap(), "https://10.0.0.5:6443");
-    let addresses = |ip: &str| {
-        format!(r#"[{{"ifname": "eth0", "addr_info": [{{"local": "{ip}", "prefixlen": 24}}]}}]"#)
-    };
+    let cluster = TempDir::new().unwrap();
+    let folder = cluster.path();
+    write(folder, "server/ip-addr.json", &ip_addr_json("10.0.0.9"));
     write(
-        cluster.path(),
-        "server/ip-addr.json",
-        &addresses("10.0.0.9"),
-    );
-    write(
-        cluster.path(),
+        folder,
         "server/root/etc/systemd/system/k3s.service",
         "[Service]\nExecStart=k3s server\n",
     );
+    write(folder, "agent/ip-addr.json", &ip_addr_json("10.0.0.20"));
     write(
-        cluster.path(),
-        "agent/ip-addr.json",
-        &addresses("10.0.0.20"),
-    );
-    write(
-        cluster.path(),
+        folder,
         "agent/root/etc/rancher/k3s/config.yaml",
-        &format!("server: {url}\n"),
+        "server: https://10.0.0.5:6443\n",
     );
     for (cached, errors) in [
         ("'10.0.0.5:6443'", 1),
@@ -453,13 +460,9 @@ fn a_scanned_server_shows_that_its_agents_dial_an_old_address() {
         ("'10.0.0.5:6443', '10.0.0.6:6443'", 0),
     ] {
         let cache = "agent/root/var/lib/rancher/k3s/agent/etc/k3s-agent-load-balancer.json";
-        write(
-            cluster.path(),
-            cache,
-            &format!("ServerAddresses: [{cached}]\n"),
-        );
+        write(folder, cache, &format!("ServerAddresses: [{cached}]\n"));
         assert_eq!(
-            Report::of(cluster.path(), ".").with("level", "error").len(),
+            Report::of(folder, ".").with("level", "error").len(),
             errors,
             "{cached}"
         );

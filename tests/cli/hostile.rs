@@ -1,4 +1,6 @@
 //! Hostile or damaged input ends under a memory cap, names the file, and never passes as clean.
+//!
+//! Each test damages one file of a healthy sample, so any verdict of "yes" would be a claim made without that file.
 
 use std::os::unix::fs::symlink;
 
@@ -6,6 +8,7 @@ use crate::sandbox::{ETCD, Run, Sandbox, testdata};
 
 const DATABASE: &str = "node/root/var/lib/etcd/member/snap/db";
 
+/// The scan may take 400 MB, and aborts if it asks for more.
 fn scan_in_little_memory(sandbox: &Sandbox, path: &str) -> Run {
     let script = format!("ulimit -d 400000; exec \"$0\" scan --format json {path}");
     let mut command = assert_cmd::Command::new("sh");
@@ -15,6 +18,7 @@ fn scan_in_little_memory(sandbox: &Sandbox, path: &str) -> Run {
     Run::of(command.args(["-c", &script, env!("CARGO_BIN_EXE_kdoctor")]))
 }
 
+/// A scan of `path` exits with 2, names `file` and `reason`, and answers no question with "yes".
 #[track_caller]
 fn assert_refused(sandbox: &Sandbox, path: &str, file: &str, reason: &str) {
     let run = scan_in_little_memory(sandbox, path);
@@ -24,24 +28,30 @@ fn assert_refused(sandbox: &Sandbox, path: &str, file: &str, reason: &str) {
         "{reason}: {}",
         run.stderr
     );
-    assert!(
-        run.verdicts()
-            .iter()
-            .all(|verdict| !verdict.contains("yes")),
-        "{reason}"
-    );
+    for verdict in run.verdicts() {
+        assert!(!verdict.contains("yes"), "{reason}");
+    }
+}
+
+/// Forty lines that expand to 3 to the power of 39 values.
+fn alias_bomb() -> String {
+    let mut text = "a0: &a0 x\n".to_owned();
+    for level in 1..40 {
+        let below = level - 1;
+        text += &format!("a{level}: &a{level} [*a{below}, *a{below}, *a{below}]\n");
+    }
+    text
+}
+
+fn sound_database() -> Vec<u8> {
+    std::fs::read(testdata().join("incidents/s1-api-down/root/var/lib/etcd/member/snap/db"))
+        .unwrap()
 }
 
 #[test]
 fn a_hostile_manifest() {
-    let bomb: String = (1..40)
-        .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
-        .collect();
     for (content, reason) in [
-        (
-            format!("a0: &a0 x\n{bomb}").into_bytes(),
-            "aliases expand past the limit",
-        ),
+        (alias_bomb().into_bytes(), "aliases expand past the limit"),
         ("[".repeat(200_000).into_bytes(), "limit of 128 levels"),
         ("- ".repeat(200_000).into_bytes(), "limit of 128 levels"),
         ((0..=255).cycle().take(4096).collect(), "binary"),
@@ -81,13 +91,12 @@ fn what_is_not_a_file_of_a_sane_size_is_never_read() {
         .set_len(513 << 20)
         .unwrap();
     assert_refused(&sandbox, "node", ETCD, "limit of 512 MiB");
-    assert!(
-        std::process::Command::new("mkfifo")
-            .arg(sandbox.remove(ETCD).path(ETCD))
-            .status()
-            .unwrap()
-            .success()
-    );
+
+    sandbox.remove(ETCD);
+    assert_cmd::Command::new("mkfifo")
+        .arg(sandbox.path(ETCD))
+        .assert()
+        .success();
     assert_refused(&sandbox, "node", ETCD, "not a regular file");
     assert_refused(&sandbox, ETCD, ETCD, "not a regular file");
     assert_refused(&sandbox, "/dev/zero", "/dev/zero", "not a regular file");
@@ -114,6 +123,8 @@ fn a_link_never_leads_out_of_a_copy() {
     }
 }
 
+/// A healthy sample and one more entry, whose name is written past the checks of the `tar` crate and whose stated size
+/// need not be true.
 fn archive(name: &str, size: u64, content: &[u8]) -> Vec<u8> {
     let mut header = tar::Header::new_gnu();
     header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
@@ -158,10 +169,8 @@ fn a_hostile_archive() {
 
 #[test]
 fn a_damaged_certificate() {
-    let (sandbox, path) = (
-        Sandbox::with("kubeadm/stock"),
-        "node/root/etc/kubernetes/pki/apiserver.crt",
-    );
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let path = "node/root/etc/kubernetes/pki/apiserver.crt";
     let pem = sandbox.read(path);
     for content in [
         &pem[..pem.len() / 2],
@@ -175,15 +184,10 @@ fn a_damaged_certificate() {
 #[test]
 fn damaged_etcd_data() {
     let sandbox = Sandbox::with("kubeadm/stock");
-    let whole =
-        std::fs::read(testdata().join("incidents/s1-api-down/root/var/lib/etcd/member/snap/db"))
-            .unwrap();
-    let torn = [
-        &whole[..whole.len() / 3],
-        &vec![0; whole.len() / 3],
-        &whole[whole.len() / 3 * 2..],
-    ]
-    .concat();
+    let whole = sound_database();
+    let third = whole.len() / 3;
+    let mut torn = whole.clone();
+    torn[third..2 * third].fill(0);
     let encrypted: Vec<u8> = whole.iter().map(|byte| byte ^ 0x5a).collect();
     for (content, reason) in [
         (&whole[..whole.len() / 2], "truncated"),
@@ -203,9 +207,7 @@ fn damaged_etcd_data() {
 #[test]
 fn objects_encrypted_at_rest_leave_the_verdict_unknown() {
     let sandbox = Sandbox::with("kubeadm/stock");
-    let mut data =
-        std::fs::read(testdata().join("incidents/s1-api-down/root/var/lib/etcd/member/snap/db"))
-            .unwrap();
+    let mut data = sound_database();
     for at in memchr::memmem::find_iter(&data.clone(), b"k8s\0\n") {
         data[at..at + 8].copy_from_slice(b"k8s:enc:");
     }
@@ -218,10 +220,8 @@ fn objects_encrypted_at_rest_leave_the_verdict_unknown() {
             .to_string()
             .contains("encrypted at rest")
     );
-    assert_eq!(
-        (run.code, run.verdicts()),
-        (0, vec!["unknown unknown no".to_owned()])
-    );
+    assert_eq!(run.code, 0);
+    assert_eq!(run.verdicts(), ["unknown unknown no"]);
 }
 
 #[test]
