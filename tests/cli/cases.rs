@@ -255,3 +255,25 @@ fn an_excerpt_has_the_line_and_column_of_the_file_however_far_down() {
         );
     }
 }
+
+#[test]
+fn a_list_that_is_cut_short_says_so() {
+    let mut config = String::new();
+    for number in 1..=15 {
+        config += &format!("[[ignore]]\naddress = '10.99.0.{number}'\nreason = 'gone'\n");
+    }
+    let sandbox = Sandbox::with("kubeadm/stock");
+    sandbox.write("kdoctor.toml", config);
+    let report = sandbox.run("scan node --config kdoctor.toml").stdout;
+    let (_, ignores) = report
+        .split_once("Ignores that no longer match:\n")
+        .unwrap();
+    assert_eq!(
+        ignores.lines().nth(12),
+        Some("  and 3 more; --verbose shows them")
+    );
+    let verbose = sandbox
+        .run("scan node --config kdoctor.toml --verbose")
+        .stdout;
+    assert_eq!(verbose.matches("10.99.0.").count(), 15);
+}
