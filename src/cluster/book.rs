@@ -1,14 +1,12 @@
-//! The address book: who owns each address, and how stable it is.
+//! The address book: who owns each address now, and who owned it before.
 
 use std::net::IpAddr;
 
 use foldhash::{HashMap, HashSet};
 use ipnetwork::IpNetwork;
-use serde::Serialize;
 
 use super::{Cluster, Former, NodeId};
 use crate::address::{is_public_resolver, is_routable};
-use crate::layout::{Assignment, Kind};
 
 /// What the user's configuration says of addresses.
 #[derive(Clone, Debug, Default)]
@@ -17,24 +15,7 @@ pub(crate) struct Declared {
     pub(crate) virtual_ips: Vec<IpNetwork>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Stability {
-    Leased,
-    Container,
-    Static,
-    Virtual,
-    Declared,
-    Unknown,
-}
-
-impl Stability {
-    pub(crate) fn is_stable(self) -> bool {
-        matches!(self, Self::Static | Self::Virtual | Self::Declared)
-    }
-}
-
-/// Many networks, searched in time that depends only on how many prefix lengths they have.
+/// Many networks. A search tries each prefix length once, so 5,000 Nodes' pod ranges cost no more than one.
 #[derive(Debug, Default)]
 pub(crate) struct Ranges {
     networks: HashSet<(IpAddr, u8)>,
@@ -42,7 +23,7 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
-    pub(super) fn insert(&mut self, network: IpNetwork) {
+    pub(crate) fn insert(&mut self, network: IpNetwork) {
         self.networks.insert((network.network(), network.prefix()));
         if !self.prefixes.contains(&network.prefix()) {
             self.prefixes.push(network.prefix());
@@ -50,13 +31,11 @@ impl Ranges {
     }
 
     pub(crate) fn contains(&self, ip: IpAddr) -> bool {
-        let is_known = |network: IpNetwork| {
-            self.networks
-                .contains(&(network.network(), network.prefix()))
-        };
-        self.prefixes
-            .iter()
-            .any(|prefix| IpNetwork::new(ip, *prefix).is_ok_and(is_known))
+        self.prefixes.iter().any(|&prefix| {
+            // An IPv6 prefix length does not fit an IPv4 address.
+            IpNetwork::new(ip, prefix)
+                .is_ok_and(|around| self.networks.contains(&(around.network(), prefix)))
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -68,7 +47,7 @@ impl Ranges {
 pub(crate) struct AddressBook {
     pub(super) owners: HashMap<IpAddr, NodeId>,
     pub(super) formers: HashMap<IpAddr, NodeId>,
-    /// Addresses that `--move` changes and that belong to no node.
+    /// The addresses that `--move` changes and that belong to no node.
     pub(super) moved: HashMap<IpAddr, Former>,
     pub(super) virtual_ips: Ranges,
     pub(super) stable: Ranges,
@@ -77,6 +56,15 @@ pub(crate) struct AddressBook {
 }
 
 impl AddressBook {
+    pub(super) fn declare(&mut self, declared: &Declared) {
+        for range in &declared.stable {
+            self.stable.insert(*range);
+        }
+        for range in &declared.virtual_ips {
+            self.virtual_ips.insert(*range);
+        }
+    }
+
     /// The node that has the address now.
     pub(crate) fn owner(&self, ip: IpAddr) -> Option<NodeId> {
         self.owners.get(&ip).copied()
@@ -96,69 +84,37 @@ impl Cluster {
         }
     }
 
-    /// Whether the address is never a finding on its own. A node's address counts even inside the pod range,
-    /// which often overlaps the nodes' network.
-    pub(crate) fn is_unremarkable(&self, ip: IpAddr) -> bool {
-        let is_ranged = self.book.services.contains(ip) || self.book.pods.contains(ip);
-        let is_known = || {
-            self.book.owner(ip).is_some() || self.former(ip).is_some() || self.book.is_virtual(ip)
-        };
-        !is_routable(ip) || is_public_resolver(ip) || (is_ranged && !is_known())
+    /// Whether a node has the address, or something had it and moved.
+    pub(crate) fn has_or_had_owner(&self, ip: IpAddr) -> bool {
+        self.book.owner(ip).is_some() || self.former(ip).is_some()
     }
 
-    /// How stable an address is, and the evidence. `node_id` is asked first, since two inputs may show one address.
-    pub(crate) fn stability(&self, ip: IpAddr, node_id: Option<NodeId>) -> (Stability, String) {
-        if self.book.stable.contains(ip) {
-            return (Stability::Declared, "kdoctor.toml".into());
-        } else if self.book.is_virtual(ip) {
-            return (Stability::Virtual, String::new());
+    /// Whether the book says anything of the address.
+    pub(crate) fn knows(&self, ip: IpAddr) -> bool {
+        self.has_or_had_owner(ip) || self.book.is_virtual(ip)
+    }
+
+    /// Whether the address is never a finding on its own, as a pod's, a Service's or a public resolver's is not.
+    pub(crate) fn is_unremarkable(&self, ip: IpAddr) -> bool {
+        if !is_routable(ip) || is_public_resolver(ip) {
+            return true;
         }
-        let owner = node_id
-            .filter(|id| self.node(*id).has(ip))
-            .or(self.book.owner(ip))
-            .map(|id| self.node(id));
-        let Some((node, machine)) = owner.and_then(|node| Some((node, node.machine.as_ref()?)))
-        else {
-            return (Stability::Unknown, String::new());
-        };
-        let unlisted = crate::input::Interface {
-            name: "".into(),
-            ip,
-            prefix: None,
-            leased: false,
-            temporary: false,
-        };
-        let address = node
-            .addresses
-            .iter()
-            .find(|address| address.ip == ip)
-            .unwrap_or(&unlisted);
-        let mut assignments: Vec<&Assignment> = machine
-            .assignments
-            .iter()
-            .filter(|found| found.covers(address))
-            .collect();
-        assignments.sort_by_key(|found| matches!(found, Assignment::Leased { .. }));
-        match assignments.first() {
-            _ if address.leased => (Stability::Leased, "the kernel gives it a lifetime".into()),
-            Some(Assignment::Leased { file, .. }) => (Stability::Leased, file.clone()),
-            _ if node.contents.of_kind(Kind::Container).next().is_some() => {
-                (Stability::Container, String::new())
-            }
-            Some(Assignment::Static { file, .. }) => (Stability::Static, file.clone()),
-            None => (Stability::Unknown, String::new()),
-        }
+        // The pod range often overlaps the nodes' network, so a node's address counts even inside it.
+        let is_in_cluster_range = self.book.services.contains(ip) || self.book.pods.contains(ip);
+        is_in_cluster_range && !self.knows(ip)
     }
 
     /// Who owns the address, in words.
     pub(crate) fn describe_owner(&self, ip: IpAddr) -> String {
-        let was = self
-            .former(ip)
-            .map(|(id, _)| id.map_or("something that moved", |id| &self.node(id).name));
-        match (self.book.owner(ip).map(|id| &self.node(id).name), was) {
-            _ if self.book.is_virtual(ip) && was.is_none() => "virtual IP".into(),
+        let now = self.book.owner(ip).map(|id| self.node(id).name.as_str());
+        let was = self.former(ip).map(|(id, _)| match id {
+            Some(id) => self.node(id).name.as_str(),
+            None => "something that moved",
+        });
+        match (now, was) {
+            (_, None) if self.book.is_virtual(ip) => "virtual IP".into(),
             (Some(now), Some(was)) if now != was => format!("{now}, formerly {was}"),
-            (Some(now), _) => now.to_string(),
+            (Some(now), _) => now.into(),
             (None, Some(was)) => format!("formerly {was}"),
             (None, None) => "unknown".into(),
         }

@@ -3,80 +3,94 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::layout::{Contents, Document, Kind};
-use crate::syntax::Tree;
 
-/// Copies of one object count once: the newest, and at a tie the one that has line numbers.
-/// The pods of one workload count once too, and not at all when the workload is there.
+/// Drops the older copies of each object. The pods of one workload count once too, and not at all when the workload
+/// itself is there, since that is what a person would edit.
 pub(super) fn keep_newest(shared: &mut Contents) {
-    let rank = |document: &Document| {
-        let version: u64 = document
-            .tree
-            .at(&["metadata", "resourceVersion"])
-            .text()
-            .parse()
-            .unwrap_or(0);
-        (version, !document.source.text.is_empty())
-    };
-    let mut best: HashMap<&str, usize> = HashMap::default();
-    let mut workloads: HashSet<(&str, &str)> = HashSet::default();
-    for (index, document) in shared
-        .documents
-        .iter()
-        .enumerate()
-        .filter(|(_, document)| !document.uid().is_empty())
-    {
-        let known = best.entry(document.uid()).or_insert(index);
-        if rank(document) > rank(&shared.documents[*known]) {
-            *known = index;
+    let is_kept = which_to_keep(&shared.documents);
+
+    let mut dropped_pods = HashSet::default();
+    for (document, is_kept) in shared.documents.iter().zip(&is_kept) {
+        if !is_kept && !document.program.is_empty() {
+            dropped_pods.insert(document.name_place().identity());
         }
-        if matches!(
-            &*document.kind,
-            "Deployment" | "DaemonSet" | "StatefulSet" | "Job"
-        ) {
+    }
+    shared.programs.retain(|program| match &program.pod {
+        Some(pod) => !dropped_pods.contains(&pod.identity()),
+        None => true,
+    });
+
+    let mut is_kept = is_kept.into_iter();
+    shared.documents.retain(|_| is_kept.next() == Some(true));
+}
+
+fn which_to_keep(documents: &[Document]) -> Vec<bool> {
+    let mut newest: HashMap<&str, usize> = HashMap::default();
+    let mut workloads: HashSet<(&str, &str)> = HashSet::default();
+    for (index, document) in documents.iter().enumerate() {
+        if document.uid().is_empty() {
+            continue;
+        }
+        let best = newest.entry(document.uid()).or_insert(index);
+        if rank(document) > rank(&documents[*best]) {
+            *best = index;
+        }
+        if is_workload(&document.kind) {
             workloads.insert((&document.namespace, &document.name));
         }
     }
-    let mut keep = Vec::with_capacity(shared.documents.len());
-    for (index, document) in shared.documents.iter().enumerate() {
-        let is_copy = best
+
+    let mut is_kept = Vec::with_capacity(documents.len());
+    for (index, document) in documents.iter().enumerate() {
+        // Someone who copies a manifest to make another object may leave the uid in it.
+        let is_older_copy = newest
             .get(document.uid())
-            .is_some_and(|best| *best != index && shared.documents[*best].label == document.label);
-        keep.push(
-            !is_copy
-                && workload_of(document)
-                    .is_none_or(|name| workloads.insert((&document.namespace, name))),
-        );
+            .is_some_and(|&best| best != index && documents[best].label == document.label);
+        if is_older_copy {
+            is_kept.push(false);
+        } else if let Some(workload) = workload_of(document) {
+            let is_first_of_workload = workloads.insert((&document.namespace, workload));
+            is_kept.push(is_first_of_workload);
+        } else {
+            is_kept.push(true);
+        }
     }
-    let identity = |document: &Document| document.place(&Tree::Null, "").identity();
-    let dropped = shared
-        .documents
-        .iter()
-        .zip(&keep)
-        .filter(|(document, keep)| !**keep && !document.program.is_empty());
-    let dropped: HashSet<_> = dropped.map(|(document, _)| identity(document)).collect();
-    shared.programs.retain(|program| {
-        program
-            .pod
-            .as_ref()
-            .is_none_or(|pod| !dropped.contains(&pod.identity()))
-    });
-    let mut keep = keep.into_iter();
-    shared.documents.retain(|_| keep.next().unwrap_or(true));
+    is_kept
 }
 
+/// The newer copy wins, and at a tie the one that has lines to point at.
+fn rank(document: &Document) -> (Option<u64>, bool) {
+    let version = document.tree.at(&["metadata", "resourceVersion"]).text();
+    (version.parse().ok(), document.source.has_text())
+}
+
+fn is_workload(kind: &str) -> bool {
+    let workloads = [
+        Kind::Deployment,
+        Kind::DaemonSet,
+        Kind::StatefulSet,
+        Kind::Job,
+    ];
+    workloads.iter().any(|workload| workload.name() == kind)
+}
+
+/// The name of the workload that made a pod.
 fn workload_of(pod: &Document) -> Option<&str> {
+    if pod.kind != Kind::Pod {
+        return None;
+    }
     let owner = pod
         .tree
         .at(&["metadata", "ownerReferences"])
         .items()
-        .first()
-        .filter(|_| pod.kind == Kind::Pod)?;
-    match (owner.get("kind").text(), owner.get("name").text()) {
-        ("ReplicaSet", name) => Some(
+        .first()?;
+    let (kind, name) = (owner.get("kind").text(), owner.get("name").text());
+    if kind == Kind::ReplicaSet.name() {
+        // A Deployment names each of its ReplicaSets after itself, with a hash added.
+        return Some(
             name.rsplit_once('-')
                 .map_or(name, |(deployment, _)| deployment),
-        ),
-        ("DaemonSet" | "StatefulSet" | "Job", name) => Some(name),
-        _ => None,
+        );
     }
+    is_workload(kind).then_some(name)
 }

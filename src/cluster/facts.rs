@@ -1,4 +1,4 @@
-//! Concludes what is true of a cluster from the values that the layouts point at.
+//! Concludes what is true of a cluster from the values that the layouts point at with `[[fact]]`.
 
 use ipnetwork::IpNetwork;
 use rayon::prelude::*;
@@ -6,184 +6,234 @@ use rayon::prelude::*;
 use super::{Api, Cluster, Declared, Etcd, Move, Node};
 use crate::address::{Host, is_routable, parse_ip, ranges_in};
 use crate::input::Place;
-use crate::layout::{Contents, Fact, Layouts, ProgramName};
+use crate::layout::{Contents, Fact, KUBEADM_LAYOUT, Kind, Layouts, Selected};
 
-/// More addresses than a node's settings ever name. Each pin is compared with all of them.
-const MAX_CLAIMS: usize = 256;
+/// What one value says about the whole cluster, whichever node or object holds it.
+enum ClusterFact {
+    ServiceRange(IpNetwork),
+    PodRange(IpNetwork),
+    VirtualIp(IpNetwork),
+    Endpoint {
+        host: Host,
+        place: Place,
+        is_stored: bool,
+    },
+}
 
 impl Cluster {
-    /// Concludes what is true, as it would be after `moves`.
+    /// Concludes what is true, as it would be after `moves`. Each step uses what the earlier ones found.
     pub(crate) fn conclude(&mut self, layouts: &Layouts, declared: &Declared, moves: &[Move]) {
-        self.nodes
-            .par_iter_mut()
-            .for_each(|node| name(node, layouts));
         self.conventions = layouts.conventions.clone();
+        self.nodes.par_iter_mut().for_each(|node| {
+            node.take_name(layouts);
+            node.take_addresses(layouts);
+        });
         self.attach_objects();
-        declared
-            .stable
-            .iter()
-            .for_each(|range| self.book.stable.insert(*range));
-        declared
-            .virtual_ips
-            .iter()
-            .for_each(|range| self.book.virtual_ips.insert(*range));
-        let mut facts: Vec<ClusterFact> = cluster_facts(&self.shared, layouts);
+        self.index_kubeadm_maps();
+
+        self.book.declare(declared);
+        let mut facts = cluster_facts(&self.shared, layouts);
         facts.par_extend(self.nodes.par_iter_mut().flat_map_iter(|node| {
-            node_facts(node, layouts);
+            node.take_facts(layouts);
             cluster_facts(&node.contents, layouts)
         }));
-        let mut endpoints = Vec::new();
         for fact in facts {
-            match fact {
-                ClusterFact::Range(Fact::ServiceRange, range) => self.book.services.insert(range),
-                ClusterFact::Range(Fact::PodRange, range) => self.book.pods.insert(range),
-                ClusterFact::Range(_, range) => self.book.virtual_ips.insert(range),
-                ClusterFact::Endpoint(host, place) => endpoints.push((host, place)),
-            }
+            self.record(fact);
         }
         if self.book.services.is_empty() {
-            let names = self
-                .nodes
-                .iter()
-                .flat_map(|node| &node.machine)
-                .flat_map(|machine| &machine.layouts);
-            let mut names: Vec<&str> = names.map(String::as_str).collect();
-            names.sort_unstable();
-            names.dedup();
-            if names.is_empty() {
-                names.push("kubeadm");
-            }
-            let defaults = names
-                .into_iter()
-                .filter_map(|name| layouts.named(name))
-                .flat_map(|layout| &layout.default_ranges);
-            defaults
-                .flat_map(|text| ranges_in(text))
-                .for_each(|range| self.book.services.insert(range));
+            self.assume_default_ranges(layouts);
         }
-        self.api.endpoints.clone_from(&endpoints);
+
         self.etcd = Etcd::read(self);
         self.work_out_history(moves);
+        self.find_twins();
         self.judge_etcd();
+        let endpoints = std::mem::take(&mut self.api.endpoints);
         self.api = Api::read(self, endpoints);
+        self.log_nodes();
     }
-}
 
-/// A node goes by the name in its certificate, since that is the only one that the API accepts from it.
-fn name(node: &mut Node, layouts: &Layouts) {
-    let mut found = None;
-    for (_, selector) in layouts
-        .facts
-        .iter()
-        .filter(|(fact, _)| *fact == Fact::NodeName)
-    {
-        selector.each(&node.contents, &mut |value| {
-            let name = value.scalar.text.trim().to_lowercase();
-            if !name.is_empty() && !name.contains('$') {
-                found = Some((name.into(), value.place()));
-            }
-        });
-    }
-    node.name_override = found;
-    let member = node
-        .contents
-        .program(ProgramName::Etcd)
-        .map(|etcd| etcd.text("name"))
-        .filter(|name| !name.is_empty());
-    let path = node.machine.as_ref().map_or("", |machine| &machine.path);
-    node.name = (node.certified_name().map(|(name, _)| name.into()))
-        .or_else(|| node.name_override.as_ref().map(|(name, _)| name.clone()))
-        .or_else(|| node.hostname())
-        .unwrap_or_else(|| member.unwrap_or(path).into());
-    if let Some(interfaces) = node
-        .machine
-        .as_ref()
-        .and_then(|machine| machine.interfaces.clone())
-    {
-        let names = interfaces.iter().map(|address| address.name.clone());
-        node.internal_interfaces = names
-            .filter(|name| layouts.conventions.is_internal_interface(name))
-            .collect();
-        (node.addresses, node.is_complete) = (interfaces, true);
-    }
-}
-
-fn node_facts(node: &mut Node, layouts: &Layouts) {
-    // A shadowed manifest does not run, so it says nothing about the node.
-    let is_shadowed = |source: &_| {
-        node.machine
-            .as_ref()
-            .is_some_and(|machine| machine.is_shadowed(source))
-    };
-    let is_node_fact = |fact: &Fact| {
-        matches!(
-            fact,
-            Fact::OwnAddress
-                | Fact::Advertised
-                | Fact::LastAddress
-                | Fact::ControlPlane
-                | Fact::ServerAddress
-                | Fact::Peer
-        )
-    };
-    for (fact, selector) in layouts.facts.iter().filter(|(fact, _)| is_node_fact(fact)) {
-        selector.each(&node.contents, &mut |value| {
-            if *fact == Fact::ControlPlane {
-                node.is_control_plane = true;
-            } else if !is_shadowed(value.source) {
-                let found = value
-                    .addresses()
-                    .into_iter()
-                    .filter_map(|(mention, place)| Some((mention.host.ip()?, place)));
-                let found = found.filter(|(ip, _)| is_routable(*ip));
-                match fact {
-                    Fact::OwnAddress => node.bound.extend(found),
-                    Fact::LastAddress => node.recorded.extend(found),
-                    Fact::ServerAddress => node.known_servers.extend(found.map(|(ip, _)| ip)),
-                    Fact::Peer => node.peers.extend(found.map(|(ip, _)| ip)),
-                    _ => node.advertised.extend(found.map(|(ip, _)| ip)),
+    fn record(&mut self, fact: ClusterFact) {
+        match fact {
+            ClusterFact::ServiceRange(range) => self.book.services.insert(range),
+            ClusterFact::PodRange(range) => self.book.pods.insert(range),
+            ClusterFact::VirtualIp(range) => self.book.virtual_ips.insert(range),
+            ClusterFact::Endpoint {
+                host,
+                place,
+                is_stored,
+            } => {
+                let endpoints = &mut self.api.endpoints;
+                endpoints.hosts.insert(host.clone());
+                if is_stored {
+                    endpoints.stored.get_or_insert((host, place));
                 }
             }
-        });
+        }
     }
-    node.bound.truncate(MAX_CLAIMS);
-    node.recorded.truncate(MAX_CLAIMS);
-    node.advertised.truncate(MAX_CLAIMS);
-    node.is_control_plane |= node.contents.api_certificate().is_some();
+
+    /// Without any ranges, each Service's address in an export would be reported as one that no rule knows.
+    fn assume_default_ranges(&mut self, layouts: &Layouts) {
+        let machines = self.nodes.iter().flat_map(|node| &node.machine);
+        let detected = machines.flat_map(|machine| &machine.layouts);
+        let mut names: foldhash::HashSet<&str> = detected.map(String::as_str).collect();
+        if names.is_empty() {
+            names.insert(KUBEADM_LAYOUT);
+        }
+        for layout in names.into_iter().filter_map(|name| layouts.named(name)) {
+            for range in layout
+                .default_ranges
+                .iter()
+                .flat_map(|text| ranges_in(text))
+            {
+                self.book.services.insert(range);
+            }
+        }
+    }
+
+    fn log_nodes(&self) {
+        if !tracing::enabled!(tracing::Level::DEBUG) {
+            return;
+        }
+        for node in &self.nodes {
+            let addresses: Vec<_> = node.own_addresses().map(|address| address.ip).collect();
+            tracing::debug!(
+                node = ?node.name,
+                control_plane = node.is_control_plane,
+                scanned = node.machine.is_some(),
+                ?addresses,
+                all_addresses_known = node.is_complete,
+                "found a node"
+            );
+            for former in node.formers.values() {
+                tracing::debug!(
+                    node = ?node.name,
+                    address = %former.ip,
+                    now = ?former.now,
+                    shown_by = ?former.evidence.as_ref().map_or("--move", |place| &place.source.path),
+                    "the node no longer has an address"
+                );
+            }
+        }
+    }
 }
 
-enum ClusterFact {
-    Range(Fact, IpNetwork),
-    Endpoint(Host, Place),
+impl Node {
+    fn take_addresses(&mut self, layouts: &Layouts) {
+        let Some(interfaces) = self
+            .machine
+            .as_ref()
+            .and_then(|machine| machine.interfaces.clone())
+        else {
+            return;
+        };
+        for address in &interfaces {
+            if layouts.conventions.is_internal_interface(&address.name) {
+                self.internal_interfaces.insert(address.name.clone());
+            }
+        }
+        self.addresses = interfaces;
+        self.is_complete = true;
+    }
+
+    /// Records what its files say about the node itself.
+    fn take_facts(&mut self, layouts: &Layouts) {
+        let mut found = Vec::new();
+        for (fact, selector) in &layouts.facts {
+            match fact {
+                Fact::ControlPlane => {
+                    selector.each(&self.contents, &mut |_| self.is_control_plane = true)
+                }
+                Fact::OwnAddress
+                | Fact::Advertised
+                | Fact::LastAddress
+                | Fact::ServerAddress
+                | Fact::Peer => {
+                    selector.each(&self.contents, &mut |value| {
+                        // A manifest that another one hides does not run, so it says nothing about the node.
+                        if !self
+                            .machine
+                            .iter()
+                            .any(|machine| machine.is_shadowed(value.source))
+                        {
+                            found.push((*fact, value.addresses()));
+                        }
+                    });
+                }
+                _ => {}
+            }
+        }
+        for (fact, addresses) in found {
+            for (mention, place) in addresses {
+                if let Some(ip) = mention.host.ip()
+                    && is_routable(ip)
+                {
+                    self.record(fact, ip, place);
+                }
+            }
+        }
+        self.is_control_plane |= self.contents.api_certificate().is_some();
+    }
+
+    fn record(&mut self, fact: Fact, ip: std::net::IpAddr, place: Place) {
+        match fact {
+            Fact::OwnAddress => {
+                self.bound.entry(ip).or_insert(place);
+            }
+            Fact::LastAddress => {
+                self.recorded.entry(ip).or_insert(place);
+            }
+            Fact::Advertised => self.advertised.extend([ip]),
+            Fact::ServerAddress => self.known_servers.extend([ip]),
+            Fact::Peer => self.peers.extend([ip]),
+            _ => {}
+        }
+    }
 }
 
 fn cluster_facts(contents: &Contents, layouts: &Layouts) -> Vec<ClusterFact> {
     let mut found = Vec::new();
     for (fact, selector) in &layouts.facts {
-        match fact {
-            Fact::ServiceRange | Fact::PodRange => selector.each(contents, &mut |value| {
-                found.extend(
-                    ranges_in(&value.scalar.text).map(|range| ClusterFact::Range(*fact, range)),
-                );
-            }),
-            Fact::VirtualIp => selector.each(contents, &mut |value| {
-                let first = value
-                    .scalar
-                    .text
-                    .split([',', ' '])
-                    .filter_map(|word| parse_ip(word.split('/').next()?));
-                found.extend(first.map(|ip| ClusterFact::Range(*fact, ip.into())));
-            }),
-            Fact::Endpoint => selector.each(contents, &mut |value| {
-                found.extend(
-                    value
-                        .hosts()
-                        .into_iter()
-                        .map(|(mention, place)| ClusterFact::Endpoint(mention.host, place)),
-                );
-            }),
-            _ => {}
-        }
+        let read: fn(&Selected) -> Vec<ClusterFact> = match fact {
+            Fact::ServiceRange => |value| {
+                ranges_in(&value.scalar.text)
+                    .map(ClusterFact::ServiceRange)
+                    .collect()
+            },
+            Fact::PodRange => |value| {
+                ranges_in(&value.scalar.text)
+                    .map(ClusterFact::PodRange)
+                    .collect()
+            },
+            Fact::VirtualIp => virtual_ips,
+            Fact::Endpoint => endpoints,
+            _ => continue,
+        };
+        selector.each(contents, &mut |value| found.extend(read(&value)));
+    }
+    found
+}
+
+/// In `10.0.0.9/24` only the address is virtual. The prefix is that of the link which it goes on.
+fn virtual_ips(value: &Selected) -> Vec<ClusterFact> {
+    let words = value.scalar.text.split([',', ' ']);
+    let addresses = words.filter_map(|word| parse_ip(word.split('/').next()?));
+    addresses
+        .map(|ip| ClusterFact::VirtualIp(ip.into()))
+        .collect()
+}
+
+fn endpoints(value: &Selected) -> Vec<ClusterFact> {
+    let is_stored = value
+        .document
+        .is_some_and(|document| document.kind == Kind::ConfigMap);
+    let mut found = Vec::new();
+    for (mention, place) in value.hosts() {
+        found.push(ClusterFact::Endpoint {
+            host: mention.host,
+            place,
+            is_stored,
+        });
     }
     found
 }

@@ -1,13 +1,18 @@
-//! Sorts inputs into clusters: by certificate authority, then by folder. Staging is never compared with production.
+//! Sorts the inputs into clusters, so that staging is never compared with production.
+//!
+//! Inputs that trust one CA are one cluster. An input that names no CA goes by its folder. A cluster is then split
+//! again if it holds two of something that a cluster has only one of.
 
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use tracing::debug;
 
-use crate::layout::{Contents, Document, Kind, Machine};
+use super::node_objects::kubeadm_map;
+use crate::layout::{Contents, Document, Kind, KubeadmMap, Machine};
 use crate::syntax::x509::Thumbprint;
 
-/// What is known to belong together: a node with its exports, or one loose file.
+/// What is known to belong together before any grouping: a node with its exports, or one loose file.
 #[derive(Debug, Default)]
 pub(crate) struct InputGroup {
     pub(crate) path: String,
@@ -18,193 +23,232 @@ pub(crate) struct InputGroup {
 
 impl InputGroup {
     fn documents(&self) -> impl Iterator<Item = &Document> {
-        self.machine
+        let on_node = self
+            .machine
             .iter()
-            .flat_map(|(_, contents)| &contents.documents)
-            .chain(&self.loose.documents)
+            .flat_map(|(_, contents)| &contents.documents);
+        on_node.chain(&self.loose.documents)
     }
 
-    fn cas(&self) -> Vec<Thumbprint> {
-        match &self.machine {
-            Some((machine, _)) if !machine.cas.is_empty() => machine.cas.clone(),
-            _ => self
-                .loose
-                .documents
-                .iter()
-                .find(|d| !d.cas.is_empty())
-                .map(|d| d.cas.clone())
-                .unwrap_or_default(),
+    /// The CAs that it trusts for the API. The node's own count before those of an export beside it.
+    fn cas(&self) -> &[Thumbprint] {
+        if let Some((machine, _)) = &self.machine
+            && !machine.cas.is_empty()
+        {
+            return &machine.cas;
         }
+        let naming_one = self
+            .loose
+            .documents
+            .iter()
+            .find(|document| !document.cas.is_empty());
+        naming_one.map_or(&[], |document| &document.cas)
     }
 
-    /// The objects of which a cluster has only one, each with what tells it from another cluster's.
-    fn singletons(&self) -> Vec<(&str, &str)> {
-        let is_singleton = |document: &&Document| {
-            document.kind == Kind::ConfigMap
-                && matches!(
-                    &*document.name,
-                    "kubeadm-config" | "kube-proxy" | "cluster-info"
-                )
-        };
-        self.documents()
-            .filter(is_singleton)
-            .map(|map| (&*map.name, map.uid()))
-            .filter(|(_, uid)| !uid.is_empty())
-            .collect()
+    /// Its copies of kubeadm's ConfigMaps, each with the uid that tells it from another cluster's.
+    fn kubeadm_maps(&self) -> impl Iterator<Item = (KubeadmMap, &str)> {
+        let maps = self
+            .documents()
+            .filter_map(|document| Some((kubeadm_map(document)?, document.uid())));
+        maps.filter(|(_, uid)| !uid.is_empty())
     }
 }
 
-/// Groups in the order of their first path, so the order of the input does not matter.
-pub(crate) fn group(mut units: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
-    units.sort_by(|a, b| a.path.cmp(&b.path));
-    let mut labels = by_authority(&units);
-    by_folder(&units, &mut labels);
-    let mut groups: BTreeMap<usize, Vec<InputGroup>> = BTreeMap::new();
-    for (unit, label) in units.into_iter().zip(labels) {
-        groups
-            .entry(label.unwrap_or_default())
-            .or_default()
-            .push(unit);
+/// A cluster while it is being put together, known by the position of its first input.
+type ClusterKey = usize;
+
+/// The inputs of each cluster. Both are sorted by path, so the order on the command line does not matter.
+pub(crate) fn group(mut inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
+    inputs.sort_by(|a, b| a.path.cmp(&b.path));
+    let keys = by_folder(&inputs, &by_ca(&inputs));
+    let mut by_key: BTreeMap<ClusterKey, Vec<InputGroup>> = BTreeMap::new();
+    for (input, key) in inputs.into_iter().zip(keys) {
+        by_key.entry(key).or_default().push(input);
     }
-    let mut groups: Vec<Vec<InputGroup>> = groups
+    let mut clusters: Vec<Vec<InputGroup>> = by_key
         .into_values()
-        .flat_map(without_rivals)
+        .flat_map(set_rivals_apart)
         .flat_map(split)
         .collect();
-    groups.sort_by(|a, b| a[0].path.cmp(&b[0].path));
-    groups
+    clusters.sort_by(|a, b| a[0].path.cmp(&b[0].path));
+    for cluster in &clusters {
+        debug!(first = ?cluster[0].path, inputs = cluster.len(), "grouped inputs into a cluster");
+    }
+    clusters
 }
 
-/// Labels each unit that has an authority with the index of the first unit that shares one.
-fn by_authority(units: &[InputGroup]) -> Vec<Option<usize>> {
-    let mut first: HashMap<Thumbprint, usize> = HashMap::default();
-    let label = |(index, unit): (usize, &InputGroup)| {
-        let cas = unit.cas();
-        let label = cas
+/// The cluster of each input that names a CA. During a rotation an input trusts two, and sharing either is enough.
+fn by_ca(inputs: &[InputGroup]) -> Vec<Option<ClusterKey>> {
+    let mut known: HashMap<Thumbprint, ClusterKey> = HashMap::default();
+    let mut keys = Vec::with_capacity(inputs.len());
+    for (position, input) in inputs.iter().enumerate() {
+        let cas = input.cas();
+        if cas.is_empty() {
+            keys.push(None);
+            continue;
+        }
+        let key = cas
             .iter()
-            .find_map(|authority| first.get(authority).copied())
-            .unwrap_or(index);
-        for authority in &cas {
-            first.entry(*authority).or_insert(label);
+            .find_map(|ca| known.get(ca).copied())
+            .unwrap_or(position);
+        for ca in cas {
+            known.entry(*ca).or_insert(key);
         }
-        (!cas.is_empty()).then_some(label)
-    };
-    units.iter().enumerate().map(label).collect()
+        debug!(path = ?input.path, with = ?inputs[key].path, "grouped by its CA");
+        keys.push(Some(key));
+    }
+    keys
 }
 
-/// A unit without an authority joins the one cluster in its folder; a loose file also the one cluster below it.
-/// Where there are several or none, it stays with the others of its folder.
-fn by_folder(units: &[InputGroup], labels: &mut [Option<usize>]) {
-    let (mut beside, mut below) = (HashMap::default(), HashMap::default());
-    let note =
-        |sole: &mut Option<usize>, label: usize| *sole = sole.filter(|known| *known == label);
-    for (unit, label) in units
-        .iter()
-        .zip(&*labels)
-        .filter_map(|(unit, label)| Some((unit, (*label)?)))
-    {
-        note(beside.entry(&*unit.folder).or_insert(Some(label)), label);
-        let ancestors = unit
-            .folder
-            .match_indices('/')
-            .map(|(at, _)| &unit.folder[..at]);
-        for folder in ancestors.chain([&*unit.folder, ".", ""]) {
-            note(below.entry(folder).or_insert(Some(label)), label);
-        }
-    }
-    let mut own: HashMap<&str, usize> = HashMap::default();
-    for (index, (unit, label)) in units
-        .iter()
-        .zip(labels)
-        .enumerate()
-        .filter(|(_, (_, label))| label.is_none())
-    {
-        let nearby = beside
-            .get(&*unit.folder)
-            .or(below.get(&*unit.folder).filter(|_| unit.machine.is_none()));
-        *label = Some(
-            nearby
-                .copied()
-                .flatten()
-                .unwrap_or_else(|| *own.entry(&unit.folder).or_insert(index)),
-        );
+/// The clusters that a folder holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occupants {
+    One(ClusterKey),
+    Several,
+}
+
+fn note_occupant<'a>(folders: &mut HashMap<&'a str, Occupants>, folder: &'a str, key: ClusterKey) {
+    let occupants = folders.entry(folder).or_insert(Occupants::One(key));
+    if *occupants != Occupants::One(key) {
+        *occupants = Occupants::Several;
     }
 }
 
-/// A loose file that is a second version of what a node's bundle holds, and has no uid to show that it is a copy,
-/// is as likely another cluster's.
-fn without_rivals(mut units: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
-    let name = |document: &Document| match (&*document.kind, &*document.name) {
-        ("ClusterConfiguration", _) | ("ConfigMap", "kubeadm-config") => Some("kubeadm-config"),
-        ("ConfigMap", name) => ["kube-proxy", "cluster-info"]
-            .into_iter()
-            .find(|known| *known == name),
-        _ => None,
-    };
-    let held: HashSet<&str> = units
-        .iter()
-        .filter(|unit| unit.machine.is_some())
+/// An input without a CA joins the one cluster in its folder, and a loose file also the one cluster below it. Where
+/// there are several or none, it stays with the other such inputs of its folder.
+fn by_folder(inputs: &[InputGroup], by_ca: &[Option<ClusterKey>]) -> Vec<ClusterKey> {
+    let mut inside = HashMap::default();
+    let mut below = HashMap::default();
+    for (input, key) in inputs.iter().zip(by_ca) {
+        let Some(key) = *key else { continue };
+        let folder = input.folder.as_str();
+        note_occupant(&mut inside, folder, key);
+        let ancestors = folder.match_indices('/').map(|(at, _)| &folder[..at]);
+        for ancestor in ancestors.chain([folder, ".", ""]) {
+            note_occupant(&mut below, ancestor, key);
+        }
+    }
+
+    let mut without_ca: HashMap<&str, ClusterKey> = HashMap::default();
+    let mut keys = Vec::with_capacity(inputs.len());
+    for (position, input) in inputs.iter().enumerate() {
+        if let Some(key) = by_ca[position] {
+            keys.push(key);
+            continue;
+        }
+        let folder = input.folder.as_str();
+        let mut occupants = inside.get(folder);
+        if occupants.is_none() && input.machine.is_none() {
+            occupants = below.get(folder);
+        }
+        let key = match occupants {
+            Some(Occupants::One(key)) => *key,
+            Some(Occupants::Several) | None => *without_ca.entry(folder).or_insert(position),
+        };
+        debug!(path = ?input.path, with = ?inputs[key].path, "grouped by its folder, as it names no CA");
+        keys.push(key);
+    }
+    keys
+}
+
+/// Sets apart each loose file that is a second version of a ConfigMap in a node's bundle. Without a uid or a CA to
+/// show that it is a copy, it is as likely another cluster's.
+fn set_rivals_apart(mut inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
+    let bundles = inputs.iter().filter(|input| input.machine.is_some());
+    let in_bundles: HashSet<KubeadmMap> = bundles
         .flat_map(InputGroup::documents)
-        .filter(|document| document.kind == Kind::ConfigMap)
-        .filter_map(name)
+        .filter_map(kubeadm_map)
         .collect();
     let is_rival = |document: &Document| {
-        document.uid().is_empty()
-            && document.cas.is_empty()
-            && name(document).is_some_and(|name| held.contains(name))
+        let stands_for = if document.kind == Kind::ClusterConfiguration {
+            Some(KubeadmMap::KubeadmConfig)
+        } else {
+            kubeadm_map(document)
+        };
+        let is_anonymous = document.uid().is_empty() && document.cas.is_empty();
+        is_anonymous && stands_for.is_some_and(|map| in_bundles.contains(&map))
     };
-    let rivals = units.extract_if(.., |unit| {
-        unit.machine.is_none() && unit.documents().any(is_rival)
-    });
-    let mut groups: Vec<Vec<InputGroup>> = rivals.map(|unit| vec![unit]).collect();
-    groups.push(units);
-    groups
+
+    let mut clusters = Vec::new();
+    for rival in inputs.extract_if(.., |input| {
+        input.machine.is_none() && input.documents().any(is_rival)
+    }) {
+        debug!(path = ?rival.path, "set apart, as a bundle holds another version of it");
+        clusters.push(vec![rival]);
+    }
+    clusters.push(inputs);
+    clusters
 }
 
-/// Splits a group that holds two different objects of which a cluster has one. The other units go with the part
-/// whose path is closest to theirs, or stay apart if that is a tie.
-fn split(units: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
-    let mut uids: BTreeMap<&str, BTreeMap<&str, &str>> = BTreeMap::new();
-    for unit in &units {
-        for (name, uid) in unit.singletons() {
-            uids.entry(name)
+/// One of the clusters that a group is split into.
+struct Part<'a> {
+    /// The path of the first input that holds this cluster's ConfigMap.
+    path: &'a str,
+    uid: &'a str,
+}
+
+/// Splits a group that holds one of kubeadm's ConfigMaps under two uids, and so holds two clusters.
+fn split(inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
+    let Some((which, parts)) = conflicting_map(&inputs) else {
+        return vec![inputs];
+    };
+    debug!(
+        config_map = which.name(),
+        clusters = parts.len(),
+        "split by the uid of a ConfigMap"
+    );
+    let mut uids = Vec::with_capacity(inputs.len());
+    for input in &inputs {
+        let own = input.kubeadm_maps().find(|(map, _)| *map == which);
+        let uid = own
+            .map(|(_, uid)| uid)
+            .or_else(|| closest(&parts, &input.path));
+        uids.push(uid.map(str::to_owned));
+    }
+    let mut clusters: BTreeMap<Option<String>, Vec<InputGroup>> = BTreeMap::new();
+    for (input, uid) in inputs.into_iter().zip(uids) {
+        clusters.entry(uid).or_default().push(input);
+    }
+    clusters.into_values().collect()
+}
+
+/// The first ConfigMap that has several uids, with a part for each, sorted by path.
+fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<Part<'_>>)> {
+    let mut paths: BTreeMap<KubeadmMap, BTreeMap<&str, &str>> = BTreeMap::new();
+    for input in inputs {
+        for (which, uid) in input.kubeadm_maps() {
+            paths
+                .entry(which)
                 .or_default()
                 .entry(uid)
-                .or_insert(&unit.path);
+                .or_insert(&input.path);
         }
     }
-    let Some((name, parts)) = uids.into_iter().find(|(_, parts)| parts.len() > 1) else {
-        return vec![units];
+    let (which, by_uid) = paths.into_iter().find(|(_, by_uid)| by_uid.len() > 1)?;
+    let mut parts: Vec<Part> = by_uid
+        .into_iter()
+        .map(|(uid, path)| Part { path, uid })
+        .collect();
+    parts.sort_by_key(|part| part.path);
+    Some((which, parts))
+}
+
+/// The uid of the part whose path shares the most folders with this one, or `None` at a tie.
+fn closest<'a>(parts: &[Part<'a>], path: &str) -> Option<&'a str> {
+    let shared_folders = |part: &Part| {
+        let pairs = part.path.split('/').zip(path.split('/'));
+        pairs.take_while(|(a, b)| a == b).count()
     };
-    let mut by_path: Vec<(&str, &str)> = parts.iter().map(|(uid, path)| (*path, *uid)).collect();
-    by_path.sort_unstable();
-    let part_of = |unit: &InputGroup| {
-        let own = unit
-            .singletons()
-            .into_iter()
-            .find(|(found, _)| *found == name)
-            .map(|(_, uid)| uid.to_owned());
-        own.or_else(|| {
-            let at = by_path.partition_point(|(path, _)| *path < &*unit.path);
-            let shared = |path: &str| {
-                path.split('/')
-                    .zip(unit.path.split('/'))
-                    .take_while(|(a, b)| a == b)
-                    .count()
-            };
-            let near = &by_path[at.saturating_sub(2)..(at + 2).min(by_path.len())];
-            let best = near.iter().map(|(path, _)| shared(path)).max()?;
-            let mut closest = near.iter().filter(|(path, _)| shared(path) == best);
-            closest
-                .next()
-                .filter(|_| closest.next().is_none())
-                .map(|(_, uid)| (*uid).to_owned())
-        })
-    };
-    let keys: Vec<Option<String>> = units.iter().map(part_of).collect();
-    let mut groups: BTreeMap<Option<String>, Vec<InputGroup>> = BTreeMap::new();
-    for (unit, key) in units.into_iter().zip(keys) {
-        groups.entry(key).or_default().push(unit);
+    // The parts are sorted, so the closest is a neighbour. A second one on each side is enough to see a tie.
+    let at = parts.partition_point(|part| part.path < path);
+    let near = &parts[at.saturating_sub(2)..parts.len().min(at + 2)];
+    let most = near.iter().map(shared_folders).max()?;
+    let closest: Vec<&Part> = near
+        .iter()
+        .filter(|part| shared_folders(part) == most)
+        .collect();
+    match closest[..] {
+        [only] => Some(only.uid),
+        _ => None,
     }
-    groups.into_values().collect()
 }

@@ -5,6 +5,8 @@
 
 use std::net::IpAddr;
 
+use indexmap::IndexMap;
+
 use super::{Cluster, Former, Move, Node, NodeId};
 use crate::address::{Host, is_routable, parse_ip};
 use crate::input::{Interface, Place};
@@ -46,12 +48,15 @@ impl Cluster {
                     ..old
                 }));
             }
-            node.formers.push(Former {
-                ip: change.old,
-                now: None,
-                evidence: None,
-                is_planned,
-            });
+            node.formers.insert(
+                change.old,
+                Former {
+                    ip: change.old,
+                    now: None,
+                    evidence: None,
+                    is_planned,
+                },
+            );
         }
         for (target, change) in targets {
             let moved = Former {
@@ -66,15 +71,13 @@ impl Cluster {
             };
             for former in self.nodes[id.0]
                 .formers
-                .iter_mut()
+                .values_mut()
                 .filter(|f| f.ip == change.old || f.now == Some(change.old))
             {
                 former.now = Some(change.new);
             }
             // A node that moves back has the address again.
-            self.nodes[id.0]
-                .formers
-                .retain(|former| former.ip != change.new);
+            self.nodes[id.0].formers.shift_remove(&change.new);
         }
         self.index_owners();
     }
@@ -118,7 +121,7 @@ impl Cluster {
                     .for_each(|address| note(address.ip, id));
                 node.bound
                     .iter()
-                    .filter(|(ip, _)| node.has(*ip))
+                    .filter(|(ip, _)| node.has(**ip))
                     .for_each(|(ip, _)| note(*ip, id));
             }
         }
@@ -131,7 +134,7 @@ impl Cluster {
             let is_nat = |ip: &IpAddr| {
                 !node.is_complete
                     || !node.is_on_link(*ip)
-                        && node.bound.iter().all(|(ip, _)| node.has(*ip))
+                        && node.bound.keys().all(|ip| node.has(*ip))
                         && self.certifies(node, *ip)
             };
             let external = self
@@ -142,7 +145,7 @@ impl Cluster {
                 .chain(node.advertised.iter().copied().filter(is_nat))
                 .chain(external)
                 .for_each(|ip| note(ip, id));
-            for former in &node.formers {
+            for former in node.formers.values() {
                 formers.entry(former.ip).or_insert(id);
             }
         }
@@ -178,18 +181,18 @@ impl Cluster {
         entries.filter_map(address).collect()
     }
 
-    fn observed_formers(&self, id: NodeId) -> Vec<Former> {
+    fn observed_formers(&self, id: NodeId) -> IndexMap<IpAddr, Former> {
         let node = self.node(id);
         if !node.is_complete {
-            return Vec::new();
+            return IndexMap::new();
         }
         // An address that the node still tells others to use, and that is off its links, may reach it through NAT.
         let may_be_nat = |ip: IpAddr| !node.is_on_link(ip) && node.advertised.contains(&ip);
         let binds = node
             .bound
             .iter()
-            .filter(|(ip, _)| !node.allows_nonlocal_bind(*ip))
-            .cloned();
+            .filter(|(ip, _)| !node.allows_nonlocal_bind(**ip))
+            .map(|(ip, place)| (*ip, place.clone()));
         let weak = certified_alone(node)
             .into_iter()
             .chain(self.etcd.stored_addresses(id))
@@ -201,21 +204,21 @@ impl Cluster {
             .listed(node, "InternalIP")
             .into_iter()
             .filter(|(ip, _)| !may_be_virtual(*ip));
-        let evidence = binds
-            .chain(node.recorded.iter().cloned())
-            .chain(listed)
-            .chain(weak);
-        let mut formers: Vec<Former> = Vec::new();
+        let evidence = binds.chain(node.recorded.clone()).chain(listed).chain(weak);
+        let mut formers = IndexMap::new();
         for (ip, place) in evidence
             .filter(|(ip, _)| is_routable(*ip) && !node.has(*ip) && !self.book.is_virtual(*ip))
         {
-            if formers.len() < 64 && formers.iter().all(|known| known.ip != ip) {
-                formers.push(Former {
+            if !formers.contains_key(&ip) {
+                formers.insert(
                     ip,
-                    now: self.successor(node, ip),
-                    evidence: Some(place),
-                    is_planned: false,
-                });
+                    Former {
+                        ip,
+                        now: self.successor(node, ip),
+                        evidence: Some(place),
+                        is_planned: false,
+                    },
+                );
             }
         }
         formers

@@ -1,47 +1,60 @@
-//! What is true: clusters, their nodes, the address book, etcd's members and who dials the API. Rules never feed it.
+//! What is true of each cluster: its nodes, who owns each address, etcd's members and who dials the API.
+//!
+//! The work has three steps. [`group`] sorts the inputs into clusters, [`Cluster::gather`] gives each file to its
+//! node, and [`Cluster::conclude`] works out the rest. Rules only read the result and never feed it, so a user's
+//! rule cannot change what another rule sees.
 
 mod api;
 mod assemble;
 mod book;
 mod copies;
+mod dials;
 mod etcd;
 mod facts;
 mod group;
 mod history;
+mod hosts_file;
 mod members;
+mod moves;
+mod names;
 mod node;
+mod node_objects;
+mod sans;
+mod stability;
 
-use std::net::IpAddr;
+use std::sync::Arc;
 
-pub(crate) use api::{Api, Dial};
-pub(crate) use book::{AddressBook, Declared, Stability};
+use compact_str::CompactString;
+use foldhash::HashMap;
+
+pub(crate) use api::Api;
+pub(crate) use book::{AddressBook, Declared, Ranges};
+pub(crate) use dials::{Client, Dial};
 pub(crate) use etcd::{Etcd, Quorum};
 pub(crate) use group::{InputGroup, group};
-pub(crate) use members::member_name;
+pub(crate) use hosts_file::HostsLine;
+pub(crate) use members::member_place;
+pub(crate) use moves::Move;
 pub(crate) use node::{Former, Node, NodeId};
+pub(crate) use sans::Sans;
+pub(crate) use stability::Stability;
 
-use crate::address::parse_ip;
 use crate::layout::{Contents, Conventions, Document, Kind, KubeadmMap};
-
-/// One address that changes to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Move {
-    pub(crate) old: IpAddr,
-    pub(crate) new: IpAddr,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Cluster {
     pub(crate) name: String,
-    /// Scanned nodes first, then those that only an export names.
+    /// Scanned nodes come first, then those that only an export names.
     pub(crate) nodes: Vec<Node>,
-    /// Objects, and loose files that belong to no node.
+    /// The cluster's objects, and the loose files that belong to no node.
     pub(crate) shared: Contents,
     pub(crate) book: AddressBook,
     pub(crate) etcd: Etcd,
     pub(crate) api: Api,
-    pub(crate) conventions: std::sync::Arc<Conventions>,
-    by_name: foldhash::HashMap<compact_str::CompactString, usize>,
+    pub(crate) conventions: Arc<Conventions>,
+    by_name: HashMap<CompactString, NodeId>,
+    /// Where each of kubeadm's ConfigMaps is among the shared documents. A repository may hold several of one name.
+    kubeadm_maps: HashMap<KubeadmMap, Vec<usize>>,
 }
 
 impl Cluster {
@@ -50,37 +63,44 @@ impl Cluster {
     }
 
     pub(crate) fn each_node(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.nodes
-            .iter()
-            .enumerate()
-            .map(|(index, node)| (NodeId(index), node))
+        let nodes = self.nodes.iter().enumerate();
+        nodes.map(|(index, node)| (NodeId(index), node))
     }
 
-    /// The cluster's own contents, then each node's.
+    /// The nodes that run an API server.
+    pub(crate) fn control_planes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+        self.api.servers.iter().map(|id| (*id, self.node(*id)))
+    }
+
+    /// The control plane, if the input shows exactly one.
+    pub(crate) fn only_control_plane(&self) -> Option<&Node> {
+        match self.api.servers[..] {
+            [only] => Some(self.node(only)),
+            _ => None,
+        }
+    }
+
+    /// The shared contents, which have no node, and then each node's.
     pub(crate) fn contents(&self) -> impl Iterator<Item = (Option<NodeId>, &Contents)> {
-        std::iter::once((None, &self.shared)).chain(
-            self.each_node()
-                .map(|(id, node)| (Some(id), &node.contents)),
-        )
+        let of_nodes = self
+            .each_node()
+            .map(|(id, node)| (Some(id), &node.contents));
+        std::iter::once((None, &self.shared)).chain(of_nodes)
     }
 
-    /// One of kubeadm's ConfigMaps, if there is exactly one of that name.
+    /// One of kubeadm's ConfigMaps. Of two with one name neither counts, since nothing says which is in use.
     pub(crate) fn config_map(&self, which: KubeadmMap) -> Option<&Document> {
-        let is_system =
-            |map: &Document| matches!(&*map.namespace, "" | "kube-system" | "kube-public");
-        let mut found = self
-            .shared
-            .documents
-            .iter()
-            .filter(|map| map.is(Kind::ConfigMap, which.name()) && is_system(map));
-        found.next().filter(|_| found.next().is_none())
+        match self.kubeadm_maps.get(&which)?[..] {
+            [only] => Some(&self.shared.documents[only]),
+            _ => None,
+        }
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<NodeId> {
-        self.by_name.get(name).map(|index| NodeId(*index))
+        self.by_name.get(name).copied()
     }
 
-    /// The node that a Node object describes.
+    /// The node that a document describes, if the document is a Node.
     pub(crate) fn node_of(&self, object: &Document) -> Option<NodeId> {
         if object.kind == Kind::Node {
             self.named(&object.name)
@@ -89,33 +109,13 @@ impl Cluster {
         }
     }
 
-    /// For a node without a Node of its own name, the one at its address. The search is left out in a large cluster.
-    pub(crate) fn twin_of(&self, node: &Node) -> Option<&Document> {
-        if node.object.is_some() || !node.is_complete || self.nodes.len() > 256 {
-            return None;
-        }
-        let is_twin = |other: &&Node| {
-            other.machine.is_none() && other.addresses.iter().any(|own| node.has(own.ip))
-        };
-        self.object_of(self.nodes.iter().find(is_twin)?)
-    }
-
-    /// The node's Node object.
+    /// The Node object that has the node's name.
     pub(crate) fn object_of(&self, node: &Node) -> Option<&Document> {
         node.object.map(|index| &self.shared.documents[index])
     }
-}
 
-impl std::str::FromStr for Move {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let ends = text
-            .split_once('=')
-            .and_then(|(old, new)| Some((parse_ip(old)?, parse_ip(new)?)));
-        match ends.ok_or("expected OLD=NEW, two IP addresses")? {
-            (old, new) if old == new => Err("the two addresses are the same".into()),
-            (old, new) => Ok(Self { old, new }),
-        }
+    /// For a node that has no Node of its own name, the Node at its address. That is what a renamed host looks like.
+    pub(crate) fn twin_of(&self, node: &Node) -> Option<&Document> {
+        self.object_of(self.node(node.twin?))
     }
 }

@@ -1,14 +1,20 @@
-//! One node: its names, and the addresses that it has, claims and used to have.
+//! One node, and the addresses that it has, claims and used to have.
 
 use std::net::IpAddr;
 
 use compact_str::CompactString;
+use foldhash::HashSet;
+use indexmap::{IndexMap, IndexSet};
 
-use crate::address::{Host, is_routable, parse_ip};
+use crate::address::{Host, is_routable};
 use crate::input::{Interface, Place};
-use crate::layout::{Contents, Document, Generated, Kind, Machine, Presence, ProgramName};
-use crate::syntax::{hosts, matches};
+use crate::layout::{
+    BootRepair, Contents, Document, Generated, Kind, Machine, Presence, ProgramName,
+};
+use crate::syntax::matches;
+use crate::syntax::x509::Certificate;
 
+/// A node's position in its cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeId(pub(super) usize);
 
@@ -18,9 +24,9 @@ pub(crate) struct Former {
     pub(crate) ip: IpAddr,
     /// What took its place, if that can be told.
     pub(crate) now: Option<IpAddr>,
-    /// What shows that the node once had it; `None` for `--move`.
+    /// What shows that the node once had it. An address that `--move` names needs nothing.
     pub(crate) evidence: Option<Place>,
-    /// The change has not happened: it is only `--move`'s.
+    /// The change has not happened yet, and is only assumed because of `--move`.
     pub(crate) is_planned: bool,
 }
 
@@ -28,36 +34,48 @@ pub(crate) struct Former {
 pub(crate) struct Node {
     /// Its name in the cluster.
     pub(crate) name: CompactString,
-    /// `None` for a node that only an export names.
+    /// The name that its settings give the kubelet in place of the host name.
+    pub(crate) name_override: Option<(CompactString, Place)>,
+    pub(crate) is_control_plane: bool,
+
+    /// What the scan learnt of the machine. A node that only an export names has none.
     pub(crate) machine: Option<Machine>,
+    /// Its files, and the programs and certificates in them.
     pub(crate) contents: Contents,
     /// The API's copies of its static pods.
     pub(crate) mirrors: Vec<Document>,
     /// Where its Node object is among the cluster's documents.
     pub(crate) object: Option<usize>,
-    pub(crate) is_control_plane: bool,
-    /// The name that its settings give the kubelet in place of the host name.
-    pub(crate) name_override: Option<(CompactString, Place)>,
-    /// What it has now, `--move` applied.
+    /// The node that an export lists at this one's address, under another name.
+    pub(super) twin: Option<NodeId>,
+
+    /// The addresses that it has now, with `--move` applied.
     pub(crate) addresses: Vec<Interface>,
-    /// The names of its interfaces that only carry containers' traffic.
-    pub(super) internal_interfaces: foldhash::HashSet<CompactString>,
-    /// Whether that list is complete, and so proves what it lacks.
+    /// Whether that list is complete. Only a complete list proves that the node lacks an address.
     pub(crate) is_complete: bool,
-    /// The addresses that its programs bind, and that they tell others to use.
-    pub(crate) bound: Vec<(IpAddr, Place)>,
-    pub(crate) advertised: Vec<IpAddr>,
-    /// The addresses that its boot script last recorded.
-    pub(super) recorded: Vec<(IpAddr, Place)>,
-    pub(crate) formers: Vec<Former>,
-    /// The addresses of the API servers, and of the datastore's members, as its files last knew them.
-    pub(crate) known_servers: Vec<IpAddr>,
-    pub(crate) peers: Vec<IpAddr>,
+    /// The names of its interfaces that only carry containers' traffic.
+    pub(super) internal_interfaces: HashSet<CompactString>,
+    /// The addresses that its programs bind, each with the first place that says so.
+    pub(crate) bound: IndexMap<IpAddr, Place>,
+    /// The addresses that its programs tell others to use.
+    pub(crate) advertised: IndexSet<IpAddr>,
+    /// The addresses that its boot script recorded at the last boot.
+    pub(super) recorded: IndexMap<IpAddr, Place>,
+    pub(crate) formers: IndexMap<IpAddr, Former>,
+
+    /// The addresses of the API servers, as its files last knew them.
+    pub(super) known_servers: IndexSet<IpAddr>,
+    /// The addresses of the datastore's members, as its files last knew them.
+    pub(crate) peers: IndexSet<IpAddr>,
 }
 
 impl Node {
     pub(crate) fn has(&self, ip: IpAddr) -> bool {
         self.addresses.iter().any(|address| address.ip == ip)
+    }
+
+    pub(crate) fn has_or_had(&self, ip: IpAddr) -> bool {
+        self.has(ip) || self.former(ip).is_some()
     }
 
     /// Whether it is proven not to have the address.
@@ -70,139 +88,18 @@ impl Node {
     }
 
     pub(crate) fn former(&self, ip: IpAddr) -> Option<&Former> {
-        self.formers.iter().find(|former| former.ip == ip)
+        self.formers.get(&ip)
     }
 
-    /// The addresses by which it may be known.
+    /// The addresses by which others may know it. A container bridge's and an IPv6 privacy address are none.
     pub(crate) fn own_addresses(&self) -> impl Iterator<Item = &Interface> {
-        let is_internal = |address: &Interface| self.internal_interfaces.contains(&address.name);
-        self.addresses.iter().filter(move |address| {
-            is_routable(address.ip) && !address.temporary && !is_internal(address)
+        self.addresses.iter().filter(|address| {
+            let is_internal = self.internal_interfaces.contains(&address.name);
+            is_routable(address.ip) && !address.temporary && !is_internal
         })
     }
 
-    pub(crate) fn allows_nonlocal_bind(&self, ip: IpAddr) -> bool {
-        if let Some(kernel) = self
-            .machine
-            .as_ref()
-            .and_then(|machine| machine.info.nonlocal_bind)
-        {
-            return kernel[usize::from(ip.is_ipv6())];
-        }
-        let key = if ip.is_ipv4() {
-            "net.ipv4.ip_nonlocal_bind"
-        } else {
-            "net.ipv6.ip_nonlocal_bind"
-        };
-        let lines = self
-            .contents
-            .of_kind(Kind::Sysctl)
-            .flat_map(|file| file.source.text.lines());
-        let values = lines
-            .filter_map(|line| line.split_once('='))
-            .filter(|(name, _)| name.trim().replace('/', ".") == key);
-        values.last().is_some_and(|(_, value)| value.trim() == "1")
-    }
-
-    /// The name in `/etc/hostname`, which the node takes at its next boot.
-    pub(crate) fn saved_hostname(&self) -> Option<(CompactString, Place)> {
-        let file = self.contents.of_kind(Kind::Hostname).next()?;
-        let word = hosts::rows(&file.source.text).next()?.swap_remove(0);
-        let place = Place {
-            span: word.span,
-            field: "hostname".into(),
-            ..Place::file(&file.source)
-        };
-        Some((word.text.to_lowercase(), place)).filter(|(name, _)| !name.starts_with("localhost"))
-    }
-
-    /// The addresses that its `/etc/hosts` gives a name.
-    pub(crate) fn resolve<'a>(&'a self, name: &'a Host) -> impl Iterator<Item = IpAddr> {
-        let lines = self
-            .contents
-            .of_kind(Kind::Hosts)
-            .flat_map(|file| file.tree.items())
-            .filter(|_| name.ip().is_none());
-        let named = lines.filter(|line| {
-            line.get("names")
-                .scalars()
-                .any(|known| Host::parse(&known.text).as_ref() == Some(name))
-        });
-        named.filter_map(|line| parse_ip(line.get("address").text()))
-    }
-
-    /// Whether its API certificate names an address beside one that the node has now, as it would a virtual IP.
-    pub(crate) fn has_san_beside_own(&self, ip: IpAddr) -> bool {
-        let file = self.contents.api_certificate();
-        file.and_then(|file| file.certificate.as_ref())
-            .is_some_and(|certificate| {
-                certificate.covers(&Host::Ip(ip))
-                    && self
-                        .own_addresses()
-                        .any(|own| certificate.covers(&Host::Ip(own.ip)))
-            })
-    }
-
-    /// The kernel's host name, or failing that the saved one. The kubelet lowers its case.
-    pub(crate) fn hostname(&self) -> Option<CompactString> {
-        let kernel = self
-            .machine
-            .as_ref()
-            .and_then(|machine| machine.info.hostname.as_deref());
-        kernel
-            .map(|name| name.trim().to_lowercase().into())
-            .or_else(|| Some(self.saved_hostname()?.0))
-    }
-
-    /// The name in the kubelet's client certificate.
-    pub(crate) fn certified_name(&self) -> Option<(&str, &Place)> {
-        let file = self
-            .contents
-            .certificate(ProgramName::Kubelet, "client-certificate")?;
-        Some((
-            file.certificate
-                .as_ref()?
-                .common_name
-                .strip_prefix("system:node:")?,
-            &file.place,
-        ))
-    }
-
-    /// Whether the node's boot script puts a new address in place of this one, in the file at this place.
-    pub(crate) fn repairs_at_boot(&self, place: &Place, ip: IpAddr) -> bool {
-        let Some(repair) = self
-            .machine
-            .as_ref()
-            .and_then(|machine| machine.boot_repair.as_ref())
-        else {
-            return false;
-        };
-        let is_reissued = repair.reissues.as_ref() == Some(&place.source.local)
-            && repair.has_needed == Presence::Present;
-        (is_reissued
-            || repair
-                .files
-                .iter()
-                .any(|files| matches(files, &place.source.local)))
-            && self.recorded.iter().any(|(last, _)| *last == ip)
-    }
-
-    /// What writes the file at this place, if the node's distribution does.
-    pub(crate) fn generator(&self, place: &Place) -> Option<&Generated> {
-        let is_meant = |pattern: &String| fast_glob::glob_match(pattern, &place.source.local);
-        self.machine
-            .as_ref()?
-            .generated
-            .iter()
-            .find(|generated| generated.paths.iter().any(is_meant))
-    }
-
-    /// Whether the boot script will find its recorded address changed.
-    pub(crate) fn will_repair_at_boot(&self) -> bool {
-        self.recorded.iter().any(|(ip, _)| self.lacks(*ip))
-    }
-
-    /// The host as it will be once this node's former address is replaced; `None` if the new one is unknown.
+    /// The host as it will be once this node's former address is replaced, or `None` if the new one is unknown.
     pub(crate) fn after_repair(&self, host: &Host) -> Option<Host> {
         match host.ip().and_then(|ip| self.former(ip)) {
             Some(former) => former.now.map(Host::Ip),
@@ -210,46 +107,116 @@ impl Node {
         }
     }
 
-    /// The API's copy of a static pod, given the label of its manifest.
-    pub(crate) fn mirror_of(&self, pod: &str) -> Option<&Document> {
-        let is_copy = |label: &str| {
-            label
-                .strip_prefix(pod)
-                .and_then(|rest| rest.strip_prefix('-'))
-                == Some(&self.name)
+    /// Whether a program may listen on an address that the node lacks, as a balancer does on a virtual IP.
+    pub(crate) fn allows_nonlocal_bind(&self, ip: IpAddr) -> bool {
+        if let Some(machine) = &self.machine
+            && let Some([ipv4, ipv6]) = machine.info.nonlocal_bind
+        {
+            return if ip.is_ipv4() { ipv4 } else { ipv6 };
+        }
+        // A copy of the files has no running kernel to ask, so the last line in the sysctl files decides.
+        let key = if ip.is_ipv4() {
+            "net.ipv4.ip_nonlocal_bind"
+        } else {
+            "net.ipv6.ip_nonlocal_bind"
         };
-        self.mirrors
-            .iter()
-            .find(|mirror| mirror.label.as_deref().is_some_and(is_copy))
+        let mut is_allowed = false;
+        for file in self.contents.of_kind(Kind::Sysctl) {
+            for line in file.source.text.lines() {
+                if let Some((name, value)) = line.split_once('=')
+                    && name.trim().replace('/', ".") == key
+                {
+                    is_allowed = value.trim() == "1";
+                }
+            }
+        }
+        is_allowed
     }
 
-    /// False for a machine that only serves the cluster, such as a balancer or an etcd host.
+    /// Its API server's serving certificate, if that was read.
+    pub(crate) fn api_certificate(&self) -> Option<&Certificate> {
+        self.contents.api_certificate()?.certificate.as_ref()
+    }
+
+    /// Whether its API server has further certificates, and picks one by the name that a client asks for.
+    pub(crate) fn has_sni_certificates(&self) -> bool {
+        let api = self.contents.program(ProgramName::ApiServer);
+        api.is_some_and(|api| api.get("tls-sni-cert-key").is_some())
+    }
+
+    /// Whether its API certificate names an address beside one that the node has now, as it would a virtual IP.
+    pub(crate) fn has_san_beside_own(&self, ip: IpAddr) -> bool {
+        let Some(certificate) = self.api_certificate() else {
+            return false;
+        };
+        let has_san = |ip| certificate.covers(&Host::Ip(ip));
+        has_san(ip) && self.own_addresses().any(|own| has_san(own.ip))
+    }
+
+    /// What its boot script does about a new address, if it has such a script.
+    pub(crate) fn boot_repair(&self) -> Option<&BootRepair> {
+        self.machine.as_ref()?.boot_repair.as_ref()
+    }
+
+    /// Whether its boot script puts the new address in place of this one, in the file at this place.
+    pub(crate) fn repairs_at_boot(&self, place: &Place, ip: IpAddr) -> bool {
+        let Some(script) = self.boot_repair() else {
+            return false;
+        };
+        let path = &place.source.local;
+        let is_reissued =
+            script.reissues.as_ref() == Some(path) && script.has_needed == Presence::Present;
+        let is_rewritten = script.files.iter().any(|files| matches(files, path));
+        // The script replaces only the address that it recorded, and leaves any older one.
+        (is_reissued || is_rewritten) && self.recorded.contains_key(&ip)
+    }
+
+    /// Whether its boot script will find that the recorded address has changed.
+    pub(crate) fn will_repair_at_boot(&self) -> bool {
+        self.recorded.keys().any(|ip| self.lacks(*ip))
+    }
+
+    /// How the file at this place is written, if the node's distribution writes it.
+    pub(crate) fn generator(&self, place: &Place) -> Option<&Generated> {
+        let is_this_file = |pattern: &String| fast_glob::glob_match(pattern, &place.source.local);
+        let mut generators = self.machine.as_ref()?.generated.iter();
+        generators.find(|generated| generated.paths.iter().any(is_this_file))
+    }
+
+    /// The API's copy of a static pod, given the label of its manifest. The kubelet adds the node's name to the pod's.
+    pub(crate) fn mirror_of(&self, pod: &str) -> Option<&Document> {
+        self.mirrors.iter().find(|mirror| {
+            let ending = mirror
+                .label
+                .as_deref()
+                .and_then(|label| label.strip_prefix(pod));
+            ending.and_then(|ending| ending.strip_prefix('-')) == Some(&self.name)
+        })
+    }
+
+    /// A machine that only serves the cluster, such as a balancer or an etcd host, has no kubelet.
     pub(crate) fn has_kubelet(&self) -> bool {
         self.object.is_some()
             || self.contents.program(ProgramName::Kubelet).is_some()
-            || self
-                .contents
-                .of_kind(Kind::Kubeconfig)
-                .any(|config| config.program == ProgramName::Kubelet)
+            || self.kubeconfig(ProgramName::Kubelet).is_some()
     }
 
+    pub(crate) fn kubeconfig(&self, program: ProgramName) -> Option<&Document> {
+        let mut kubeconfigs = self.contents.of_kind(Kind::Kubeconfig);
+        kubeconfigs.find(|file| file.program == program)
+    }
+
+    /// Whether the layout of this name was detected on it.
     pub(crate) fn runs(&self, layout: &str) -> bool {
-        self.machine
-            .as_ref()
-            .is_some_and(|machine| machine.layouts.iter().any(|name| name == layout))
+        let mut detected = self.machine.iter().flat_map(|machine| &machine.layouts);
+        detected.any(|name| name == layout)
     }
 
-    /// The Kubernetes version of its control plane, from an image's tag.
+    /// The Kubernetes version of its control plane, from the API server's image tag.
     pub(crate) fn version(&self) -> Option<&str> {
-        let image = self
-            .contents
-            .program(ProgramName::ApiServer)?
-            .image
-            .split('@')
-            .next()?;
-        image
-            .rsplit_once(':')
-            .map(|(_, tag)| tag)
-            .filter(|tag| tag.starts_with("v1."))
+        let image = &self.contents.program(ProgramName::ApiServer)?.image;
+        let without_digest = image.split('@').next()?;
+        let (_, tag) = without_digest.rsplit_once(':')?;
+        tag.starts_with("v1.").then_some(tag)
     }
 }

@@ -48,10 +48,24 @@ impl Interface {
         })
     }
 
+    /// An address of which nothing else is known.
+    pub(crate) fn unnamed(ip: IpAddr) -> Self {
+        Self {
+            name: CompactString::default(),
+            ip,
+            prefix: None,
+            leased: false,
+            temporary: false,
+        }
+    }
+
+    /// The network that it is on, if its prefix is known.
+    pub(crate) fn link(&self) -> Option<IpNetwork> {
+        IpNetwork::new(self.ip, self.prefix?).ok()
+    }
+
     pub(crate) fn is_on_link(&self, other: IpAddr) -> bool {
-        self.prefix
-            .and_then(|prefix| IpNetwork::new(self.ip, prefix).ok())
-            .is_some_and(|link| link.contains(other))
+        self.link().is_some_and(|link| link.contains(other))
     }
 }
 

@@ -24,6 +24,7 @@ mod service;
 mod spec;
 pub(crate) mod vocabulary;
 
+pub(crate) use boot::BootRepair;
 pub(crate) use document::{CertificateFile, Contents, Document};
 pub(crate) use loose::read_loose;
 pub(crate) use machine::{Machine, Presence, ReadFile, Reading, read_machine};

@@ -57,7 +57,7 @@ pub(super) fn take(source: &Arc<Source>, tree: Tree, kind: &str, layouts: &Layou
         }
     }
     document.cas = cas(&document);
-    if document.kind == Kind::EtcdMembers {
+    if document.kind == Kind::EtcdMembers || document.kind == Kind::EtcdSnapshot {
         document.member_list = Some(Arc::new(super::MemberList::from_etcdctl(&document.tree)));
     }
     taken.contents.programs = pods::programs(&document, layouts);

@@ -221,6 +221,10 @@ impl Selector {
         found
     }
 
+    pub(crate) fn has_keys(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
     pub(crate) fn has_conditions(&self) -> bool {
         !self.conditions.is_empty()
     }

@@ -15,13 +15,18 @@ pub(crate) enum Kind {
     // These documents say their own kind.
     ClusterConfiguration,
     ConfigMap,
+    DaemonSet,
+    Deployment,
     InitConfiguration,
+    Job,
     KubeletConfiguration,
     #[strum(serialize = "Config")]
     Kubeconfig,
     Node,
     Pod,
+    ReplicaSet,
     Secret,
+    StatefulSet,
 
     // A reader gives these kinds to what it reads.
     Environment,
@@ -90,6 +95,13 @@ pub(crate) enum ProgramName {
 }
 
 impl ProgramName {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::VARIANTS
+            .iter()
+            .copied()
+            .find(|program| program.name() == name)
+    }
+
     pub(crate) fn name(self) -> &'static str {
         self.into()
     }

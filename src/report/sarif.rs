@@ -11,7 +11,7 @@ use crate::address::parse_ip;
 use crate::audit::Audit;
 use crate::cluster::Cluster;
 use crate::input::Place;
-use crate::rules::{Catalogue, Finding, Level, Rule, State, generic};
+use crate::rules::{Catalogue, Finding, Level, Rule, State};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -107,10 +107,7 @@ pub(crate) fn write(
 fn descriptor(rule: &Rule) -> Value {
     let short = |text: &str| text.chars().take(MAX_DESCRIPTION).collect::<String>();
     let braces = |text: &str| text.replace('{', "{{").replace('}', "}}");
-    let (risk, fix) = (
-        generic(rule.risk.best(&["broken"])),
-        generic(rule.fix.best(&["broken", "fragile"])),
-    );
+    let (risk, fix) = (rule.general_risk(), rule.general_fix());
     let level = if rule.if_stale.is_some_and(|state| state > State::Fragile) {
         Level::Note
     } else {

@@ -1,26 +1,36 @@
-//! A finding is data. Its words are put together only when a report asks for them.
+//! What a rule found. A finding is data; `phrasing` puts its words together only when a report asks for them.
 
-use std::borrow::Cow;
 use std::net::IpAddr;
 
+use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use super::freshness::{Stale, Why};
-use super::wording::{WORDING, fill};
-use super::{Rule, State, When};
+use super::freshness::{Freshness, Stale};
+use super::pin::{Pin, PinId};
+use super::{Case, Rule, State, When};
 use crate::address::Host;
-use crate::cluster::{Cluster, NodeId};
+use crate::cluster::NodeId;
 use crate::input::Place;
-
-/// The case of a value that the node's own boot script keeps up to date.
-pub(super) const SELF_REPAIRED: &str = "self-repaired";
 
 /// From the gravest.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Level {
     Error,
     Warning,
@@ -37,7 +47,7 @@ impl Level {
     }
 
     pub(crate) fn name(self) -> &'static str {
-        ["error", "warning", "note"][self as usize]
+        self.into()
     }
 }
 
@@ -50,57 +60,76 @@ pub(crate) struct Finding<'a> {
     /// The node whose file or object it is.
     pub(crate) node: Option<NodeId>,
     pub(crate) value: Option<Host>,
-    /// Set when the value is proven out of date.
+    /// The proof that the value is out of date, if there is one.
     pub(crate) stale: Option<Stale>,
-    /// Picks among the rule's texts before the state does.
-    pub(crate) case: &'static str,
-    /// What the value was compared with, and anything else that the wording needs.
-    pub(crate) other: String,
+    /// A text for this case wins over the rule's text for the state.
+    pub(crate) case: Case,
+    /// What the value was compared with, which is `{other}` in a text.
+    pub(crate) other: Option<String>,
+    /// `{detail}` in a text. Each check says what it puts here.
     pub(crate) detail: String,
-    /// The places to change; never empty.
+    /// The places to change. There is always at least one.
     pub(crate) locations: Vec<Place>,
+    /// The places that the judgement rests on.
     pub(crate) related: Vec<Place>,
-    pub(crate) fingerprint: compact_str::CompactString,
+    pub(crate) fingerprint: CompactString,
 }
 
 impl<'a> Finding<'a> {
     pub(super) fn new(rule: &'a Rule, state: State, node: Option<NodeId>, place: Place) -> Self {
-        let level = Level::of(state);
-        let (value, stale, case, other, detail, related, fingerprint) = Default::default();
-        let (when, locations) = (&rule.when[..], vec![place]);
         Self {
             rule,
             state,
-            level,
-            when,
+            level: Level::of(state),
+            when: &rule.when,
             node,
-            value,
-            stale,
-            case,
-            other,
-            detail,
-            locations,
-            related,
-            fingerprint,
+            value: None,
+            stale: None,
+            case: Case::Usual,
+            other: None,
+            detail: String::new(),
+            locations: vec![place],
+            related: Vec::new(),
+            fingerprint: CompactString::default(),
         }
     }
 
-    pub(super) fn about(self, value: Host) -> Self {
-        Self {
-            value: Some(value),
-            ..self
-        }
+    /// The finding that a rule makes of a pin.
+    pub(super) fn of_pin(rule: &'a Rule, pin: Pin, freshness: Freshness) -> Self {
+        let state = match freshness {
+            Freshness::Stale(_) => rule.state_if_stale(),
+            Freshness::Current | Freshness::Unproven(_) => {
+                rule.if_current.unwrap_or(State::Fragile)
+            }
+        };
+        Self::new(rule, state, pin.node_id, pin.place)
+            .about(pin.host)
+            .stale_by(freshness.stale())
     }
 
-    pub(super) fn in_case(self, case: &'static str) -> Self {
-        Self { case, ..self }
+    pub(super) fn about(mut self, value: Host) -> Self {
+        self.value = Some(value);
+        self
     }
 
-    pub(super) fn against(self, other: impl ToString) -> Self {
-        Self {
-            other: other.to_string(),
-            ..self
-        }
+    pub(super) fn stale_by(mut self, proof: Option<Stale>) -> Self {
+        self.stale = proof;
+        self
+    }
+
+    pub(super) fn in_case(mut self, case: Case) -> Self {
+        self.case = case;
+        self
+    }
+
+    pub(super) fn against(mut self, other: impl ToString) -> Self {
+        self.other = Some(other.to_string());
+        self
+    }
+
+    pub(super) fn with_detail(mut self, detail: impl ToString) -> Self {
+        self.detail = detail.to_string();
+        self
     }
 
     pub(super) fn citing(mut self, evidence: impl IntoIterator<Item = Place>) -> Self {
@@ -108,13 +137,40 @@ impl<'a> Finding<'a> {
         self
     }
 
-    pub(super) fn restate(&mut self, state: State) {
+    /// Limits it to fewer events than its rule has, or widens it to more.
+    pub(super) fn mattering_at(mut self, when: &'a [When]) -> Self {
+        self.when = when;
+        self
+    }
+
+    /// Keeps the state, but makes it no reason to fail a gate.
+    pub(super) fn only_a_note(mut self) -> Self {
+        self.level = Level::Note;
+        self
+    }
+
+    pub(super) fn set_state(&mut self, state: State) {
         self.state = state;
         self.level = Level::of(state);
     }
 
+    /// Makes an error a warning, for when the proof falls short or something else stands in.
+    pub(super) fn at_most_fragile(&mut self) {
+        if self.is_broken() {
+            self.set_state(State::Fragile);
+        }
+    }
+
+    pub(crate) fn is_broken(&self) -> bool {
+        self.state == State::Broken
+    }
+
     pub(crate) fn place(&self) -> &Place {
         &self.locations[0]
+    }
+
+    pub(super) fn pin_id(&self) -> PinId {
+        PinId::new(self.place(), self.ip())
     }
 
     pub(crate) fn ip(&self) -> Option<IpAddr> {
@@ -126,129 +182,10 @@ impl<'a> Finding<'a> {
         self.stale?.current
     }
 
-    /// Whether it is an address that works now and would not after a change.
+    /// Whether it is an address that works now and would not after a change. One that was compared with something
+    /// else is suspect already, however stable it is.
     pub(crate) fn is_live_pin(&self) -> bool {
-        self.state == State::Fragile
-            && self.stale.is_none()
-            && self.ip().is_some()
-            && self.other.is_empty()
-    }
-
-    pub(crate) fn message(&self, cluster: &Cluster) -> String {
-        let cases = match self.stale {
-            Some(_) if self.state != State::Broken => [self.case, "stale"],
-            _ => [self.case, self.state.name()],
-        };
-        let shared = |case: &str| WORDING.message.get(case).map(String::as_str);
-        let own = self
-            .rule
-            .message
-            .as_ref()
-            .filter(|_| self.case != SELF_REPAIRED)
-            .and_then(|text| text.get(&cases));
-        let template = own
-            .or_else(|| cases.into_iter().find_map(shared))
-            .filter(|_| own.is_some() || self.value.is_some());
-        self.fill(template.unwrap_or("{title}."), cluster)
-    }
-
-    pub(crate) fn risk(&self, cluster: &Cluster) -> String {
-        self.fill(
-            self.rule
-                .risk
-                .best(&[self.case, self.state.name(), "broken"]),
-            cluster,
-        )
-    }
-
-    pub(crate) fn fix(&self, cluster: &Cluster) -> String {
-        let generator = self
-            .node
-            .and_then(|id| cluster.node(id).generator(self.place()));
-        if let Some(generated) =
-            generator.filter(|_| self.stale.is_some() || self.state == State::Broken)
-        {
-            return self.fill(&generated.fix, cluster);
-        }
-        let cases = match self.stale {
-            Some(_) if self.state != State::Broken => {
-                [self.case, "stale", "broken", self.state.name()]
-            }
-            _ => [self.case, self.state.name(), "fragile", "broken"],
-        };
-        self.fill(
-            WORDING
-                .fix
-                .get(self.case)
-                .map_or_else(|| self.rule.fix.best(&cases), String::as_str),
-            cluster,
-        )
-    }
-
-    /// What the findings that have one remedy share.
-    pub(crate) fn cause(&self, cluster: &Cluster) -> String {
-        let is_planned = || {
-            self.ip()
-                .and_then(|ip| cluster.former(ip))
-                .is_some_and(|(_, former)| former.is_planned)
-        };
-        let key = match self.stale {
-            Some(Stale {
-                why: Why::Former,
-                owner: None,
-                ..
-            }) => "moved",
-            Some(Stale {
-                why: Why::Former,
-                current: None,
-                ..
-            }) => "lost",
-            Some(Stale {
-                why: Why::Former, ..
-            }) if is_planned() => "planned",
-            Some(Stale {
-                why: Why::Former, ..
-            }) => "former",
-            Some(_) => "stale",
-            None if self.is_live_pin() => "pinned",
-            None => return self.rule.title.clone(),
-        };
-        self.fill(WORDING.cause.get(key).map_or("", String::as_str), cluster)
-    }
-
-    fn fill(&self, template: &str, cluster: &Cluster) -> String {
-        let name = |id: Option<NodeId>| Cow::Borrowed(id.map_or("", |id| &cluster.node(id).name));
-        let place = self.place();
-        fill(template, &|placeholder| match placeholder {
-            "address" => self
-                .value
-                .as_ref()
-                .map(ToString::to_string)
-                .unwrap_or_default()
-                .into(),
-            "current" => self
-                .current()
-                .map(|ip| ip.to_string())
-                .unwrap_or_default()
-                .into(),
-            "node" => name(self.node),
-            "owner" => name(
-                self.stale
-                    .map_or_else(|| cluster.book.owner(self.ip()?), |stale| stale.owner),
-            ),
-            "why" => {
-                let reason = self.stale.and_then(|stale| WORDING.why.get(stale.key()));
-                reason
-                    .map(|reason| self.fill(reason, cluster))
-                    .unwrap_or_default()
-                    .into()
-            }
-            "field" => Cow::Borrowed(&*place.field),
-            "file" => Cow::Borrowed(&*place.source.local),
-            "object" => Cow::Borrowed(place.object.as_deref().unwrap_or(&place.source.local)),
-            "other" => Cow::Borrowed(&*self.other),
-            "detail" => Cow::Borrowed(&*self.detail),
-            _ => Cow::Borrowed(&*self.rule.title),
-        })
+        let works_now = self.stale.is_none() && self.other.is_none();
+        self.state == State::Fragile && self.ip().is_some() && works_now
     }
 }

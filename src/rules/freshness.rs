@@ -1,11 +1,17 @@
-//! Whether an address is still right for its role and subject. Every `broken` pin rests on a proof made here.
+//! Whether an address is still right for its role and its subject.
+//!
+//! The same address needs a different proof in each role. A program cannot bind an address that its node lacks, but
+//! it may well advertise one, since NAT can lead there. Each function here is one such proof, and answers `Unproven`
+//! with the input that would settle it when it cannot tell.
+//!
+//! A check may also call something broken on a proof of its own, such as a certificate that lacks a dialled name.
 
 use std::net::IpAddr;
 
 use super::MissingInput;
 use super::spec::{Role, Subject};
 use crate::address::{Host, is_routable};
-use crate::cluster::{Cluster, Dial, Node, NodeId};
+use crate::cluster::{Cluster, Node, NodeId};
 
 /// What proves an address stale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +26,7 @@ pub(crate) enum Why {
     Unserved,
     /// It is a record of a value that is now another.
     Differs,
+    /// It is a loopback address, in a place where others must reach the node.
     Loopback,
     /// An API server had it, and none of the cluster's Nodes has it.
     Departed,
@@ -28,21 +35,10 @@ pub(crate) enum Why {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stale {
     pub(crate) why: Why,
-    /// The node that the reason is about.
+    /// The node that the proof is about.
     pub(crate) owner: Option<NodeId>,
+    /// What should stand in the address's place, if that is known.
     pub(crate) current: Option<IpAddr>,
-}
-
-impl Stale {
-    /// Its entry in the shared wording.
-    pub(super) fn key(self) -> &'static str {
-        match self.why {
-            Why::Former if self.owner.is_none() => "moved",
-            why => [
-                "former", "foreign", "missing", "unserved", "differs", "loopback", "departed",
-            ][why as usize],
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,21 +49,35 @@ pub(super) enum Freshness {
 }
 
 impl Freshness {
+    pub(super) fn stale_because(why: Why, owner: Option<NodeId>, current: Option<IpAddr>) -> Self {
+        Self::Stale(Stale {
+            why,
+            owner,
+            current,
+        })
+    }
+
     pub(super) fn stale(self) -> Option<Stale> {
-        if let Self::Stale(stale) = self {
-            Some(stale)
-        } else {
-            None
+        match self {
+            Self::Stale(stale) => Some(stale),
+            Self::Current | Self::Unproven(_) => None,
         }
     }
 
-    /// The host as it will be after the repair; `None` if that is unknown.
+    pub(super) fn is_stale(self) -> bool {
+        self.stale().is_some()
+    }
+
+    /// The host as it will be after the repair, or `None` if that is unknown.
     pub(super) fn repaired(self, host: &Host) -> Option<Host> {
-        self.stale()
-            .map_or_else(|| Some(host.clone()), |stale| stale.current.map(Host::Ip))
+        match self.stale() {
+            Some(stale) => stale.current.map(Host::Ip),
+            None => Some(host.clone()),
+        }
     }
 }
 
+/// The freshness of an address in the files of the node `node_id`, or with `None`, in the cluster's objects.
 pub(super) fn freshness(
     cluster: &Cluster,
     role: Role,
@@ -75,174 +85,166 @@ pub(super) fn freshness(
     node_id: Option<NodeId>,
     ip: IpAddr,
 ) -> Freshness {
-    match (subject, node_id) {
-        _ if !is_routable(ip) => Freshness::Current,
-        (Subject::ThisNode, Some(id)) if role == Role::Bind => bound(cluster, id, ip),
-        (Subject::ThisNode, Some(id)) => own(cluster, role, id, ip),
-        (Subject::Api | Subject::ControlPlane, _) => api(cluster, subject, node_id, ip),
-        _ => abandoned(cluster, ip),
-    }
-}
-
-/// [`freshness`] for an address or name that a node's own setting holds.
-pub(super) fn own_freshness(cluster: &Cluster, role: Role, id: NodeId, host: &Host) -> Freshness {
-    host.ip().map_or(Freshness::Current, |ip| {
-        freshness(cluster, role, Subject::ThisNode, Some(id), ip)
-    })
-}
-
-/// The freshness of a member's stored peer address. `need` is what would settle one that may have been updated since,
-/// in a log that was not read.
-pub(super) fn stored_freshness(
-    cluster: &Cluster,
-    member: Option<NodeId>,
-    ip: IpAddr,
-    need: MissingInput,
-) -> Freshness {
-    let is_current = cluster.etcd.is_exact || cluster.etcd.members.is_empty();
-    match member.map(|id| cluster.node(id)) {
-        Some(node) if node.former(ip).is_some() || node.is_complete && is_current => {
-            freshness(cluster, Role::Advertise, Subject::ThisNode, member, ip)
-        }
-        Some(node) if node.lacks(ip) => Freshness::Unproven(need),
-        _ => abandoned(cluster, ip),
-    }
-}
-
-fn former(cluster: &Cluster, ip: IpAddr) -> Option<Stale> {
-    cluster.former(ip).map(|(owner, former)| Stale {
-        why: Why::Former,
-        owner,
-        current: former.now,
-    })
-}
-
-fn own_former(node: &Node, id: NodeId, ip: IpAddr) -> Option<Freshness> {
-    node.former(ip).map(|former| {
-        Freshness::Stale(Stale {
-            why: Why::Former,
-            owner: Some(id),
-            current: former.now,
-        })
-    })
-}
-
-/// With no subject to compare with, only an address that was given up and not taken over is stale.
-pub(super) fn abandoned(cluster: &Cluster, ip: IpAddr) -> Freshness {
-    former(cluster, ip)
-        .filter(|_| cluster.book.owner(ip).is_none())
-        .map_or(Freshness::Current, Freshness::Stale)
-}
-
-/// What would complete a node's addresses. One that only an export names needs its whole bundle.
-fn incomplete(node: &Node) -> MissingInput {
-    if node.machine.is_some() {
-        MissingInput::Addresses
-    } else {
-        MissingInput::OtherControlPlanes
-    }
-}
-
-fn bound(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Freshness {
-    let node = cluster.node(id);
-    if node.allows_nonlocal_bind(ip) || node.is_complete && node.has(ip) {
+    if !is_routable(ip) {
         return Freshness::Current;
     }
-    own_former(node, id, ip).unwrap_or_else(|| match node.is_complete {
-        true => Freshness::Stale(Stale {
-            why: Why::Missing,
-            owner: Some(id),
-            current: cluster.successor(node, ip),
-        }),
-        false => Freshness::Unproven(incomplete(node)),
-    })
+    match (subject, node_id) {
+        (Subject::ThisNode, Some(id)) if role == Role::Bind => of_bound_address(cluster, id, ip),
+        (Subject::ThisNode, Some(id)) => of_own_address(cluster, role, id, ip),
+        (Subject::Api | Subject::ControlPlane, _) => of_api_address(cluster, subject, node_id, ip),
+        _ => abandoned(cluster, ip),
+    }
 }
 
-fn own(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Freshness {
+/// The freshness of a host that should be the node's own. A name is never stale, since a scan resolves none.
+pub(super) fn own_freshness(cluster: &Cluster, role: Role, id: NodeId, host: &Host) -> Freshness {
+    match host.ip() {
+        Some(ip) => freshness(cluster, role, Subject::ThisNode, Some(id), ip),
+        None => Freshness::Current,
+    }
+}
+
+/// With no subject to compare with, only an address that was given up and that no node took over is stale.
+pub(super) fn abandoned(cluster: &Cluster, ip: IpAddr) -> Freshness {
+    if cluster.book.owner(ip).is_some() {
+        return Freshness::Current;
+    }
+    anyones_former(cluster, ip).unwrap_or(Freshness::Current)
+}
+
+fn anyones_former(cluster: &Cluster, ip: IpAddr) -> Option<Freshness> {
+    let (owner, former) = cluster.former(ip)?;
+    Some(Freshness::stale_because(Why::Former, owner, former.now))
+}
+
+fn own_former(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Option<Freshness> {
+    let former = cluster.node(id).former(ip)?;
+    Some(Freshness::stale_because(Why::Former, Some(id), former.now))
+}
+
+/// Asks for what would complete a node's addresses. One that only an export names needs its whole bundle.
+fn addresses_unknown(node: &Node) -> Freshness {
+    if node.machine.is_some() {
+        Freshness::Unproven(MissingInput::Addresses)
+    } else {
+        Freshness::Unproven(MissingInput::OtherControlPlanes)
+    }
+}
+
+fn of_bound_address(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Freshness {
     let node = cluster.node(id);
-    let stale = |why, owner| {
-        Freshness::Stale(Stale {
-            why,
-            owner: Some(owner),
-            current: cluster.successor(node, ip),
-        })
-    };
-    if let Some(former) = own_former(node, id, ip) {
+    if node.allows_nonlocal_bind(ip) || (node.is_complete && node.has(ip)) {
+        return Freshness::Current;
+    }
+    if let Some(former) = own_former(cluster, id, ip) {
         return former;
     }
-    match cluster.book.owner(ip) {
-        _ if node.has(ip) || cluster.book.is_virtual(ip) => Freshness::Current,
-        Some(owner) if owner != id && (node.is_complete || cluster.node(owner).is_complete) => {
-            stale(Why::Foreign, owner)
-        }
-        _ if !node.is_complete => Freshness::Unproven(incomplete(node)),
-        Some(_) => Freshness::Current,
-        None if may_be_balancer(cluster, id, ip) => Freshness::Unproven(MissingInput::Reachability),
-        None if node.is_on_link(ip) => stale(Why::Missing, id),
-        // Off the link it may be NAT, but then it is the address that the node advertises.
-        None if role != Role::Advertise
-            && !node.advertised.is_empty()
-            && !node.advertised.contains(&ip) =>
-        {
-            stale(Why::Missing, id)
-        }
-        None => Freshness::Unproven(MissingInput::Reachability),
+    if !node.is_complete {
+        return addresses_unknown(node);
     }
+    Freshness::stale_because(Why::Missing, Some(id), cluster.successor(node, ip))
 }
 
-/// Whether it looks like a virtual IP that nobody declared: the administrator dials it, and the node's certificate
-/// names it beside one of the node's present addresses.
-fn may_be_balancer(cluster: &Cluster, id: NodeId, ip: IpAddr) -> bool {
+/// An address that should lead to the node, but that nothing there binds.
+fn of_own_address(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Freshness {
     let node = cluster.node(id);
-    let is_resolved =
-        |dial: &Dial| dial.client == "kubeadm" && node.resolve(&dial.host).any(|found| found == ip);
-    node.has_san_beside_own(ip)
-        && (cluster.api.administered_at(&Host::Ip(ip))
-            || cluster.api.dials.iter().take(64).any(is_resolved))
+    if let Some(former) = own_former(cluster, id, ip) {
+        return former;
+    }
+    if node.has(ip) || cluster.book.is_virtual(ip) {
+        return Freshness::Current;
+    }
+    let owner = cluster.book.owner(ip);
+    // Two nodes' files may claim one address. One of them must have been seen whole to say whose it is.
+    if let Some(owner) = owner
+        && owner != id
+        && (node.is_complete || cluster.node(owner).is_complete)
+    {
+        return Freshness::stale_because(Why::Foreign, Some(owner), cluster.successor(node, ip));
+    }
+    if !node.is_complete {
+        return addresses_unknown(node);
+    }
+    // The book gives a node an address that it lacks when NAT is known to lead there.
+    if owner.is_some() {
+        return Freshness::Current;
+    }
+    if may_be_virtual_ip(cluster, node, ip) {
+        return Freshness::Unproven(MissingInput::Reachability);
+    }
+    // An address off the node's links may be NAT, but then it is also the one that the node advertises.
+    let advertises_another =
+        role != Role::Advertise && !node.advertised.is_empty() && !node.advertised.contains(&ip);
+    if node.is_on_link(ip) || advertises_another {
+        return Freshness::stale_because(Why::Missing, Some(id), cluster.successor(node, ip));
+    }
+    Freshness::Unproven(MissingInput::Reachability)
 }
 
-fn api(cluster: &Cluster, subject: Subject, node_id: Option<NodeId>, ip: IpAddr) -> Freshness {
-    let (api, host) = (&cluster.api, Host::Ip(ip));
-    let is_server = cluster
-        .book
-        .owner(ip)
-        .is_some_and(|owner| cluster.node(owner).is_control_plane);
+/// Whether it looks like a virtual IP that nobody declared: the node's certificate names it beside one of the node's
+/// present addresses, and an admin.conf dials it, directly or by a name in `/etc/hosts`.
+fn may_be_virtual_ip(cluster: &Cluster, node: &Node, ip: IpAddr) -> bool {
+    if !node.has_san_beside_own(ip) {
+        return false;
+    }
+    let mut ways_to_it = node.names_for(ip).into_iter().chain([Host::Ip(ip)]);
+    ways_to_it.any(|host| cluster.api.admin_conf_dials(&host))
+}
+
+/// An address at which a client expects the API.
+fn of_api_address(
+    cluster: &Cluster,
+    subject: Subject,
+    node_id: Option<NodeId>,
+    ip: IpAddr,
+) -> Freshness {
+    let is_control_plane = |id: NodeId| cluster.node(id).is_control_plane;
     // A control plane's own clients are meant for its own server, whoever has that address now.
-    let own = node_id.filter(|id| subject == Subject::Api && cluster.node(*id).is_control_plane);
+    if subject == Subject::Api
+        && let Some(id) = node_id
+        && is_control_plane(id)
+        && let Some(former) = own_former(cluster, id, ip)
+    {
+        return former;
+    }
+    if cluster.book.owner(ip).is_some_and(is_control_plane) {
+        return Freshness::Current;
+    }
     // A worker that dials its own address may have a proxy there, unless it took the address over from a server.
-    let was_server = cluster
+    let dials_itself = node_id.is_some_and(|id| cluster.node(id).has(ip));
+    let was_a_servers = cluster
         .former(ip)
         .and_then(|(id, _)| id)
-        .is_some_and(|id| cluster.node(id).is_control_plane);
-    if let Some(former) = own.and_then(|id| own_former(cluster.node(id), id, ip)) {
-        return former;
-    } else if is_server || !was_server && node_id.is_some_and(|id| cluster.node(id).has(ip)) {
+        .is_some_and(is_control_plane);
+    if dials_itself && !was_a_servers {
         return Freshness::Current;
-    } else if let Some(former) = former(cluster, ip) {
-        return Freshness::Stale(former);
     }
-    let is_decidable =
-        api.knows_all_servers || subject == Subject::Api && !cluster.etcd.is_shared();
-    // An endpoint that is both configured and dialled is meant, so there the certificate is what is wrong.
-    let is_meant =
-        cluster.book.is_virtual(ip) || api.is_endpoint(&host) && api.administered_at(&host);
-    if api.has_departed(ip) || is_decidable && !is_meant && api.refuses(&host) {
-        let only = api
-            .servers
-            .first()
-            .filter(|_| api.servers.len() == 1)
-            .map(|id| cluster.node(*id));
-        let current = only.and_then(|server| cluster.successor(server, ip));
-        let why = if api.has_departed(ip) {
-            Why::Departed
-        } else {
-            Why::Unserved
-        };
-        return Freshness::Stale(Stale {
-            why,
-            owner: None,
-            current,
-        });
+    if let Some(former) = anyones_former(cluster, ip) {
+        return former;
     }
-    Freshness::Current
+    let why = if cluster.api.has_departed(ip) {
+        Why::Departed
+    } else if is_unserved(cluster, subject, ip) {
+        Why::Unserved
+    } else {
+        return Freshness::Current;
+    };
+    let current = cluster
+        .only_control_plane()
+        .and_then(|server| cluster.successor(server, ip));
+    Freshness::stale_because(why, None, current)
+}
+
+/// Whether the certificates prove that no API server answers at the address.
+fn is_unserved(cluster: &Cluster, subject: Subject, ip: IpAddr) -> bool {
+    let (api, host) = (&cluster.api, Host::Ip(ip));
+    // If controlPlaneEndpoint and admin.conf both use this address, the operator chose it,
+    // so it is the certificate that is wrong.
+    let is_configured_endpoint = api.is_endpoint(&host) && api.admin_conf_dials(&host);
+    if is_configured_endpoint || cluster.book.is_virtual(ip) {
+        return false;
+    }
+    // A control plane that was not scanned may have the address, and a certificate for it.
+    let is_lone_server = subject == Subject::Api && !cluster.etcd.is_shared();
+    (api.knows_all_servers || is_lone_server) && api.refuses(&host)
 }

@@ -2,59 +2,77 @@
 
 use foldhash::HashMap;
 
-use super::Rule;
+use super::checks::Run;
+use super::{Catalogue, Rule};
 
-/// Positions in the catalogue, of the rules that have no check.
+/// Positions among the catalogue's rules.
 #[derive(Debug, Default)]
 pub(super) struct Index {
     by_kind: HashMap<String, Vec<usize>>,
     for_any_kind: Vec<usize>,
     for_settings: Vec<usize>,
+    catch_all: Option<usize>,
 }
 
 impl Index {
     pub(super) fn of(rules: &[Rule]) -> Self {
         let mut index = Self::default();
-        for (position, rule) in rules
-            .iter()
-            .enumerate()
-            .filter(|(_, rule)| rule.check.is_none())
-        {
-            for selector in &rule.selectors {
-                match selector.kinds() {
-                    _ if selector.selects_settings() => index.for_settings.push(position),
-                    Some(kinds) => kinds.iter().for_each(|kind| {
-                        index
-                            .by_kind
-                            .entry(kind.clone())
-                            .or_default()
-                            .push(position)
-                    }),
-                    None => index.for_any_kind.push(position),
-                }
+        for (position, rule) in rules.iter().enumerate() {
+            match rule.run() {
+                None => index.add(position, rule),
+                Some(Run::Last) => index.catch_all = index.catch_all.or(Some(position)),
+                // A check finds its own values.
+                Some(Run::OnCluster(_) | Run::OnEachNode(_)) => {}
             }
         }
-        index
-            .by_kind
-            .values_mut()
-            .for_each(|list| list.extend(&index.for_any_kind));
-        // A fallback takes what the others left, so it comes after them.
-        for list in index
-            .by_kind
-            .values_mut()
-            .chain([&mut index.for_any_kind, &mut index.for_settings])
-        {
+        for list in index.by_kind.values_mut() {
+            list.extend(&index.for_any_kind);
+        }
+        let other_lists = [&mut index.for_any_kind, &mut index.for_settings];
+        for list in index.by_kind.values_mut().chain(other_lists) {
+            // A fallback takes what the others left, so it comes after them.
             list.sort_by_key(|position| (rules[*position].fallback, *position));
             list.dedup();
         }
         index
     }
 
-    pub(super) fn for_kind(&self, kind: &str) -> &[usize] {
-        self.by_kind.get(kind).unwrap_or(&self.for_any_kind)
+    fn add(&mut self, position: usize, rule: &Rule) {
+        for selector in &rule.selectors {
+            if selector.selects_settings() {
+                self.for_settings.push(position);
+            } else if let Some(kinds) = selector.kinds() {
+                for kind in kinds {
+                    self.by_kind.entry(kind.clone()).or_default().push(position);
+                }
+            } else {
+                self.for_any_kind.push(position);
+            }
+        }
+    }
+}
+
+impl Catalogue {
+    /// The rules without a check that may match a document of this kind, in the order in which they run.
+    pub(super) fn for_kind(&self, kind: &str) -> impl Iterator<Item = &Rule> {
+        let positions = self
+            .index
+            .by_kind
+            .get(kind)
+            .unwrap_or(&self.index.for_any_kind);
+        positions.iter().map(|position| &self.rules[*position])
     }
 
-    pub(super) fn for_settings(&self) -> &[usize] {
-        &self.for_settings
+    /// The same for programs' settings.
+    pub(super) fn for_settings(&self) -> impl Iterator<Item = &Rule> {
+        self.index
+            .for_settings
+            .iter()
+            .map(|position| &self.rules[*position])
+    }
+
+    /// The rule that notes the addresses which no other rule knows.
+    pub(super) fn catch_all(&self) -> Option<&Rule> {
+        self.index.catch_all.map(|position| &self.rules[position])
     }
 }

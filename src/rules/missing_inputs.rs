@@ -1,106 +1,152 @@
-//! Which whole kinds of input a cluster's scan lacks.
+//! The inputs that a scan can lack. A verdict that rests on one of them is `unknown`, and the report asks for it.
 
-use std::net::IpAddr;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
-use super::MissingInput;
 use crate::address::Host;
 use crate::cluster::{Cluster, Node};
-use crate::layout::{KUBEADM_LAYOUT, Kind, KubeadmMap, ProgramName};
+use crate::layout::{KUBEADM_LAYOUT, KubeadmMap, ProgramName};
 
-pub(super) fn lacks(cluster: &Cluster, need: MissingInput) -> bool {
-    let scanned = || cluster.nodes.iter().filter(|node| node.machine.is_some());
-    let control_planes = || scanned().filter(|node| node.is_control_plane);
-    let is_loose = |node: &Node| {
-        node.machine
-            .as_ref()
-            .is_some_and(|machine| machine.is_loose || machine.layouts.is_empty())
-    };
-    match need {
-        MissingInput::Node => scanned().all(is_loose),
-        MissingInput::Addresses => scanned().any(|node| !node.is_complete),
-        MissingInput::ControlPlane => {
-            scanned().next().is_some() && control_planes().next().is_none()
+/// An input that would settle what a scan left open.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum MissingInput {
+    Node,
+    Addresses,
+    ControlPlane,
+    OtherControlPlanes,
+    Manifests,
+    Objects,
+    ClusterInfo,
+    Kubeconfigs,
+    BootScript,
+    TokenKeyId,
+    Certificate,
+    Members,
+    KubeletIdentity,
+    SigningKeys,
+    Listeners,
+    Settings,
+    Datastore,
+    Reachability,
+}
+
+impl MissingInput {
+    /// Whether the cluster lacks an input that a rule lists under `needs`.
+    pub(super) fn is_missing_from(self, cluster: &Cluster) -> bool {
+        let has_map = |which| cluster.config_map(which).is_some();
+        let mut machines = cluster
+            .nodes
+            .iter()
+            .filter_map(|node| node.machine.as_ref());
+        let mut kubeadm_nodes = scanned(cluster).filter(|node| node.runs(KUBEADM_LAYOUT));
+        match self {
+            Self::Node => machines.all(|machine| machine.is_loose || machine.layouts.is_empty()),
+            Self::Addresses => scanned(cluster).any(|node| !node.is_complete),
+            Self::ControlPlane => {
+                machines.next().is_some() && !scanned(cluster).any(|node| node.is_control_plane)
+            }
+            Self::OtherControlPlanes => lacks_a_control_plane(cluster),
+            Self::Manifests => {
+                kubeadm_nodes.any(|node| node.is_control_plane && lacks_manifest(node))
+            }
+            Self::Kubeconfigs => kubeadm_nodes.any(lacks_kubeconfig),
+            Self::ClusterInfo => {
+                has_map(KubeadmMap::KubeadmConfig) && !has_map(KubeadmMap::ClusterInfo)
+            }
+            Self::Objects => {
+                // A cluster may run without kube-proxy, but an input with both of the others would have had that too.
+                let has_maps = has_map(KubeadmMap::KubeadmConfig)
+                    && (has_map(KubeadmMap::KubeProxy) || has_map(KubeadmMap::ClusterInfo));
+                !has_maps && kubeadm_nodes.any(|node| node.is_control_plane)
+            }
+            Self::Settings => machines.any(|machine| machine.lacks_settings),
+            // Only the check that uses one of these can tell that it is missing, and that check says so itself.
+            Self::Certificate
+            | Self::Members
+            | Self::BootScript
+            | Self::TokenKeyId
+            | Self::KubeletIdentity
+            | Self::SigningKeys
+            | Self::Listeners
+            | Self::Datastore
+            | Self::Reachability => false,
         }
-        MissingInput::OtherControlPlanes => {
-            let count = control_planes().count();
-            let members = scanned()
-                .filter(|node| node.contents.program(ProgramName::Etcd).is_some())
-                .count();
-            let is_scanned = |ip: &IpAddr| {
-                let node = cluster.book.owner(*ip).or_else(|| cluster.former(*ip)?.0);
-                node.is_some_and(|id| cluster.node(id).machine.is_some())
-            };
-            count > 0
-                && (count < cluster.api.servers.len()
-                    || control_planes().any(|node| !node.peers.iter().all(is_scanned))
-                    || members > 0 && cluster.etcd.size.is_some_and(|size| members < size))
-        }
-        MissingInput::Manifests => {
-            control_planes().any(|node| node.runs(KUBEADM_LAYOUT) && lacks_manifest(node))
-        }
-        MissingInput::Kubeconfigs => {
-            scanned().any(|node| node.runs(KUBEADM_LAYOUT) && lacks_kubeconfig(node))
-        }
-        MissingInput::ClusterInfo => {
-            cluster.config_map(KubeadmMap::KubeadmConfig).is_some()
-                && cluster.config_map(KubeadmMap::ClusterInfo).is_none()
-        }
-        MissingInput::Objects => {
-            control_planes().any(|node| node.runs(KUBEADM_LAYOUT)) && !has_config_maps(cluster)
-        }
-        MissingInput::Settings => scanned().any(|node| {
-            node.machine
-                .as_ref()
-                .is_some_and(|machine| machine.lacks_settings)
-        }),
-        // The checks that use these raise them.
-        MissingInput::Certificate
-        | MissingInput::Members
-        | MissingInput::BootScript
-        | MissingInput::TokenKeyId
-        | MissingInput::KubeletIdentity
-        | MissingInput::SigningKeys
-        | MissingInput::Listeners
-        | MissingInput::Datastore
-        | MissingInput::Reachability => false,
     }
 }
 
-/// A cluster may run without kube-proxy, but an input that has both of the others would have had that one too.
-fn has_config_maps(cluster: &Cluster) -> bool {
-    let has = |map| cluster.config_map(map).is_some();
-    has(KubeadmMap::KubeadmConfig) && (has(KubeadmMap::KubeProxy) || has(KubeadmMap::ClusterInfo))
+fn scanned(cluster: &Cluster) -> impl Iterator<Item = &Node> {
+    cluster.nodes.iter().filter(|node| node.machine.is_some())
 }
 
-/// An exported pod is no manifest: it shows what ran, not what will.
+/// Whether some control planes were scanned, and the input shows that there are more.
+fn lacks_a_control_plane(cluster: &Cluster) -> bool {
+    let control_planes: Vec<&Node> = scanned(cluster)
+        .filter(|node| node.is_control_plane)
+        .collect();
+    if control_planes.is_empty() {
+        return false;
+    }
+    let has_more_in_export = control_planes.len() < cluster.api.servers.len();
+
+    let mut peers = control_planes.iter().flat_map(|node| &node.peers);
+    let has_unscanned_peer = peers.any(|ip| {
+        let peer = cluster.book.owner(*ip).or_else(|| cluster.former(*ip)?.0);
+        peer.is_none_or(|id| cluster.node(id).machine.is_none())
+    });
+
+    let members = scanned(cluster)
+        .filter(|node| runs(node, ProgramName::Etcd))
+        .count();
+    let has_more_members = members > 0 && cluster.etcd.size.is_some_and(|size| members < size);
+
+    has_more_in_export || has_unscanned_peer || has_more_members
+}
+
+fn runs(node: &Node, program: ProgramName) -> bool {
+    node.contents.program(program).is_some()
+}
+
 fn lacks_manifest(node: &Node) -> bool {
-    let is_read = |name: &str| {
-        let program = node.contents.program_named(name);
-        program.is_some_and(|program| {
-            program
-                .pod
-                .as_ref()
-                .is_none_or(|pod| pod.source.local.starts_with('/'))
-        })
+    let api = node.contents.program(ProgramName::ApiServer);
+    let has_local_etcd =
+        api.is_some_and(|api| api.hosts("etcd-servers").iter().any(Host::is_loopback));
+    !is_read_from_node(node, ProgramName::ApiServer)
+        || (has_local_etcd && !is_read_from_node(node, ProgramName::Etcd))
+}
+
+/// An exported pod is no manifest: it shows what ran, and not what will.
+fn is_read_from_node(node: &Node, name: ProgramName) -> bool {
+    let Some(program) = node.contents.program(name) else {
+        return false;
     };
-    let is_stacked = node
-        .contents
-        .program(ProgramName::ApiServer)
-        .is_some_and(|api| api.hosts("etcd-servers").iter().any(Host::is_loopback));
-    !is_read("kube-apiserver") || is_stacked && !is_read("etcd")
+    program
+        .pod
+        .as_ref()
+        .is_none_or(|pod| pod.source.is_on_node())
 }
 
 fn lacks_kubeconfig(node: &Node) -> bool {
-    let lacks = |program: &str| {
-        node.contents
-            .of_kind(Kind::Kubeconfig)
-            .all(|config| config.program != program)
-    };
-    let is_member_only =
-        node.contents.program(ProgramName::Etcd).is_some() && !node.is_control_plane;
-    let programs = ["kube-scheduler", "kube-controller-manager"];
-    lacks("kubelet") && !is_member_only
-        || programs
-            .into_iter()
-            .any(|name| node.contents.program_named(name).is_some() && lacks(name))
+    // The kubelet on a host that only runs etcd for the cluster talks to no API.
+    let is_etcd_host = runs(node, ProgramName::Etcd) && !node.is_control_plane;
+    if !is_etcd_host && node.kubeconfig(ProgramName::Kubelet).is_none() {
+        return true;
+    }
+    let clients = [ProgramName::Scheduler, ProgramName::ControllerManager];
+    clients
+        .into_iter()
+        .any(|client| runs(node, client) && node.kubeconfig(client).is_none())
 }

@@ -1,76 +1,162 @@
-//! Loads TOML rules, matches pins and judges them.
+//! Loads the TOML rules, finds the pins that they select, and judges each.
 //!
-//! Logic lives here and judgement in TOML. `freshness` decides whether an address is still right for its role;
-//! a rule says where such addresses are, what follows from a stale one, and in which words. `checks` holds the
-//! comparisons between sources that a selector cannot express.
+//! A rule says where addresses are, what a stale one stops, and in which words. Rust decides whether one is stale.
+//! Most rules need only `matcher`, which finds their pins, and `freshness`, which judges one by its role. A rule that
+//! compares two sources, such as a certificate with the hosts that clients dial, names one of the `checks` instead.
 
+mod case;
 mod catalogue;
-mod checks;
+pub(crate) mod checks;
+mod example;
 mod finding;
 mod fix;
 mod freshness;
 mod index;
+mod matcher;
 mod missing_inputs;
-mod pins;
+mod mistakes;
+mod phrasing;
+mod pin;
+mod records;
 mod rule;
+mod selectors;
 mod sink;
 mod spec;
 mod symptoms;
 mod text;
+mod unclassified;
+mod validation;
 mod wording;
 
 use rayon::prelude::*;
 
+pub(crate) use case::Case;
 pub(crate) use catalogue::{Catalogue, Examples};
+pub(crate) use example::{Example, Expectation};
 pub(crate) use finding::{Finding, Level};
 pub(crate) use freshness::Why;
+pub(crate) use missing_inputs::MissingInput;
 pub(crate) use rule::Rule;
-pub(crate) use spec::{Example, Expectation, Role, RuleSpec, State, When};
-pub(crate) use wording::{MissingInput, generic};
+pub(crate) use spec::{Role, RuleSpec, State, When};
+pub(crate) use wording::generic;
 
 use self::checks::Run;
+use self::pin::Claims;
 use self::sink::FindingSink;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, NodeId};
+use crate::layout::{Contents, Document};
+
+/// Fewer documents than this cost more to hand to another thread than to judge.
+const DOCUMENTS_PER_TASK: usize = 256;
+const NODES_PER_TASK: usize = 8;
 
 /// What the rules make of one cluster: its findings, and for each rule the input that it lacked.
-pub(crate) fn judge<'a>(
+pub(crate) fn judge<'r>(
     cluster: &Cluster,
-    catalogue: &'a Catalogue,
-) -> (Vec<Finding<'a>>, Vec<(&'a Rule, MissingInput)>) {
-    let mut whole = FindingSink::new(cluster);
+    catalogue: &'r Catalogue,
+) -> (Vec<Finding<'r>>, Vec<(&'r Rule, MissingInput)>) {
+    let mut sink = FindingSink::new(cluster);
     for rule in &catalogue.rules {
-        rule.needs
-            .iter()
-            .filter(|need| missing_inputs::lacks(cluster, **need))
-            .for_each(|need| whole.need(rule, *need));
-        if let Some(Run::Cluster(check)) = rule.check.map(|check| check.run)
+        for input in &rule.needs {
+            if input.is_missing_from(cluster) {
+                sink.lacks(rule, *input);
+            }
+        }
+        if let Some(Run::OnCluster(check)) = rule.run()
             && cluster
                 .contents()
                 .any(|(_, contents)| rule.is_given(contents))
         {
-            check(&mut whole, rule);
+            check(&mut sink, rule);
         }
     }
-    let holders: Vec<_> = cluster.contents().collect();
-    let judge_holder = |(node_id, contents): (_, _)| {
-        let mut sink = FindingSink::new(cluster);
-        for rule in &catalogue.rules {
-            if let (Some(Run::Node(check)), Some(id)) = (rule.check.map(|check| check.run), node_id)
-                && rule.concerns(Some(cluster.node(id)))
-                && rule.is_given(contents)
-            {
-                check(&mut sink, rule, id);
-            }
-        }
-        pins::judge(&mut sink, catalogue, node_id, contents, &whole);
-        sink.claims = Default::default();
-        sink
-    };
-    let parts: Vec<FindingSink> = holders
+
+    let all_contents: Vec<_> = cluster.contents().collect();
+    let parts: Vec<FindingSink> = all_contents
         .into_par_iter()
-        .with_min_len(8)
-        .map(judge_holder)
+        .with_min_len(NODES_PER_TASK)
+        .map(|(node_id, contents)| judge_contents(&sink, catalogue, node_id, contents))
         .collect();
-    parts.into_iter().for_each(|part| whole.absorb(part));
-    whole.finish()
+    for part in parts {
+        sink.absorb(part);
+    }
+    sink.finish()
+}
+
+/// Judges one node's contents, or without a node the shared ones. `whole` holds what the cluster's checks found.
+fn judge_contents<'c, 'r>(
+    whole: &FindingSink<'c, 'r>,
+    catalogue: &'r Catalogue,
+    node_id: Option<NodeId>,
+    contents: &Contents,
+) -> FindingSink<'c, 'r> {
+    let cluster = whole.cluster;
+    let node = node_id.map(|id| cluster.node(id));
+    let mut sink = FindingSink::new(cluster);
+    for rule in &catalogue.rules {
+        if let (Some(Run::OnEachNode(check)), Some(id)) = (rule.run(), node_id)
+            && rule.concerns(node)
+            && rule.is_given(contents)
+        {
+            check(&mut sink, rule, id);
+        }
+    }
+    for rule in catalogue.for_settings().filter(|rule| rule.concerns(node)) {
+        matcher::in_settings(&mut sink, rule, node_id, contents, &[&whole.claims]);
+    }
+
+    let earlier = [&whole.claims, &sink.claims];
+    let judge_chunk = |documents| judge_documents(cluster, catalogue, node_id, documents, &earlier);
+    let parts: Vec<FindingSink> = if contents.documents.len() <= DOCUMENTS_PER_TASK {
+        vec![judge_chunk(&contents.documents)]
+    } else {
+        contents
+            .documents
+            .par_chunks(DOCUMENTS_PER_TASK)
+            .map(judge_chunk)
+            .collect()
+    };
+    for part in parts {
+        sink.absorb(part);
+    }
+
+    if let Some(rule) = catalogue.catch_all() {
+        unclassified::in_certificates(&mut sink, rule, node_id, contents, &[&whole.claims]);
+    }
+    // Nothing asks for these again, and a fleet's would otherwise all be held until the end.
+    sink.claims = Claims::default();
+    sink
+}
+
+fn judge_documents<'c, 'r>(
+    cluster: &'c Cluster,
+    catalogue: &'r Catalogue,
+    node_id: Option<NodeId>,
+    documents: &[Document],
+    earlier: &[&Claims],
+) -> FindingSink<'c, 'r> {
+    let node = node_id.map(|id| cluster.node(id));
+    let mut sink = FindingSink::new(cluster);
+    for document in documents {
+        // A Node object is among the shared documents, but what it holds is about its node.
+        let node_id = node_id.or_else(|| cluster.node_of(document));
+        for rule in catalogue
+            .for_kind(&document.kind)
+            .filter(|rule| rule.concerns(node))
+        {
+            matcher::in_document(&mut sink, rule, node_id, document, earlier);
+        }
+        if let Some(rule) = catalogue.catch_all() {
+            unclassified::in_document(
+                &mut sink,
+                rule,
+                node_id,
+                document,
+                &catalogue.layouts,
+                earlier,
+            );
+        }
+        sink.claims.clear();
+    }
+    sink
 }

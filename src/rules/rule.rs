@@ -1,35 +1,29 @@
-//! A rule, compiled. Whatever can be wrong with one shows here, when it is loaded.
+//! A rule that is ready to run. Whatever can be wrong with one shows when it is loaded, and not in a scan.
 
-use super::checks::{self, Check};
+use super::checks::{Check, Parameter, Run};
+use super::mistakes::Mistake;
+use super::selectors::Selectors;
 use super::spec::{NodeRole, Role, RuleSpec, Subject};
-use super::text::Text;
-use super::wording::{PLACEHOLDERS, placeholders};
+use super::{Case, State, generic, validation};
 use crate::cluster::Node;
-use crate::layout::{Contents, Selected, Selector, SelectorSpec};
+use crate::layout::{Contents, Selector, SelectorSpec};
 use crate::syntax::{SyntaxError, toml};
-
-const FORMAT: u32 = 1;
-const CASES: [&str; 7] = [
-    "differs",
-    "broken",
-    "fragile",
-    "harmless",
-    "unclassified",
-    "stale",
-    "loopback",
-];
 
 #[derive(Debug)]
 pub(crate) struct Rule {
     spec: RuleSpec,
-    /// The folder that holds it; `None` for a user's rule.
+    /// The folder that holds a built-in rule. A user's rule has none.
     pub(crate) component: Option<&'static str>,
-    pub(super) selectors: Vec<Selector>,
-    pub(super) running_values: Vec<Selector>,
-    pub(super) overriding_values: Vec<Selector>,
-    pub(super) standby_values: Vec<Selector>,
-    preconditions: Vec<Selector>,
     pub(super) check: Option<&'static Check>,
+    /// Its `[[match]]` tables.
+    pub(super) selectors: Selectors,
+    pub(super) running_values: Selectors,
+    pub(super) overriding_values: Selectors,
+    pub(super) standby_values: Selectors,
+    /// Its `[[given]]` tables.
+    preconditions: Selectors,
+    /// Its `[[with.NAME]]` tables, for each parameter of its check.
+    arguments: Vec<(&'static str, Selectors)>,
 }
 
 impl std::ops::Deref for Rule {
@@ -48,127 +42,138 @@ impl Rule {
         Self::from_spec(toml::parse(text)?, text, component)
     }
 
-    /// `text` serves only to locate a mistake.
+    /// `text` serves only to find the line of a mistake.
     pub(super) fn from_spec(
-        mut spec: RuleSpec,
+        spec: RuleSpec,
         text: &str,
         component: Option<&'static str>,
     ) -> Result<Self, SyntaxError> {
-        let at_key = |key: &str, reason: String| {
-            let line =
-                crate::syntax::lines(text).find(|(_, line)| line.trim_start().starts_with(key));
-            SyntaxError::new(line.map_or(0, |(offset, _)| offset), reason)
+        Self::build(spec, component).map_err(|mistake| mistake.locate(text))
+    }
+
+    fn build(mut spec: RuleSpec, component: Option<&'static str>) -> Result<Self, Mistake> {
+        let check = validation::validate(&spec)?;
+        let compile = |specs: &mut Vec<SelectorSpec>, keys: &[&str]| {
+            compile(std::mem::take(specs), keys, check)
         };
-        let is_id = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-        if let Some(format) = spec.format.filter(|format| *format > FORMAT) {
-            return Err(at_key(
-                "format",
-                format!("rule format {format} is newer than this kdoctor reads"),
-            ));
-        } else if spec.id.is_empty() || !spec.id.bytes().all(is_id) {
-            return Err(at_key(
-                "id",
-                "an id is lower-case letters, digits and dashes".into(),
-            ));
-        } else if spec.when.is_empty() {
-            return Err(at_key(
-                "when",
-                "`when` needs at least one of restart, upgrade and join".into(),
-            ));
-        } else if spec.check.is_none() && (spec.matches.is_empty() || spec.role.is_none()) {
-            return Err(at_key(
-                "id",
-                "a rule needs a `role` and a `[[match]]`, or else a `check`".into(),
-            ));
-        }
-        let find = |name: &String| {
-            let known = checks::ALL.iter().map(|check| check.name);
-            let found = checks::ALL.iter().find(|check| check.name == name);
-            found.ok_or_else(|| at_key("check", toml::unknown("check", name, known)))
-        };
-        let check = spec.check.as_ref().map(find).transpose()?;
-        let cases = || {
-            CASES
-                .iter()
-                .chain(check.map_or(&[][..], |check| check.cases))
-                .copied()
-        };
-        let texts = [&spec.risk, &spec.fix].into_iter().chain(&spec.message);
-        for (case, wording) in texts.flat_map(Text::all) {
-            let at = |word: String, reason| SyntaxError::new(text.find(&word).unwrap_or(0), reason);
-            if !case.is_empty() && cases().all(|known| known != case) {
-                return Err(at(
-                    format!("{case} ="),
-                    toml::unknown("case", case, cases()),
-                ));
-            }
-            if let Some((_, name)) =
-                placeholders(wording).find(|(_, name)| !PLACEHOLDERS.contains(name))
-            {
-                return Err(at(
-                    format!("{{{name}}}"),
-                    toml::unknown("placeholder", name, PLACEHOLDERS),
-                ));
-            }
-        }
-        let compile = |specs: &mut Vec<SelectorSpec>, header: &str| {
-            let at = |index| {
-                text.match_indices(header)
-                    .nth(index)
-                    .map_or(0, |(offset, _)| offset)
+
+        let mut arguments = Vec::new();
+        for parameter in check.iter().flat_map(|check| check.parameters) {
+            let selectors = match spec.with.get_mut(parameter.name) {
+                Some(specs) => compile(specs, &["with", parameter.name])?,
+                // Before parameters had names, a check took its one parameter from `[[running]]`.
+                None => compile(&mut spec.running, &["running"])?,
             };
-            Selector::compile_all(std::mem::take(specs))
-                .map_err(|(index, reason)| SyntaxError::new(at(index), reason))
-        };
-        let (selectors, running_values) = (
-            compile(&mut spec.matches, "[[match]]")?,
-            compile(&mut spec.running, "[[running]]")?,
-        );
-        let (standby_values, preconditions) = (
-            compile(&mut spec.standby, "[[standby]]")?,
-            compile(&mut spec.given, "[[given]]")?,
-        );
-        let overriding_values = compile(&mut spec.overriding, "[[overriding]]")?;
+            arguments.push((parameter.name, selectors));
+        }
         Ok(Self {
-            spec,
-            overriding_values,
             component,
-            selectors,
-            running_values,
-            standby_values,
-            preconditions,
             check,
+            selectors: compile(&mut spec.matches, &["match"])?,
+            running_values: compile(&mut spec.running, &["running"])?,
+            overriding_values: compile(&mut spec.overriding, &["overriding"])?,
+            standby_values: compile(&mut spec.standby, &["standby"])?,
+            preconditions: compile(&mut spec.given, &["given"])?,
+            arguments,
+            spec,
         })
     }
 
+    /// Fails if `supersedes` names an id that none of `rules` has. That shows only once all of them are loaded.
+    pub(super) fn check_supersedes(&self, text: &str, rules: &[Self]) -> Result<(), SyntaxError> {
+        let ids = || rules.iter().map(|rule| rule.id.as_str());
+        for id in self.supersedes.iter() {
+            if !ids().any(|known| known == id) {
+                return Err(
+                    Mistake::at(&["supersedes"], toml::unknown("rule", id, ids())).locate(text),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Every selector that it has, under any key. Together they say what a scan must read for it.
+    pub(super) fn all_selectors(&self) -> impl Iterator<Item = &Selector> {
+        let own = [
+            &self.selectors,
+            &self.running_values,
+            &self.overriding_values,
+            &self.standby_values,
+            &self.preconditions,
+        ];
+        let of_check = self.arguments.iter().map(|(_, selectors)| selectors);
+        own.into_iter().chain(of_check).flatten()
+    }
+
+    pub(crate) fn uses(&self, check: &Check) -> bool {
+        self.check.is_some_and(|own| std::ptr::eq(own, check))
+    }
+
+    pub(super) fn run(&self) -> Option<Run> {
+        self.check.map(|check| check.run)
+    }
+
+    /// The selectors that it gives one of its check's parameters.
+    pub(super) fn with(&self, parameter: &Parameter) -> &Selectors {
+        let argument = self
+            .arguments
+            .iter()
+            .find(|(name, _)| *name == parameter.name);
+        &argument
+            .expect("a check lists each parameter that it reads")
+            .1
+    }
+
     pub(crate) fn subject(&self) -> Subject {
-        self.subject.unwrap_or(if self.role == Some(Role::Dial) {
-            Subject::External
-        } else {
-            Subject::ThisNode
-        })
+        match (self.subject, self.role) {
+            (Some(subject), _) => subject,
+            (None, Some(Role::Dial)) => Subject::External,
+            (None, _) => Subject::ThisNode,
+        }
+    }
+
+    pub(super) fn state_if_stale(&self) -> State {
+        self.if_stale.unwrap_or(State::Broken)
     }
 
     /// Whether `held_by` lets it look at this node's files. Files of no node count as a worker's.
     pub(super) fn concerns(&self, node: Option<&Node>) -> bool {
         let is_control_plane = node.is_some_and(|node| node.is_control_plane);
-        self.held_by
-            .is_none_or(|node_id| (node_id == NodeRole::ControlPlane) == is_control_plane)
+        match self.held_by {
+            Some(NodeRole::ControlPlane) => is_control_plane,
+            Some(NodeRole::Worker) => !is_control_plane,
+            None => true,
+        }
     }
 
-    /// Whether what its check is `given` is there.
+    /// Whether its check may run here: it has no `[[given]]`, or one of them finds something.
     pub(super) fn is_given(&self, contents: &Contents) -> bool {
-        self.preconditions.is_empty()
-            || self
-                .preconditions
-                .iter()
-                .any(|selector| selector.finds_any(contents))
+        self.preconditions.is_empty() || self.preconditions.finds_any(contents)
     }
 
-    /// Visits each value that its matches select.
-    pub(super) fn each(&self, contents: &Contents, visit: &mut dyn FnMut(Selected)) {
-        self.selectors
-            .iter()
-            .for_each(|selector| selector.each(contents, visit));
+    /// What it says may stop, outside any finding.
+    pub(crate) fn general_risk(&self) -> String {
+        generic(self.risk.best(&[Case::Broken]))
     }
+
+    /// What it advises, outside any finding.
+    pub(crate) fn general_fix(&self) -> String {
+        generic(self.fix.best(&[Case::Broken, Case::Fragile]))
+    }
+}
+
+/// `keys` says where the selectors stand in the file.
+fn compile(
+    specs: Vec<SelectorSpec>,
+    keys: &[&str],
+    check: Option<&Check>,
+) -> Result<Selectors, Mistake> {
+    let selectors = Selector::compile_all(specs)
+        .map_err(|(index, reason)| Mistake::in_table(keys, index, reason))?;
+    let pairs_objects = check.is_some_and(|check| check.pairs_by_key);
+    if !pairs_objects && let Some(index) = selectors.iter().position(Selector::has_keys) {
+        let reason = "`key` does not apply here: only the check `paired-addresses` pairs objects";
+        return Err(Mistake::in_table(keys, index, reason).at_key("key"));
+    }
+    Ok(Selectors::new(selectors))
 }

@@ -1,26 +1,20 @@
-//! What judging has found so far, and the last word on each finding.
-
-use std::net::IpAddr;
-use std::sync::Arc;
+//! Collects the findings. Every one passes through here, so this is where a finding is softened by what its node does
+//! at boot, gets its evidence, and is dropped when another says the same better.
 
 use foldhash::{HashMap, HashSet};
 
-use super::finding::SELF_REPAIRED;
 use super::freshness::{Freshness, Why};
-use super::{Finding, Level, MissingInput, Rule, State};
+use super::pin::{Claims, Pin, PinId};
+use super::{Case, Finding, Level, MissingInput, Rule, State};
 use crate::address::Host;
-use crate::cluster::{Cluster, NodeId};
+use crate::cluster::{Cluster, Node};
 use crate::input::Place;
 
-/// One address in one spot.
-pub(super) type Claim = ((usize, u32, Option<Arc<str>>), Option<IpAddr>);
-
-pub(super) struct FindingSink<'c, 'r> {
+pub(crate) struct FindingSink<'c, 'r> {
     pub(super) cluster: &'c Cluster,
     pub(super) findings: Vec<Finding<'r>>,
-    needs: Vec<(&'r Rule, MissingInput)>,
-    /// What some rule has spoken for, so that the catch-all need not.
-    pub(super) claims: HashSet<Claim>,
+    pub(super) claims: Claims,
+    unchecked: Vec<(&'r Rule, MissingInput)>,
 }
 
 impl<'c, 'r> FindingSink<'c, 'r> {
@@ -28,184 +22,205 @@ impl<'c, 'r> FindingSink<'c, 'r> {
         Self {
             cluster,
             findings: Vec::new(),
-            needs: Vec::new(),
-            claims: HashSet::default(),
+            claims: Claims::default(),
+            unchecked: Vec::new(),
         }
     }
 
-    pub(super) fn need(&mut self, rule: &'r Rule, need: MissingInput) {
-        if !self
-            .needs
+    /// Records that a rule could not tell, for lack of this input.
+    pub(super) fn lacks(&mut self, rule: &'r Rule, input: MissingInput) {
+        let is_recorded = self
+            .unchecked
             .iter()
-            .any(|(known, known_need)| std::ptr::eq(*known, rule) && *known_need == need)
-        {
-            self.needs.push((rule, need));
+            .any(|known| known.0.id == rule.id && known.1 == input);
+        if !is_recorded {
+            self.unchecked.push((rule, input));
         }
     }
 
+    /// Records that a rule knows this place, even if it has nothing to report there.
     pub(super) fn claim(&mut self, place: &Place, host: &Host) {
-        self.claims.insert((place.identity(), host.ip()));
+        self.claims.insert(PinId::new(place, host.ip()));
     }
 
-    /// The finding that a rule makes of a value with this freshness.
-    pub(super) fn pin(
-        &mut self,
-        rule: &'r Rule,
-        node_id: Option<NodeId>,
-        host: Host,
-        place: Place,
-        freshness: Freshness,
-    ) -> Finding<'r> {
-        if let Freshness::Unproven(need) = freshness {
-            self.need(rule, need);
-        }
-        let stale = freshness.stale();
-        let state = if stale.is_some() {
-            rule.if_stale.unwrap_or(State::Broken)
-        } else {
-            rule.if_current.unwrap_or(State::Fragile)
-        };
-        Finding {
-            stale,
-            ..Finding::new(rule, state, node_id, place).about(host)
-        }
+    pub(super) fn is_claimed(&self, pin: &PinId, earlier: &[&Claims]) -> bool {
+        self.claims.contains(pin) || earlier.iter().any(|claims| claims.contains(pin))
     }
 
-    /// Adds a finding, softened by what its node does at boot and by how stable its address is.
+    /// The finding that a rule makes of a pin. The caller may adjust it, and then reports it.
+    pub(super) fn judge(&mut self, rule: &'r Rule, pin: Pin, freshness: Freshness) -> Finding<'r> {
+        if let Freshness::Unproven(input) = freshness {
+            self.lacks(rule, input);
+        }
+        Finding::of_pin(rule, pin, freshness)
+    }
+
     pub(super) fn report(&mut self, mut finding: Finding<'r>) {
-        let (cluster, ip) = (self.cluster, finding.ip());
-        self.claims
-            .extend(finding.locations.iter().map(|place| (place.identity(), ip)));
-        if let (Some(node), Some(ip)) = (finding.node.map(|id| cluster.node(id)), ip) {
-            let place = finding.place().clone();
-            let machine = node.machine.as_ref();
-            let is_repaired = node.repairs_at_boot(&place, ip);
-            if is_repaired
-                && machine
-                    .and_then(|machine| machine.boot_repair.as_ref())
-                    .is_some_and(|repair| repair.is_assumed)
-            {
-                finding.restate(finding.state.max(State::Fragile));
-            } else if is_repaired {
-                finding.restate(State::Harmless);
-                finding.case = SELF_REPAIRED;
-            } else if node
-                .generator(&place)
-                .is_some_and(|generated| generated.at_start)
-            {
-                finding.restate(State::Harmless);
-            } else if finding.state == State::Broken
-                && machine.is_some_and(|machine| machine.is_shadowed(&place.source))
-            {
-                finding.restate(State::Fragile);
-            }
-            finding.related.extend(
-                place
-                    .object
-                    .as_ref()
-                    .and_then(|pod| node.mirror_of(pod))
-                    .map(|mirror| mirror.name_place()),
-            );
+        for place in &finding.locations {
+            self.claims.insert(PinId::new(place, finding.ip()));
         }
-        if let Some(ip) = ip.filter(|_| finding.stale.is_some_and(|stale| stale.why == Why::Former))
-        {
-            let evidence = cluster
-                .former(ip)
-                .and_then(|(_, former)| former.evidence.clone());
-            finding.related.extend(
-                evidence.filter(|evidence| evidence.identity() != finding.place().identity()),
-            );
+        if let Some(id) = finding.node {
+            allow_for_node(&mut finding, self.cluster.node(id));
         }
-        if finding
-            .stale
-            .is_some_and(|stale| stale.why == Why::Unserved)
-        {
-            let servers = cluster
-                .api
-                .servers
-                .iter()
-                .take(8)
-                .map(|id| &cluster.node(*id).contents);
-            let certificates = servers.filter_map(|contents| contents.api_certificate());
-            finding
-                .related
-                .extend(certificates.map(|file| file.place.clone()));
-        }
-        if ip.is_some_and(|ip| {
-            finding.is_live_pin() && cluster.stability(ip, finding.node).0.is_stable()
-        }) {
+        cite_proof(&mut finding, self.cluster);
+        if is_unlikely_to_matter(&finding, self.cluster) {
             finding.level = Level::Note;
         }
-        if finding.rule.minor
-            && finding.is_live_pin()
-            && ip.is_some_and(|ip| cluster.book.owner(ip).is_none())
-        {
-            finding.level = Level::Note;
-        }
+        log(&finding, self.cluster);
         self.findings.push(finding);
     }
 
+    pub(super) fn report_all(&mut self, findings: Vec<Finding<'r>>) {
+        for finding in findings {
+            self.report(finding);
+        }
+    }
+
     /// Reports values that stand in for each other. While one of them may work, a dead one is only a warning.
+    /// `has_other_entries` says that the list also holds something that was not judged, such as a name.
     pub(super) fn report_failover(
         &mut self,
         mut findings: Vec<Finding<'r>>,
         has_other_entries: bool,
     ) {
         if has_other_entries || findings.iter().any(|finding| finding.stale.is_none()) {
-            let broken = findings
-                .iter_mut()
-                .filter(|finding| finding.state == State::Broken);
-            broken.for_each(|finding| finding.restate(State::Fragile));
+            for finding in &mut findings {
+                finding.at_most_fragile();
+            }
         }
-        findings
-            .into_iter()
-            .for_each(|finding| self.report(finding));
+        self.report_all(findings);
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
+        // Taking over the other's list spares a copy of what may be a large export's findings.
         if self.findings.is_empty() {
-            self.findings = other.findings
+            self.findings = other.findings;
         } else {
-            self.findings.extend(other.findings)
+            self.findings.extend(other.findings);
         }
-        other
-            .needs
-            .into_iter()
-            .for_each(|(rule, need)| self.need(rule, need));
+        for (rule, input) in other.unchecked {
+            self.lacks(rule, input);
+        }
+    }
+
+    pub(super) fn finish(mut self) -> (Vec<Finding<'r>>, Vec<(&'r Rule, MissingInput)>) {
+        self.drop_superseded();
+        self.drop_warnings_about_broken_pins();
+        (self.findings, self.unchecked)
+    }
+
+    fn drop_superseded(&mut self) {
+        let mut replacements: HashMap<(&str, PinId), State> = HashMap::default();
+        for finding in &self.findings {
+            for id in finding.rule.supersedes.iter() {
+                replacements.insert((id, finding.pin_id()), finding.state);
+            }
+        }
+        if replacements.is_empty() {
+            return;
+        }
+        self.findings.retain(|finding| {
+            match replacements.get(&(&finding.rule.id, finding.pin_id())) {
+                // States sort from the gravest, and a graver finding is never hidden behind a milder one.
+                Some(replacement) => finding.state < *replacement,
+                None => true,
+            }
+        });
     }
 
     /// Where one rule calls a value broken, another's warning that it may break adds nothing.
-    pub(super) fn finish(mut self) -> (Vec<Finding<'r>>, Vec<(&'r Rule, MissingInput)>) {
-        let key = |finding: &Finding| (finding.place().identity(), finding.ip());
-        let mut replaced: HashMap<(&str, Claim), State> = HashMap::default();
-        for finding in &self.findings {
-            replaced.extend(
-                finding
-                    .rule
-                    .supersedes
-                    .iter()
-                    .map(|id| ((id.as_str(), key(finding)), finding.state)),
-            );
-        }
-        if !replaced.is_empty() {
-            let by = |finding: &Finding<'r>| {
-                replaced
-                    .get(&(finding.rule.id.as_str(), key(finding)))
-                    .copied()
-            };
-            self.findings
-                .retain(|finding| by(finding).is_none_or(|state| state > finding.state));
-        }
-        let broken: HashSet<Claim> = self
-            .findings
-            .iter()
-            .filter(|finding| finding.state == State::Broken)
-            .map(key)
-            .collect();
+    fn drop_warnings_about_broken_pins(&mut self) {
+        let broken = self.findings.iter().filter(|finding| finding.is_broken());
+        let broken: HashSet<PinId> = broken.map(Finding::pin_id).collect();
         if !broken.is_empty() {
             self.findings
-                .retain(|finding| !finding.is_live_pin() || !broken.contains(&key(finding)));
+                .retain(|finding| !finding.is_live_pin() || !broken.contains(&finding.pin_id()));
         }
-        (self.findings, self.needs)
+    }
+}
+
+/// Softens a finding about an address in a file that the node rewrites by itself, or never reads.
+fn allow_for_node(finding: &mut Finding, node: &Node) {
+    let Some(ip) = finding.ip() else { return };
+    let place = finding.place();
+    let mirror = place.object.as_ref().and_then(|pod| node.mirror_of(pod));
+    if node.repairs_at_boot(place, ip) {
+        // Without the script itself, it is only likely that it repairs this file.
+        if node.boot_repair().is_some_and(|script| script.is_assumed) {
+            finding.set_state(finding.state.max(State::Fragile));
+        } else {
+            finding.set_state(State::Harmless);
+            finding.case = Case::SelfRepaired;
+        }
+    } else if node
+        .generator(place)
+        .is_some_and(|generated| generated.at_start)
+    {
+        finding.set_state(State::Harmless);
+    } else if node
+        .machine
+        .iter()
+        .any(|machine| machine.is_shadowed(&place.source))
+    {
+        finding.at_most_fragile();
+    }
+    if let Some(mirror) = mirror {
+        finding.related.push(mirror.name_place());
+    }
+}
+
+fn cite_proof(finding: &mut Finding, cluster: &Cluster) {
+    match finding.stale.map(|stale| stale.why) {
+        Some(Why::Former) => {
+            if let Some((_, former)) = finding.ip().and_then(|ip| cluster.former(ip))
+                && let Some(evidence) = &former.evidence
+                && evidence.identity() != finding.place().identity()
+            {
+                finding.related.push(evidence.clone());
+            }
+        }
+        Some(Why::Unserved) => {
+            for (_, server) in cluster.control_planes() {
+                if let Some(file) = server.contents.api_certificate() {
+                    finding.related.push(file.place.clone());
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A pin on a stable address is only a note, and so is a minor rule's on an address that is no node's.
+fn is_unlikely_to_matter(finding: &Finding, cluster: &Cluster) -> bool {
+    let Some(ip) = finding.ip() else { return false };
+    if !finding.is_live_pin() {
+        return false;
+    }
+    let is_minor = finding.rule.minor && cluster.book.owner(ip).is_none();
+    is_minor || cluster.is_stable(ip, finding.node)
+}
+
+fn log(finding: &Finding, cluster: &Cluster) {
+    let place = finding.place();
+    match (finding.stale, finding.ip()) {
+        (Some(stale), Some(address)) => tracing::debug!(
+            rule = finding.rule.id,
+            path = place.source.path,
+            line = place.start().line,
+            %address,
+            proof = ?stale.why,
+            owner = stale.owner.map(|id| cluster.node(id).name.as_str()),
+            state = finding.state.name(),
+            "a pin is stale"
+        ),
+        _ if finding.is_broken() => tracing::debug!(
+            rule = finding.rule.id,
+            path = place.source.path,
+            line = place.start().line,
+            check = finding.rule.check.map(|check| check.name),
+            case = finding.case.name(),
+            "a check proves a place broken"
+        ),
+        _ => {}
     }
 }

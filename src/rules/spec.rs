@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use super::MissingInput;
 use super::fix::Repair;
 use super::text::Text;
+use super::{Example, MissingInput};
 use crate::layout::{OneOrMany, SelectorSpec};
 
 /// A kdoctor rule.
@@ -64,8 +65,13 @@ pub(crate) struct RuleSpec {
     /// Inputs without which the rule is listed as unchecked.
     #[serde(default)]
     pub(crate) needs: Vec<MissingInput>,
-    /// A built-in comparison that takes the place of the usual judgement.
+    /// A built-in comparison that takes the place of the usual judgement; `kdoctor rules checks` lists them.
     pub(crate) check: Option<String>,
+    /// Which form of the check, for one that has several.
+    pub(crate) variant: Option<String>,
+    /// The check's parameters by name, each a list of selectors.
+    #[serde(default)]
+    pub(crate) with: BTreeMap<String, Vec<SelectorSpec>>,
     /// Where the values are.
     #[serde(default, rename = "match")]
     pub(crate) matches: Vec<SelectorSpec>,
@@ -78,7 +84,7 @@ pub(crate) struct RuleSpec {
     /// Values on the same node that stand in for a stale one. While one of them may work, it is only a warning.
     #[serde(default)]
     pub(crate) standby: Vec<SelectorSpec>,
-    /// Its check runs only where one of these finds something: on the node, or for a check of the whole, in the cluster.
+    /// The check runs only if one of these finds something, on the node or in the cluster that it is run on.
     #[serde(default)]
     pub(crate) given: Vec<SelectorSpec>,
     /// Inputs that `kdoctor rules test` scans.
@@ -137,8 +143,10 @@ pub(crate) enum NodeRole {
     Deserialize,
     JsonSchema,
     clap::ValueEnum,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum When {
     Restart,
     Upgrade,
@@ -147,9 +155,21 @@ pub(crate) enum When {
 
 /// From the gravest.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum State {
     Broken,
     Fragile,
@@ -157,58 +177,14 @@ pub(crate) enum State {
     Unclassified,
 }
 
-/// The gravest state that the rule gives an example, or `quiet` for no finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Expectation {
-    Broken,
-    Fragile,
-    Harmless,
-    Unclassified,
-    Quiet,
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Example {
-    pub(crate) expect: Expectation,
-    /// All of the node's addresses, as `--address` takes them.
-    #[serde(default)]
-    pub(crate) addresses: Vec<String>,
-    /// As `--hostname`.
-    pub(crate) hostname: Option<String>,
-    /// As `--move`.
-    #[serde(default)]
-    pub(crate) moves: Vec<String>,
-    /// Text by path on the node. A path in `exports/` is an export, and `bundle.json` and `ip-addr.json` are the bundle's own.
-    #[serde(default)]
-    pub(crate) files: BTreeMap<String, String>,
-    /// Certificates by path on the node, each a list of its SANs; `CN=…` gives its common name.
-    #[serde(default)]
-    pub(crate) certificates: BTreeMap<String, Vec<String>>,
-}
-
 impl When {
     pub(crate) fn name(self) -> &'static str {
-        ["restart", "upgrade", "join"][self as usize]
+        self.into()
     }
 }
 
 impl State {
     pub(crate) fn name(self) -> &'static str {
-        ["broken", "fragile", "harmless", "unclassified"][self as usize]
-    }
-}
-
-impl Expectation {
-    pub(crate) fn state(self) -> Option<State> {
-        [
-            State::Broken,
-            State::Fragile,
-            State::Harmless,
-            State::Unclassified,
-        ]
-        .get(self as usize)
-        .copied()
+        self.into()
     }
 }

@@ -1,36 +1,39 @@
-//! Finds the rules behind a pasted error line.
+//! Finds the rules behind a pasted error line, for `kdoctor explain`.
+
+use std::cmp::Reverse;
 
 use super::{Catalogue, Rule};
 
 impl Catalogue {
-    /// The rules with a symptom in the text, the closest match first.
+    /// The rules with a symptom in the text. A longer symptom says more, so its rule comes first.
     pub(crate) fn explaining(&self, text: &str) -> Vec<&Rule> {
-        let text = plain(text);
-        let score = |rule: &Rule| {
-            rule.symptom
-                .iter()
-                .filter_map(|symptom| matched_length(&plain(symptom), &text))
-                .max()
-        };
-        let mut found: Vec<(usize, &Rule)> = self
-            .rules
-            .iter()
-            .filter_map(|rule| Some((score(rule)?, rule)))
-            .collect();
-        found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+        let text = normalised(text);
+        let mut found = Vec::new();
+        for rule in &self.rules {
+            let symptoms = rule.symptom.iter().map(|symptom| normalised(symptom));
+            let seen = symptoms.filter(|symptom| occurs_in(symptom, &text));
+            if let Some(length) = seen.map(|symptom| symptom.len()).max() {
+                found.push((length, rule));
+            }
+        }
+        found.sort_by_key(|(length, _)| Reverse(*length));
         found.into_iter().map(|(_, rule)| rule).collect()
     }
 }
 
-/// Logs differ in case, quoting, escaping and where they wrap.
-fn plain(text: &str) -> String {
+/// Logs differ in case, quoting, escaping and where they wrap, so all of that is taken out.
+fn normalised(text: &str) -> String {
     let text = text.to_lowercase().replace(['"', '\'', '`', '\\'], "");
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn matched_length(symptom: &str, mut text: &str) -> Option<usize> {
+/// A `*` in the symptom stands for any text.
+fn occurs_in(symptom: &str, mut text: &str) -> bool {
     for part in symptom.split('*') {
-        text = &text[text.find(part)? + part.len()..];
+        match text.split_once(part) {
+            Some((_, rest)) => text = rest,
+            None => return false,
+        }
     }
-    Some(symptom.len())
+    true
 }

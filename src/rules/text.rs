@@ -1,68 +1,74 @@
-//! A rule's message, risk or fix.
+//! A rule's message, risk or fix: one string, or a table with a string for each case.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 
+use super::Case;
+
 /// One text, or one for each case: `broken`, `fragile`, `harmless`, and `stale` for a stale value that is not broken.
-#[derive(Clone, Debug, Default, JsonSchema)]
-#[schemars(with = "Written")]
-pub(crate) struct Text(Box<[(CompactString, String)]>);
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(with = "TextSchema")]
+pub(crate) struct Text(Box<[(Case, String)]>);
 
 #[derive(JsonSchema)]
 #[schemars(untagged, rename = "Text")]
 #[expect(dead_code, reason = "it only gives the schema")]
-enum Written {
+enum TextSchema {
     Always(String),
     ByCase(BTreeMap<String, String>),
 }
 
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
+impl Text {
+    /// The text for the first of the cases that has one, or the one that always holds.
+    pub(super) fn get(&self, cases: &[Case]) -> Option<&str> {
+        for wanted in cases.iter().chain(&[Case::Usual]) {
+            if let Some((_, text)) = self.all().find(|(case, _)| case == wanted) {
+                return Some(text);
+            }
+        }
+        None
+    }
+
+    /// Like [`Self::get`], but any text is better than none.
+    pub(super) fn best(&self, cases: &[Case]) -> &str {
+        let any = self.all().next().map_or("", |(_, text)| text);
+        self.get(cases).unwrap_or(any)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = (Case, &str)> {
+        self.0.iter().map(|(case, text)| (*case, text.as_str()))
     }
 }
 
-impl<'de> Visitor<'de> for Text {
-    type Value = Self;
+// An untagged enum would be shorter, but serde then says only that no variant fits, and not which key is wrong.
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TextVisitor)
+    }
+}
+
+struct TextVisitor;
+
+impl<'de> Visitor<'de> for TextVisitor {
+    type Value = Text;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a string, or a table of strings by state")
     }
 
-    fn visit_str<E: Error>(self, text: &str) -> Result<Self, E> {
-        Ok(Self(Box::new([(CompactString::default(), text.into())])))
+    fn visit_str<E: Error>(self, text: &str) -> Result<Text, E> {
+        Ok(Text(Box::new([(Case::Usual, text.into())])))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
-        let mut texts: Box<[_]> =
-            std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>()?;
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Text, A::Error> {
+        let mut texts = Vec::new();
+        while let Some(entry) = entries.next_entry()? {
+            texts.push(entry);
+        }
         texts.sort();
-        Ok(Self(texts))
-    }
-}
-
-impl Text {
-    /// The text for the first of the cases that has one.
-    pub(crate) fn get(&self, cases: &[&str]) -> Option<&str> {
-        cases
-            .iter()
-            .chain(&[""])
-            .find_map(|wanted| Some(self.all().find(|(case, _)| case == wanted)?.1))
-    }
-
-    /// Each text after its case, which is empty for one that always holds.
-    pub(crate) fn all(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(case, text)| (&**case, &**text))
-    }
-
-    /// The text for the first of the cases that has one, or else any.
-    pub(crate) fn best(&self, cases: &[&str]) -> &str {
-        self.get(cases)
-            .or_else(|| Some(self.all().next()?.1))
-            .unwrap_or_default()
+        Ok(Text(texts.into()))
     }
 }

@@ -1,100 +1,130 @@
-//! Placeholders in a rule's texts, and the wording that all rules share, from `rules/wording.toml`.
+//! The placeholders in a rule's texts, and the wording that all rules share, from `rules/wording.toml`.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use strum::{EnumString, VariantArray, VariantNames};
 
-pub(super) const PLACEHOLDERS: [&str; 11] = [
-    "address", "current", "node", "owner", "why", "field", "file", "object", "other", "detail",
-    "title",
-];
+use super::{Case, MissingInput};
 
-/// An input that would settle what a scan left open.
+/// What `{address}` and its like stand for. docs/own-rules.md says what each means.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    EnumString,
+    VariantArray,
+    VariantNames,
 )]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum MissingInput {
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Placeholder {
+    Address,
+    Current,
     Node,
-    Addresses,
-    ControlPlane,
-    OtherControlPlanes,
-    Manifests,
-    Objects,
-    ClusterInfo,
-    Kubeconfigs,
-    BootScript,
-    TokenKeyId,
-    Certificate,
-    Members,
-    KubeletIdentity,
-    SigningKeys,
-    Listeners,
-    Settings,
-    Datastore,
-    Reachability,
+    Owner,
+    Why,
+    Field,
+    File,
+    Object,
+    Other,
+    Detail,
+    Title,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct NeedText {
+pub(super) struct Wording {
+    pub(super) message: BTreeMap<Case, String>,
+    pub(super) fix: BTreeMap<Case, String>,
+    pub(super) why: WhyTexts,
+    pub(super) cause: CauseTexts,
+    /// What stands for a placeholder whose value is unknown, or outside any finding.
+    generic: BTreeMap<Placeholder, String>,
+    need: BTreeMap<MissingInput, MissingInputText>,
+}
+
+/// What `{why}` says, for each proof.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WhyTexts {
+    pub(super) former: String,
+    pub(super) moved: String,
+    pub(super) foreign: String,
+    pub(super) missing: String,
+    pub(super) unserved: String,
+    pub(super) differs: String,
+    pub(super) loopback: String,
+    pub(super) departed: String,
+}
+
+/// The heading that the findings about one address share.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CauseTexts {
+    pub(super) former: String,
+    pub(super) planned: String,
+    pub(super) lost: String,
+    pub(super) moved: String,
+    pub(super) stale: String,
+    pub(super) pinned: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MissingInputText {
     pub(crate) needs: String,
     pub(crate) hint: String,
-    /// Without it a verdict is unknown.
+    /// Without this input a verdict is unknown.
     pub(crate) decides: bool,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Wording {
-    pub(super) message: BTreeMap<String, String>,
-    pub(super) fix: BTreeMap<String, String>,
-    pub(super) why: BTreeMap<String, String>,
-    pub(super) cause: BTreeMap<String, String>,
-    /// What stands for a placeholder whose value is unknown, or outside any finding.
-    pub(super) generic: BTreeMap<String, String>,
-    need: BTreeMap<MissingInput, NeedText>,
-}
-
-pub(super) static WORDING: LazyLock<Wording> =
-    LazyLock::new(|| toml::from_str(include_str!("../../rules/wording.toml")).unwrap_or_default());
+// The file is part of the binary, and a test below holds it to be complete. A mistake in it is a bug, not bad input.
+pub(super) static WORDING: LazyLock<Wording> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../rules/wording.toml")).expect("rules/wording.toml is valid")
+});
 
 impl MissingInput {
-    pub(crate) fn text(self) -> &'static NeedText {
-        static NONE: NeedText = NeedText {
-            needs: String::new(),
-            hint: String::new(),
-            decides: true,
-        };
-        WORDING.need.get(&self).unwrap_or(&NONE)
+    pub(crate) fn text(self) -> &'static MissingInputText {
+        &WORDING.need[&self]
     }
 }
 
-/// Each `{name}` after its offset. Other braces, as in a JSON patch or `${NAME}`, are plain text.
-pub(super) fn placeholders(text: &str) -> impl Iterator<Item = (usize, &str)> {
+/// Each `{name}` after its offset. Other braces, as in a JSON patch or in `${NAME}`, are plain text.
+pub(super) fn names_in_braces(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices('{').filter_map(|(at, _)| {
         let rest = &text[at + 1..];
-        let length = rest
-            .bytes()
-            .take_while(|byte| byte.is_ascii_lowercase() || *byte == b'_')
-            .count();
-        (length > 0 && rest[length..].starts_with('}') && !text[..at].ends_with('$'))
-            .then(|| (at, &rest[..length]))
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_lowercase() || c == '_');
+        let name = &rest[..rest.len() - after.len()];
+        let is_variable = text[..at].ends_with('$');
+        (!name.is_empty() && after.starts_with('}') && !is_variable).then_some((at, name))
     })
 }
 
-/// An empty value gives way to the placeholder's generic words.
-pub(super) fn fill<'a>(template: &str, value: &dyn Fn(&str) -> Cow<'a, str>) -> String {
-    let (mut filled, mut done) = (String::with_capacity(template.len() + 48), 0);
-    for (at, name) in placeholders(template) {
+/// Puts each placeholder's value into a text. An empty value gives way to the placeholder's generic words.
+pub(super) fn fill<'a>(template: &str, value: &dyn Fn(Placeholder) -> Cow<'a, str>) -> String {
+    // The values are mostly addresses and names, and a little more than the template is room for them.
+    let mut filled = String::with_capacity(template.len() + 48);
+    let mut done = 0;
+    for (at, name) in names_in_braces(template) {
+        let Ok(placeholder) = name.parse() else {
+            continue;
+        };
         filled.push_str(&template[done..at]);
-        match value(name) {
-            text if text.is_empty() => filled.extend(WORDING.generic.get(name).map(String::as_str)),
-            text => filled.push_str(&text),
+        let text = value(placeholder);
+        if text.is_empty() {
+            filled.push_str(&WORDING.generic[&placeholder]);
+        } else {
+            filled.push_str(&text);
         }
-        done = at + name.len() + 2;
+        done = at + name.len() + "{}".len();
     }
     filled + &template[done..]
 }
@@ -110,20 +140,15 @@ mod tests {
 
     #[test]
     fn the_shared_wording_is_complete() {
-        let wording: Wording = toml::from_str(include_str!("../../rules/wording.toml")).unwrap();
-        assert_eq!(wording.need.len(), MissingInput::Reachability as usize + 1);
-        assert!(
-            PLACEHOLDERS
-                .iter()
-                .all(|name| wording.generic.contains_key(*name))
-        );
+        let inputs: Vec<_> = WORDING.need.keys().copied().collect();
+        assert_eq!(inputs, MissingInput::VARIANTS);
+        let placeholders: Vec<_> = WORDING.generic.keys().copied().collect();
+        assert_eq!(placeholders, <Placeholder as VariantArray>::VARIANTS);
     }
 
     #[test]
     fn only_plain_names_are_placeholders() {
-        assert_eq!(
-            fill(r#"{"a":{node}} ${node} {}"#, &|_| "cp1".into()),
-            r#"{"a":cp1} ${node} {}"#
-        );
+        let filled = fill(r#"{"a":{node}} ${node} {}"#, &|_| "cp1".into());
+        assert_eq!(filled, r#"{"a":cp1} ${node} {}"#);
     }
 }

@@ -197,9 +197,11 @@ impl Sorter<'_> {
             return false;
         };
         let machine = &mut self.situation.machines[index];
-        let is_renamed = finding.state == State::Broken || finding.case == "saved";
-        let is_taken =
-            is_renamed && finding.other == machine.name && machine.variety.follows_kubeadm();
+        let is_renamed =
+            finding.state == State::Broken || finding.case == crate::rules::Case::Saved;
+        let is_taken = is_renamed
+            && finding.other.as_ref() == Some(&machine.name)
+            && machine.variety.follows_kubeadm();
         machine.renamed |= is_taken;
         is_taken
     }
@@ -266,10 +268,10 @@ impl Sorter<'_> {
                 .is_some_and(|file| Arc::ptr_eq(&file.place.source, &place.source))
             {
                 let is_lacking =
-                    finding.rule.role == Some(Role::Certify) && !finding.other.is_empty();
+                    finding.rule.role == Some(Role::Certify) && finding.other.is_some();
                 certificate
                     .lacks
-                    .extend(is_lacking.then(|| finding.other.clone()));
+                    .extend(finding.other.clone().filter(|_| is_lacking));
                 is_taken |= is_lacking || certificate.missing || cure(finding).is_some();
             }
         }

@@ -99,7 +99,7 @@ fn presumed(cluster: &Cluster) -> Vec<Member> {
         for url in &mut urls {
             let former = node
                 .formers
-                .iter()
+                .values()
                 .find(|former| former.now.map(Host::Ip).as_ref() == Some(&url.host));
             former
                 .into_iter()

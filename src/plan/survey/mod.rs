@@ -73,13 +73,13 @@ pub(crate) fn survey(judged: &Judged, asked: &[Move]) -> Situation {
 
 fn moves_of(node: &Node) -> impl Iterator<Item = (IpAddr, IpAddr)> {
     node.formers
-        .iter()
+        .values()
         .filter_map(|former| Some((former.ip, former.now?)))
 }
 
 /// What the cluster really dials outranks what it was configured with.
 fn endpoint(cluster: &Cluster) -> Option<String> {
-    let dialled_by = |client: &str| {
+    let dialled_by = |client| {
         cluster
             .api
             .dials
@@ -87,9 +87,9 @@ fn endpoint(cluster: &Cluster) -> Option<String> {
             .find(|dial| dial.client == client)
             .map(|dial| &dial.host)
     };
-    let configured = || cluster.api.endpoints.first().map(|(host, _)| host);
-    dialled_by("kubeadm")
+    let configured = || cluster.api.endpoints.hosts.first();
+    dialled_by(crate::cluster::Client::Admin)
         .or_else(configured)
-        .or_else(|| dialled_by("kubelet"))
+        .or_else(|| dialled_by(crate::cluster::Client::Kubelet))
         .map(ToString::to_string)
 }

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 
 use crate::audit::Audit;
 use crate::cluster::{Cluster, NodeId};
-use crate::rules::{Finding, Level, State};
+use crate::rules::{Case, Finding, Level, State};
 
 /// Up to this many stale addresses are each shown even if their sections read alike, since each has its own new value.
 const STALE_SHOWN_APART: usize = 3;
@@ -101,7 +101,7 @@ struct WordingKey<'a> {
     level: Level,
     state: State,
     rule: &'a str,
-    case: &'static str,
+    case: Case,
 }
 
 impl<'a> WordingKey<'a> {

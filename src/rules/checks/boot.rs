@@ -1,64 +1,88 @@
-//! A boot script that deletes the API server's certificate, and cannot issue a sound one in its place.
+//! A boot script that deletes the API server's certificate on a new address, and cannot issue a sound one again.
 
+use super::{Check, Run};
 use crate::address::Host;
-use crate::cluster::NodeId;
+use crate::cluster::{Client, Cluster, Dial, NodeId, Sans};
+use crate::input::Place;
 use crate::layout::Presence;
 use crate::rules::sink::FindingSink;
-use crate::rules::{Finding, MissingInput, Rule, State};
+use crate::rules::{Case, Finding, MissingInput, Rule, State};
 
-/// The rule's matches select the names that the script's file gives the new certificate.
-pub(super) fn reissue<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+pub(super) const CHECK: Check = Check {
+    about: "A layout's `boot_repair` script needs a file to issue the API certificate again. It is broken when that \
+            file is missing or lacks a dialled name, and the address has changed.",
+    matches: Some("The hosts that the file gives the new certificate."),
+    cases: &[(
+        Case::Lacks,
+        "The file is there, but lacks a name that a client dials.",
+    )],
+    other: Some("The certificate's path."),
+    ..Check::new("boot-repair", Run::OnEachNode(run))
+};
+
+fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (sink.cluster, sink.cluster.node(id));
-    let Some(repair) = node
-        .machine
-        .as_ref()
-        .and_then(|machine| machine.boot_repair.as_ref())
-    else {
+    let Some(script) = node.boot_repair() else {
         return;
     };
-    if repair.is_assumed {
-        sink.need(rule, MissingInput::BootScript);
+    if script.is_assumed {
+        sink.lacks(rule, MissingInput::BootScript);
     }
-    let Some(certificate) = repair.reissues.as_ref().filter(|_| node.is_control_plane) else {
+    let (Some(certificate), true) = (&script.reissues, node.is_control_plane) else {
         return;
     };
-    let state = if node.will_repair_at_boot() && !repair.is_assumed {
+    let is_certain_to_run = node.will_repair_at_boot() && !script.is_assumed;
+    let state = if is_certain_to_run {
         State::Broken
     } else {
         State::Fragile
     };
-    let finding = Finding::new(rule, state, Some(id), repair.needs.clone()).against(certificate);
-    if repair.has_needed != Presence::Present {
-        if repair.has_needed == Presence::Absent {
-            sink.report(finding);
+    let finding = Finding::new(rule, state, Some(id), script.needs.clone()).against(certificate);
+    match script.has_needed {
+        Presence::Absent => sink.report(finding),
+        Presence::NotCollected => {}
+        Presence::Present => {
+            if let Some((host, dial)) = lost_name(cluster, rule, id, &script.needs) {
+                sink.report(
+                    finding
+                        .about(host.clone())
+                        .in_case(Case::Lacks)
+                        .citing([dial.place.clone()]),
+                );
+            }
         }
-        return;
     }
-    let mut kept = vec![Host::name(&node.name)];
-    rule.each(&node.contents, &mut |value| {
-        if value.source.local == repair.needs.source.local {
-            kept.extend(value.hosts().into_iter().map(|(mention, _)| mention.host));
+}
+
+/// The first host that a client of this node expects, and that a certificate made from `file` would not name.
+fn lost_name<'c>(
+    cluster: &'c Cluster,
+    rule: &Rule,
+    id: NodeId,
+    file: &Place,
+) -> Option<(&'c Host, &'c Dial)> {
+    let node = cluster.node(id);
+    let mut names = vec![Host::name(&node.name)];
+    for (host, place) in rule.selectors.hosts(&node.contents) {
+        if place.source.local == file.source.local {
+            names.push(host);
         }
-    });
-    let is_kept = |host: &Host| match host {
-        Host::Ip(ip) if !ip.is_loopback() => true,
-        _ => {
-            kept.iter().any(|name| name.is_san_for(host))
-                || host.to_string().starts_with("kubernetes")
-        }
-    };
-    let dials = cluster.api.dials.iter().take(256).filter(|dial| {
-        dial.node_id.is_none_or(|node_id| node_id == id) && dial.client != "kubectl"
-    });
-    if let Some((dial, host)) = dials
-        .filter_map(|dial| Some((dial, dial.expects.as_ref()?)))
-        .find(|(_, host)| !is_kept(host))
+    }
+    let sans = Sans::of(&names);
+    for dial in cluster
+        .api
+        .dials_of(Some(id))
+        .chain(cluster.api.dials_of(None))
     {
-        sink.report(
-            finding
-                .about(host.clone())
-                .in_case("lacks")
-                .citing([dial.place.clone()]),
-        );
+        let Some(host) = &dial.expects else { continue };
+        // kubeadm adds the node's new address and the names of the `kubernetes` Service by itself.
+        let is_added = match host {
+            Host::Ip(ip) => !ip.is_loopback(),
+            Host::Name(name) => name.starts_with("kubernetes"),
+        };
+        if dial.client != Client::Person && !is_added && !sans.cover(host) {
+            return Some((host, dial));
+        }
     }
+    None
 }

@@ -1,223 +1,177 @@
-//! What kubeadm's stored configuration says of the API's address, against what the cluster really uses.
+//! `endpoint`: what kubeadm's stored configuration says of the API's address, against what the cluster really uses.
 
-use crate::address::{Host, is_routable};
-use crate::cluster::{Cluster, Dial};
+use super::{Check, Run};
+use crate::address::Host;
+use crate::cluster::{Client, Cluster, Dial, NodeId};
 use crate::input::Place;
 use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
-use crate::rules::freshness::{abandoned, freshness, own_freshness};
+use crate::rules::freshness::freshness;
+use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::{Role, Subject};
-use crate::rules::{Finding, Level, MissingInput, Rule, State, When};
+use crate::rules::{Finding, Rule, State, When};
 
-fn is_config_map(dial: &Dial) -> bool {
-    matches!(&*dial.client, "kube-proxy" | "cluster-info") && dial.node_id.is_none()
-}
+const NAME: &str = "endpoint";
 
-/// The host that kubeadm would write into the ConfigMaps: the stored endpoint, or else the lone server's address.
-fn reference(cluster: &Cluster) -> Option<(Host, Place)> {
-    let is_stored = |place: &Place| {
-        place
-            .object
-            .as_deref()
-            .is_some_and(|object| object.starts_with("ConfigMap "))
-    };
-    let stored = cluster
-        .api
-        .endpoints
-        .iter()
-        .take(16)
-        .find(|(_, place)| is_stored(place))
-        .cloned();
-    stored.or_else(|| {
-        let server = cluster.node(
-            *cluster
-                .api
-                .servers
-                .first()
-                .filter(|_| cluster.api.servers.len() == 1)?,
-        );
-        let administrator = cluster
-            .api
-            .dials
-            .iter()
-            .take(64)
-            .find(|dial| dial.client == "kubeadm");
-        let advertised = || {
-            server
-                .contents
-                .program(ProgramName::ApiServer)?
-                .get("advertise-address")?
-                .selected()
-                .hosts()
-                .pop()
-        };
-        let advertised =
-            || advertised().filter(|_| cluster.config_map(KubeadmMap::KubeadmConfig).is_some());
-        administrator
-            .map(|dial| (dial.host.clone(), dial.place.clone()))
-            .or_else(|| advertised().map(|(found, place)| (found.host, place)))
-    })
-}
+pub(super) const AGREEMENT: Check = Check {
+    variant: Some("agreement"),
+    former_name: Some("endpoint-agreement"),
+    about: "The kube-proxy and cluster-info ConfigMaps against the endpoint that kubeadm would write into them. One is \
+            broken when it holds another name, which no API certificate has.",
+    other: Some("The host that the rest of the cluster uses."),
+    ..Check::new(NAME, Run::OnCluster(agreement))
+};
 
-/// Whether a ConfigMap holds a name that the servers no longer answer to, while the rest of the cluster uses another.
-pub(super) fn is_misdirected(cluster: &Cluster, dial: &Dial) -> bool {
-    let is_refused = is_config_map(dial)
-        && dial.host.ip().is_none()
-        && !dial.host.is_loopback()
-        && cluster.api.refuses(&dial.host);
-    is_refused
-        && reference(cluster)
-            .is_some_and(|(host, _)| host != dial.host && !cluster.api.refuses(&host))
-}
-
-pub(super) fn agreement<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+fn agreement<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
-    let dials: Vec<&Dial> = cluster
-        .api
-        .dials
-        .iter()
-        .filter(|dial| is_config_map(dial))
-        .collect();
-    let first = || {
-        dials
-            .first()
-            .map(|dial| (dial.host.clone(), dial.place.clone()))
-    };
-    let Some((expected, evidence)) = reference(cluster).or_else(first) else {
+    let dials = cluster.api.dials_of(None);
+    let in_config_maps: Vec<&Dial> = dials.filter(|dial| dial.client.uses_config_map()).collect();
+    let Some(first) = in_config_maps.first() else {
         return;
     };
-    // A stale address has a finding of its own, and a proxy on each node is a layout of its own.
-    let is_exempt = |host: &Host| {
-        let is_stale = |ip| {
-            freshness(cluster, Role::Dial, Subject::Api, None, ip)
-                .stale()
-                .is_some()
-        };
-        host.is_loopback() || host.ip().is_some_and(is_stale)
-    };
-    for dial in dials
-        .iter()
-        .filter(|dial| dial.host != expected && !is_exempt(&dial.host) && !is_exempt(&expected))
-    {
+    // With nothing else to go by, the two ConfigMaps can still disagree with each other.
+    let (expected, evidence) =
+        kubeadms_endpoint(cluster).unwrap_or((first.host.clone(), first.place.clone()));
+    if is_explained(cluster, &expected) {
+        return;
+    }
+    for dial in in_config_maps {
+        if dial.host == expected || is_explained(cluster, &dial.host) {
+            continue;
+        }
         let state = if is_misdirected(cluster, dial) {
             State::Broken
         } else {
             State::Fragile
         };
-        let when: &[When] = if dial.client == "cluster-info" {
-            &[When::Join]
+        let mut finding = Finding::new(rule, state, None, dial.place.clone());
+        if dial.client == Client::Joiner {
+            finding.when = &[When::Join];
+        }
+        sink.report(
+            finding
+                .about(dial.host.clone())
+                .against(&expected)
+                .citing([evidence.clone()]),
+        );
+    }
+}
+
+/// A stale address has a finding of its own, and a loopback address means that each node runs a proxy on purpose.
+fn is_explained(cluster: &Cluster, host: &Host) -> bool {
+    let is_stale = |ip| freshness(cluster, Role::Dial, Subject::Api, None, ip).is_stale();
+    host.is_loopback() || host.ip().is_some_and(is_stale)
+}
+
+/// The host that kubeadm would write into the ConfigMaps: the stored endpoint, or else the lone server's address.
+fn kubeadms_endpoint(cluster: &Cluster) -> Option<(Host, Place)> {
+    if let Some(stored) = &cluster.api.endpoints.stored {
+        return Some(stored.clone());
+    }
+    let server = cluster.only_control_plane()?;
+    if let Some(dial) = cluster.api.admin_dial() {
+        return Some((dial.host.clone(), dial.place.clone()));
+    }
+    // Only the stored configuration can show that there is no endpoint.
+    cluster.config_map(KubeadmMap::KubeadmConfig)?;
+    let advertised = server
+        .contents
+        .program(ProgramName::ApiServer)?
+        .get("advertise-address")?;
+    hosts_of(&advertised.selected()).last()
+}
+
+/// Whether a ConfigMap holds a name that the servers no longer answer to, while the rest of the cluster uses another.
+pub(super) fn is_misdirected(cluster: &Cluster, dial: &Dial) -> bool {
+    let is_name = dial.host.ip().is_none() && !dial.host.is_loopback();
+    if !dial.client.uses_config_map() || !is_name || !cluster.api.refuses(&dial.host) {
+        return false;
+    }
+    kubeadms_endpoint(cluster).is_some_and(|(host, _)| !cluster.api.refuses(&host))
+}
+
+pub(super) const UNSET: Check = Check {
+    variant: Some("unset"),
+    former_name: Some("endpoint-unset"),
+    about: "Warns when the cluster has no `controlPlaneEndpoint`. That is only a note if its server's address is stable.",
+    ..Check::new(NAME, Run::OnCluster(unset))
+};
+
+fn unset<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
+    for (node_id, place) in signs_of_no_endpoint(cluster) {
+        let finding = Finding::new(rule, State::Fragile, node_id, place);
+        sink.report(if has_stable_server(cluster) {
+            finding.only_a_note()
         } else {
-            &rule.when
-        };
-        let finding = Finding::new(rule, state, None, dial.place.clone())
-            .about(dial.host.clone())
-            .against(&expected);
-        sink.report(Finding {
-            when,
-            ..finding.citing([evidence.clone()])
+            finding
         });
     }
 }
 
-/// The stored configuration has the last word, then a file; without either, an admin.conf that dials its own node.
-pub(super) fn unset<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
-    let cluster = sink.cluster;
-    let without_endpoint = |document: &Document, prefix: &str| {
-        let (mut place, mut is_set) = (None, false);
-        document.each(&format!("{prefix}kind"), &mut |kind| {
-            place = Some(kind.place())
-        });
-        document.each(&format!("{prefix}controlPlaneEndpoint"), &mut |endpoint| {
-            is_set |= !endpoint.scalar.text.is_empty()
-        });
-        place.filter(|_| !is_set).map(|place| Place {
-            field: "controlPlaneEndpoint".into(),
-            ..place
-        })
-    };
-    let administrator = cluster
-        .api
-        .dials
-        .iter()
-        .find(|dial| dial.client == "kubeadm");
-    let is_own = |dial: &&Dial| {
-        let node = dial.node_id.map(|id| cluster.node(id));
-        node.zip(dial.host.ip())
-            .is_some_and(|(node, ip)| node.advertised.contains(&ip) || node.former(ip).is_some())
-    };
-    let files = || {
-        cluster.contents().flat_map(|(node_id, contents)| {
-            contents
-                .of_kind(Kind::ClusterConfiguration)
-                .map(move |file| (node_id, file))
-        })
-    };
-    let found: Vec<_> = match cluster.config_map(KubeadmMap::KubeadmConfig) {
-        Some(map) => without_endpoint(map, "data.ClusterConfiguration.")
-            .map(|place| (None, place))
-            .into_iter()
-            .collect(),
-        None if administrator.is_some_and(|dial| !is_own(&dial)) => return,
-        None if files().next().is_some() => files()
-            .filter_map(|(node_id, file)| Some((node_id, without_endpoint(file, "")?)))
-            .collect(),
-        None => administrator
-            .map(|dial| (dial.node_id, dial.place.clone()))
-            .into_iter()
-            .collect(),
-    };
-    let server = cluster.api.servers.first().map(|id| cluster.node(*id));
-    let address = server.and_then(|server| {
-        server
-            .after_repair(&Host::Ip(*server.advertised.first()?))?
-            .ip()
-    });
-    let level = if address.is_some_and(|ip| cluster.stability(ip, None).0.is_stable()) {
-        Level::Note
-    } else {
-        Level::Warning
-    };
-    for (node_id, place) in found {
-        sink.report(Finding {
-            level,
-            ..Finding::new(rule, State::Fragile, node_id, place)
-        });
+/// The stored configuration has the last word, then a file. Without either, an admin.conf that dials its own node is
+/// the sign.
+fn signs_of_no_endpoint(cluster: &Cluster) -> Vec<(Option<NodeId>, Place)> {
+    let mut signs = Vec::new();
+    if let Some(map) = cluster.config_map(KubeadmMap::KubeadmConfig) {
+        if let Some(place) = without_endpoint(map, "data.ClusterConfiguration.") {
+            signs.push((None, place));
+        }
+        return signs;
     }
-}
-
-/// kubeadm gives every control plane the same extra arguments, so one node's address is wrong for the others.
-pub(super) fn shared_arguments<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
-    let cluster = sink.cluster;
-    let servers = &cluster.api.servers;
+    let admin = cluster.api.admin_dial();
+    // An admin.conf that dials something else shows an endpoint, whatever an old file says.
+    if admin.is_some_and(|dial| !dials_its_own_node(cluster, dial)) {
+        return signs;
+    }
+    let mut has_file = false;
     for (node_id, contents) in cluster.contents() {
-        rule.each(contents, &mut |value| {
-            let is_stored = value
-                .document
-                .is_some_and(|document| document.kind == Kind::ConfigMap);
-            for (mention, place) in value.addresses() {
-                let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else {
-                    continue;
-                };
-                let freshness = match servers[..] {
-                    [only] if cluster.api.knows_all_servers => {
-                        own_freshness(cluster, Role::Record, only, &mention.host)
-                    }
-                    _ => abandoned(cluster, ip),
-                };
-                let mut finding = sink.pin(rule, node_id, mention.host, place, freshness);
-                if finding.stale.is_none() && servers.len() > 1 && cluster.book.owner(ip).is_some()
-                {
-                    finding.restate(State::Broken);
-                    finding = finding.in_case("several").against(servers.len());
-                } else if servers.is_empty() {
-                    sink.need(rule, MissingInput::ControlPlane);
-                }
-                // An upgrade reads the stored configuration, never a file.
-                if !is_stored && finding.state == State::Broken {
-                    finding.restate(State::Fragile);
-                }
-                sink.report(finding);
+        for file in contents.of_kind(Kind::ClusterConfiguration) {
+            has_file = true;
+            if let Some(place) = without_endpoint(file, "") {
+                signs.push((node_id, place));
             }
-        });
+        }
     }
+    if !has_file && let Some(dial) = admin {
+        signs.push((dial.node_id, dial.place.clone()));
+    }
+    signs
+}
+
+/// The place of the ClusterConfiguration at `prefix`, if it sets no endpoint.
+fn without_endpoint(document: &Document, prefix: &str) -> Option<Place> {
+    let mut is_set = false;
+    document.each(&format!("{prefix}controlPlaneEndpoint"), &mut |endpoint| {
+        is_set |= !endpoint.scalar.text.is_empty();
+    });
+    if is_set {
+        return None;
+    }
+    let mut place = None;
+    document.each(&format!("{prefix}kind"), &mut |kind| {
+        place = Some(kind.place())
+    });
+    Some(Place {
+        field: "controlPlaneEndpoint".into(),
+        ..place?
+    })
+}
+
+fn dials_its_own_node(cluster: &Cluster, dial: &Dial) -> bool {
+    let (Some(id), Some(ip)) = (dial.node_id, dial.host.ip()) else {
+        return false;
+    };
+    let node = cluster.node(id);
+    node.advertised.contains(&ip) || node.former(ip).is_some()
+}
+
+fn has_stable_server(cluster: &Cluster) -> bool {
+    if let Some((_, server)) = cluster.control_planes().next()
+        && let Some(advertised) = server.advertised.first()
+        && let Some(Host::Ip(ip)) = server.after_repair(&Host::Ip(*advertised))
+    {
+        return cluster.is_stable(ip, None);
+    }
+    false
 }

@@ -1,196 +1,176 @@
-//! The lines of `/etc/hosts` that resolve a name which the cluster dials.
+//! Lines that resolve a name without DNS: in a node's `/etc/hosts`, and in a cluster's own list of hosts.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use crate::address::{Host, is_routable, parse_ip};
-use crate::cluster::{Cluster, Node, NodeId};
-use crate::input::Place;
+use super::definition::JUDGES_PINS;
+use super::{Check, Run};
+use crate::address::{Host, is_routable};
+use crate::cluster::{Client, Cluster, HostsLine, Node, NodeId};
 use crate::layout::{Kind, ProgramName};
 use crate::rules::freshness::{Freshness, abandoned, own_freshness};
+use crate::rules::pin::Pin;
 use crate::rules::sink::FindingSink;
-use crate::rules::spec::Role;
-use crate::rules::{Finding, Rule, State};
+use crate::rules::{Finding, Role, Rule, State};
 
-struct Line {
-    ip: IpAddr,
-    place: Place,
-    names: Vec<Host>,
+/// The names that the cluster's programs dial, by where they dial them from.
+#[derive(Default)]
+pub(super) struct DialledNames {
+    /// Under `None` are those that every node dials, as kube-proxy's.
+    by_node: HashMap<Option<NodeId>, HashSet<Host>>,
+    /// The names in etcd's peer URLs, which each member dials.
+    peers: HashSet<Host>,
+    members: HashSet<NodeId>,
 }
 
-fn lines(node: &Node) -> Vec<Line> {
-    let mut found = Vec::new();
-    for file in node.contents.of_kind(Kind::Hosts) {
-        for entry in file.tree.items() {
-            let Some(ip) = parse_ip(entry.get("address").text()) else {
-                continue;
-            };
-            let names: Vec<Host> = entry
-                .get("names")
-                .scalars()
-                .filter_map(|name| Host::parse(&name.text))
-                .collect();
-            let field = names.first().map(ToString::to_string).unwrap_or_default();
-            found.push(Line {
-                ip,
-                place: file.place(entry.get("address"), &field),
-                names,
-            });
+impl DialledNames {
+    pub(super) fn of(cluster: &Cluster) -> Self {
+        let mut names = Self::default();
+        for dial in &cluster.api.dials {
+            // Neither a person nor a node that has yet to join keeps the cluster running.
+            if !matches!(dial.client, Client::Person | Client::Joiner) {
+                names.add(dial.node_id, &dial.host);
+            }
+        }
+        for (id, node) in cluster.control_planes() {
+            if let Some(api) = node.contents.program(ProgramName::ApiServer) {
+                for host in api.hosts("etcd-servers") {
+                    names.add(Some(id), &host);
+                }
+            }
+            if cluster.etcd.is_shared() && node.contents.program(ProgramName::Etcd).is_some() {
+                names.members.insert(id);
+            }
+        }
+        let peers = cluster
+            .etcd
+            .members
+            .iter()
+            .flat_map(|member| member.peers.keys());
+        names.peers = peers
+            .filter(|host| needs_resolving(host))
+            .cloned()
+            .collect();
+        names
+    }
+
+    fn add(&mut self, node_id: Option<NodeId>, host: &Host) {
+        if needs_resolving(host) {
+            self.by_node
+                .entry(node_id)
+                .or_default()
+                .insert(host.clone());
         }
     }
-    found
+
+    /// The first name on the line that this node dials.
+    pub(super) fn on_line(&self, id: NodeId, line: &HostsLine) -> Option<Host> {
+        let dials = |node_id, name: &Host| {
+            self.by_node
+                .get(&node_id)
+                .is_some_and(|names| names.contains(name))
+        };
+        line.names().find(|name| {
+            let is_peer = self.members.contains(&id) && self.peers.contains(name);
+            is_peer || dials(Some(id), name) || dials(None, name)
+        })
+    }
 }
 
-/// The names that each node's programs dial; under `None`, those that every node's do.
-fn dialled_names(cluster: &Cluster) -> HashMap<Option<NodeId>, Vec<Host>> {
-    let mut names: HashMap<Option<NodeId>, Vec<Host>> = HashMap::default();
-    let mut add = |node_id, host: &Host| {
-        if host.ip().is_none() && !host.is_loopback() {
-            let known = names.entry(node_id).or_default();
-            known.extend((known.len() < 64 && !known.contains(host)).then(|| host.clone()));
-        }
+fn needs_resolving(host: &Host) -> bool {
+    host.ip().is_none() && !host.is_loopback()
+}
+
+/// Whether it is the node's host name, with or without a domain.
+pub(super) fn is_own_name(node: &Node, name: &Host) -> bool {
+    let (Some(own), Host::Name(name)) = (node.hostname(), name) else {
+        return false;
     };
-    let is_node_client = |client: &str| client != "kubectl" && client != "cluster-info";
-    cluster
-        .api
-        .dials
-        .iter()
-        .filter(|dial| is_node_client(&dial.client))
-        .for_each(|dial| add(dial.node_id, &dial.host));
-    for (id, node) in cluster
-        .each_node()
-        .filter(|(_, node)| node.is_control_plane)
-    {
-        node.contents
-            .program(ProgramName::ApiServer)
-            .iter()
-            .flat_map(|api| api.hosts("etcd-servers"))
-            .for_each(|host| add(Some(id), &host));
-        if cluster.etcd.is_shared() && node.contents.program(ProgramName::Etcd).is_some() {
-            cluster
-                .etcd
-                .members
-                .iter()
-                .take(16)
-                .flat_map(|member| &member.peers)
-                .for_each(|(host, _)| add(Some(id), host));
-        }
-    }
-    names
+    own.split('.').next() == name.split('.').next()
 }
 
-fn dialled_on<'a>(
-    names: &HashMap<Option<NodeId>, Vec<Host>>,
-    id: NodeId,
-    line: &'a Line,
-) -> Option<&'a Host> {
-    line.names.iter().find(|name| {
-        [Some(id), None]
-            .iter()
-            .any(|node_id| names.get(node_id).is_some_and(|known| known.contains(name)))
-    })
-}
+pub(super) const ENTRIES: Check = Check {
+    about: "The lines of `/etc/hosts` for a name that the node's programs dial. A name is broken when all of its lines \
+            are stale. Another stale line is harmless.",
+    reads: JUDGES_PINS,
+    detail: Some("The name."),
+    ..Check::new("hosts-entries", Run::OnCluster(entries))
+};
 
-fn is_own_name(node: &Node, name: &Host) -> bool {
-    let short = |name: &str| name.split('.').next().map(str::to_owned);
-    node.hostname()
-        .is_some_and(|own| short(&own) == short(&name.to_string()))
-}
-
-pub(super) fn entries<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+fn entries<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
-    let names = dialled_names(cluster);
+    let dialled = DialledNames::of(cluster);
     for (id, node) in cluster.each_node() {
-        // The container runtime writes a container's own line at each start.
         let is_container = node.contents.of_kind(Kind::Container).next().is_some();
         let mut by_name: BTreeMap<Host, Vec<Finding>> = BTreeMap::new();
-        for line in lines(node).into_iter().filter(|line| is_routable(line.ip)) {
-            let named = line.names.iter().find_map(|name| {
-                if let Host::Name(name) = name {
-                    cluster.named(name)
-                } else {
-                    None
+        for line in node
+            .hosts_lines()
+            .iter()
+            .filter(|line| is_routable(line.ip))
+        {
+            let pin = Pin::new(Host::Ip(line.ip), line.place(), Some(id));
+            let mut finding = sink.judge(rule, pin, freshness(cluster, line));
+            // The runtime writes a container's own line again at each start.
+            let is_rewritten = |name: &Host| is_container && is_own_name(node, name);
+            match dialled.on_line(id, line) {
+                Some(name) if !is_rewritten(&name) => {
+                    let finding = finding.with_detail(&name);
+                    by_name.entry(name).or_default().push(finding);
                 }
-            });
-            let freshness = match named
-                .map(|named| own_freshness(cluster, Role::Advertise, named, &Host::Ip(line.ip)))
-            {
-                Some(Freshness::Stale(stale)) => Freshness::Stale(stale),
-                _ => abandoned(cluster, line.ip),
-            };
-            let dialled = dialled_on(&names, id, &line)
-                .filter(|name| !is_container || !is_own_name(node, name));
-            let mut finding = sink.pin(
-                rule,
-                Some(id),
-                Host::Ip(line.ip),
-                line.place.clone(),
-                freshness,
-            );
-            finding.detail = dialled
-                .or(line.names.first())
-                .map(ToString::to_string)
-                .unwrap_or_default();
-            if let Some(name) = dialled {
-                by_name.entry(name.clone()).or_default().push(finding);
-            } else if finding.stale.is_some() {
-                finding.restate(State::Harmless);
-                sink.report(finding);
+                _ if finding.stale.is_some() => {
+                    finding.set_state(State::Harmless);
+                    finding.detail = finding.place().field.to_string();
+                    sink.report(finding);
+                }
+                _ => {}
             }
         }
-        by_name
-            .into_values()
-            .for_each(|findings| sink.report_failover(findings, false));
+        for findings in by_name.into_values() {
+            sink.report_failover(findings, false);
+        }
     }
 }
 
-/// The last value of a setting in cloud-init's files; `None` if it is unset or cloud-init is off.
-pub(super) fn cloud_init(node: &Node, key: &str) -> Option<(String, Place)> {
-    let is_on = node
-        .contents
-        .of_kind(Kind::CloudInitDisabled)
-        .next()
-        .is_none();
-    let files = node
-        .contents
-        .of_kind(Kind::CloudInit)
-        .filter(|file| is_on && file.tree.get(key).scalar().is_some());
-    files.last().map(|file| {
-        (
-            file.tree.get(key).text().to_lowercase(),
-            file.place(file.tree.get(key), key),
-        )
-    })
+/// A line with a node's name must hold that node's address. Any other is stale only if its address was given up.
+fn freshness(cluster: &Cluster, line: &HostsLine) -> Freshness {
+    let named_node = line.names().find_map(|name| match name {
+        Host::Name(name) => cluster.named(&name),
+        Host::Ip(_) => None,
+    });
+    if let Some(id) = named_node
+        && let Freshness::Stale(stale) =
+            own_freshness(cluster, Role::Advertise, id, &Host::Ip(line.ip))
+    {
+        return Freshness::Stale(stale);
+    }
+    abandoned(cluster, line.ip)
 }
 
-/// Whether DNS knows the name too cannot be seen from files, so this is never more than a warning.
-pub(super) fn rewritten<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+pub(super) const ADDED: Check = Check {
+    about: "Notes the lines that are no Node's in a list of hosts that is written from the Nodes.",
+    matches: Some("The list, in the form of `/etc/hosts`."),
+    ..Check::new("added-hosts", Run::OnCluster(added))
+};
+
+fn added<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
-    let names = std::cell::LazyCell::new(|| dialled_names(cluster));
-    for (id, node) in cluster.each_node() {
-        let setting = cloud_init(node, "manage_etc_hosts")
-            .filter(|(value, _)| matches!(&**value, "true" | "yes" | "on" | "template"));
-        let Some((_, setting)) = setting else {
-            continue;
-        };
-        let is_in_template = |name: &Host| {
-            let mut words = node
-                .contents
-                .of_kind(Kind::HostsTemplate)
-                .flat_map(|template| crate::syntax::hosts::rows(&template.source.text))
-                .flatten();
-            words.any(|word| Host::parse(&word.text).as_ref() == Some(name))
-        };
-        for line in lines(node) {
-            if let Some(name) = dialled_on(&names, id, &line)
-                .filter(|name| !is_own_name(node, name) && !is_in_template(name))
-            {
-                let finding = Finding::new(rule, State::Fragile, Some(id), line.place.clone())
-                    .about(name.clone());
-                sink.report(finding.citing([setting.clone()]));
+    rule.selectors.each(&cluster.shared, &mut |value| {
+        for (mention, place) in value.addresses() {
+            let name = value.scalar.text[mention.range.end..]
+                .split_ascii_whitespace()
+                .next();
+            // A name without a dot may be that of a Node which was not exported.
+            let is_no_nodes_name =
+                name.is_some_and(|name| name.contains('.') && cluster.named(name).is_none());
+            let is_no_nodes_address = mention
+                .host
+                .ip()
+                .is_some_and(|ip| is_routable(ip) && cluster.book.owner(ip).is_none());
+            if is_no_nodes_name && is_no_nodes_address {
+                let finding = Finding::new(rule, State::Fragile, None, place);
+                sink.report(finding.about(mention.host).only_a_note());
             }
         }
-    }
+    });
 }

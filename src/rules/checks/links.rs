@@ -1,116 +1,153 @@
 //! What a setting assumes of a node's links: that an interface exists, or that an address is on one's network.
 
-use foldhash::HashSet;
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+
 use ipnetwork::IpNetwork;
 
-use super::ranges::each_interval;
-use crate::address::{Host, Interval, is_routable, parse_ip};
-use crate::cluster::NodeId;
+use super::intervals::{IntervalSet, selected_intervals};
+use super::{Check, Parameter, RuleKey, Run};
+use crate::address::{Host, is_routable, parse_ip};
+use crate::cluster::{Cluster, Node, NodeId};
+use crate::layout::Selected;
+use crate::rules::selectors::addresses_of;
 use crate::rules::sink::FindingSink;
-use crate::rules::{Finding, Level, Rule, State};
+use crate::rules::{Finding, Rule, State};
 
-/// More networks than the nodes of a cluster that announces addresses by ARP are on; it keeps the work linear.
-const MAX_LINKS: usize = 256;
+const ADDRESSES: Parameter = Parameter {
+    name: "addresses",
+    about: "The addresses that the same file puts on the interface. If they belong on another interface's network, it \
+            is broken whatever `if_stale` says.",
+};
 
-/// An interface that has no address may still exist. That it is the wrong one is proven when an address that the
-/// rule's `running` values put on it belongs on another interface's network.
-pub(super) fn named_interface<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+pub(super) const NAMED_INTERFACE: Check = Check {
+    about: "An interface that has none of the node's addresses. It may still exist, since a scan sees only interfaces \
+            that have one.",
+    matches: Some("The interface's name."),
+    parameters: &[ADDRESSES],
+    reads: &[RuleKey::IfStale],
+    other: Some("The interfaces that have the node's addresses."),
+    detail: Some("The interface that is named."),
+    ..Check::new("named-interface", Run::OnEachNode(named_interface))
+};
+
+fn named_interface<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let node = sink.cluster.node(id);
-    if !node.is_complete
-        || node.addresses.is_empty()
-        || node.addresses.iter().any(|address| address.name.is_empty())
-    {
+    // Addresses that were given on the command line come without their interfaces.
+    let has_names = !node.addresses.is_empty()
+        && node
+            .addresses
+            .iter()
+            .all(|address| !address.name.is_empty());
+    if !node.is_complete || !has_names {
         return;
     }
-    rule.each(&node.contents, &mut |value| {
+    rule.selectors.each(&node.contents, &mut |value| {
         let name = value.scalar.text.trim();
-        let is_plain = !name.is_empty()
-            && !name.contains(['$', '{', '*'])
-            && parse_ip(name).is_none()
-            && name != "lo";
-        if !is_plain || node.addresses.iter().any(|address| address.name == name) {
+        if !is_interface_name(name) || node.addresses.iter().any(|address| address.name == name) {
             return;
         }
-        let mut served = Vec::new();
-        for selector in &rule.running_values {
-            value.document.inspect(|document| {
-                selector.each_in(document, &mut |v| served.extend(v.addresses()))
-            });
-        }
-        let belongs_elsewhere = !served.is_empty()
-            && served
-                .iter()
-                .all(|(mention, _)| mention.host.ip().is_some_and(|ip| node.is_on_link(ip)));
-        let state = if belongs_elsewhere {
+        let state = if belongs_on_another(rule, node, &value) {
             State::Broken
         } else {
-            rule.if_stale.unwrap_or(State::Broken)
+            rule.state_if_stale()
         };
         let mut names: Vec<&str> = node
             .own_addresses()
-            .map(|address| &*address.name)
-            .take(16)
+            .map(|address| address.name.as_str())
             .collect();
         names.dedup();
-        let finding = Finding::new(rule, state, Some(id), value.place()).against(names.join(", "));
-        sink.report(Finding {
-            detail: name.into(),
-            ..finding
-        });
+        let finding = Finding::new(rule, state, Some(id), value.place());
+        sink.report(finding.against(names.join(", ")).with_detail(name));
     });
 }
 
-/// An address that is announced on the link, and is on no node's network. A router may still send it there, so this
-/// is no proof. Where only an export gives the nodes' addresses, their prefixes are a guess and it is only a note.
-pub(super) fn off_link<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
-    let cluster = sink.cluster;
-    let links = std::cell::LazyCell::new(|| {
-        let addresses = cluster.nodes.iter().flat_map(|node| node.own_addresses());
-        let networks = addresses
-            .filter(|address| !cluster.book.is_virtual(address.ip))
-            .filter_map(|address| {
-                let prefix = address
-                    .prefix
-                    .unwrap_or(if address.ip.is_ipv4() { 24 } else { 64 });
-                Some((
-                    IpNetwork::new(IpNetwork::new(address.ip, prefix).ok()?.network(), prefix)
-                        .ok()?,
-                    address.prefix.is_some(),
-                ))
-            });
-        let mut links: Vec<(IpNetwork, bool)> =
-            networks.collect::<HashSet<_>>().into_iter().collect();
-        links.sort_unstable();
-        links
+/// Such a setting may also hold a pattern, a variable or an address. A copied list of addresses may leave out `lo`.
+fn is_interface_name(text: &str) -> bool {
+    let is_plain = !text.is_empty() && !text.contains(['$', '{', '*']);
+    is_plain && parse_ip(text).is_none() && text != "lo"
+}
+
+fn belongs_on_another(rule: &Rule, node: &Node, interface: &Selected) -> bool {
+    let Some(document) = interface.document else {
+        return false;
+    };
+    let mut addresses = Vec::new();
+    rule.with(&ADDRESSES).each_in(document, &mut |value| {
+        addresses.extend(addresses_of(&value))
     });
-    for (node_id, contents) in cluster.contents() {
-        each_interval(&rule.selectors, contents, &mut |interval, place| {
-            let of_family = || {
-                links
-                    .iter()
-                    .filter(|(link, _)| link.is_ipv4() == interval.first.is_ipv4())
-            };
-            if links.len() > MAX_LINKS
-                || of_family().any(|(link, _)| Interval::from(*link).overlaps(interval))
+    !addresses.is_empty() && addresses.iter().all(|(ip, _)| node.is_on_link(*ip))
+}
+
+pub(super) const OFF_LINK: Check = Check {
+    about: "Warns of an address that is announced on the link and is on no node's network. A router may still send it \
+            there. It is only a note where the nodes' prefixes are unknown.",
+    matches: Some("The addresses, networks or `FIRST-LAST` ranges."),
+    other: Some("A network that the nodes are on."),
+    ..Check::new("off-link", Run::OnCluster(off_link))
+};
+
+/// A network that a node is on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct NodeNetwork {
+    /// An export gives a node's address without its prefix, and the usual one is then assumed.
+    is_prefix_known: bool,
+    network: IpNetwork,
+}
+
+struct NodeNetworks {
+    all: IntervalSet,
+    ipv4_example: Option<NodeNetwork>,
+    ipv6_example: Option<NodeNetwork>,
+}
+
+impl NodeNetworks {
+    fn of(cluster: &Cluster) -> Self {
+        let mut found = BTreeSet::new();
+        for address in cluster.nodes.iter().flat_map(Node::own_addresses) {
+            let usual_prefix = if address.ip.is_ipv4() { 24 } else { 64 };
+            let prefix = address.prefix.unwrap_or(usual_prefix);
+            if !cluster.book.is_virtual(address.ip)
+                && let Ok(link) = IpNetwork::new(address.ip, prefix)
+                && let Ok(network) = IpNetwork::new(link.network(), prefix)
             {
-                return;
-            }
-            let Some((link, is_known)) = of_family().max_by_key(|(_, is_known)| *is_known) else {
-                return;
-            };
-            if is_routable(interval.first) {
-                let finding = Finding::new(rule, State::Fragile, node_id, place)
-                    .about(Host::Ip(interval.first));
-                let level = if *is_known {
-                    Level::Warning
-                } else {
-                    Level::Note
-                };
-                sink.report(Finding {
-                    level,
-                    ..finding.against(link)
+                found.insert(NodeNetwork {
+                    is_prefix_known: address.prefix.is_some(),
+                    network,
                 });
             }
-        });
+        }
+        // Those whose prefix is known sort last, and make the better example.
+        Self {
+            all: found.iter().map(|found| found.network.into()).collect(),
+            ipv4_example: found.iter().rfind(|found| found.network.is_ipv4()).copied(),
+            ipv6_example: found.iter().rfind(|found| found.network.is_ipv6()).copied(),
+        }
+    }
+}
+
+fn off_link<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let cluster = sink.cluster;
+    let networks = LazyCell::new(|| NodeNetworks::of(cluster));
+    for (node_id, contents) in cluster.contents() {
+        for (interval, place) in selected_intervals(&rule.selectors, contents) {
+            if !is_routable(interval.first) || networks.all.overlaps(interval) {
+                continue;
+            }
+            let example = if interval.first.is_ipv4() {
+                networks.ipv4_example
+            } else {
+                networks.ipv6_example
+            };
+            let Some(example) = example else { continue };
+            let finding = Finding::new(rule, State::Fragile, node_id, place)
+                .about(Host::Ip(interval.first))
+                .against(example.network);
+            sink.report(if example.is_prefix_known {
+                finding
+            } else {
+                finding.only_a_note()
+            });
+        }
     }
 }

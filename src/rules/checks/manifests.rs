@@ -1,65 +1,84 @@
-//! Static pods: files that hide each other, copies in the API, and references to the API.
+//! `manifest-copy`: a static pod's manifest against a second version of the same pod, in another file or in the API.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
-use super::identity::minor_version;
+use foldhash::{HashMap, HashSet};
+
+use super::{Check, Run};
 use crate::address::{Host, is_routable};
-use crate::cluster::{Cluster, Node, NodeId};
-use crate::input::Place;
+use crate::cluster::NodeId;
+use crate::input::{Place, Source};
 use crate::layout::{Document, Kind};
 use crate::rules::sink::FindingSink;
-use crate::rules::{Finding, Rule, State, When};
+use crate::rules::{Finding, Rule, State};
 use crate::syntax::TreePath;
 
-fn addresses(document: &Document) -> Vec<(IpAddr, Place)> {
+const NAME: &str = "manifest-copy";
+
+/// Every address in a pod that could be a machine's.
+fn addresses(pod: &Document) -> Vec<(IpAddr, Place)> {
     let mut found = Vec::new();
-    document.select(&TreePath::default(), &mut |value| {
-        found.extend(
-            value
-                .addresses()
-                .into_iter()
-                .filter(|(mention, _)| !mention.is_range())
-                .filter_map(|(mention, place)| Some((mention.host.ip()?, place))),
-        );
+    pod.select(&TreePath::default(), &mut |value| {
+        for (mention, place) in value.addresses() {
+            if let Some(ip) = mention.host.ip()
+                && is_routable(ip)
+                && !mention.is_range()
+            {
+                found.push((ip, place));
+            }
+        }
     });
-    found.retain(|(ip, _)| is_routable(*ip));
     found
 }
 
-/// It is broken when the file that wins has lost the node's address, which the hidden one has.
-pub(super) fn shadowed<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = sink.cluster.node(id);
-    let holds = |file: &Place, wanted: &dyn Fn(IpAddr) -> bool| {
-        let mut pods = node
-            .contents
-            .of_kind(Kind::Pod)
-            .filter(|pod| std::sync::Arc::ptr_eq(&pod.source, &file.source));
-        pods.any(|pod| addresses(pod).iter().any(|(ip, _)| wanted(*ip)))
+pub(super) const HIDDEN_FILE: Check = Check {
+    variant: Some("hidden-file"),
+    former_name: Some("shadowed-manifest"),
+    about: "Two files in the kubelet's folder that define one pod. It is broken when the one that runs has lost the \
+            node's address, which the hidden one has.",
+    other: Some("The name of the hidden file."),
+    ..Check::new(NAME, Run::OnEachNode(hidden_file))
+};
+
+/// Which kinds of address a manifest holds.
+#[derive(Clone, Copy, Default)]
+struct HeldAddresses {
+    present: bool,
+    /// One that the node advertises, though it lacks it and no NAT is known to lead there.
+    lost: bool,
+}
+
+fn hidden_file<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
+    let Some(machine) = &node.machine else { return };
+    if machine.shadowed.is_empty() {
+        return;
+    }
+    let mut by_file: HashMap<*const Source, HeldAddresses> = HashMap::default();
+    for pod in node.contents.of_kind(Kind::Pod) {
+        let held = by_file.entry(Arc::as_ptr(&pod.source)).or_default();
+        for (ip, _) in addresses(pod) {
+            held.present |= node.has(ip);
+            held.lost |= node.advertised.contains(&ip)
+                && node.lacks(ip)
+                && cluster.book.owner(ip) != Some(id);
+        }
+    }
+    let held_by = |file: &Place| {
+        by_file
+            .get(&Arc::as_ptr(&file.source))
+            .copied()
+            .unwrap_or_default()
     };
-    for (winner, hidden) in node
-        .machine
-        .iter()
-        .flat_map(|machine| &machine.shadowed)
-        .take(64)
-    {
-        let is_disowned = |ip| {
-            node.lacks(ip)
-                && sink.cluster.book.owner(ip) != Some(id)
-                && node.advertised.contains(&ip)
+    for (winner, hidden) in &machine.shadowed {
+        let is_winner_outdated = held_by(winner).lost && !held_by(winner).present;
+        let state = if is_winner_outdated && held_by(hidden).present {
+            State::Broken
+        } else {
+            State::Fragile
         };
-        let is_outdated = holds(hidden, &|ip| node.has(ip))
-            && !holds(winner, &|ip| node.has(ip))
-            && holds(winner, &is_disowned);
-        let finding = Finding::new(
-            rule,
-            if is_outdated {
-                State::Broken
-            } else {
-                State::Fragile
-            },
-            Some(id),
-            winner.clone(),
-        );
+        let finding = Finding::new(rule, state, Some(id), winner.clone());
         sink.report(
             finding
                 .against(hidden.source.file_name())
@@ -68,93 +87,39 @@ pub(super) fn shadowed<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: N
     }
 }
 
-pub(super) fn mirror_differs<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+pub(super) const MIRROR_POD: Check = Check {
+    variant: Some("mirror-pod"),
+    former_name: Some("mirror-differs"),
+    about: "Notes each address that the API's copy of a static pod holds and its manifest does not.",
+    other: Some("The manifest's path."),
+    ..Check::new(NAME, Run::OnEachNode(mirror_pod))
+};
+
+fn mirror_pod<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let node = sink.cluster.node(id);
-    // The manifest that wins was read first.
-    let mut seen = Vec::new();
-    for manifest in node
-        .contents
-        .of_kind(Kind::Pod)
-        .filter(|_| !node.mirrors.is_empty())
-    {
-        let mirror = manifest
-            .label
-            .as_deref()
-            .and_then(|label| node.mirror_of(label));
-        let Some(mirror) = mirror.filter(|_| !seen.contains(&&manifest.label)) else {
+    let mut compared = HashSet::default();
+    for manifest in node.contents.of_kind(Kind::Pod) {
+        let Some(label) = manifest.label.as_deref() else {
             continue;
         };
-        seen.push(&manifest.label);
-        let mut known: foldhash::HashSet<IpAddr> =
-            addresses(manifest).into_iter().map(|(ip, _)| ip).collect();
-        for (ip, place) in addresses(mirror)
-            .into_iter()
-            .filter(|(ip, _)| known.insert(*ip))
-        {
-            let finding = Finding::new(rule, State::Harmless, Some(id), place).about(Host::Ip(ip));
-            sink.report(
-                finding
-                    .against(&manifest.source.local)
-                    .citing([manifest.name_place()]),
-            );
+        let Some(mirror) = node.mirror_of(label) else {
+            continue;
+        };
+        // Of two manifests for one pod, the one that runs was read first.
+        if !compared.insert(label) {
+            continue;
         }
-    }
-}
-
-/// From 1.34 the kubelet refuses a static pod that names a service account. kubeadm writes instance-config.yaml
-/// from the same version on.
-fn refuses_accounts(cluster: &Cluster, node: &Node) -> bool {
-    let reported = cluster.object_of(node).map(|object| {
-        object
-            .tree
-            .at(&["status", "nodeInfo", "kubeletVersion"])
-            .text()
-    });
-    let has_instance_file = || {
-        node.contents
-            .documents
-            .iter()
-            .any(|file| file.source.file_name() == "instance-config.yaml")
-    };
-    reported
-        .and_then(minor_version)
-        .map_or_else(has_instance_file, |minor| minor >= 34)
-}
-
-/// The selected references, in the static pods through which the node reaches the API.
-pub(super) fn api_references<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
-    let proxy = || super::proxy::kubelet_proxy_pod(node);
-    let is_running = |pod: &Document| {
-        node.contents
-            .program_named(&pod.program)
-            .and_then(|program| program.pod.as_ref())
-            .is_some_and(|running| std::sync::Arc::ptr_eq(&running.source, &pod.source))
-    };
-    let is_on_path = |pod: &&Document| {
-        is_running(pod)
-            && (matches!(&*pod.program, "etcd" | "kube-apiserver")
-                || proxy().is_some_and(|proxy| std::ptr::eq(proxy, *pod)))
-    };
-    for pod in node
-        .contents
-        .of_kind(Kind::Pod)
-        .filter(|pod| pod.uid().is_empty())
-        .filter(is_on_path)
-    {
-        for selector in &rule.selectors {
-            selector.each_in(pod, &mut |value| {
-                let finding = Finding::new(rule, State::Broken, Some(id), value.place());
-                if !value.field.contains("serviceAccount") || refuses_accounts(cluster, node) {
-                    return sink.report(finding);
-                }
+        let mut seen: HashSet<IpAddr> = addresses(manifest).into_iter().map(|(ip, _)| ip).collect();
+        for (ip, place) in addresses(mirror) {
+            if seen.insert(ip) {
                 let finding =
-                    Finding::new(rule, State::Fragile, Some(id), value.place()).in_case("account");
-                sink.report(Finding {
-                    when: &[When::Upgrade],
-                    ..finding
-                });
-            });
+                    Finding::new(rule, State::Harmless, Some(id), place).about(Host::Ip(ip));
+                sink.report(
+                    finding
+                        .against(&manifest.source.local)
+                        .citing([manifest.name_place()]),
+                );
+            }
         }
     }
 }

@@ -1,162 +1,107 @@
 //! Comparisons between sources, which a selector cannot express. A rule names one, and supplies all of its words.
+//!
+//! Each check is a constant that describes it, with the function that runs it below. To add one, write both and list
+//! the constant in [`ALL`]; docs/architecture.md has an example.
 
-mod api_certificate;
+mod address_filter;
 mod boot;
 mod certificates;
-mod embedded;
+mod cloud_init;
+mod definition;
 mod endpoint;
+mod etcd_peers;
 mod families;
 mod form;
 mod hosts;
-mod identity;
+mod intervals;
 mod links;
-mod loopback;
+mod listeners;
 mod manifests;
-mod members;
+mod missing_file;
 mod no_proxy;
 mod node_addresses;
-mod node_names;
+mod node_name;
 mod paired;
+mod pod_ranges;
+mod pools;
 mod proxy;
-mod ranges;
+mod routes;
+mod shared_arguments;
+mod static_pod_references;
+mod tied_names;
 mod tokens;
+mod version;
 
-use super::Rule;
-use super::sink::FindingSink;
-use crate::cluster::NodeId;
+pub(crate) use definition::{Check, Parameter, RuleKey, Run};
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Run {
-    Cluster(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule)),
-    /// Once for each node, in parallel.
-    Node(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule, NodeId)),
-    /// After every other rule.
-    Last,
-}
+const CATCH_ALL: Check = Check {
+    about: "Notes each address that no other rule took, unless a layout calls its place quiet.",
+    ..Check::new("catch-all", Run::Last)
+};
 
-#[derive(Debug)]
-pub(super) struct Check {
-    pub(super) name: &'static str,
-    /// The cases that its rule may word, beyond the states.
-    pub(super) cases: &'static [&'static str],
-    pub(super) run: Run,
-}
-
-const fn check(name: &'static str, run: Run, cases: &'static [&'static str]) -> Check {
-    Check { name, cases, run }
-}
-
-pub(super) static ALL: &[Check] = &[
-    check(
-        "api-certificate",
-        Run::Cluster(api_certificate::dialled),
-        &["lacks"],
-    ),
-    check(
-        "configured-names",
-        Run::Cluster(api_certificate::configured),
-        &[],
-    ),
-    check(
-        "etcd-server-certificate",
-        Run::Node(certificates::etcd_server),
-        &["lacks"],
-    ),
-    check(
-        "etcd-peer-certificate",
-        Run::Node(certificates::etcd_peer),
-        &["lacks", "alone"],
-    ),
-    check("missing-file", Run::Node(certificates::missing_file), &[]),
-    check("boot-repair", Run::Node(boot::reissue), &["lacks"]),
-    check("host-form", Run::Node(form::hosts), &["malformed"]),
-    check("loopback-clients", Run::Cluster(loopback::api_clients), &[]),
-    check("stacked-etcd", Run::Node(loopback::stacked_etcd), &[]),
-    check("endpoint-agreement", Run::Cluster(endpoint::agreement), &[]),
-    check("endpoint-unset", Run::Cluster(endpoint::unset), &[]),
-    check(
-        "shared-arguments",
-        Run::Cluster(endpoint::shared_arguments),
-        &["several"],
-    ),
-    check("hosts-entries", Run::Cluster(hosts::entries), &[]),
-    check("hosts-rewritten", Run::Cluster(hosts::rewritten), &[]),
-    check(
-        "kubelet-name",
-        Run::Node(identity::kubelet_name),
-        &["override", "saved", "registered"],
-    ),
-    check("upgrade-name", Run::Node(identity::upgrade_name), &[]),
-    check(
-        "named-after-address",
-        Run::Node(identity::named_after_address),
-        &[],
-    ),
-    check(
-        "hostname-managed",
-        Run::Node(identity::hostname_managed),
-        &[],
-    ),
-    check("shadowed-manifest", Run::Node(manifests::shadowed), &[]),
-    check("mirror-differs", Run::Node(manifests::mirror_differs), &[]),
-    check(
-        "static-pod-references",
-        Run::Node(manifests::api_references),
-        &["account"],
-    ),
-    check(
-        "stored-peers",
-        Run::Cluster(members::stored_peers),
-        &["alone", "serving"],
-    ),
-    check("snapshot-peers", Run::Cluster(members::snapshot_peers), &[]),
-    check(
-        "wildcard-listener",
-        Run::Node(members::wildcard_listener),
-        &[],
-    ),
-    check(
-        "local-proxy",
-        Run::Node(proxy::chain),
-        &["single", "unserved", "isolated", "unknown"],
-    ),
-    check("proxy-upstreams", Run::Node(proxy::upstreams), &[]),
-    check("token-keys", Run::Cluster(tokens::signing_keys), &[]),
-    check("embedded-peers", Run::Cluster(embedded::peers), &[]),
-    check("family-order", Run::Node(families::order), &[]),
-    check("family-coverage", Run::Node(families::coverage), &[]),
-    check("named-interface", Run::Node(links::named_interface), &[]),
-    check("off-link", Run::Cluster(links::off_link), &[]),
-    check(
-        "proxy-exemptions",
-        Run::Cluster(no_proxy::exemptions),
-        &["listed", "name", "range"],
-    ),
-    check(
-        "virtual-address",
-        Run::Cluster(node_addresses::virtual_address),
-        &["uncertified", "elsewhere"],
-    ),
-    check(
-        "recorded-address",
-        Run::Cluster(node_addresses::recorded),
-        &[],
-    ),
-    check(
-        "serving-certificate",
-        Run::Node(node_addresses::serving_certificate),
-        &[],
-    ),
-    check(
-        "named-nodes",
-        Run::Cluster(node_names::named),
-        &["missing", "unlisted"],
-    ),
-    check("added-hosts", Run::Cluster(node_names::added_hosts), &[]),
-    check("renamed-node", Run::Node(node_names::renamed), &[]),
-    check("paired-addresses", Run::Cluster(paired::addresses), &[]),
-    check("pool-overlap", Run::Cluster(ranges::pool_overlap), &[]),
-    check("address-filter", Run::Cluster(ranges::address_filter), &[]),
-    check("node-ranges", Run::Cluster(ranges::node_ranges), &[]),
-    check(super::pins::CATCH_ALL, Run::Last, &[]),
+/// By name, with the variants of one check together.
+pub(crate) static ALL: &[Check] = &[
+    hosts::ADDED,
+    families::ORDER,
+    families::COVERAGE,
+    address_filter::CHECK,
+    boot::CHECK,
+    CATCH_ALL,
+    certificates::api::CLIENTS,
+    certificates::api::CONFIGURED,
+    certificates::etcd::CLIENTS,
+    certificates::etcd::PEERS,
+    certificates::node::CHECK,
+    cloud_init::HOSTS,
+    cloud_init::HOSTNAME,
+    endpoint::AGREEMENT,
+    endpoint::UNSET,
+    etcd_peers::STANDALONE,
+    etcd_peers::EMBEDDED,
+    etcd_peers::SNAPSHOT,
+    form::CHECK,
+    hosts::ENTRIES,
+    listeners::API,
+    listeners::ETCD,
+    proxy::CHAIN,
+    manifests::HIDDEN_FILE,
+    manifests::MIRROR_POD,
+    missing_file::CHECK,
+    tied_names::NAMED_AFTER_ADDRESS,
+    links::NAMED_INTERFACE,
+    tied_names::NAMED_NODES,
+    node_name::KUBELET,
+    node_name::DISTRIBUTION,
+    node_name::UPGRADE,
+    pod_ranges::CHECK,
+    links::OFF_LINK,
+    paired::CHECK,
+    pools::CHECK,
+    no_proxy::CHECK,
+    proxy::UPSTREAMS,
+    node_addresses::RECORDED,
+    shared_arguments::CHECK,
+    static_pod_references::CHECK,
+    tokens::CHECK,
+    node_addresses::VIRTUAL,
+    listeners::WILDCARD,
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_check_is_described_and_listed_once_in_order() {
+        assert!(ALL.is_sorted_by_key(|check| check.name));
+        let mut seen = std::collections::HashSet::new();
+        for check in ALL {
+            assert!(!check.about.is_empty(), "{} has no `about`", check.name);
+            assert!(
+                seen.insert((check.name, check.variant)),
+                "{} is listed twice",
+                check.name
+            );
+        }
+    }
+}

@@ -1,105 +1,112 @@
 //! Addresses that one object copied from another: a volume's from its provisioner, a list of members from machines.
 
+use std::cell::LazyCell;
+
 use compact_str::CompactString;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use indexmap::IndexMap;
 
+use super::{Check, Parameter, RuleKey, Run};
 use crate::address::Host;
+use crate::cluster::Cluster;
 use crate::input::Place;
-use crate::rules::freshness::{Freshness, Stale, Why, abandoned};
+use crate::rules::freshness::{Freshness, Why, abandoned};
+use crate::rules::pin::Pin;
+use crate::rules::selectors::{addresses_of, hosts_of};
 use crate::rules::sink::FindingSink;
-use crate::rules::{Rule, State};
+use crate::rules::{Finding, Rule, State};
 
-/// The hosts that the rule's `running` values give for one key, and the first of them.
-struct Origin {
-    hosts: HashSet<Host>,
-    first: (Host, Place),
-}
+const ORIGINS: Parameter = Parameter {
+    name: "origins",
+    about: "The hosts that the copies were taken from. Its `key` gives the names that pair an origin with its copies.",
+};
 
-/// Each matched address is stale if its document's `key` has running values and it is none of them.
-pub(super) fn addresses<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+pub(super) const CHECK: Check = Check {
+    about: "An address that was copied from another object, and is none of that object's now. The old one may still \
+            serve, so this is broken only with `failover`, when the whole list differs.",
+    matches: Some(
+        "The copied addresses, with `key` for the paths to the names that pair them with their origin.",
+    ),
+    parameters: &[ORIGINS],
+    pairs_by_key: true,
+    reads: &[RuleKey::IfStale, RuleKey::IfCurrent, RuleKey::Failover],
+    other: Some("The origin's first host."),
+    ..Check::new("paired-addresses", Run::OnCluster(run))
+};
+
+/// The hosts of all the origins that have one key.
+type Origin = IndexMap<Host, Place>;
+
+fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
-    let origins = std::cell::LazyCell::new(|| origins(rule, &cluster.shared.documents));
+    let origins = LazyCell::new(|| origins(cluster, rule));
     for document in &cluster.shared.documents {
         let mut findings = Vec::new();
-        for selector in rule
-            .selectors
-            .iter()
-            .filter(|selector| selector.applies_to(document))
-        {
-            let mut found = Vec::new();
-            selector.each_in(document, &mut |value| found.extend(value.addresses()));
-            let keys = if found.is_empty() {
-                Vec::new()
-            } else {
-                selector.keys(document)
-            };
-            let origin = keys.iter().find_map(|key| origins.get(key));
-            for (mention, place) in found {
-                let Some(ip) = mention.host.ip() else {
-                    continue;
-                };
-                let differing = origin.filter(|origin| !origin.hosts.contains(&mention.host));
-                // The cluster's own ranges may overlap the network of the machines that an object describes.
-                if origin.is_none() && cluster.is_unremarkable(ip) {
-                    continue;
+        for selector in &rule.selectors {
+            let mut copies = Vec::new();
+            selector.each_in(document, &mut |value| copies.extend(addresses_of(&value)));
+            if copies.is_empty() {
+                continue;
+            }
+            let origin = selector
+                .keys(document)
+                .iter()
+                .find_map(|key| origins.get(key));
+            for (ip, place) in copies {
+                // The cluster's own ranges may overlap the network of the machines that an origin describes.
+                if origin.is_some() || !cluster.is_unremarkable(ip) {
+                    let pin = Pin::new(Host::Ip(ip), place, None);
+                    findings.push(judge(rule, pin, abandoned(cluster, ip), origin));
                 }
-                let freshness = abandoned(cluster, ip);
-                findings.push(match differing.filter(|_| freshness.stale().is_none()) {
-                    Some(Origin {
-                        hosts,
-                        first: (first, evidence),
-                    }) => {
-                        let current = first.ip().filter(|_| hosts.len() == 1);
-                        let differs = Freshness::Stale(Stale {
-                            why: Why::Differs,
-                            owner: None,
-                            current,
-                        });
-                        let mut finding = sink
-                            .pin(rule, None, mention.host, place, differs)
-                            .against(first);
-                        // One source may have been replaced by another while both serve.
-                        if !rule.failover || first.ip().is_none() {
-                            finding.restate(State::Fragile);
-                        }
-                        finding.citing([evidence.clone()])
-                    }
-                    None => sink.pin(rule, None, mention.host, place, freshness),
-                });
             }
         }
         if rule.failover {
             sink.report_failover(findings, false);
         } else {
-            findings
-                .into_iter()
-                .for_each(|finding| sink.report(finding));
+            sink.report_all(findings);
         }
     }
 }
 
-fn origins(rule: &Rule, documents: &[crate::layout::Document]) -> HashMap<CompactString, Origin> {
+fn judge<'r>(
+    rule: &'r Rule,
+    copy: Pin,
+    freshness: Freshness,
+    origin: Option<&Origin>,
+) -> Finding<'r> {
+    if let Some(origin) = origin
+        && let Some((first, evidence)) = origin.first()
+        && !origin.contains_key(&copy.host)
+        && !freshness.is_stale()
+    {
+        let current = if origin.len() == 1 { first.ip() } else { None };
+        let differs = Freshness::stale_because(Why::Differs, None, current);
+        let mut finding = Finding::of_pin(rule, copy, differs)
+            .against(first)
+            .citing([evidence.clone()]);
+        // One server may have been replaced by another while both serve, and a name may resolve to the old address.
+        if !rule.failover || first.ip().is_none() {
+            finding.set_state(State::Fragile);
+        }
+        return finding;
+    }
+    Finding::of_pin(rule, copy, freshness)
+}
+
+fn origins(cluster: &Cluster, rule: &Rule) -> HashMap<CompactString, Origin> {
     let mut origins: HashMap<CompactString, Origin> = HashMap::default();
-    for selector in &rule.running_values {
-        for document in documents
-            .iter()
-            .filter(|document| selector.applies_to(document))
-        {
-            let mut found = Vec::new();
-            selector.each_in(document, &mut |value| found.extend(value.hosts()));
-            for key in if found.is_empty() {
-                Vec::new()
-            } else {
-                selector.keys(document)
-            } {
-                let first = (found[0].0.host.clone(), found[0].1.clone());
-                let origin = origins.entry(key).or_insert(Origin {
-                    hosts: HashSet::default(),
-                    first,
-                });
-                origin
-                    .hosts
-                    .extend(found.iter().map(|(mention, _)| mention.host.clone()));
+    for selector in rule.with(&ORIGINS) {
+        for document in &cluster.shared.documents {
+            let mut hosts = Vec::new();
+            selector.each_in(document, &mut |value| hosts.extend(hosts_of(&value)));
+            if hosts.is_empty() {
+                continue;
+            }
+            for key in selector.keys(document) {
+                let origin = origins.entry(key).or_default();
+                for (host, place) in &hosts {
+                    origin.entry(host.clone()).or_insert_with(|| place.clone());
+                }
             }
         }
     }

@@ -1,254 +1,192 @@
 //! The chain from a kubelet through a loopback port and a local proxy to the API servers.
 
-use crate::address::{Host, Mention, is_routable};
-use crate::cluster::{Node, NodeId};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::definition::JUDGES_PINS;
+use super::routes::{LocalEntry, ProxyRoute, is_listening, route_on, routes};
+use super::{Check, Run};
+use crate::address::{Host, is_routable};
+use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
-use crate::layout::{Document, Kind, ProgramName};
+use crate::layout::{Document, Kind};
 use crate::rules::freshness::freshness;
+use crate::rules::pin::Pin;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::{Role, Subject};
-use crate::rules::{Finding, Level, MissingInput, Rule, State};
-use crate::syntax::Tree;
+use crate::rules::{Case, Finding, MissingInput, Rule, State};
 
-const API_PORT: u16 = 6443;
+pub(super) const CHAIN: Check = Check {
+    about: "Follows a kubelet that dials a loopback port to the proxy there. It is broken when nothing is proven to \
+            serve that port.",
+    matches: Some("The kubelet's kubeconfig."),
+    cases: &[
+        (Case::Single, "The proxy has one upstream."),
+        (
+            Case::Unserved,
+            "No static pod or service listens on the port.",
+        ),
+        (
+            Case::Isolated,
+            "The proxy's pod is not on the host's network.",
+        ),
+        (Case::Unknown, "What serves the port is not in the input."),
+    ],
+    other: Some("The loopback address and port."),
+    detail: Some("The whole chain."),
+    ..Check::new("local-proxy", Run::OnEachNode(chain))
+};
 
-fn listens_on(route: &Tree, port: u16) -> bool {
-    let ports = route
-        .get("listen")
-        .scalars()
-        .flat_map(|listen| listen.text.split(','));
-    ports
-        .filter_map(|listen| listen.rsplit(':').next()?.parse::<u16>().ok())
-        .any(|listening| listening == port)
-}
-
-fn routes(node: &Node) -> impl Iterator<Item = (&Document, &Tree)> {
-    node.contents.of_kind(Kind::Proxy).flat_map(|file| {
-        file.tree
-            .get("routes")
-            .items()
-            .iter()
-            .map(move |route| (file, route))
-    })
-}
-
-fn servers(file: &Document, route: &Tree) -> Vec<(Mention, Place)> {
-    route
-        .get("servers")
-        .items()
-        .iter()
-        .filter_map(|server| file.value(server, "server"))
-        .flat_map(|server| server.hosts())
-        .collect()
-}
-
-/// What the kubelet dials, if that is a loopback port that the node's own API server does not serve.
-fn loopback_dial(node: &Node) -> Option<(Host, u16, Place)> {
-    let config = node
-        .contents
-        .of_kind(Kind::Kubeconfig)
-        .find(|config| config.program == ProgramName::Kubelet)?;
-    let server = config
-        .tree
-        .get("clusters")
-        .items()
-        .first()?
-        .at(&["cluster", "server"]);
-    let (mention, place) = config.value(server, "server")?.hosts().pop()?;
-    let port = mention.port.unwrap_or(443);
-    (mention.host.is_loopback() && !serves_api_on_loopback(node, port)).then_some((
-        mention.host,
-        port,
-        place,
-    ))
-}
-
-pub(super) fn serves_api_on_loopback(node: &Node, port: u16) -> bool {
-    node.contents
-        .program(ProgramName::ApiServer)
-        .is_some_and(|api| {
-            let is_elsewhere = api
-                .hosts("bind-address")
-                .iter()
-                .any(|host| host.ip().is_some_and(is_routable));
-            api.text("secure-port").parse().unwrap_or(API_PORT) == port && !is_elsewhere
-        })
-}
-
-pub(super) fn is_proxied(node: &Node, port: u16) -> bool {
-    routes(node).any(|(_, route)| listens_on(route, port))
-}
-
-/// The route that serves a port, with the static pod that runs it. One that a pod runs comes before one that none does.
-fn serving(node: &Node, port: u16) -> Option<(&Document, &Tree, Option<&Document>)> {
-    let pod = |file: &Document| {
-        node.contents
-            .of_kind(Kind::Pod)
-            .find(|pod| !file.program.is_empty() && pod.program == file.program)
-    };
-    let found = routes(node)
-        .filter(|(_, route)| listens_on(route, port))
-        .map(|(file, route)| (file, route, pod(file)));
-    found.min_by_key(|(.., pod)| pod.is_none())
-}
-
-pub(super) fn kubelet_proxy_pod(node: &Node) -> Option<&Document> {
-    let (_, port, _) = loopback_dial(node)?;
-    let is_proxy = |pod: &&Document| matches!(&*pod.program, "nginx" | "haproxy");
-    serving(node, port).map_or_else(
-        || node.contents.of_kind(Kind::Pod).find(is_proxy),
-        |(.., pod)| pod,
-    )
-}
-
-pub(super) fn chain<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = sink.cluster.node(id);
-    let (Some(machine), Some((host, port, place))) = (&node.machine, loopback_dial(node)) else {
+fn chain<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
+    let (Some(machine), Some(entry)) = (&node.machine, LocalEntry::of(node)) else {
         return;
     };
     let mut is_selected = false;
-    rule.each(&node.contents, &mut |value| {
-        is_selected |= std::sync::Arc::ptr_eq(value.source, &place.source)
+    rule.selectors.each(&node.contents, &mut |value| {
+        is_selected |= Arc::ptr_eq(value.source, &entry.place.source);
     });
     if !is_selected || machine.is_loose {
         return;
     }
-    let entry = if host.ip().is_some_and(|ip| ip.is_ipv6()) {
-        format!("[{host}]:{port}")
+
+    let mut finding =
+        Finding::new(rule, State::Fragile, Some(id), entry.place.clone()).against(&entry);
+    let is_listening = is_listening(node, entry.port);
+    let route = route_on(node, entry.port);
+    if let Some(route) = &route
+        && (is_started(node, route) || is_listening == Some(true))
+    {
+        return sink.report(describe_chain(cluster, node, &entry, route, finding));
+    }
+    if is_listening == Some(true) {
+        return;
+    }
+    let has_routes = routes(node).next().is_some();
+    // A static pod whose program or configuration was not read may be the proxy.
+    let has_unknown_pod = node
+        .contents
+        .of_kind(Kind::Pod)
+        .any(|pod| pod.program.is_empty() || !has_routes);
+    // With neither the kernel's word nor any proxy's file, the proxy may be a service that no layout knows.
+    let has_evidence = has_routes || is_listening == Some(false);
+    if machine.has_all_manifests && !has_unknown_pod && has_evidence {
+        finding.set_state(State::Broken);
+        let unused_file = route.map(|route| Place::file(&route.file.source));
+        sink.report(finding.in_case(Case::Unserved).citing(unused_file));
     } else {
-        format!("{host}:{port}")
-    };
-    let finding = |state| Finding::new(rule, state, Some(id), place.clone()).against(&entry);
-    let is_listening = machine
-        .info
-        .listening
-        .as_ref()
-        .map(|ports| ports.contains(&port));
-    let found = serving(node, port);
-    let is_service = |file: &Document| {
-        file.tree.get("daemon").is_true()
-            || node.contents.of_kind(Kind::ProxyService).next().is_some()
-    };
-    // A static pod whose files were not read may be the proxy.
-    let has_unread_pod = || {
-        node.contents
-            .of_kind(Kind::Pod)
-            .any(|pod| pod.program.is_empty() || routes(node).next().is_none())
-    };
-    match found {
-        Some((file, route, pod))
-            if pod.is_some() || is_service(file) || is_listening == Some(true) =>
-        {
-            let upstreams = servers(file, route);
-            let hosts: Vec<String> = upstreams
-                .iter()
-                .map(|(upstream, _)| upstream.host.to_string())
-                .collect();
-            let through = pod.map_or_else(
-                || file.program.to_string(),
-                |pod| format!("static pod {}", pod.name),
-            );
-            let detail = format!(
-                "kubelet → {entry} → {through} ({}) → {}",
-                file.source.local,
-                hosts.join(", ")
-            );
-            let is_isolated = pod.is_some_and(|pod| {
-                let mut has_host_port = false;
-                pod.each("spec.containers[].ports[].hostPort", &mut |_| {
-                    has_host_port = true
-                });
-                !pod.tree.at(&["spec", "hostNetwork"]).is_true() && !has_host_port
-            });
-            let mut finding = match pod.map(|pod| pod.place(&Tree::Null, "spec.hostNetwork")) {
-                Some(pod) if is_isolated => Finding {
-                    locations: vec![pod],
-                    ..finding(State::Broken)
-                }
-                .in_case("isolated")
-                .citing([place.clone()]),
-                pod => finding(State::Fragile)
-                    .in_case(if hosts.len() == 1 { "single" } else { "" })
-                    .citing(pod),
-            };
-            let is_stable = |host: &Host| {
-                host.ip()
-                    .is_none_or(|ip| sink.cluster.stability(ip, None).0.is_stable())
-            };
-            if finding.state == State::Fragile
-                && upstreams
-                    .iter()
-                    .all(|(upstream, _)| is_stable(&upstream.host))
-            {
-                finding.level = Level::Note;
-            }
-            sink.report(
-                Finding { detail, ..finding }
-                    .citing(upstreams.into_iter().take(8).map(|(_, place)| place)),
-            );
-        }
-        _ if is_listening == Some(true) => {}
-        _ if machine.has_all_manifests
-            && !has_unread_pod()
-            && (found.is_some()
-                || is_listening == Some(false)
-                || routes(node).next().is_some()) =>
-        {
-            let config = found.map(|(file, ..)| Place::file(&file.source));
-            sink.report(finding(State::Broken).in_case("unserved").citing(config));
-        }
-        _ => {
-            sink.need(rule, MissingInput::Listeners);
-            sink.report(finding(State::Fragile).in_case("unknown"));
-        }
+        sink.lacks(rule, MissingInput::Listeners);
+        sink.report(finding.in_case(Case::Unknown));
     }
 }
 
-/// The upstreams of each route that leads to the API. Other routes are an application's.
-pub(super) fn upstreams<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+/// Whether something starts the proxy: a static pod, or a service on the host.
+fn is_started(node: &Node, route: &ProxyRoute) -> bool {
+    let is_for_a_service = route.file.tree.get("daemon").is_true();
+    let has_enabled_unit = node.contents.of_kind(Kind::ProxyService).next().is_some();
+    route.pod(node).is_some() || is_for_a_service || has_enabled_unit
+}
+
+fn describe_chain<'r>(
+    cluster: &Cluster,
+    node: &Node,
+    entry: &LocalEntry,
+    route: &ProxyRoute,
+    mut finding: Finding<'r>,
+) -> Finding<'r> {
+    let upstreams = route.upstreams();
+    let hosts: Vec<String> = upstreams
+        .iter()
+        .map(|(upstream, _)| upstream.host.to_string())
+        .collect();
+    let pod = route.pod(node);
+    let proxy = match pod {
+        Some(pod) => format!("static pod {}", pod.name),
+        None => route.file.program.to_string(),
+    };
+    finding.detail = format!(
+        "kubelet → {entry} → {proxy} ({}) → {}",
+        route.file.source.local,
+        hosts.join(", ")
+    );
+
+    let pod_place = |pod: &Document| Place {
+        field: "spec.hostNetwork".into(),
+        ..pod.name_place()
+    };
+    if let Some(pod) = pod
+        && !is_reachable_from_host(pod)
+    {
+        finding.set_state(State::Broken);
+        finding.locations = vec![pod_place(pod)];
+        finding = finding
+            .in_case(Case::Isolated)
+            .citing([entry.place.clone()]);
+    } else {
+        finding = finding.citing(pod.map(pod_place));
+        if upstreams.len() == 1 {
+            finding.case = Case::Single;
+        }
+        let mut addresses = upstreams
+            .iter()
+            .filter_map(|(upstream, _)| upstream.host.ip());
+        if addresses.all(|ip| cluster.is_stable(ip, None)) {
+            finding = finding.only_a_note();
+        }
+    }
+    finding.citing(upstreams.into_iter().map(|(_, place)| place))
+}
+
+fn is_reachable_from_host(pod: &Document) -> bool {
+    let mut has_host_port = false;
+    pod.each("spec.containers[].ports[].hostPort", &mut |_| {
+        has_host_port = true
+    });
+    has_host_port || pod.tree.at(&["spec", "hostNetwork"]).is_true()
+}
+
+pub(super) const UPSTREAMS: Check = Check {
+    about: "The upstreams of each proxy route that leads to the API, by the kubelet's port or a layout's `api_ports`. A \
+            route is broken when all of them are stale.",
+    reads: JUDGES_PINS,
+    ..Check::new("proxy-upstreams", Run::OnEachNode(upstreams))
+};
+
+fn upstreams<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let (cluster, node) = (sink.cluster, sink.cluster.node(id));
-    for (file, route) in routes(node) {
-        let servers = servers(file, route);
-        let is_dialled = loopback_dial(node).is_some_and(|(_, port, _)| listens_on(route, port));
-        if !is_dialled
-            && !servers
-                .iter()
-                .filter_map(|(server, _)| server.port)
-                .any(|port| cluster.conventions.is_api_port(port))
-        {
+    for route in routes(node) {
+        let upstreams = route.upstreams();
+        let is_kubelets = LocalEntry::of(node).is_some_and(|entry| route.listens_on(entry.port));
+        let mut ports = upstreams.iter().filter_map(|(upstream, _)| upstream.port);
+        if !is_kubelets && !ports.any(|port| cluster.conventions.is_api_port(port)) {
             continue;
         }
         let mut findings = Vec::new();
-        for (server, place) in &servers {
-            let Some(ip) = server.host.ip().filter(|ip| is_routable(*ip)) else {
-                continue;
-            };
-            // A balancer may serve other clusters too, and an upstream off the link may be NAT or another balancer.
-            let is_near = || {
-                node.is_on_link(ip)
-                    || cluster
-                        .api
-                        .servers
-                        .iter()
-                        .take(16)
-                        .any(|id| cluster.node(*id).is_on_link(ip))
-            };
-            let is_known = is_near() || cluster.former(ip).is_some();
-            let subject = if is_dialled && is_known {
-                Subject::ControlPlane
-            } else {
-                Subject::External
-            };
-            let freshness = freshness(cluster, Role::Dial, subject, Some(id), ip);
-            findings.push(sink.pin(
-                rule,
-                Some(id),
-                server.host.clone(),
-                place.clone(),
-                freshness,
-            ));
+        for (upstream, place) in &upstreams {
+            if let Host::Ip(ip) = upstream.host
+                && is_routable(ip)
+            {
+                // Any other route may be a balancer's for another cluster.
+                let must_be_a_server = is_kubelets && is_near_or_former(cluster, node, ip);
+                let subject = if must_be_a_server {
+                    Subject::ControlPlane
+                } else {
+                    Subject::External
+                };
+                let pin = Pin::new(Host::Ip(ip), place.clone(), Some(id));
+                findings.push(sink.judge(
+                    rule,
+                    pin,
+                    freshness(cluster, Role::Dial, subject, Some(id), ip),
+                ));
+            }
         }
-        let has_other_entries = findings.len() < servers.len();
+        let has_other_entries = findings.len() < upstreams.len();
         sink.report_failover(findings, has_other_entries);
     }
+}
+
+/// An upstream off the nodes' links may be NAT or another balancer, unless a node once had it.
+fn is_near_or_former(cluster: &Cluster, node: &Node, ip: IpAddr) -> bool {
+    node.is_on_link(ip) || cluster.api.is_on_a_servers_link(ip) || cluster.former(ip).is_some()
 }

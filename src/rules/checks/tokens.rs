@@ -1,49 +1,61 @@
 //! Stored service account tokens against the keys that each API server accepts. Only key ids are ever seen here.
 
+use indexmap::IndexMap;
+
+use super::{Check, Run};
+use crate::cluster::Cluster;
 use crate::layout::Kind;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, MissingInput, Rule, State};
 
-pub(super) fn signing_keys<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+pub(super) const CHECK: Check = Check {
+    about: "Broken when a stored service account token was signed by a key that some API server does not accept.",
+    other: Some("That server's node."),
+    detail: Some("The ids of the token's key and of the accepted ones."),
+    ..Check::new("token-keys", Run::OnCluster(run))
+};
+
+fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
-    let mut servers: Vec<(&str, Vec<&str>)> = Vec::new();
-    for node in cluster.api.servers.iter().map(|id| cluster.node(*id)) {
-        let keys = node
-            .machine
-            .iter()
-            .flat_map(|machine| &machine.signing_keys)
-            .map(Option::as_deref);
-        let keys = keys
-            .collect::<Option<Vec<&str>>>()
-            .filter(|keys| !keys.is_empty());
-        if let Some(keys) =
-            keys.filter(|keys| servers.len() < 16 && servers.iter().all(|(_, known)| known != keys))
-        {
-            servers.push((&node.name, keys));
-        }
-    }
+    let accepted = accepted_keys(cluster);
     for (node_id, contents) in cluster.contents() {
         for secret in contents.of_kind(Kind::Secret) {
             let key = secret.tree.get("keyId");
             if key.text().is_empty() {
-                sink.need(rule, MissingInput::TokenKeyId);
-            } else if servers.is_empty() {
-                sink.need(rule, MissingInput::SigningKeys);
-            } else if let Some((server, keys)) =
-                servers.iter().find(|(_, keys)| !keys.contains(&key.text()))
+                sink.lacks(rule, MissingInput::TokenKeyId);
+            } else if accepted.is_empty() {
+                sink.lacks(rule, MissingInput::SigningKeys);
+            } else if let Some((keys, server)) = accepted
+                .iter()
+                .find(|(keys, _)| !keys.contains(&key.text()))
             {
+                let detail = format!("signed by {}; accepted: {}", key.text(), keys.join(", "));
                 let finding = Finding::new(
                     rule,
                     State::Broken,
                     node_id,
                     secret.place(key, "data.token"),
-                )
-                .against(server);
-                sink.report(Finding {
-                    detail: format!("signed by {}; accepted: {}", key.text(), keys.join(", ")),
-                    ..finding
-                });
+                );
+                sink.report(finding.against(server).with_detail(detail));
             }
         }
     }
+}
+
+/// Each different list of key ids, with the first server that has it.
+fn accepted_keys(cluster: &Cluster) -> IndexMap<Vec<&str>, &str> {
+    let mut lists = IndexMap::new();
+    for (_, node) in cluster.control_planes() {
+        let Some(machine) = &node.machine else {
+            continue;
+        };
+        // A key whose id is unknown may be the one that signed any token, so such a server proves nothing.
+        let ids: Option<Vec<&str>> = machine.signing_keys.iter().map(Option::as_deref).collect();
+        if let Some(ids) = ids
+            && !ids.is_empty()
+        {
+            lists.entry(ids).or_insert(node.name.as_str());
+        }
+    }
+    lists
 }

@@ -1,0 +1,79 @@
+//! The keys by which a rule words a finding in several ways, as in `message.broken` and `message.lacks`.
+
+use serde::Deserialize;
+use strum::IntoStaticStr;
+
+use super::State;
+
+/// The reference of each check says what its own cases mean. They are in alphabetical order, as reports sort by them.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Case {
+    /// A finding that is no special case, and a text that holds for every case.
+    #[default]
+    #[serde(skip)]
+    Usual,
+    Account,
+    Alone,
+    Broken,
+    /// A record differs from the running value that it will overwrite.
+    Differs,
+    Elsewhere,
+    Fragile,
+    Harmless,
+    Isolated,
+    Lacks,
+    Listed,
+    /// A loopback address stands where the rule refuses one.
+    Loopback,
+    Malformed,
+    Missing,
+    Name,
+    Override,
+    Range,
+    Registered,
+    Saved,
+    /// The node's boot script keeps the value up to date. Only the shared wording has texts for this.
+    SelfRepaired,
+    Serving,
+    Several,
+    Single,
+    /// The value is proven out of date, but nothing is broken by that.
+    Stale,
+    Uncertified,
+    Unclassified,
+    Unknown,
+    Unlisted,
+    Unserved,
+}
+
+impl Case {
+    /// The cases that any rule may word.
+    pub(super) const COMMON: [Self; 7] = [
+        Self::Broken,
+        Self::Fragile,
+        Self::Harmless,
+        Self::Unclassified,
+        Self::Stale,
+        Self::Differs,
+        Self::Loopback,
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl From<State> for Case {
+    fn from(state: State) -> Self {
+        match state {
+            State::Broken => Self::Broken,
+            State::Fragile => Self::Fragile,
+            State::Harmless => Self::Harmless,
+            State::Unclassified => Self::Unclassified,
+        }
+    }
+}

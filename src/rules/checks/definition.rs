@@ -1,0 +1,87 @@
+//! What a check declares about itself. Rules are validated against it, and docs/checks.md is generated from it.
+
+use crate::cluster::NodeId;
+use crate::rules::sink::FindingSink;
+use crate::rules::{Case, Rule};
+
+#[derive(Debug)]
+pub(crate) struct Check {
+    /// What a rule writes after `check =`.
+    pub(crate) name: &'static str,
+    /// What it writes after `variant =`, where one idea has several forms.
+    pub(crate) variant: Option<&'static str>,
+    /// The name under which it was released, if that was another. Users' rules may still have it.
+    pub(crate) former_name: Option<&'static str>,
+    pub(crate) run: Run,
+    /// What it compares, and when it calls that broken.
+    pub(crate) about: &'static str,
+    /// What the rule's `[[match]]` must select. A check without this finds its values itself.
+    pub(crate) matches: Option<&'static str>,
+    pub(crate) parameters: &'static [Parameter],
+    /// Whether its selectors take a `key`.
+    pub(crate) pairs_by_key: bool,
+    /// The rule's optional keys that have an effect with it.
+    pub(crate) reads: &'static [RuleKey],
+    /// The cases that its rule may word beyond the common ones, each with its meaning.
+    pub(crate) cases: &'static [(Case, &'static str)],
+    /// What it puts into `{other}`.
+    pub(crate) other: Option<&'static str>,
+    /// What it puts into `{detail}`.
+    pub(crate) detail: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Run {
+    OnCluster(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule)),
+    /// The nodes are judged in parallel.
+    OnEachNode(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule, NodeId)),
+    /// It runs after every other rule, on what they left.
+    Last,
+}
+
+/// Further values that a check needs. A rule selects them with `[[with.NAME]]`.
+#[derive(Debug)]
+pub(crate) struct Parameter {
+    pub(crate) name: &'static str,
+    pub(crate) about: &'static str,
+}
+
+/// A key of a rule that only some checks read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum RuleKey {
+    Failover,
+    HeldBy,
+    IfCurrent,
+    IfStale,
+    Subject,
+}
+
+impl RuleKey {
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// The keys that a check reads by calling `FindingSink::judge`.
+pub(super) const JUDGES_PINS: &[RuleKey] = &[RuleKey::IfStale, RuleKey::IfCurrent];
+
+impl Check {
+    /// A check that takes nothing from its rule but the wording.
+    pub(super) const fn new(name: &'static str, run: Run) -> Self {
+        Self {
+            name,
+            variant: None,
+            former_name: None,
+            run,
+            about: "",
+            matches: None,
+            parameters: &[],
+            pairs_by_key: false,
+            reads: &[],
+            cases: &[],
+            other: None,
+            detail: None,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What serves a port on a node: its API server, or a route in a proxy's configuration. Several checks ask this.
+
+use crate::address::{Host, Mention, is_routable};
+use crate::cluster::Node;
+use crate::input::Place;
+use crate::layout::{Document, Kind, ProgramName};
+use crate::syntax::Tree;
+
+/// The API server's port, unless `--secure-port` names another.
+const DEFAULT_API_PORT: u16 = 6443;
+const HTTPS_PORT: u16 = 443;
+
+/// The ports that a proxy listens on, with the servers that it passes their traffic to.
+pub(super) struct ProxyRoute<'a> {
+    pub(super) file: &'a Document,
+    tree: &'a Tree,
+}
+
+impl ProxyRoute<'_> {
+    pub(super) fn listens_on(&self, port: u16) -> bool {
+        let mut listeners = self
+            .tree
+            .get("listen")
+            .scalars()
+            .flat_map(|listen| listen.text.split(','));
+        listeners.any(|listener| {
+            listener
+                .rsplit(':')
+                .next()
+                .is_some_and(|last| last.parse() == Ok(port))
+        })
+    }
+
+    pub(super) fn upstreams(&self) -> Vec<(Mention, Place)> {
+        let servers = self.tree.get("servers").items().iter();
+        let values = servers.filter_map(|server| self.file.value(server, "server"));
+        values.flat_map(|server| server.hosts()).collect()
+    }
+
+    /// The static pod that runs the proxy.
+    pub(super) fn pod<'n>(&self, node: &'n Node) -> Option<&'n Document> {
+        if self.file.program.is_empty() {
+            return None;
+        }
+        node.contents
+            .of_kind(Kind::Pod)
+            .find(|pod| pod.program == self.file.program)
+    }
+}
+
+pub(super) fn routes(node: &Node) -> impl Iterator<Item = ProxyRoute<'_>> {
+    node.contents.of_kind(Kind::Proxy).flat_map(|file| {
+        let trees = file.tree.get("routes").items().iter();
+        trees.map(move |tree| ProxyRoute { file, tree })
+    })
+}
+
+/// The route that serves a port. One that a pod runs comes before one in a file that may be left over.
+pub(super) fn route_on(node: &Node, port: u16) -> Option<ProxyRoute<'_>> {
+    let on_port = routes(node).filter(|route| route.listens_on(port));
+    on_port.min_by_key(|route| route.pod(node).is_none())
+}
+
+pub(super) fn serves_api_on_loopback(node: &Node, port: u16) -> bool {
+    let Some(api) = node.contents.program(ProgramName::ApiServer) else {
+        return false;
+    };
+    let binds_one_address = api
+        .hosts("bind-address")
+        .iter()
+        .filter_map(Host::ip)
+        .any(is_routable);
+    api.text("secure-port").parse().unwrap_or(DEFAULT_API_PORT) == port && !binds_one_address
+}
+
+/// Whether the kernel had a listener on the port, or `None` if the scan could not ask it.
+pub(super) fn is_listening(node: &Node, port: u16) -> Option<bool> {
+    let ports = node.machine.as_ref()?.info.listening.as_ref()?;
+    Some(ports.contains(&port))
+}
+
+/// A loopback port that the kubelet dials, and that the node's own API server does not serve.
+pub(super) struct LocalEntry {
+    pub(super) host: Host,
+    pub(super) port: u16,
+    pub(super) place: Place,
+}
+
+impl LocalEntry {
+    pub(super) fn of(node: &Node) -> Option<Self> {
+        let kubeconfig = node.kubeconfig(ProgramName::Kubelet)?;
+        let server = kubeconfig
+            .tree
+            .get("clusters")
+            .items()
+            .first()?
+            .at(&["cluster", "server"]);
+        let (mention, place) = kubeconfig.value(server, "server")?.hosts().pop()?;
+        let port = mention.port.unwrap_or(HTTPS_PORT);
+        if !mention.host.is_loopback() || serves_api_on_loopback(node, port) {
+            return None;
+        }
+        Some(Self {
+            host: mention.host,
+            port,
+            place,
+        })
+    }
+}
+
+impl std::fmt::Display for LocalEntry {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.host {
+            Host::Ip(ip) => std::net::SocketAddr::new(ip, self.port).fmt(formatter),
+            Host::Name(ref name) => write!(formatter, "{name}:{}", self.port),
+        }
+    }
+}
+
+/// The static pod through which the kubelet reaches the API.
+pub(super) fn kubelets_proxy_pod(node: &Node) -> Option<&Document> {
+    let entry = LocalEntry::of(node)?;
+    if let Some(route) = route_on(node, entry.port) {
+        return route.pod(node);
+    }
+    // Its configuration may be in a ConfigMap, and so was not read.
+    let mut pods = node.contents.of_kind(Kind::Pod);
+    pods.find(|pod| pod.program == ProgramName::Nginx || pod.program == ProgramName::Haproxy)
+}

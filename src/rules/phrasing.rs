@@ -1,0 +1,134 @@
+//! Puts a finding into words: picks the rule's text for its case, and fills in the placeholders.
+
+use std::borrow::Cow;
+
+use super::freshness::{Stale, Why};
+use super::wording::{Placeholder, WORDING, fill};
+use super::{Case, Finding};
+use crate::cluster::{Cluster, NodeId};
+
+impl Finding<'_> {
+    /// The headline.
+    pub(crate) fn message(&self, cluster: &Cluster) -> String {
+        let by_state = if self.is_stale_but_works() {
+            Case::Stale
+        } else {
+            self.state.into()
+        };
+        let cases = [self.case, by_state];
+        // A rule's own message says what stops, which is untrue of a value that the boot script repairs.
+        if self.case != Case::SelfRepaired
+            && let Some(own) = self.rule.message.as_ref().and_then(|text| text.get(&cases))
+        {
+            return self.fill(own, cluster);
+        }
+        // Every shared message names the value, so a finding without one gets only the title.
+        match cases.iter().find_map(|case| WORDING.message.get(case)) {
+            Some(shared) if self.value.is_some() => self.fill(shared, cluster),
+            _ => format!("{}.", self.rule.title),
+        }
+    }
+
+    pub(crate) fn risk(&self, cluster: &Cluster) -> String {
+        let cases = [self.case, self.state.into(), Case::Broken];
+        self.fill(self.rule.risk.best(&cases), cluster)
+    }
+
+    pub(crate) fn fix(&self, cluster: &Cluster) -> String {
+        // An edit does not last in a file that the distribution writes, so its layout's advice wins.
+        if (self.stale.is_some() || self.is_broken())
+            && let Some(id) = self.node
+            && let Some(generated) = cluster.node(id).generator(self.place())
+        {
+            return self.fill(&generated.fix, cluster);
+        }
+        if let Some(shared) = WORDING.fix.get(&self.case) {
+            return self.fill(shared, cluster);
+        }
+        let cases = if self.is_stale_but_works() {
+            [self.case, Case::Stale, Case::Broken, self.state.into()]
+        } else {
+            [self.case, self.state.into(), Case::Fragile, Case::Broken]
+        };
+        self.fill(self.rule.fix.best(&cases), cluster)
+    }
+
+    /// What the findings that have one remedy share, such as "cp1 was X and is now Y".
+    pub(crate) fn cause(&self, cluster: &Cluster) -> String {
+        let texts = &WORDING.cause;
+        let template = match self.stale {
+            Some(stale) if stale.why != Why::Former => &texts.stale,
+            Some(Stale { owner: None, .. }) => &texts.moved,
+            Some(Stale { current: None, .. }) => &texts.lost,
+            Some(_) if self.is_about_a_planned_move(cluster) => &texts.planned,
+            Some(_) => &texts.former,
+            None if self.is_live_pin() => &texts.pinned,
+            None => return self.rule.title.clone(),
+        };
+        self.fill(template, cluster)
+    }
+
+    fn is_stale_but_works(&self) -> bool {
+        self.stale.is_some() && !self.is_broken()
+    }
+
+    fn is_about_a_planned_move(&self, cluster: &Cluster) -> bool {
+        let former = self.ip().and_then(|ip| cluster.former(ip));
+        former.is_some_and(|(_, former)| former.is_planned)
+    }
+
+    fn fill(&self, template: &str, cluster: &Cluster) -> String {
+        fill(template, &|placeholder| self.value_of(placeholder, cluster))
+    }
+
+    /// The value is empty where it is unknown.
+    fn value_of<'a>(&'a self, placeholder: Placeholder, cluster: &'a Cluster) -> Cow<'a, str> {
+        let place = self.place();
+        let name = |id: Option<NodeId>| id.map_or("", |id| &cluster.node(id).name);
+        match placeholder {
+            Placeholder::Address => shown(self.value.as_ref()),
+            Placeholder::Current => shown(self.current()),
+            Placeholder::Node => name(self.node).into(),
+            Placeholder::Owner => name(self.owner(cluster)).into(),
+            Placeholder::Why => match self.stale {
+                Some(stale) => self.fill(reason(stale), cluster).into(),
+                None => "".into(),
+            },
+            Placeholder::Field => place.field.as_str().into(),
+            Placeholder::File => place.source.local.as_str().into(),
+            Placeholder::Object => place
+                .object
+                .as_deref()
+                .unwrap_or(&place.source.local)
+                .into(),
+            Placeholder::Other => self.other.as_deref().unwrap_or("").into(),
+            Placeholder::Detail => self.detail.as_str().into(),
+            Placeholder::Title => self.rule.title.as_str().into(),
+        }
+    }
+
+    fn owner(&self, cluster: &Cluster) -> Option<NodeId> {
+        match self.stale {
+            Some(stale) => stale.owner,
+            None => cluster.book.owner(self.ip()?),
+        }
+    }
+}
+
+fn shown(value: Option<impl ToString>) -> Cow<'static, str> {
+    value.map_or("".into(), |value| value.to_string().into())
+}
+
+fn reason(stale: Stale) -> &'static str {
+    let texts = &WORDING.why;
+    match stale.why {
+        Why::Former if stale.owner.is_none() => &texts.moved,
+        Why::Former => &texts.former,
+        Why::Foreign => &texts.foreign,
+        Why::Missing => &texts.missing,
+        Why::Unserved => &texts.unserved,
+        Why::Differs => &texts.differs,
+        Why::Loopback => &texts.loopback,
+        Why::Departed => &texts.departed,
+    }
+}
