@@ -26,6 +26,7 @@ fn every_rule_has_examples_that_fire_and_that_do_not_and_they_hold() {
 #[test]
 fn generated_files_are_current() {
     for (path, command) in [
+        ("docs/checks.md", "rules checks"),
         ("docs/rules.md", "rules list --format markdown"),
         ("docs/schema/kdoctor.schema.json", "schema config"),
         ("docs/schema/rule.schema.json", "schema rule"),
