@@ -106,7 +106,7 @@ fn check_spans(tree: &Tree, text: &str) {
 pub fn binary(bytes: &[u8]) {
     let content = Content::Memory(Arc::from(bytes));
     let named = [("0-0.wal".to_owned(), content.clone())];
-    let _ = etcd::read(&content);
+    let _ = etcd::read(&content, &CATALOGUE.wanted(), Default::default());
     let _ = etcd::Membership::read(&[], &named);
     let _ = etcd::Membership::read(&named, &named);
     let _ = x509::Certificate::from_der(bytes, Span::default());

@@ -1,28 +1,46 @@
 //! Findings that a team already knows.
+//!
+//! A baseline lets a gate fail only on what is new. It records fingerprints, so it still holds when lines move.
 
 use std::path::Path;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::Audit;
 use super::fingerprint::Identity;
-use crate::input::Content;
+use super::outcome::Audit;
+use crate::input::{Content, Fault};
 use crate::rules::State;
 
 const FORMAT: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BaselineError {
+    #[error("cannot read the baseline {name}: {fault}")]
+    Unreadable { name: String, fault: Fault },
+    #[error("{name}:{line}: not a baseline; write one with --write-baseline")]
+    Invalid { name: String, line: usize },
+    #[error("{name}: baseline format {format} is newer than this kdoctor reads; upgrade kdoctor")]
+    Newer { name: String, format: u32 },
+}
+
+/// What every format has. It is read first, since the rest of a newer one may not parse.
+#[derive(Deserialize)]
+struct BaselineHead {
+    format: u32,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Baseline {
     /// Says what kind of file this is, to a reader and to a later scan of the same folder.
     kdoctor: String,
     format: u32,
-    findings: Vec<Known>,
+    findings: Vec<KnownFinding>,
 }
 
 /// Only the fingerprint and the state are read back; the rest is for whoever reviews the file.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Known {
+struct KnownFinding {
     #[serde(flatten)]
     identity: Identity,
     state: State,
@@ -31,12 +49,12 @@ struct Known {
 
 impl Baseline {
     pub(crate) fn of(audit: &Audit) -> Self {
-        let known = audit.findings().map(|(cluster, finding)| Known {
+        let known = audit.findings().map(|(cluster, finding)| KnownFinding {
             identity: Identity::of(cluster, finding, &audit.repository),
             state: finding.state,
             fingerprint: finding.fingerprint.clone(),
         });
-        let mut findings: Vec<Known> = known.collect();
+        let mut findings: Vec<KnownFinding> = known.collect();
         findings.sort();
         Self {
             kdoctor: "baseline".into(),
@@ -45,26 +63,21 @@ impl Baseline {
         }
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Head {
-            format: u32,
-        }
-        let name = path.display();
-        let text = Content::named(path.into()).and_then(|file| file.text());
-        let text = text.map_err(|fault| format!("cannot read the baseline {name}: {fault}"))?;
-        let invalid = |error: serde_json::Error| {
-            format!(
-                "{name}:{}: not a baseline; write one with --write-baseline",
-                error.line()
-            )
+    pub(crate) fn read(path: &Path) -> Result<Self, BaselineError> {
+        let name = path.display().to_string();
+        let text = match Content::named(path.into()).and_then(|file| file.text()) {
+            Ok(text) => text,
+            Err(fault) => return Err(BaselineError::Unreadable { name, fault }),
         };
-        match serde_json::from_str::<Head>(&text).map_err(invalid)?.format {
-            ..=FORMAT => serde_json::from_str(&text).map_err(invalid),
-            newer => Err(format!(
-                "{name}: baseline format {newer} is newer than this kdoctor reads; upgrade kdoctor"
-            )),
+        if let Ok(BaselineHead { format }) = serde_json::from_str(&text)
+            && format > FORMAT
+        {
+            return Err(BaselineError::Newer { name, format });
         }
+        serde_json::from_str(&text).map_err(|error| BaselineError::Invalid {
+            name,
+            line: error.line(),
+        })
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -80,11 +93,12 @@ impl Baseline {
             .collect();
         for judged in &mut audit.clusters {
             let before = judged.findings.len();
-            judged.findings.retain(|finding| {
-                known
-                    .get(&*finding.fingerprint)
-                    .is_none_or(|was| finding.state == State::Broken && *was != State::Broken)
-            });
+            judged
+                .findings
+                .retain(|finding| match known.get(&*finding.fingerprint) {
+                    Some(&was) => finding.state == State::Broken && was != State::Broken,
+                    None => true,
+                });
             audit.hidden.baselined += before - judged.findings.len();
         }
     }

@@ -1,115 +1,78 @@
-//! `kdoctor.toml`.
+//! Finds `kdoctor.toml`, and checks it against the rules that are loaded.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use ipnetwork::IpNetwork;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use toml::Spanned;
+use tracing::debug;
 
+use super::config_spec::{ConfigSpec, IgnoreSpec};
 use super::paths::absolute;
 use crate::address::{Host, parse_ip};
 use crate::cluster::Declared;
-use crate::input::Content;
+use crate::input::{Content, Fault};
 use crate::rules::{Catalogue, Level};
 use crate::syntax::SyntaxError;
 
 const FILE_NAME: &str = "kdoctor.toml";
 const FORMAT: u32 = 1;
 
-/// kdoctor's configuration.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct ConfigSpec {
-    /// The version of this format; 1 if left out.
-    #[schemars(with = "Option<u32>")]
-    format: Option<Spanned<u32>>,
-    /// Patterns of paths that are not read, from this file's folder. One without a slash matches at any depth.
-    exclude: Vec<String>,
-    addresses: AddressesSpec,
-    /// The level of each named rule's findings.
-    #[schemars(with = "BTreeMap<String, RuleLevel>")]
-    rules: BTreeMap<Spanned<String>, RuleLevel>,
-    /// Findings to hide.
-    #[schemars(with = "Vec<IgnoreSpec>")]
-    ignore: Vec<Spanned<IgnoreSpec>>,
-}
-
-/// What the files cannot say about addresses.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct AddressesSpec {
-    /// Addresses and ranges that never change, such as DHCP reservations. Their fragile findings are notes.
-    #[schemars(with = "Vec<String>")]
-    stable: Vec<Spanned<String>>,
-    /// Addresses and ranges that move between nodes or belong to a balancer.
-    #[serde(rename = "virtual")]
-    #[schemars(with = "Vec<String>")]
-    virtual_ips: Vec<Spanned<String>>,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum RuleLevel {
-    Error,
-    Warning,
-    Note,
-    Off,
-}
-
-/// Hides the findings that match all of `rule`, `path` and `address` that are given.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct IgnoreSpec {
-    /// A rule's id.
-    rule: Option<String>,
-    /// A pattern as in `exclude`, or an absolute path on a node.
-    path: Option<String>,
-    /// An address, a range or a host name.
-    address: Option<String>,
-    /// Why, for the next reader.
-    reason: String,
-}
-
-#[derive(Debug)]
-pub(super) enum Value {
-    Range(IpNetwork),
-    Name(Host),
-}
-
-#[derive(Debug)]
-pub(super) struct Ignore {
-    pub(super) rule: Option<String>,
-    pub(super) path: Option<String>,
-    pub(super) value: Option<Value>,
-    /// Its file and line, and what it names.
-    pub(super) label: String,
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ConfigError {
+    #[error("cannot read {name}: {fault}")]
+    Unreadable { name: String, fault: Fault },
+    /// As `path:line: reason`.
+    #[error("{0}")]
+    Mistake(String),
+    #[error("cannot match the configuration's paths without the working folder: {0}")]
+    WorkingFolder(io::Error),
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Config {
+    /// As reports give it; `None` if there is no such file.
     pub(crate) path: Option<String>,
     pub(super) declared: Declared,
-    /// `None` switches the rule off.
+    /// By rule. `None` switches the rule off.
     pub(super) levels: BTreeMap<String, Option<Level>>,
     pub(super) ignores: Vec<Ignore>,
     excluded: Vec<String>,
+    /// The file's own folder, from which its patterns start.
     folder: PathBuf,
     working_folder: PathBuf,
 }
 
+/// One `[[ignore]]`.
+#[derive(Debug)]
+pub(super) struct Ignore {
+    pub(super) rule: Option<String>,
+    pub(super) path: Option<String>,
+    pub(super) value: Option<IgnoredValue>,
+    /// Its file and line, and what it names.
+    pub(super) label: String,
+}
+
+#[derive(Debug)]
+pub(super) enum IgnoredValue {
+    Range(IpNetwork),
+    Name(Host),
+}
+
 impl Config {
     /// The named file, or else the nearest one in the working folder or above.
-    pub(crate) fn load(named: Option<&Path>, catalogue: &Catalogue) -> Result<Self, String> {
-        let working_folder = std::env::current_dir().unwrap_or_default();
-        let nearest = || {
-            working_folder
-                .ancestors()
-                .map(|folder| folder.join(FILE_NAME))
-                .find(|path| path.exists())
+    pub(crate) fn load(named: Option<&Path>, catalogue: &Catalogue) -> Result<Self, ConfigError> {
+        let working_folder = match std::env::current_dir() {
+            Ok(folder) => folder,
+            // A deleted working folder holds no configuration, and must not stop the scan of a node.
+            Err(_) if named.is_none() => return Ok(Self::default()),
+            Err(error) => return Err(ConfigError::WorkingFolder(error)),
         };
-        let Some(path) = named.map(Path::to_path_buf).or_else(nearest) else {
+        let Some(path) = named
+            .map(Path::to_path_buf)
+            .or_else(|| nearest(&working_folder))
+        else {
             return Ok(Self::default());
         };
         let name = path
@@ -117,14 +80,16 @@ impl Config {
             .unwrap_or(&path)
             .display()
             .to_string();
-        let text = Content::named(path.clone()).and_then(|file| file.text());
-        let text = text.map_err(|fault| format!("cannot read {name}: {fault}"))?;
-        let config =
-            Self::compile(&name, &text, catalogue).map_err(|error| error.located(&name, &text))?;
-        let folder = absolute(&working_folder, path.parent().unwrap_or(Path::new("")));
+        debug!(path = name, "loading the configuration");
+        let text = match Content::named(path.clone()).and_then(|file| file.text()) {
+            Ok(text) => text,
+            Err(fault) => return Err(ConfigError::Unreadable { name, fault }),
+        };
+        let config = Self::compile(&name, &text, catalogue)
+            .map_err(|error| ConfigError::Mistake(error.located(&name, &text)))?;
         Ok(Self {
             path: Some(name),
-            folder,
+            folder: absolute(&working_folder, &path.join("..")),
             working_folder,
             ..config
         })
@@ -132,94 +97,30 @@ impl Config {
 
     fn compile(name: &str, text: &str, catalogue: &Catalogue) -> Result<Self, SyntaxError> {
         let spec: ConfigSpec = crate::syntax::toml::parse(text)?;
-        if let Some(format) = spec.format.filter(|format| *format.get_ref() > FORMAT) {
-            return Err(SyntaxError::new(
-                format.span().start,
-                format!("format {format} is newer than this kdoctor reads"),
-            ));
+        if let Some(format) = spec.format
+            && *format.get_ref() > FORMAT
+        {
+            let reason = format!("format {format} is newer than this kdoctor reads");
+            return Err(SyntaxError::new(format.span().start, reason));
         }
-        let ranges = |list: &[Spanned<String>]| {
-            let invalid = |text: &Spanned<String>| {
-                SyntaxError::new(
-                    text.span().start,
-                    format!("`{text}` is not an address or a range"),
-                )
-            };
-            list.iter()
-                .map(|text| range(text.get_ref()).ok_or_else(|| invalid(text)))
-                .collect::<Result<Vec<_>, _>>()
-        };
-        let declared = Declared {
-            stable: ranges(&spec.addresses.stable)?,
-            virtual_ips: ranges(&spec.addresses.virtual_ips)?,
-        };
-        let known = |id: &str, at| {
-            catalogue
-                .rule(id)
-                .map(drop)
-                .ok_or_else(|| SyntaxError::new(at, catalogue.unknown(id)))
-        };
         let mut config = Self {
-            declared,
+            declared: Declared {
+                stable: parse_ranges(&spec.addresses.stable)?,
+                virtual_ips: parse_ranges(&spec.addresses.virtual_ips)?,
+            },
             excluded: spec.exclude,
             ..Self::default()
         };
         for (id, level) in spec.rules {
-            known(id.get_ref(), id.span().start)?;
-            config.levels.insert(
-                id.into_inner(),
-                [Level::Error, Level::Warning, Level::Note]
-                    .get(level as usize)
-                    .copied(),
-            );
+            require_rule(catalogue, id.get_ref(), id.span().start)?;
+            config.levels.insert(id.into_inner(), level.level());
         }
         for ignore in spec.ignore {
-            let (
-                at,
-                IgnoreSpec {
-                    rule,
-                    path,
-                    address,
-                    reason,
-                },
-            ) = (ignore.span().start, ignore.into_inner());
-            let named: Vec<&str> = [&rule, &path, &address]
-                .into_iter()
-                .flatten()
-                .map(String::as_str)
-                .collect();
-            if named.is_empty() || reason.trim().is_empty() {
-                return Err(SyntaxError::new(
-                    at,
-                    "an ignore needs a `reason`, and a `rule`, `path` or `address`",
-                ));
-            }
-            let label = SyntaxError::new(at, named.join(", ")).located(name, text);
-            rule.iter()
-                .try_for_each(|id| known(id, at + text[at..].find(id).unwrap_or(0)))?;
-            let parse = |text: String| {
-                let value = range(&text)
-                    .map(Value::Range)
-                    .or_else(|| Host::parse(&text).map(Value::Name));
-                value.ok_or_else(|| {
-                    SyntaxError::new(
-                        at,
-                        format!("`{text}` is not an address, a range or a host name"),
-                    )
-                })
-            };
-            config.ignores.push(Ignore {
-                rule,
-                path,
-                value: address.map(parse).transpose()?,
-                label,
-            });
+            config
+                .ignores
+                .push(Ignore::compile(ignore, name, text, catalogue)?);
         }
         Ok(config)
-    }
-
-    pub(super) fn has_excludes(&self) -> bool {
-        !self.excluded.is_empty()
     }
 
     pub(super) fn excludes(&self, path: &str) -> bool {
@@ -230,21 +131,96 @@ impl Config {
 
     /// Whether a pattern matches a reported path, or a folder above it.
     pub(super) fn covers(&self, pattern: &str, path: &str) -> bool {
-        let whole = absolute(&self.working_folder, Path::new(path));
         let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-        let below = if pattern.starts_with('/') {
+        let whole = absolute(&self.working_folder, Path::new(path));
+        let compared = if pattern.starts_with('/') {
             &whole
         } else {
             whole.strip_prefix(&self.folder).unwrap_or(Path::new(path))
         };
-        let is_match =
-            |path: &Path| fast_glob::glob_match(pattern, path.as_os_str().as_encoded_bytes());
-        below.ancestors().any(is_match)
-            || !pattern.contains('/') && below.iter().any(|name| is_match(Path::new(name)))
+        if compared.ancestors().any(|above| is_match(pattern, above)) {
+            return true;
+        }
+        // As in .gitignore, a pattern without a slash matches a name at any depth.
+        !pattern.contains('/') && compared.iter().any(|name| is_match(pattern, name.as_ref()))
     }
 }
 
-fn range(text: &str) -> Option<IpNetwork> {
+impl Ignore {
+    fn compile(
+        spec: Spanned<IgnoreSpec>,
+        file_name: &str,
+        text: &str,
+        catalogue: &Catalogue,
+    ) -> Result<Self, SyntaxError> {
+        let start = spec.span().start;
+        let spec = spec.into_inner();
+        let given = [&spec.rule, &spec.path, &spec.address]
+            .into_iter()
+            .flatten();
+        let given: Vec<&str> = given.map(String::as_str).collect();
+        if given.is_empty() || spec.reason.trim().is_empty() {
+            let reason = "an ignore needs a `reason`, and a `rule`, `path` or `address`";
+            return Err(SyntaxError::new(start, reason));
+        }
+        if let Some(id) = &spec.rule {
+            require_rule(catalogue, id, start + text[start..].find(id).unwrap_or(0))?;
+        }
+        let value = match &spec.address {
+            Some(address) => Some(IgnoredValue::parse(address, start)?),
+            None => None,
+        };
+        Ok(Self {
+            label: SyntaxError::new(start, given.join(", ")).located(file_name, text),
+            rule: spec.rule,
+            path: spec.path,
+            value,
+        })
+    }
+}
+
+impl IgnoredValue {
+    fn parse(text: &str, offset: usize) -> Result<Self, SyntaxError> {
+        if let Some(range) = parse_range(text) {
+            return Ok(Self::Range(range));
+        }
+        let reason = format!("`{text}` is not an address, a range or a host name");
+        Host::parse(text)
+            .map(Self::Name)
+            .ok_or(SyntaxError::new(offset, reason))
+    }
+}
+
+fn nearest(folder: &Path) -> Option<PathBuf> {
+    let mut candidates = folder.ancestors().map(|above| above.join(FILE_NAME));
+    candidates.find(|path| path.exists())
+}
+
+fn is_match(pattern: &str, path: &Path) -> bool {
+    fast_glob::glob_match(pattern, path.as_os_str().as_encoded_bytes())
+}
+
+fn require_rule(catalogue: &Catalogue, id: &str, offset: usize) -> Result<(), SyntaxError> {
+    match catalogue.rule(id) {
+        Some(_) => Ok(()),
+        None => Err(SyntaxError::new(offset, catalogue.unknown(id))),
+    }
+}
+
+fn parse_ranges(list: &[Spanned<String>]) -> Result<Vec<IpNetwork>, SyntaxError> {
+    let mut ranges = Vec::new();
+    for text in list {
+        let Some(range) = parse_range(text.get_ref()) else {
+            let reason = format!("`{text}` is not an address or a range");
+            return Err(SyntaxError::new(text.span().start, reason));
+        };
+        ranges.push(range);
+    }
+    Ok(ranges)
+}
+
+/// A lone address is a range of one.
+fn parse_range(text: &str) -> Option<IpNetwork> {
     match text.split_once('/') {
         Some((ip, prefix)) => IpNetwork::new(parse_ip(ip)?, prefix.parse().ok()?).ok(),
         None => parse_ip(text).map(IpNetwork::from),

@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Judged, Repository};
+use super::outcome::Judged;
+use super::paths::Repository;
 use crate::cluster::Cluster;
 use crate::rules::Finding;
 
@@ -25,72 +26,73 @@ pub(super) struct Identity {
 impl Identity {
     pub(super) fn of(cluster: &Cluster, finding: &Finding, repository: &Repository) -> Self {
         let place = finding.place();
-        // A node made of loose files is named after the path that was scanned.
-        let node = finding.node.map(|id| cluster.node(id)).filter(|node| {
-            node.machine
-                .as_ref()
-                .is_none_or(|machine| machine.path != node.name)
-        });
         Self {
-            node: node.map(|node| node.name.to_string()).unwrap_or_default(),
+            node: stable_node_name(cluster, finding).unwrap_or("").into(),
             path: repository.stable(&place.source),
             rule: finding.rule.id.clone(),
-            object: place.object.as_deref().unwrap_or_default().into(),
+            object: place.object.as_deref().unwrap_or("").into(),
             field: place.field.to_string(),
             value: finding
                 .value
                 .as_ref()
-                .map(ToString::to_string)
-                .unwrap_or_default(),
+                .map_or_else(String::new, ToString::to_string),
         }
+    }
+
+    fn fingerprint(&self) -> CompactString {
+        digest(&[
+            &self.rule,
+            &self.node,
+            &self.path,
+            &self.object,
+            &self.field,
+            &self.value,
+        ])
     }
 }
 
+/// A node made of loose files is named after the path that was scanned, which differs from one scan to the next.
+fn stable_node_name<'a>(cluster: &'a Cluster, finding: &Finding) -> Option<&'a str> {
+    let node = cluster.node(finding.node?);
+    let is_named_by_path = node
+        .machine
+        .as_ref()
+        .is_some_and(|machine| machine.path == node.name);
+    (!is_named_by_path).then_some(&node.name)
+}
+
+/// The first twelve bytes of a SHA-256, in hexadecimal.
 fn digest(parts: &[&str]) -> CompactString {
     let mut hasher = Sha256::new();
-    parts.iter().for_each(|part| {
-        [part.as_bytes(), b"\0"]
-            .iter()
-            .for_each(|bytes| hasher.update(bytes))
-    });
-    let number = hasher
-        .finalize()
-        .iter()
-        .take(12)
-        .fold(0u128, |number, byte| number << 8 | u128::from(*byte));
+    for part in parts {
+        hasher.update(part);
+        hasher.update(b"\0");
+    }
+    let mut number = 0u128;
+    for byte in &hasher.finalize()[..12] {
+        number = number << 8 | u128::from(*byte);
+    }
     format_compact!("{number:024x}")
 }
 
-/// Findings that agree in everything but their line are numbered in order.
 pub(super) fn assign(clusters: &mut [Judged], repository: &Repository) {
-    clusters.par_iter_mut().for_each(
-        |Judged {
-             cluster, findings, ..
-         }| {
-            findings
-                .par_iter_mut()
-                .with_min_len(256)
-                .for_each(|finding| {
-                    let Identity {
-                        node,
-                        path,
-                        rule,
-                        object,
-                        field,
-                        value,
-                    } = Identity::of(cluster, finding, repository);
-                    finding.fingerprint = digest(&[&rule, &node, &path, &object, &field, &value]);
-                });
-        },
-    );
-    let mut seen = foldhash::HashMap::<CompactString, usize>::default();
+    clusters
+        .par_iter_mut()
+        .for_each(|judged| assign_in_cluster(judged, repository));
+    // Findings that agree in everything but their line are numbered in order.
+    let mut uses = foldhash::HashMap::<CompactString, usize>::default();
     for finding in clusters.iter_mut().flat_map(|judged| &mut judged.findings) {
-        let count = seen
-            .entry(finding.fingerprint.clone())
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
+        let count = uses.entry(finding.fingerprint.clone()).or_insert(0);
+        *count += 1;
         if *count > 1 {
             finding.fingerprint = digest(&[&finding.fingerprint, &count.to_string()]);
         }
     }
+}
+
+fn assign_in_cluster(judged: &mut Judged, repository: &Repository) {
+    let findings = judged.findings.par_iter_mut().with_min_len(256);
+    findings.for_each(|finding| {
+        finding.fingerprint = Identity::of(&judged.cluster, finding, repository).fingerprint();
+    });
 }

@@ -1,111 +1,148 @@
 //! Hides the findings that the configuration or a comment names, and keeps count.
+//!
+//! An ignore that hides nothing is reported, since it has outlived its reason or holds a mistake.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use memchr::memmem::Finder;
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::config::{Ignore, Value};
-use super::{Audit, Config, Judged};
+use super::config::{Config, Ignore, IgnoredValue};
+use super::outcome::{Audit, Judged};
 use crate::input::Source;
 use crate::rules::Finding;
 
-static MARK: LazyLock<Finder> = LazyLock::new(|| Finder::new("kdoctor:"));
+const MARK: &str = "kdoctor:";
+static MARK_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(MARK));
 
-/// What the report leaves out.
-#[derive(Debug, Default, Serialize)]
-pub(crate) struct Hidden {
-    pub(crate) ignored: usize,
-    pub(crate) baselined: usize,
-    /// Paths, not findings.
-    pub(crate) excluded: usize,
-    /// Ignores that hid nothing.
-    pub(crate) unused_ignores: Vec<String>,
+/// An unused id is printed. A longer word is no id, and may be anything.
+const MAX_ID_LENGTH: usize = 64;
+
+/// One rule that a `# kdoctor: ignore[…]` comment names.
+struct CommentIgnore {
+    rule: String,
+    /// The comment's own line.
+    line: u32,
+    is_used: bool,
 }
 
-/// For each file and each line that a comment speaks for, the rules that it names, each with the comment's own line
-/// and whether it hid anything.
-type Comments = BTreeMap<String, BTreeMap<u32, Vec<(String, u32, bool)>>>;
+/// A file's comments, by the line that they speak for.
+type CommentsByLine = BTreeMap<u32, Vec<CommentIgnore>>;
+
+/// Every ignore of a scan, and whether it has hidden anything.
+struct Ignores<'a> {
+    config: &'a Config,
+    /// One for each of the configuration's ignores.
+    is_used: Vec<bool>,
+    /// By the file's reported path.
+    comments: BTreeMap<String, CommentsByLine>,
+}
 
 impl Audit<'_> {
     /// Applies the configuration's levels and ignores, and the ignores in comments.
     pub(crate) fn configure(&mut self, config: &Config) {
-        let mut comments = comments(&self.clusters);
-        let mut is_used = vec![false; config.ignores.len()];
+        let mut ignores = Ignores {
+            config,
+            is_used: vec![false; config.ignores.len()],
+            comments: find_comments(&self.clusters),
+        };
         for judged in &mut self.clusters {
             let before = judged.findings.len();
             judged.findings.retain_mut(|finding| {
-                let mut is_hidden = false;
-                for (ignore, is_used) in config.ignores.iter().zip(&mut is_used) {
-                    if ignore.matches(finding, config) {
-                        (*is_used, is_hidden) = (true, true);
-                    }
-                }
-                let place = finding.place();
-                let named = comments
-                    .get_mut(&place.source.path)
-                    .and_then(|lines| lines.get_mut(&place.start().line));
-                for (.., is_used) in named
-                    .into_iter()
-                    .flatten()
-                    .filter(|(id, ..)| *id == finding.rule.id)
-                {
-                    (*is_used, is_hidden) = (true, true);
-                }
+                let is_ignored = ignores.hide(finding);
                 match config.levels.get(&finding.rule.id) {
                     Some(Some(level)) => finding.level = *level,
-                    Some(None) => is_hidden = true,
+                    Some(None) => return false,
                     None => {}
                 }
-                !is_hidden
+                !is_ignored
             });
             self.hidden.ignored += before - judged.findings.len();
         }
-        let unused = config
-            .ignores
-            .iter()
-            .zip(is_used)
-            .filter(|(_, is_used)| !is_used);
-        self.hidden
-            .unused_ignores
-            .extend(unused.map(|(ignore, _)| ignore.label.clone()));
-        for (path, lines) in comments {
-            let unused = lines
-                .into_values()
-                .flatten()
-                .filter(|(.., is_used)| !is_used);
-            self.hidden
-                .unused_ignores
-                .extend(unused.map(|(id, line, _)| format!("{path}:{line}: {id}")));
+        self.hidden.unused_ignores.extend(ignores.unused());
+    }
+}
+
+impl Ignores<'_> {
+    /// Whether any ignore names the finding. Each one that does counts as used.
+    fn hide(&mut self, finding: &Finding) -> bool {
+        let mut is_hidden = false;
+        for (ignore, is_used) in self.config.ignores.iter().zip(&mut self.is_used) {
+            if ignore.matches(finding, self.config) {
+                *is_used = true;
+                is_hidden = true;
+            }
         }
+        let place = finding.place();
+        if let Some(by_line) = self.comments.get_mut(&place.source.path)
+            && let Some(comments) = by_line.get_mut(&place.start().line)
+        {
+            for comment in comments
+                .iter_mut()
+                .filter(|comment| comment.rule == finding.rule.id)
+            {
+                comment.is_used = true;
+                is_hidden = true;
+            }
+        }
+        is_hidden
+    }
+
+    fn unused(&self) -> Vec<String> {
+        let mut labels = Vec::new();
+        for (ignore, is_used) in self.config.ignores.iter().zip(&self.is_used) {
+            if !is_used {
+                labels.push(ignore.label.clone());
+            }
+        }
+        for (path, by_line) in &self.comments {
+            for comment in by_line
+                .values()
+                .flatten()
+                .filter(|comment| !comment.is_used)
+            {
+                labels.push(format!("{path}:{}: {}", comment.line, comment.rule));
+            }
+        }
+        labels
     }
 }
 
 impl Ignore {
     fn matches(&self, finding: &Finding, config: &Config) -> bool {
         let source = &finding.place().source;
-        let is_value = |value: &Value| match value {
-            Value::Range(range) => finding.ip().is_some_and(|ip| range.contains(ip)),
-            Value::Name(name) => finding.value.as_ref() == Some(name),
-        };
-        let is_path = |pattern: &String| {
-            let on_node = || {
-                config.covers(
-                    &format!("/{}", pattern.trim_start_matches('/')),
-                    &source.local,
-                )
-            };
-            config.covers(pattern, &source.path) || source.local.starts_with('/') && on_node()
-        };
         self.rule.as_ref().is_none_or(|id| *id == finding.rule.id)
-            && self.value.as_ref().is_none_or(is_value)
-            && self.path.as_ref().is_none_or(is_path)
+            && self.value.as_ref().is_none_or(|value| value.is_in(finding))
+            && self
+                .path
+                .as_ref()
+                .is_none_or(|pattern| covers_source(config, pattern, source))
     }
 }
 
-fn comments(clusters: &[Judged]) -> Comments {
+impl IgnoredValue {
+    fn is_in(&self, finding: &Finding) -> bool {
+        match self {
+            Self::Range(range) => finding.ip().is_some_and(|ip| range.contains(ip)),
+            Self::Name(name) => finding.value.as_ref() == Some(name),
+        }
+    }
+}
+
+/// A pattern may give a file's reported path, or its path on the node.
+fn covers_source(config: &Config, pattern: &str, source: &Source) -> bool {
+    if config.covers(pattern, &source.path) {
+        return true;
+    }
+    source.is_on_node()
+        && config.covers(
+            &format!("/{}", pattern.trim_start_matches('/')),
+            &source.local,
+        )
+}
+
+fn find_comments(clusters: &[Judged]) -> BTreeMap<String, CommentsByLine> {
     let mut sources: Vec<&Arc<Source>> = Vec::new();
     for (_, contents) in clusters.iter().flat_map(|judged| judged.cluster.contents()) {
         sources.extend(contents.documents.iter().map(|document| &document.source));
@@ -113,40 +150,55 @@ fn comments(clusters: &[Judged]) -> Comments {
     }
     sources.sort_unstable_by_key(|source| Arc::as_ptr(source));
     sources.dedup_by(|a, b| Arc::ptr_eq(a, b));
-    let marked: Vec<_> = sources
+    sources
         .into_par_iter()
         .with_min_len(64)
-        .filter(|source| MARK.find(source.text.as_bytes()).is_some())
-        .collect();
-    marked
-        .into_iter()
-        .map(|source| (source.path.clone(), in_text(&source.text)))
+        .filter(|source| MARK_FINDER.find(source.text.as_bytes()).is_some())
+        .map(|source| (source.path.clone(), comments_in(&source.text)))
         .collect()
 }
 
-/// `# kdoctor: ignore[a, b]` speaks for its own line, or for the next line with content if it stands alone.
-fn in_text(text: &str) -> BTreeMap<u32, Vec<(String, u32, bool)>> {
-    let (mut found, mut waiting) = (BTreeMap::new(), Vec::new());
+/// A comment speaks for its own line, or for the next line with content if it stands alone.
+fn comments_in(text: &str) -> CommentsByLine {
+    let mut by_line = CommentsByLine::new();
+    let mut waiting = Vec::new();
     for (number, line) in (1..).zip(text.lines()) {
-        let comment = line
-            .split_once("kdoctor:")
-            .filter(|(before, _)| before.trim_end().ends_with('#'));
-        let list = comment
-            .and_then(|(_, rest)| rest.trim_start().strip_prefix("ignore[")?.split_once(']'));
-        let is_id = |id: &&str| {
-            id.len() <= 64
-                && id
-                    .bytes()
-                    .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
-        };
-        let ids = list
-            .into_iter()
-            .flat_map(|(ids, _)| ids.split(',').map(str::trim).filter(is_id));
-        waiting.extend(ids.map(|id| (id.to_owned(), number, false)));
-        if !waiting.is_empty() && !line.trim().is_empty() && !line.trim_start().starts_with('#') {
-            found.insert(number, std::mem::take(&mut waiting));
+        for rule in ignored_rules(line) {
+            waiting.push(CommentIgnore {
+                rule: rule.into(),
+                line: number,
+                is_used: false,
+            });
+        }
+        let has_content = !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        if has_content && !waiting.is_empty() {
+            by_line.insert(number, std::mem::take(&mut waiting));
         }
     }
-    found.insert(0, waiting);
-    found
+    // A comment at the end speaks for no line. No finding is on line 0, so it is reported as unused.
+    by_line.insert(0, waiting);
+    by_line
+}
+
+/// The ids in `# kdoctor: ignore[a, b]`.
+fn ignored_rules(line: &str) -> Vec<&str> {
+    if let Some((before, after)) = line.split_once(MARK)
+        && before.trim_end().ends_with('#')
+        && let Some(list) = after.trim_start().strip_prefix("ignore[")
+        && let Some((ids, _)) = list.split_once(']')
+    {
+        return ids
+            .split(',')
+            .map(str::trim)
+            .filter(|word| is_id(word))
+            .collect();
+    }
+    Vec::new()
+}
+
+fn is_id(word: &str) -> bool {
+    word.len() <= MAX_ID_LENGTH
+        && word
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }

@@ -1,147 +1,140 @@
 //! One whole scan: read, group, judge, then hide what the configuration and the baseline say to.
+//!
+//! [`run`] does the first three, and gives an [`Audit`] with every finding. Hiding is a separate step, since verdicts
+//! and repairs must not depend on what a team has chosen to ignore.
 
 mod baseline;
+mod blame;
 mod bundle;
 mod config;
+mod config_spec;
 pub(crate) mod examples;
 mod fingerprint;
 mod ignores;
+mod options;
+mod outcome;
 mod paths;
 mod read;
 mod verdict;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::net::IpAddr;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 
-pub(crate) use baseline::Baseline;
-pub(crate) use bundle::{Bundle, Entry};
-pub(crate) use config::{Config, ConfigSpec};
-pub(crate) use ignores::Hidden;
+pub(crate) use baseline::{Baseline, BaselineError};
+pub(crate) use bundle::{Bundle, BundleEntry, CollectError};
+pub(crate) use config::{Config, ConfigError};
+pub(crate) use config_spec::ConfigSpec;
+pub(crate) use options::{AuditError, Options};
+pub(crate) use outcome::{Audit, Hidden, Judged};
 pub(crate) use paths::Repository;
 pub(crate) use verdict::{Answer, Verdict};
 
-use crate::cluster::{Cluster, Move};
-use crate::input::{Inputs, Interface, Request, Unread, discover};
-use crate::rules::{self, Catalogue, Finding, Level, MissingInput, Rule, State, When};
-
-/// What to scan, and what to assume.
-#[derive(Debug, Default)]
-pub(crate) struct Options {
-    pub(crate) paths: Vec<PathBuf>,
-    pub(crate) addresses: Vec<Interface>,
-    pub(crate) hostname: Option<String>,
-    pub(crate) moves: Vec<Move>,
-    pub(crate) kubectl: bool,
-    pub(crate) skips_etcd: bool,
-}
-
-/// One cluster with all that the rules say of it.
-#[derive(Debug)]
-pub(crate) struct Judged<'r> {
-    pub(crate) cluster: Cluster,
-    /// The gravest first, then by place.
-    pub(crate) findings: Vec<Finding<'r>>,
-    pub(crate) unchecked: Vec<(&'r Rule, MissingInput)>,
-    /// From every finding, whether it is hidden later or not.
-    pub(crate) verdict: Verdict,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Audit<'r> {
-    pub(crate) clusters: Vec<Judged<'r>>,
-    pub(crate) unread: Vec<Unread>,
-    /// Whether any input was Kubernetes configuration.
-    pub(crate) is_recognised: bool,
-    pub(crate) hidden: Hidden,
-    /// Things about the request itself that the user should hear.
-    pub(crate) notices: Vec<String>,
-    pub(crate) repository: Repository,
-}
+use self::verdict::Grounds;
+use crate::cluster::Cluster;
+use crate::input::{Exclusion, Inputs, Request, Wishlist, discover};
+use crate::layout::Reading;
+use crate::rules::{self, Catalogue, Finding, State};
 
 /// Every finding of the input, none hidden.
 pub(crate) fn run<'r>(
     options: &Options,
     catalogue: &'r Catalogue,
     config: &Config,
-) -> Result<Audit<'r>, String> {
-    let markers = catalogue.layouts.markers();
-    let excluded = |path: &str| config.excludes(path);
-    let excluded = config.has_excludes().then_some(&excluded as _);
-    let request = Request {
+) -> Result<Audit<'r>, AuditError> {
+    let wanted = options.kubectl.then(|| catalogue.wanted());
+    let inputs = discover(&Request {
         paths: &options.paths,
         root: None,
-        kubectl: options.kubectl,
-        markers: &markers,
-        excluded,
-    };
-    examine(discover(&request), options, catalogue, config)
+        kubectl: wanted.as_ref().map(|wanted| wanted as &dyn Wishlist),
+        landmarks: catalogue.layouts.landmarks(),
+        excluded: Exclusion(Some(&|path| config.excludes(path))),
+    });
+    examine(inputs, options, catalogue, config)
 }
 
+/// [`run`] for inputs that have been discovered already.
 pub(crate) fn examine<'r>(
     inputs: Inputs,
     options: &Options,
     catalogue: &'r Catalogue,
     config: &Config,
-) -> Result<Audit<'r>, String> {
+) -> Result<Audit<'r>, AuditError> {
+    let hidden = Hidden {
+        excluded: inputs.excluded,
+        ..Hidden::default()
+    };
+    let reading = Reading {
+        layouts: &catalogue.layouts,
+        wanted: &catalogue.wanted(),
+        etcd: !options.skips_etcd,
+        keeps_files: false,
+        excluded: Exclusion(Some(&|path| config.excludes(path))),
+        progress: options.progress,
+    };
+    let mut gathered = read::gather(inputs, &reading);
+    read::describe_node(&mut gathered.clusters, options)?;
+    let have_unread = gathered
+        .paths
+        .have_unread(&gathered.clusters, &gathered.unread);
+    let clusters = gathered.clusters.into_par_iter().zip(have_unread);
     let mut audit = Audit {
+        clusters: clusters
+            .map(|(cluster, has_unread)| judge(cluster, has_unread, options, catalogue, config))
+            .collect(),
+        unread: gathered.unread,
+        is_recognised: gathered.is_recognised,
+        hidden,
+        notices: Vec::new(),
         repository: Repository::around(&options.paths),
-        ..Audit::default()
     };
-    let clusters = read::clusters(inputs, options, &catalogue.layouts, config, &mut audit)?;
-    let is_alone = clusters.len() == 1;
-    let judge = |mut cluster: Cluster| {
-        cluster.conclude(&catalogue.layouts, &config.declared, &options.moves);
-        let (mut findings, mut unchecked) = rules::judge(&cluster, catalogue);
-        findings.par_sort_by(|a, b| order(a).cmp(&order(b)));
-        findings.dedup_by(|a, b| order(a) == order(b));
-        unchecked.sort_by_key(|(rule, need)| (*need, &rule.id));
-        let is_unread = |unread: &Unread| {
-            unread.reason != crate::layout::TEMPLATE
-                && (is_alone || unread.path.starts_with(&cluster.name))
-        };
-        let verdict = Verdict::of(
-            &cluster,
-            &findings,
-            &unchecked,
-            audit.unread.iter().any(is_unread),
-        );
-        Judged {
-            cluster,
-            findings,
-            unchecked,
-            verdict,
-        }
-    };
-    audit.clusters = clusters.into_par_iter().map(judge).collect();
-    let is_recognised = audit
+    // A file that a rule knows is recognised, even if no layout knows it.
+    let is_known_to_rules = audit
         .findings()
         .any(|(_, finding)| finding.state != State::Unclassified);
-    audit.is_recognised |= is_recognised;
-    read::name_clusters(&mut audit.clusters);
+    audit.is_recognised |= is_known_to_rules;
+    name_clusters(&mut audit.clusters);
     fingerprint::assign(&mut audit.clusters, &audit.repository);
     for change in &options.moves {
-        let is_known = |judged: &Judged| {
-            judged
-                .cluster
-                .former(change.old)
-                .is_some_and(|(node, _)| node.is_some())
-        };
-        if !audit.clusters.iter().any(is_known)
-            && audit
-                .findings()
-                .all(|(_, finding)| finding.ip() != Some(change.old))
-        {
-            audit.notices.push(format!(
+        if !mentions(&audit, change.old) {
+            let notice = format!(
                 "--move changes nothing: {} is nowhere in the input",
                 change.old
-            ));
+            );
+            audit.notices.push(notice);
         }
     }
     Ok(audit)
 }
 
+fn judge<'r>(
+    mut cluster: Cluster,
+    has_unread: bool,
+    options: &Options,
+    catalogue: &'r Catalogue,
+    config: &Config,
+) -> Judged<'r> {
+    cluster.conclude(&catalogue.layouts, &config.declared, &options.moves);
+    let (mut findings, mut unchecked) = rules::judge(&cluster, catalogue);
+    findings.par_sort_by(|a, b| order(a).cmp(&order(b)));
+    findings.dedup_by(|a, b| order(a) == order(b));
+    unchecked.sort_by_key(|(rule, input)| (*input, &rule.id));
+    let grounds = Grounds {
+        cluster: &cluster,
+        findings: &findings,
+        unchecked: &unchecked,
+        has_unread,
+    };
+    Judged {
+        verdict: grounds.verdict(),
+        cluster,
+        findings,
+        unchecked,
+    }
+}
+
+/// The order of findings in a report. It is total, so the number of threads never changes one.
 fn order<'a>(finding: &'a Finding) -> impl Ord + 'a {
     let place = finding.place();
     (
@@ -156,43 +149,31 @@ fn order<'a>(finding: &'a Finding) -> impl Ord + 'a {
     )
 }
 
-impl<'r> Audit<'r> {
-    pub(crate) fn findings(&self) -> impl Iterator<Item = (&Cluster, &Finding<'r>)> {
-        self.clusters.iter().flat_map(|judged| {
-            judged
-                .findings
-                .iter()
-                .map(|finding| (&judged.cluster, finding))
-        })
-    }
+/// Whether a moved address was some node's, or is in some finding.
+fn mentions(audit: &Audit, old: IpAddr) -> bool {
+    let mut former_uses = audit
+        .clusters
+        .iter()
+        .filter_map(|judged| judged.cluster.former(old));
+    former_uses.any(|(node, _)| node.is_some())
+        || audit
+            .findings()
+            .any(|(_, finding)| finding.ip() == Some(old))
+}
 
-    /// Keeps only what matters for one of the events.
-    pub(crate) fn narrow(&mut self, events: &[When]) {
-        let matters =
-            |when: &[When]| events.is_empty() || when.iter().any(|event| events.contains(event));
-        for judged in &mut self.clusters {
-            judged.findings.retain(|finding| matters(finding.when));
-            judged.unchecked.retain(|(rule, _)| matters(&rule.when));
+/// A cluster goes by the path that its inputs share, or else by its first node. No two get the same name.
+fn name_clusters(clusters: &mut [Judged]) {
+    let mut uses: HashMap<String, usize> = HashMap::default();
+    for Judged { cluster, .. } in clusters {
+        if cluster.name.is_empty() {
+            let mut names = cluster.nodes.iter().map(|node| &*node.name);
+            let first = names.find(|name| !matches!(*name, "" | "/" | "."));
+            cluster.name = first.unwrap_or("cluster").into();
         }
-    }
-
-    /// The inputs that any cluster lacks.
-    pub(crate) fn needs(&self) -> BTreeSet<MissingInput> {
-        self.clusters
-            .iter()
-            .flat_map(|judged| &judged.unchecked)
-            .map(|(_, need)| *need)
-            .collect()
-    }
-
-    pub(crate) fn count(&self, level: Level) -> usize {
-        self.findings()
-            .filter(|(_, finding)| finding.level == level)
-            .count()
-    }
-
-    /// Whether nothing was recognised, or a file that a verdict rests on was not read.
-    pub(crate) fn has_failed(&self) -> bool {
-        !self.is_recognised || self.unread.iter().any(|unread| unread.needed)
+        let count = uses.entry(cluster.name.clone()).or_insert(0);
+        *count += 1;
+        if *count > 1 {
+            cluster.name = format!("{} ({count})", cluster.name);
+        }
     }
 }

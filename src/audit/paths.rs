@@ -16,7 +16,9 @@ pub(super) fn absolute(base: &Path, path: &Path) -> PathBuf {
     let mut whole = base.to_path_buf();
     for component in path.components() {
         match component {
-            Component::ParentDir => drop(whole.pop()),
+            Component::ParentDir => {
+                whole.pop();
+            }
             Component::CurDir => {}
             other => whole.push(other),
         }
@@ -26,21 +28,11 @@ pub(super) fn absolute(base: &Path, path: &Path) -> PathBuf {
 
 impl Repository {
     pub(super) fn around(paths: &[PathBuf]) -> Self {
-        let working_folder = std::env::current_dir().unwrap_or_default();
-        let first = paths
-            .iter()
-            .filter(|path| *path != Path::new("-"))
-            .min()
-            .map(|path| absolute(&working_folder, path));
-        let top = first.and_then(|path| {
-            Some(
-                path.ancestors()
-                    .find(|folder| folder.join(".git").exists())?
-                    .to_path_buf(),
-            )
-        });
+        // Without a working folder only absolute paths can be read, and those need none.
+        let working_folder = std::env::current_dir().unwrap_or_else(|_| PathBuf::new());
+        let first = paths.iter().filter(|path| *path != Path::new("-")).min();
         Self {
-            top,
+            top: first.and_then(|path| git_top(&absolute(&working_folder, path))),
             working_folder,
         }
     }
@@ -48,36 +40,42 @@ impl Repository {
     /// A reported path from the repository's top.
     fn relative(&self, path: &str) -> Option<String> {
         let top = self.top.as_ref()?;
-        Some(
-            absolute(&self.working_folder, Path::new(path))
-                .strip_prefix(top)
-                .ok()?
-                .to_string_lossy()
-                .into_owned(),
-        )
+        let whole = absolute(&self.working_folder, Path::new(path));
+        Some(whole.strip_prefix(top).ok()?.to_string_lossy().into_owned())
     }
 
     /// A reported path as code scanning wants it: relative, with no step upwards.
     pub(crate) fn locate(&self, path: &str) -> String {
-        self.relative(path).unwrap_or_else(|| {
-            let below = Path::new(path)
-                .strip_prefix(&self.working_folder)
-                .unwrap_or(Path::new(path));
-            absolute(Path::new("/"), below)
-                .to_string_lossy()
-                .trim_start_matches('/')
-                .into()
-        })
+        if let Some(relative) = self.relative(path) {
+            return relative;
+        }
+        let path = Path::new(path);
+        let below = path.strip_prefix(&self.working_folder).unwrap_or(path);
+        let without_steps_up = absolute(Path::new("/"), below);
+        without_steps_up
+            .to_string_lossy()
+            .trim_start_matches('/')
+            .into()
     }
 
     /// What a file is known by in fingerprints and baselines: its path on the node, in the bundle, or in the repository.
     pub(super) fn stable(&self, source: &Source) -> String {
-        match source.local.rfind("exports/") {
-            _ if source.local.starts_with('/') => source.local.clone(),
-            Some(at) if self.top.is_none() => source.local[at..].into(),
-            _ => self
-                .relative(&source.path)
-                .unwrap_or_else(|| source.local.clone()),
+        if source.is_on_node() {
+            return source.local.clone();
         }
+        if self.top.is_none()
+            && let Some(start) = source.local.rfind("exports/")
+        {
+            return source.local[start..].into();
+        }
+        self.relative(&source.path)
+            .unwrap_or_else(|| source.local.clone())
     }
+}
+
+fn git_top(path: &Path) -> Option<PathBuf> {
+    let top = path
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())?;
+    Some(top.into())
 }

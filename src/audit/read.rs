@@ -1,192 +1,161 @@
 //! Reads every input, in parallel, and sorts what it holds into clusters.
 
 use rayon::prelude::*;
+use tracing::debug;
 
-use super::{Audit, Config, Judged, Options};
+use super::blame::InputPaths;
+use super::options::{AuditError, Options};
+use crate::address::has_address;
 use crate::cluster::{Cluster, InputGroup, group};
-use crate::input::{Inputs, LooseFile, NodeInput, Unread, progress_bar};
-use crate::layout::{Contents, Kind, Layouts, Reading, read_loose, read_machine};
+use crate::input::{Inputs, LooseFile, NodeInput, Task, Unread};
+use crate::layout::{Contents, Document, Kind, Reading, read_loose, read_machine};
 
-struct Read {
-    unit: InputGroup,
+/// All the inputs, read and grouped.
+pub(super) struct Gathered {
+    pub(super) clusters: Vec<Cluster>,
+    /// Which inputs went into which cluster.
+    pub(super) paths: InputPaths,
+    pub(super) unread: Vec<Unread>,
+    /// Whether any input was Kubernetes configuration.
+    pub(super) is_recognised: bool,
+}
+
+/// One node with the files beside it, or one loose file.
+struct ReadInput {
+    group: InputGroup,
     is_recognised: bool,
     unread: Vec<Unread>,
 }
 
-pub(super) fn clusters(
-    inputs: Inputs,
-    options: &Options,
-    layouts: &Layouts,
-    config: &Config,
-    audit: &mut Audit,
-) -> Result<Vec<Cluster>, String> {
-    let excluded = |path: &str| config.excludes(path);
-    let excluded = config.has_excludes().then_some(&excluded as _);
-    let reading = Reading {
-        layouts,
-        etcd: !options.skips_etcd,
-        keeps_files: false,
-        excluded,
-    };
-    let progress = progress_bar(
-        "reading",
-        (inputs.nodes.len() + inputs.files.len()) as u64,
-        200,
-    );
-    let nodes = inputs
-        .nodes
-        .into_par_iter()
-        .map(|input| node(input, &reading));
-    let files = inputs
-        .files
-        .into_par_iter()
-        .map(|file| loose(&file, &reading));
-    let all: Vec<Read> = nodes.chain(files).inspect(|_| progress.inc(1)).collect();
-    drop(progress);
-
-    (audit.unread, audit.hidden.excluded) = (inputs.unread, inputs.excluded);
-    let mut units = Vec::with_capacity(all.len());
-    for read in all {
-        audit.is_recognised |= read.is_recognised;
-        let is_empty = read.unit.machine.is_none()
-            && read.unit.loose.documents.iter().all(is_blank)
-            && read.unit.loose.certificates.is_empty();
-        if read.is_recognised || !is_empty || read.unread.iter().any(|unread| unread.needed) {
-            units.push(read.unit);
+pub(super) fn gather(inputs: Inputs, reading: &Reading) -> Gathered {
+    let mut unread = inputs.unread;
+    let mut is_recognised = false;
+    let mut groups = Vec::new();
+    for input in read_all(inputs.nodes, inputs.files, reading) {
+        is_recognised |= input.is_recognised;
+        if input.matters() {
+            groups.push(input.group);
+        } else {
+            debug!(
+                path = input.group.path,
+                "left out: it holds nothing to judge"
+            );
         }
-        audit.unread.extend(read.unread);
+        unread.extend(input.unread);
     }
-    audit.unread.sort();
-    audit.unread.dedup();
-    let mut clusters: Vec<Cluster> = group(units).into_par_iter().map(Cluster::gather).collect();
-    if clusters.is_empty() && !audit.unread.is_empty() {
+    unread.sort();
+    unread.dedup();
+    for file in &unread {
+        debug!(path = file.path, cause = ?file.cause, needed = file.needed, "not read: {}", file.reason);
+    }
+
+    let by_cluster = group(groups);
+    let paths = if unread.is_empty() {
+        InputPaths::default()
+    } else {
+        InputPaths::of(&by_cluster)
+    };
+    let mut clusters: Vec<Cluster> = by_cluster.into_par_iter().map(Cluster::gather).collect();
+    // The report needs a cluster to say that its verdicts are unknown.
+    if clusters.is_empty() && !unread.is_empty() {
         clusters.push(Cluster::default());
     }
-    if !options.addresses.is_empty() || options.hostname.is_some() {
-        describe_node(&mut clusters, options)?;
+    Gathered {
+        clusters,
+        paths,
+        unread,
+        is_recognised,
     }
-    Ok(clusters)
 }
 
-fn is_blank(document: &crate::layout::Document) -> bool {
-    document.kind == Kind::Text && !crate::address::has_address(&document.source.text)
+fn read_all(nodes: Vec<NodeInput>, files: Vec<LooseFile>, reading: &Reading) -> Vec<ReadInput> {
+    let advance = reading
+        .progress
+        .begin(Task::Inputs, (nodes.len() + files.len()) as u64);
+    let nodes = nodes.into_par_iter().map(|node| read_node(node, reading));
+    let files = files.into_par_iter().map(|file| read_file(file, reading));
+    nodes.chain(files).inspect(|_| advance(1)).collect()
 }
 
-fn node(mut input: NodeInput, reading: &Reading) -> Read {
+fn read_node(mut input: NodeInput, reading: &Reading) -> ReadInput {
     let attached = std::mem::take(&mut input.attached);
-    let own = move || read_machine(&mut input, reading);
-    let beside = || {
-        attached
-            .iter()
-            .map(|file| read_loose(file, reading))
-            .collect::<Vec<_>>()
-    };
-    let ((machine, contents, mut unread), beside) = rayon::join(own, beside);
-    unread.extend(undecoded(&contents));
-    let is_node = !machine.layouts.is_empty();
-    let (mut loose, mut is_recognised) = (Contents::default(), is_node);
+    let ((machine, contents, mut unread), beside) = rayon::join(
+        move || read_machine(&input, reading),
+        || Vec::from_iter(attached.iter().map(|file| read_loose(file, reading))),
+    );
+    let has_layout = !machine.layouts.is_empty();
+    let mut is_recognised = has_layout;
+    let mut loose = Contents::default();
     for file in beside {
         is_recognised |= file.recognised;
-        unread.extend(file.unread.into_iter().chain(undecoded(&file.contents)));
+        unread.extend(file.unread);
         loose.absorb(file.contents);
     }
     // With --kubectl, the machine that runs the scan need not be a node.
-    let is_node = is_node || machine.path != "/";
-    let unit = InputGroup {
+    let is_node = has_layout || machine.path != "/";
+    let group = InputGroup {
         path: machine.path.clone(),
         folder: machine.folder.clone(),
         machine: is_node.then_some((machine, contents)),
         loose,
     };
-    Read {
-        unit,
+    ReadInput {
+        group,
         is_recognised,
         unread,
     }
 }
 
-fn loose(file: &LooseFile, reading: &Reading) -> Read {
-    let mut file = read_loose(file, reading);
-    file.unread.extend(undecoded(&file.contents));
-    let unit = InputGroup {
-        path: file.path,
-        folder: file.folder,
-        machine: None,
-        loose: file.contents,
-    };
-    Read {
-        unit,
-        is_recognised: file.recognised,
-        unread: file.unread,
+fn read_file(file: LooseFile, reading: &Reading) -> ReadInput {
+    let loose = read_loose(&file, reading);
+    ReadInput {
+        group: InputGroup {
+            path: file.path,
+            folder: file.folder,
+            machine: None,
+            loose: loose.contents,
+        },
+        is_recognised: loose.recognised,
+        unread: loose.unread,
     }
 }
 
-/// The objects in etcd's data that could not be decoded. Encrypted Secrets are usual, and leave only tokens unchecked.
-fn undecoded(contents: &Contents) -> Vec<Unread> {
-    let mut found = Vec::new();
-    for data in contents
-        .of_kind(Kind::EtcdMembers)
-        .chain(contents.of_kind(Kind::EtcdSnapshot))
-    {
-        let reasons = data
-            .tree
-            .get("unreadable")
-            .scalars()
-            .filter(|reason| !reason.text.starts_with("Secret"));
-        found.extend(reasons.map(|reason| {
-            Unread::new(
-                &*data.source.path,
-                format!("{}; add --kubectl or an export", reason.text),
-                false,
-            )
-        }));
+impl ReadInput {
+    /// False for a file such as a README, which would otherwise make its folder a cluster.
+    fn matters(&self) -> bool {
+        let loose = &self.group.loose;
+        self.is_recognised
+            || self.group.machine.is_some()
+            || !loose.certificates.is_empty()
+            || !loose.documents.iter().all(is_text_without_address)
+            || self.unread.iter().any(|unread| unread.needed)
     }
-    found
 }
 
-/// Applies `--address` and `--hostname`.
-fn describe_node(clusters: &mut [Cluster], options: &Options) -> Result<(), String> {
+fn is_text_without_address(document: &Document) -> bool {
+    document.kind == Kind::Text && !has_address(&document.source.text)
+}
+
+/// Applies `--address` and `--hostname`, which describe the one node that was read.
+pub(super) fn describe_node(clusters: &mut [Cluster], options: &Options) -> Result<(), AuditError> {
+    if options.addresses.is_empty() && options.hostname.is_none() {
+        return Ok(());
+    }
     if let [only] = clusters
         && only.nodes.is_empty()
     {
         only.assume_node();
     }
-    let mut machines: Vec<_> = clusters
-        .iter_mut()
-        .flat_map(|cluster| &mut cluster.nodes)
-        .flat_map(|node| &mut node.machine)
-        .collect();
+    let nodes = clusters.iter_mut().flat_map(|cluster| &mut cluster.nodes);
+    let mut machines: Vec<_> = nodes.filter_map(|node| node.machine.as_mut()).collect();
     let [machine] = &mut machines[..] else {
-        return Err(format!(
-            "--address and --hostname describe one node, and the input holds {}",
-            machines.len()
-        ));
+        return Err(AuditError::NotOneNode(machines.len()));
     };
     if !options.addresses.is_empty() {
         machine.interfaces = Some(options.addresses.clone());
     }
-    machine.info.hostname = options.hostname.clone().or(machine.info.hostname.take());
-    Ok(())
-}
-
-/// A cluster goes by the path that its inputs share, or else by its first node. No two get the same name.
-pub(super) fn name_clusters(clusters: &mut [Judged]) {
-    let mut taken = foldhash::HashMap::default();
-    for Judged { cluster, .. } in clusters {
-        if cluster.name.is_empty() {
-            let first = cluster
-                .nodes
-                .iter()
-                .map(|node| &*node.name)
-                .find(|name| !matches!(*name, "" | "/" | "."));
-            cluster.name = first.unwrap_or("cluster").into();
-        }
-        let count = taken
-            .entry(cluster.name.clone())
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
-        if *count > 1 {
-            cluster.name = format!("{} ({count})", cluster.name);
-        }
+    if let Some(hostname) = &options.hostname {
+        machine.info.hostname = Some(hostname.clone());
     }
+    Ok(())
 }

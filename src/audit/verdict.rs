@@ -24,49 +24,66 @@ pub(crate) struct Verdict {
     pub(crate) quorum: Option<Quorum>,
 }
 
-impl Verdict {
-    pub(super) fn of(
-        cluster: &Cluster,
-        findings: &[Finding],
-        unchecked: &[(&Rule, MissingInput)],
-        has_unread: bool,
-    ) -> Self {
-        let answer = |events: &[When], fails: &dyn Fn(&Finding) -> bool| {
-            let concerns = |when: &[When]| when.iter().any(|event| events.contains(event));
-            if findings
-                .iter()
-                .any(|finding| concerns(finding.when) && fails(finding))
-            {
-                Answer::No
-            } else if has_unread
-                || unchecked
-                    .iter()
-                    .any(|(rule, need)| need.text().decides && concerns(&rule.when))
-            {
-                Answer::Unknown
-            } else {
-                Answer::Yes
-            }
-        };
-        let is_broken = |finding: &Finding| finding.state == State::Broken;
-        // A virtual IP follows the service, whatever becomes of a node's address.
-        let is_pinned = |finding: &Finding| {
-            finding.is_live_pin() && finding.ip().is_some_and(|ip| !cluster.book.is_virtual(ip))
-        };
-        let mut restart = answer(&[When::Restart], &is_broken);
-        if cluster.etcd.quorum == Some(Quorum::Lost) {
-            restart = Answer::No;
-        }
-        Self {
-            restart,
-            upgrade: answer(&[When::Upgrade, When::Join], &is_broken),
-            address_change: answer(&[When::Restart], &|finding| {
-                is_broken(finding) || is_pinned(finding)
-            }),
-            quorum: cluster.etcd.quorum,
+const RESTART: &[When] = &[When::Restart];
+const UPGRADE: &[When] = &[When::Upgrade, When::Join];
+
+/// All that a cluster's verdicts rest on.
+pub(super) struct Grounds<'a> {
+    pub(super) cluster: &'a Cluster,
+    pub(super) findings: &'a [Finding<'a>],
+    pub(super) unchecked: &'a [(&'a Rule, MissingInput)],
+    /// Something that may be this cluster's was not read.
+    pub(super) has_unread: bool,
+}
+
+impl Grounds<'_> {
+    pub(super) fn verdict(&self) -> Verdict {
+        let quorum = self.cluster.etcd.quorum;
+        let has_lost_quorum = quorum == Some(Quorum::Lost);
+        let breaks_restart = self.is_broken_at(RESTART);
+        Verdict {
+            restart: self.answer(RESTART, breaks_restart || has_lost_quorum),
+            upgrade: self.answer(UPGRADE, self.is_broken_at(UPGRADE)),
+            address_change: self.answer(RESTART, breaks_restart || self.is_pinned()),
+            quorum,
         }
     }
 
+    fn answer(&self, events: &[When], fails: bool) -> Answer {
+        let mut unchecked = self.unchecked.iter();
+        if fails {
+            Answer::No
+        } else if self.has_unread
+            || unchecked.any(|(rule, input)| input.text().decides && overlaps(&rule.when, events))
+        {
+            Answer::Unknown
+        } else {
+            Answer::Yes
+        }
+    }
+
+    fn is_broken_at(&self, events: &[When]) -> bool {
+        let mut findings = self.findings.iter();
+        findings.any(|finding| finding.state == State::Broken && overlaps(finding.when, events))
+    }
+
+    /// Whether a restart depends on an address. A virtual IP does not count, as it follows the service.
+    fn is_pinned(&self) -> bool {
+        self.findings.iter().any(|finding| {
+            overlaps(finding.when, RESTART)
+                && finding.is_live_pin()
+                && finding
+                    .ip()
+                    .is_some_and(|ip| !self.cluster.book.is_virtual(ip))
+        })
+    }
+}
+
+pub(super) fn overlaps(some: &[When], others: &[When]) -> bool {
+    some.iter().any(|event| others.contains(event))
+}
+
+impl Verdict {
     pub(crate) fn is_complete(&self) -> bool {
         ![self.restart, self.upgrade, self.address_change].contains(&Answer::Unknown)
     }

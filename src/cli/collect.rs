@@ -1,4 +1,4 @@
-//! `kdoctor collect`.
+//! `kdoctor collect`: writes this node's bundle as a folder, as an archive, or to stdout.
 
 use std::fs;
 use std::io::{self, IsTerminal, Write};
@@ -9,89 +9,107 @@ use flate2::write::GzEncoder;
 use tar::EntryType;
 
 use super::Outcome;
-use super::inputs::NodeFacts;
+use super::error::CommandError;
+use super::inputs::{NodeArguments, RuleFolders};
 use super::output::{cannot_write, complain, to_file, to_stdout};
-use crate::audit::{Bundle, Entry};
+use crate::audit::{Bundle, BundleEntry};
 use crate::report::count;
 use crate::rules::{Catalogue, Examples};
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct CollectArguments {
     /// A new or empty folder, a file that ends in .tar.gz or .tgz, or - for a .tar.gz on stdout
     out: PathBuf,
     /// Where this node's root is mounted, when kdoctor runs in a container on the host's network
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     #[command(flatten)]
-    node: NodeFacts,
+    node: NodeArguments,
+    #[command(flatten)]
+    rules: RuleFolders,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
-    let (out, name) = (&arguments.out, arguments.out.to_string_lossy());
-    let is_archive = name.ends_with(".tar.gz") || name.ends_with(".tgz");
-    if name == "-" && io::stdout().is_terminal() {
-        return Err("a bundle is binary; send stdout to a file or a pipe".into());
-    } else if name != "-"
-        && !is_archive
-        && out.exists()
-        && !fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none())
-    {
-        return Err(format!(
-            "{name} exists and is not an empty folder; an older bundle's files would mix with the new ones"
-        ));
-    }
-    let catalogue = Catalogue::load(&[], Examples::Skipped)?;
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Destination {
+    Stdout,
+    Archive,
+    Folder,
+}
+
+pub(super) fn run(arguments: &CollectArguments) -> Result<Outcome, CommandError> {
+    let out = &arguments.out;
+    let destination = choose_destination(out)?;
+    let catalogue = Catalogue::load(&arguments.rules.folders, Examples::Skipped)?;
     let bundle = Bundle::collect(
         arguments.root.as_deref(),
         &arguments.node.options(),
-        &catalogue.layouts,
+        &catalogue,
     )?;
-    if name == "-" {
-        to_stdout(&mut |out| archive(&bundle, out))?;
-    } else {
-        if is_archive {
-            to_file(out, &mut |out| archive(&bundle, out))
-        } else {
-            folder(&bundle, out).map_err(|error| cannot_write(out, &error))
-        }?;
+    match destination {
+        Destination::Stdout => to_stdout(&mut |out| write_archive(&bundle, out))?,
+        Destination::Archive => to_file(out, &mut |out| write_archive(&bundle, out))?,
+        Destination::Folder => {
+            write_folder(&bundle, out).map_err(|error| cannot_write(out, error))?
+        }
+    }
+    if destination != Destination::Stdout {
+        let files = count(bundle.entries.len(), "file");
         complain(&format!(
-            "wrote {} of {} to {name}",
-            count(bundle.entries.len(), "file"),
-            bundle.name
+            "wrote {files} of {} to {}",
+            bundle.name,
+            out.display()
         ));
     }
-    bundle
-        .unread
-        .iter()
-        .for_each(|file| complain(&format!("not read: {}: {}", file.path, file.reason)));
-    Ok(if bundle.unread.iter().any(|file| file.needed) {
-        Outcome::Failed
-    } else {
-        Outcome::Clean
-    })
+    for file in &bundle.unread {
+        complain(&format!("not read: {}: {}", file.path, file.reason));
+    }
+    if bundle.unread.iter().any(|file| file.needed) {
+        return Ok(Outcome::Failed);
+    }
+    Ok(Outcome::Clean)
 }
 
-fn folder(bundle: &Bundle, top: &Path) -> io::Result<()> {
+fn choose_destination(out: &Path) -> Result<Destination, CommandError> {
+    let name = out.to_string_lossy();
+    if name == "-" {
+        if io::stdout().is_terminal() {
+            return Err(CommandError::BundleToTerminal);
+        }
+        return Ok(Destination::Stdout);
+    }
+    if name.ends_with(".tar.gz") || name.ends_with(".tgz") {
+        return Ok(Destination::Archive);
+    }
+    let is_empty_folder = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
+    if out.exists() && !is_empty_folder {
+        return Err(CommandError::BundleFolderInUse(out.into()));
+    }
+    Ok(Destination::Folder)
+}
+
+fn write_folder(bundle: &Bundle, top: &Path) -> io::Result<()> {
     for (path, entry) in &bundle.entries {
         let path = top.join(path);
-        path.parent().map(fs::create_dir_all).transpose()?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
         match entry {
-            Entry::File(bytes) => fs::write(path, bytes)?,
-            Entry::Folder => fs::create_dir_all(path)?,
-            Entry::Link(target) => std::os::unix::fs::symlink(target, path)?,
+            BundleEntry::File(bytes) => fs::write(path, bytes)?,
+            BundleEntry::Folder => fs::create_dir_all(path)?,
+            BundleEntry::Link(target) => std::os::unix::fs::symlink(target, path)?,
         }
     }
     Ok(())
 }
 
-fn archive(bundle: &Bundle, out: &mut dyn Write) -> io::Result<()> {
+fn write_archive(bundle: &Bundle, out: &mut dyn Write) -> io::Result<()> {
     let mut builder = tar::Builder::new(GzEncoder::new(out, Compression::default()));
     for (path, entry) in &bundle.entries {
         let mut header = tar::Header::new_gnu();
         let (kind, mode, bytes) = match entry {
-            Entry::File(bytes) => (EntryType::Regular, 0o644, &bytes[..]),
-            Entry::Folder => (EntryType::Directory, 0o755, &[][..]),
-            Entry::Link(_) => (EntryType::Symlink, 0o777, &[][..]),
+            BundleEntry::File(bytes) => (EntryType::Regular, 0o644, &bytes[..]),
+            BundleEntry::Folder => (EntryType::Directory, 0o755, &[][..]),
+            BundleEntry::Link(_) => (EntryType::Symlink, 0o777, &[][..]),
         };
         header.set_entry_type(kind);
         header.set_mode(mode);
@@ -100,9 +118,10 @@ fn archive(bundle: &Bundle, out: &mut dyn Write) -> io::Result<()> {
         header.set_mtime(bundle.time);
         header.set_size(bytes.len() as u64);
         match entry {
-            Entry::Link(target) => builder.append_link(&mut header, path, target)?,
+            BundleEntry::Link(target) => builder.append_link(&mut header, path, target)?,
             _ => builder.append_data(&mut header, path, bytes)?,
         }
     }
-    builder.into_inner()?.finish().map(drop)
+    builder.into_inner()?.finish()?;
+    Ok(())
 }

@@ -8,10 +8,11 @@ use std::io;
 use std::path::PathBuf;
 
 use super::Outcome;
+use super::error::CommandError;
 use super::output::to_stdout;
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct HoldArguments {
     /// A bundle that `collect` wrote as a .tar.gz
     bundle: PathBuf,
     /// Copy the bundle to stdout and exit, instead of waiting
@@ -19,12 +20,14 @@ pub(super) struct Arguments {
     print: bool,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
-    let path = &arguments.bundle;
-    let mut bundle =
-        File::open(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+pub(super) fn run(arguments: &HoldArguments) -> Result<Outcome, CommandError> {
+    let mut bundle = File::open(&arguments.bundle).map_err(|error| CommandError::Read {
+        path: arguments.bundle.clone(),
+        error,
+    })?;
     if arguments.print {
-        return to_stdout(&mut |out| io::copy(&mut bundle, out).map(drop)).map(|()| Outcome::Clean);
+        to_stdout(&mut |out| io::copy(&mut bundle, out).map(drop))?;
+        return Ok(Outcome::Clean);
     }
     loop {
         std::thread::park();

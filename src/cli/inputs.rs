@@ -2,10 +2,15 @@
 
 use std::path::PathBuf;
 
+use super::error::CommandError;
+use super::progress::PROGRESS_BAR;
 use crate::audit::{Audit, Config, Options};
 use crate::cluster::Move;
-use crate::input::Interface;
+use crate::input::{Interface, UnreadCause};
 use crate::rules::{Catalogue, Examples};
+
+/// A suggested command with more paths than this says `PATH...` in their place.
+const MAX_REPEATED_PATHS: usize = 6;
 
 #[derive(clap::Args)]
 pub(super) struct InputArguments {
@@ -13,7 +18,7 @@ pub(super) struct InputArguments {
     #[arg(value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
     #[command(flatten)]
-    node: NodeFacts,
+    node: NodeArguments,
     /// Judge as if this address had changed; repeat for changes that happen at once
     #[arg(long = "move", value_name = "OLD=NEW")]
     moves: Vec<Move>,
@@ -28,7 +33,7 @@ pub(super) struct InputArguments {
 }
 
 #[derive(clap::Args)]
-pub(super) struct NodeFacts {
+pub(super) struct NodeArguments {
     /// An address of the one node that is read; repeat it to list them all
     #[arg(long = "address", value_name = "IP[/PREFIX]", value_parser = Interface::parse, value_delimiter = ',')]
     addresses: Vec<Interface>,
@@ -42,123 +47,158 @@ pub(super) struct NodeFacts {
 
 #[derive(clap::Args)]
 pub(super) struct RuleFolders {
-    /// A folder of your own rules; may be repeated
+    /// A folder of your own rules and layouts; may be repeated
     #[arg(long = "rules", value_name = "DIR", global = true)]
     pub(super) folders: Vec<PathBuf>,
 }
 
-impl NodeFacts {
+impl NodeArguments {
     pub(super) fn options(&self) -> Options {
         Options {
             addresses: self.addresses.clone(),
             hostname: self.hostname.clone(),
             skips_etcd: self.no_etcd,
+            progress: PROGRESS_BAR,
             ..Options::default()
         }
     }
 }
 
 impl InputArguments {
-    pub(super) fn load(&self) -> Result<(Options, Catalogue, Config), String> {
-        for (index, change) in self.moves.iter().enumerate() {
-            if let Some(other) = self.moves[..index]
-                .iter()
-                .find(|other| (other.old == change.old) != (other.new == change.new))
-            {
-                return Err(format!(
-                    "--move {}={} and --move {}={} contradict each other",
-                    other.old, other.new, change.old, change.new
-                ));
-            }
-        }
+    pub(super) fn load(&self) -> Result<(Options, Catalogue, Config), CommandError> {
+        let options = Options {
+            paths: self.paths.clone(),
+            moves: self.checked_moves()?,
+            kubectl: self.kubectl,
+            ..self.node.options()
+        };
         let catalogue = Catalogue::load(&self.rules.folders, Examples::Skipped)?;
         let config = Config::load(self.config.as_deref(), &catalogue)?;
+        Ok((options, catalogue, config))
+    }
+
+    /// The moves in order, each once. One address cannot move to two, nor two to one.
+    fn checked_moves(&self) -> Result<Vec<Move>, CommandError> {
+        for (position, second) in self.moves.iter().enumerate() {
+            for first in &self.moves[..position] {
+                if (first.old == second.old) != (first.new == second.new) {
+                    return Err(CommandError::ContradictoryMoves {
+                        first: written_move(first),
+                        second: written_move(second),
+                    });
+                }
+            }
+        }
         let mut moves = self.moves.clone();
         moves.sort_by_key(|change| change.old);
         moves.dedup();
-        Ok((
-            Options {
-                paths: self.paths.clone(),
-                moves,
-                kubectl: self.kubectl,
-                ..self.node.options()
-            },
-            catalogue,
-            config,
-        ))
+        Ok(moves)
     }
 
     /// Fails if nothing was recognised, or a file that a verdict rests on was not read.
-    pub(super) fn require_read(&self, audit: &Audit) -> Result<(), String> {
+    pub(super) fn require_read(&self, audit: &Audit) -> Result<(), CommandError> {
         let needed: Vec<_> = audit.unread.iter().filter(|file| file.needed).collect();
-        if let Some(first) = needed
-            .iter()
-            .find(|file| file.reason.contains("sudo"))
-            .or(needed.first())
-        {
-            let line = first.line.map_or(String::new(), |line| format!(":{line}"));
-            let others = if needed.len() > 1 {
-                format!(" (and {} more)", needed.len() - 1)
-            } else {
-                String::new()
-            };
-            Err(format!(
-                "the scan is incomplete: {}{line}{others}: {}",
-                first.path, first.reason
-            ))
-        } else if !audit.is_recognised && self.paths.is_empty() {
-            Err("nothing recognised: this machine has no Kubernetes files. Run it on a node with sudo, or give it a path"
-            .into())
-        } else if !audit.is_recognised {
-            Err("nothing recognised: the input holds no node's files, Kubernetes object, certificate or etcd data"
-                .into())
-        } else {
+        // A missing permission is named first, since sudo probably cures the others too.
+        let denied = needed.iter().find(|file| file.cause == UnreadCause::Denied);
+        if let Some(file) = denied.or(needed.first()) {
+            let mut place = file.path.clone();
+            if let Some(line) = file.line {
+                place += &format!(":{line}");
+            }
+            if needed.len() > 1 {
+                place += &format!(" (and {} more)", needed.len() - 1);
+            }
+            let reason = file.reason.clone();
+            return Err(CommandError::Incomplete { place, reason });
+        }
+        if audit.is_recognised {
             Ok(())
+        } else if self.paths.is_empty() {
+            Err(CommandError::NotANode)
+        } else {
+            Err(CommandError::NothingRecognised)
         }
     }
 
-    /// These arguments as a shell takes them, each after a space.
+    /// These arguments as a shell takes them, each after a space, for the command that a report suggests next.
     pub(super) fn repeated(&self) -> String {
-        let mut words: Vec<String> = self
-            .paths
+        let mut line = String::new();
+        for word in self.words() {
+            line.push(' ');
+            line.push_str(&quote(&word));
+        }
+        line
+    }
+
+    fn words(&self) -> Vec<String> {
+        // Every field is named here, so that a new flag does not compile until it is repeated too.
+        let Self {
+            paths,
+            node,
+            moves,
+            kubectl,
+            config,
+            rules,
+        } = self;
+        let NodeArguments {
+            addresses,
+            hostname,
+            no_etcd,
+        } = node;
+
+        let mut words: Vec<String> = paths
             .iter()
-            .map(|path| path.to_string_lossy().into_owned())
+            .map(|path| path.display().to_string())
             .collect();
         words.sort();
-        if words.len() > 6 {
+        if words.len() > MAX_REPEATED_PATHS {
             words = vec!["PATH...".into()];
         }
-        let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
-        for address in &self.node.addresses {
-            flag(
-                "--address",
-                address.prefix.map_or(address.ip.to_string(), |prefix| {
-                    format!("{}/{prefix}", address.ip)
-                }),
-            );
+        for address in addresses {
+            words.extend(["--address".into(), written_address(address)]);
         }
-        self.node
-            .hostname
-            .iter()
-            .for_each(|name| flag("--hostname", name.clone()));
-        self.moves
-            .iter()
-            .for_each(|change| flag("--move", format!("{}={}", change.old, change.new)));
-        words.extend(self.kubectl.then(|| "--kubectl".into()));
-        let is_plain = |word: &str| {
-            word.bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-_./=:".contains(&byte))
-        };
-        let quote = |word: &String| {
-            if is_plain(word) {
-                word.clone()
-            } else {
-                shlex::try_quote(word).unwrap_or_default().into_owned()
-            }
-        };
+        if let Some(name) = hostname {
+            words.extend(["--hostname".into(), name.clone()]);
+        }
+        for change in moves {
+            words.extend(["--move".into(), written_move(change)]);
+        }
+        if *kubectl {
+            words.push("--kubectl".into());
+        }
+        if *no_etcd {
+            words.push("--no-etcd".into());
+        }
+        if let Some(path) = config {
+            words.extend(["--config".into(), path.display().to_string()]);
+        }
+        for folder in &rules.folders {
+            words.extend(["--rules".into(), folder.display().to_string()]);
+        }
         words
-            .iter()
-            .map(|word| format!(" {}", quote(word)))
-            .collect()
     }
+}
+
+fn written_move(change: &Move) -> String {
+    format!("{}={}", change.old, change.new)
+}
+
+fn written_address(address: &Interface) -> String {
+    match address.prefix {
+        Some(prefix) => format!("{}/{prefix}", address.ip),
+        None => address.ip.to_string(),
+    }
+}
+
+/// shlex would quote `OLD=NEW` for its `=`, which is special only in a command's first word.
+fn quote(word: &str) -> String {
+    // Quoting fails only for a NUL, which no argument of a program can hold.
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    let is_plain = |part: &str| quoter.quote(part).is_ok_and(|quoted| quoted == part);
+    if word.split('=').all(is_plain) {
+        return word.into();
+    }
+    quoter
+        .quote(word)
+        .map_or_else(|_| word.into(), String::from)
 }

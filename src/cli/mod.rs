@@ -1,21 +1,28 @@
 //! A file per command. This is the one place that prints, and that picks the exit code.
 
 mod collect;
+mod error;
 mod explain;
 mod hold;
 mod inputs;
 mod logging;
 mod output;
 mod plan;
+mod progress;
 mod rules;
 mod scan;
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use self::output::{complain, print};
+use self::error::CommandError;
+use self::output::{cannot_write, complain, print, to_stdout};
+use crate::audit::ConfigSpec;
+use crate::layout::LayoutSpec;
+use crate::rules::RuleSpec;
 
 /// Says what will break in a Kubernetes cluster on restart, upgrade or a new address, and how to repair it.
 ///
@@ -35,36 +42,37 @@ const EXIT_CODES: &str = "Exit 0: nothing at or above --fail-on. Exit 1: finding
 enum Command {
     /// Audit this node, or bundles, copies, exports and snapshots
     #[command(after_help = EXIT_CODES)]
-    Scan(scan::Arguments),
+    Scan(scan::ScanArguments),
     /// Print the repair for a changed address or host name, step by step; it changes nothing itself
     #[command(
         after_help = "Exit 0: a plan, or nothing to repair. Exit 2: the input is not enough for a plan."
     )]
     Plan(plan::Arguments),
     /// Write this node's bundle, without secrets, to scan elsewhere
-    Collect(collect::Arguments),
+    Collect(collect::CollectArguments),
     /// Explain a rule, or find the cause of a pasted error line
-    Explain(explain::Arguments),
+    Explain(explain::ExplainArguments),
     /// List the rules, or run their examples
     Rules(rules::Arguments),
-    /// Print the JSON schema of kdoctor.toml or of a rule's file
+    /// Print the JSON schema of kdoctor.toml, of a rule's file or of a layout's
     Schema { of: SchemaOf },
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page, or write one for each command into a folder
-    Man { folder: Option<std::path::PathBuf> },
+    Man { folder: Option<PathBuf> },
     /// Keep a pod alive until its bundle is fetched
     #[command(hide = true)]
-    Hold(hold::Arguments),
+    Hold(hold::HoldArguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum SchemaOf {
     Config,
     Rule,
+    Layout,
 }
 
-/// How a command ended. A command that returns an error message has `Failed`.
+/// How a command ended. A command that returns a [`CommandError`] has `Failed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Outcome {
     Clean = 0,
@@ -76,11 +84,12 @@ enum Outcome {
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     logging::start();
     let outcome = match Cli::try_parse_from(arguments) {
-        Ok(cli) => dispatch(cli.command).unwrap_or_else(|message| {
-            complain(&message);
+        Ok(cli) => dispatch(cli.command).unwrap_or_else(|error| {
+            complain(&error.to_string());
             Outcome::Failed
         }),
         Err(error) => {
+            // clap gives `--help` and `--version` as errors too, and prints those on stdout.
             error.print().ok();
             if error.use_stderr() {
                 Outcome::Failed
@@ -92,37 +101,44 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     ExitCode::from(outcome as u8)
 }
 
-fn dispatch(command: Command) -> Result<Outcome, String> {
+fn dispatch(command: Command) -> Result<Outcome, CommandError> {
     match command {
-        Command::Scan(arguments) => return scan::run(&arguments),
-        Command::Plan(arguments) => return plan::run(&arguments),
-        Command::Collect(arguments) => return collect::run(&arguments),
-        Command::Explain(arguments) => return explain::run(&arguments),
-        Command::Rules(arguments) => return rules::run(&arguments),
-        Command::Hold(arguments) => return hold::run(&arguments),
-        Command::Schema {
-            of: SchemaOf::Config,
-        } => print(&format!(
-            "{:#}\n",
-            schemars::schema_for!(crate::audit::ConfigSpec).as_value()
-        ))?,
-        Command::Schema { of: SchemaOf::Rule } => print(&format!(
-            "{:#}\n",
-            schemars::schema_for!(crate::rules::RuleSpec).as_value()
-        ))?,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "kdoctor", &mut script);
-            output::to_stdout(&mut |out| out.write_all(&script))?;
-        }
-        Command::Man { folder: None } => {
-            output::to_stdout(&mut |out| clap_mangen::Man::new(Cli::command()).render(out))?
-        }
-        Command::Man {
-            folder: Some(folder),
-        } => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
-            .map_err(|error| output::cannot_write(&folder, &error))?,
+        Command::Scan(arguments) => scan::run(&arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
+        Command::Collect(arguments) => collect::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
+        Command::Rules(arguments) => rules::run(&arguments),
+        Command::Hold(arguments) => hold::run(&arguments),
+        Command::Schema { of } => schema(of),
+        Command::Completions { shell } => completions(shell),
+        Command::Man { folder } => man(folder.as_deref()),
+    }
+}
+
+fn schema(of: SchemaOf) -> Result<Outcome, CommandError> {
+    let schema = match of {
+        SchemaOf::Config => schemars::schema_for!(ConfigSpec),
+        SchemaOf::Rule => schemars::schema_for!(RuleSpec),
+        SchemaOf::Layout => schemars::schema_for!(LayoutSpec),
+    };
+    print(&format!("{:#}\n", schema.as_value()))?;
+    Ok(Outcome::Clean)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Outcome, CommandError> {
+    // clap_complete panics if it cannot write, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "kdoctor", &mut script);
+    to_stdout(&mut |out| out.write_all(&script))?;
+    Ok(Outcome::Clean)
+}
+
+fn man(folder: Option<&Path>) -> Result<Outcome, CommandError> {
+    match folder {
+        None => to_stdout(&mut |out| clap_mangen::Man::new(Cli::command()).render(out))?,
+        Some(folder) => std::fs::create_dir_all(folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+            .map_err(|error| cannot_write(folder, error))?,
     }
     Ok(Outcome::Clean)
 }

@@ -4,50 +4,50 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use super::error::CommandError;
 use crate::report::printable;
 
-type Content<'a> = &'a mut dyn FnMut(&mut dyn Write) -> io::Result<()>;
+/// Writes a whole output to whatever it is given.
+type WriteAll<'a> = &'a mut dyn FnMut(&mut dyn Write) -> io::Result<()>;
 
-fn quietly(result: io::Result<()>) -> Result<(), String> {
-    match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write the output: {error}"))
-        }
-        _ => Ok(()),
+/// Prints text that may hold styles.
+pub(super) fn print(text: &str) -> Result<(), CommandError> {
+    if anstream::AutoStream::choice(&io::stdout()) == anstream::ColorChoice::Never {
+        return to_stdout(&mut |out| out.write_all(unstyled(text).as_bytes()));
     }
-}
-
-/// Text that may hold styles.
-pub(super) fn print(text: &str) -> Result<(), String> {
-    match anstream::AutoStream::choice(&io::stdout()) {
-        anstream::ColorChoice::Never => {
-            to_stdout(&mut |out| out.write_all(unstyled(text).as_bytes()))
-        }
-        _ => to_stdout(&mut |out| out.write_all(text.as_bytes())),
-    }
+    to_stdout(&mut |out| out.write_all(text.as_bytes()))
 }
 
 pub(super) fn unstyled(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
 }
 
-pub(super) fn to_stdout(content: Content) -> Result<(), String> {
+pub(super) fn to_stdout(write: WriteAll) -> Result<(), CommandError> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    quietly(content(&mut out).and_then(|()| out.flush()))
+    match write(&mut out).and_then(|()| out.flush()) {
+        // `kdoctor scan | head` closes the pipe on purpose.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.map_err(CommandError::Stdout),
+    }
 }
 
-pub(super) fn to_file(path: &Path, content: Content) -> Result<(), String> {
-    let written = File::create(path)
-        .map(BufWriter::new)
-        .and_then(|mut out| content(&mut out).and_then(|()| out.flush()));
-    written.map_err(|error| cannot_write(path, &error))
+pub(super) fn to_file(path: &Path, write: WriteAll) -> Result<(), CommandError> {
+    let written = File::create(path).and_then(|file| {
+        let mut out = BufWriter::new(file);
+        write(&mut out)?;
+        out.flush()
+    });
+    written.map_err(|error| cannot_write(path, error))
 }
 
-pub(super) fn cannot_write(path: &Path, error: &io::Error) -> String {
-    format!("cannot write {}: {error}", path.display())
+pub(super) fn cannot_write(path: &Path, error: io::Error) -> CommandError {
+    CommandError::Write {
+        path: path.into(),
+        error,
+    }
 }
 
-/// A line on stderr.
+/// Prints a line on stderr. If that is closed, there is nowhere left to say so.
 pub(super) fn complain(message: &str) {
     writeln!(io::stderr(), "kdoctor: {}", printable(message)).ok();
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Outcome;
+use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{cannot_write, complain, print};
 use crate::audit;
@@ -25,7 +26,7 @@ pub(super) struct Arguments {
 }
 
 /// Ignores do not apply: a repair that leaves a place out does not work.
-pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
+pub(super) fn run(arguments: &Arguments) -> Result<Outcome, CommandError> {
     let (options, catalogue, config) = arguments.inputs.load()?;
     let audit = audit::run(&options, &catalogue, &config)?;
     arguments.inputs.require_read(&audit)?;
@@ -43,7 +44,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
 
     let plans = situations
         .map(Plan::repair)
-        .collect::<Result<Vec<_>, _>>()?;
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(CommandError::Plan)?;
     if let Some(folder) = &arguments.scripts {
         let mut sets = plans
             .iter()
@@ -52,7 +54,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
         match (sets.next(), sets.next()) {
             (Some(scripts), None) => write(folder, &scripts)?,
             (Some(_), Some(_)) => {
-                return Err("several clusters need a repair; give --scripts one at a time".into());
+                return Err(CommandError::Plan(
+                    "several clusters need a repair; give --scripts one at a time".into(),
+                ));
             }
             (None, _) => {}
         }
@@ -67,8 +71,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
 }
 
 /// Another plan's scripts would run among these, and may be the only way to undo that plan, so they stop it.
-fn write(folder: &Path, scripts: &[Script]) -> Result<(), String> {
-    let failed = |error: io::Error| cannot_write(folder, &error);
+fn write(folder: &Path, scripts: &[Script]) -> Result<(), CommandError> {
+    let failed = |error: io::Error| cannot_write(folder, error);
     fs::create_dir_all(folder).map_err(failed)?;
     for entry in fs::read_dir(folder).map_err(failed)? {
         let path = entry.map_err(failed)?.path();
@@ -79,10 +83,10 @@ fn write(folder: &Path, scripts: &[Script]) -> Result<(), String> {
         if path.extension().is_some_and(|extension| extension == "sh")
             && !scripts.iter().any(is_this)
         {
-            return Err(format!(
+            return Err(CommandError::Plan(format!(
                 "{} is not of this plan; give --scripts an empty folder",
                 path.display()
-            ));
+            )));
         }
     }
     for script in scripts

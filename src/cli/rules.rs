@@ -6,6 +6,7 @@ use clap::{Subcommand, ValueEnum};
 use rayon::prelude::*;
 
 use super::Outcome;
+use super::error::CommandError;
 use super::inputs::RuleFolders;
 use super::output::print;
 use crate::audit::examples;
@@ -45,7 +46,7 @@ enum ListFormat {
     Markdown,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
+pub(super) fn run(arguments: &Arguments) -> Result<Outcome, CommandError> {
     let format = match &arguments.action {
         Some(RulesCommand::Test { more }) => {
             return test(&[&arguments.rules.folders[..], more].concat());
@@ -69,7 +70,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
     Ok(Outcome::Clean)
 }
 
-fn test(folders: &[PathBuf]) -> Result<Outcome, String> {
+fn test(folders: &[PathBuf]) -> Result<Outcome, CommandError> {
     let catalogue = Catalogue::load(folders, Examples::Loaded)?;
     // With a folder of their own, people want to hear about their rules only.
     let tests_built_in = folders.is_empty();

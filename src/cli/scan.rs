@@ -1,24 +1,25 @@
-//! `kdoctor scan`.
+//! `kdoctor scan`: audits the input, writes the report, and picks the exit code.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
 use super::Outcome;
+use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, print, to_file, to_stdout, unstyled};
-use crate::audit::{self, Audit, Baseline};
+use crate::audit::{self, Audit, Baseline, Config};
 use crate::report::{count, gitlab, human, json, sarif};
-use crate::rules::{Level, When};
+use crate::rules::{Catalogue, Level, When};
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct ScanArguments {
     #[command(flatten)]
     inputs: InputArguments,
     /// The report's format
     #[arg(long, value_enum, default_value = "human")]
-    format: Format,
+    format: ReportFormat,
     /// Write the report to a file; the terminal still gets the human report
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -46,7 +47,7 @@ pub(super) struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum ReportFormat {
     Human,
     Json,
     Sarif,
@@ -61,74 +62,34 @@ enum FailOn {
     Never,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
+impl FailOn {
+    fn is_reached_by(self, level: Level) -> bool {
+        match self {
+            Self::Error => level <= Level::Error,
+            Self::Warning => level <= Level::Warning,
+            Self::Note => level <= Level::Note,
+            Self::Never => false,
+        }
+    }
+}
+
+pub(super) fn run(arguments: &ScanArguments) -> Result<Outcome, CommandError> {
     let (options, catalogue, config) = arguments.inputs.load()?;
-    let mut baseline = arguments
-        .baseline
-        .as_deref()
-        .filter(|_| arguments.write_baseline.is_none())
-        .map(Baseline::read)
-        .transpose()?;
+    // A baseline that cannot be read is said before the scan, which may take long. One that is being written replaces it.
+    let mut baseline = match (&arguments.baseline, &arguments.write_baseline) {
+        (Some(path), None) => Some(Baseline::read(path)?),
+        _ => None,
+    };
     let mut audit = audit::run(&options, &catalogue, &config)?;
     audit.configure(&config);
     audit.narrow(&arguments.when);
-    match &arguments.write_baseline {
-        Some(path) if audit.has_failed() => complain(&format!(
-            "{} was not written, since the scan is incomplete",
-            path.display()
-        )),
-        Some(path) => {
-            let known = baseline.insert(Baseline::of(&audit));
-            to_file(path, &mut |out| {
-                serde_json::to_writer_pretty(&mut *out, known)
-                    .map_err(Into::into)
-                    .and_then(|()| writeln!(out))
-            })?;
-            complain(&format!(
-                "recorded {} in {}",
-                count(known.len(), "finding"),
-                path.display()
-            ));
-        }
-        None => {}
+    if let Some(path) = &arguments.write_baseline {
+        baseline = write_baseline(path, &audit)?;
     }
-    baseline
-        .iter()
-        .for_each(|baseline| baseline.apply(&mut audit));
-
-    let repeated = arguments.inputs.repeated();
-    let context = human::HumanOptions {
-        is_verbose: arguments.verbose,
-        arguments: &repeated,
-        config: config.path.as_deref(),
-    };
-    let is_told = arguments.output.is_some() || arguments.format == Format::Human;
-    let for_people = if is_told {
-        human::render(&audit, &context)
-    } else {
-        String::new()
-    };
-    let prefix = arguments
-        .path_prefix
-        .as_ref()
-        .map(|prefix| prefix.trim_matches('/'))
-        .filter(|prefix| !prefix.is_empty());
-    let prefix = prefix.map_or(String::new(), |prefix| format!("{prefix}/"));
-    let mut report = |out: &mut dyn Write| match arguments.format {
-        Format::Human => out.write_all(unstyled(&for_people).as_bytes()),
-        Format::Json => json::write(out, &audit),
-        Format::Sarif => sarif::write(out, &audit, &catalogue, &prefix),
-        Format::Gitlab => gitlab::write(out, &audit, &prefix),
-    };
-    arguments
-        .output
-        .iter()
-        .try_for_each(|path| to_file(path, &mut report))?;
-    if is_told {
-        print(&for_people)
-    } else {
-        to_stdout(&mut report)
-    }?;
+    if let Some(baseline) = &baseline {
+        baseline.apply(&mut audit);
+    }
+    write_reports(arguments, &audit, &catalogue, &config)?;
     let outcome = outcome(&audit, arguments);
     // Freeing these piece by piece takes longer than writing the report.
     std::mem::forget(audit);
@@ -136,22 +97,88 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, String> {
     outcome
 }
 
-fn outcome(audit: &Audit, arguments: &Arguments) -> Result<Outcome, String> {
-    arguments.inputs.require_read(audit)?;
-    let threshold = [Level::Error, Level::Warning, Level::Note].get(arguments.fail_on as usize);
-    if arguments.require_complete
-        && !audit
-            .clusters
-            .iter()
-            .all(|judged| judged.verdict.is_complete())
-    {
-        Err("a verdict is unknown, and --require-complete is set; the report says which input would settle it".into())
-    } else if audit
-        .findings()
-        .any(|(_, finding)| threshold.is_some_and(|threshold| finding.level <= *threshold))
-    {
-        Ok(Outcome::Findings)
-    } else {
-        Ok(Outcome::Clean)
+/// `None` if the scan is incomplete, as its baseline would lack findings that the next scan then reports as new.
+fn write_baseline(path: &Path, audit: &Audit) -> Result<Option<Baseline>, CommandError> {
+    let name = path.display();
+    if audit.has_failed() {
+        complain(&format!(
+            "{name} was not written, since the scan is incomplete"
+        ));
+        return Ok(None);
     }
+    let baseline = Baseline::of(audit);
+    to_file(path, &mut |out| {
+        serde_json::to_writer_pretty(&mut *out, &baseline)?;
+        writeln!(out)
+    })?;
+    complain(&format!(
+        "recorded {} in {name}",
+        count(baseline.len(), "finding")
+    ));
+    Ok(Some(baseline))
+}
+
+fn write_reports(
+    arguments: &ScanArguments,
+    audit: &Audit,
+    catalogue: &Catalogue,
+    config: &Config,
+) -> Result<(), CommandError> {
+    let shows_human = arguments.output.is_some() || arguments.format == ReportFormat::Human;
+    let mut for_people = String::new();
+    if shows_human {
+        let options = human::HumanOptions {
+            is_verbose: arguments.verbose,
+            arguments: &arguments.inputs.repeated(),
+            config: config.path.as_deref(),
+        };
+        for_people = human::render(audit, &options);
+    }
+    let prefix = path_prefix(arguments);
+    let mut write_report = |out: &mut dyn Write| -> io::Result<()> {
+        match arguments.format {
+            ReportFormat::Human => out.write_all(unstyled(&for_people).as_bytes()),
+            ReportFormat::Json => json::write(out, audit),
+            ReportFormat::Sarif => sarif::write(out, audit, catalogue, &prefix),
+            ReportFormat::Gitlab => gitlab::write(out, audit, &prefix),
+        }
+    };
+    if let Some(path) = &arguments.output {
+        to_file(path, &mut write_report)?;
+    }
+    if shows_human {
+        print(&for_people)
+    } else {
+        to_stdout(&mut write_report)
+    }
+}
+
+/// `--path-prefix` with one slash at its end, or nothing.
+fn path_prefix(arguments: &ScanArguments) -> String {
+    match arguments
+        .path_prefix
+        .as_deref()
+        .map(|prefix| prefix.trim_matches('/'))
+    {
+        None | Some("") => String::new(),
+        Some(prefix) => format!("{prefix}/"),
+    }
+}
+
+fn outcome(audit: &Audit, arguments: &ScanArguments) -> Result<Outcome, CommandError> {
+    arguments.inputs.require_read(audit)?;
+    let is_complete = audit
+        .clusters
+        .iter()
+        .all(|judged| judged.verdict.is_complete());
+    if arguments.require_complete && !is_complete {
+        return Err(CommandError::UnknownVerdict);
+    }
+    if audit
+        .findings()
+        .any(|(_, finding)| arguments.fail_on.is_reached_by(finding.level))
+    {
+        return Ok(Outcome::Findings);
+    }
+    Ok(Outcome::Clean)
 }

@@ -1,87 +1,115 @@
 //! Unpacks a tar archive into memory. Nothing is written, so a hostile path or link has nowhere to lead.
 
-use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
 use tar::EntryType;
 
-use super::file::MAX_FILE;
-use super::root::Stored;
-use super::{Content, Fault};
+use super::file::{Content, Fault, MAX_FILE};
+use super::store::{Entries, Stored};
 
 const MAX_ENTRIES: usize = 500_000;
-const MAX_COMPONENTS: usize = 64;
+const MAX_DEPTH: usize = 64;
+/// Room for tar's own headers and padding, on top of the files' bytes.
+const MAX_OVERHEAD: u64 = 64 << 20;
+/// A report gives only this much of a refused entry's name, which a hostile archive can make very long.
+const SHOWN_NAME_LENGTH: usize = 200;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
-pub(super) type Entries = BTreeMap<PathBuf, Stored>;
+#[derive(Default)]
+pub(super) struct Unpacked {
+    pub(super) entries: Entries,
+    /// The name of each entry that was left out, and why.
+    pub(super) refused: Vec<(String, Fault)>,
+}
 
 pub(super) fn is_archive(head: &[u8]) -> bool {
-    head.starts_with(b"\x1f\x8b") || head.get(257..262) == Some(b"ustar")
+    head.starts_with(GZIP_MAGIC) || head.get(257..262) == Some(b"ustar")
 }
 
-/// The entries by absolute path, and the names of those that were refused.
-pub(super) fn unpack(content: &Content) -> Result<(Entries, Vec<(String, Fault)>), Fault> {
-    let packed = content.open()?;
-    let stream = if content.head()?.starts_with(b"\x1f\x8b") {
-        Box::new(MultiGzDecoder::new(packed))
-    } else {
-        packed
-    };
-    let damaged = |_| Fault::Other("not a tar archive, or a damaged or truncated one".into());
-    let mut archive = tar::Archive::new(stream.take(MAX_FILE + (64 << 20)));
-    let (mut entries, mut refused, mut total) = (Entries::new(), Vec::new(), 0u64);
+pub(super) fn is_archive_name(path: &str) -> bool {
+    [".tar", ".tgz", ".tar.gz"]
+        .iter()
+        .any(|end| path.ends_with(end))
+}
+
+pub(super) fn unpack(content: &Content) -> Result<Unpacked, Fault> {
+    let mut stream = content.open()?;
+    if content.head()?.starts_with(GZIP_MAGIC) {
+        stream = Box::new(MultiGzDecoder::new(stream));
+    }
+    let mut archive = tar::Archive::new(stream.take(MAX_FILE + MAX_OVERHEAD));
+    let mut unpacked = Unpacked::default();
+    let mut total_size = 0u64;
     for entry in archive.entries().map_err(damaged)? {
-        let mut entry = entry.map_err(damaged)?;
-        total = total.saturating_add(entry.size());
-        if total > MAX_FILE || entries.len() + refused.len() > MAX_ENTRIES {
+        let entry = entry.map_err(damaged)?;
+        total_size = total_size.saturating_add(entry.size());
+        if total_size > MAX_FILE {
             return Err(Fault::TooLarge);
         }
-        let name = entry.path().map_err(damaged)?.into_owned();
-        let mut refuse =
-            |fault| refused.push((name.to_string_lossy().chars().take(200).collect(), fault));
-        let Some(path) = inside(&name) else {
-            refuse(Fault::Other("its path leads out of the archive".into()));
-            continue;
-        };
-        let target = entry
-            .link_name()
-            .map_err(damaged)?
-            .map(|target| target.into_owned());
-        let stored = match (entry.header().entry_type(), target) {
-            (EntryType::Directory, _) => Stored::Folder,
-            (EntryType::Symlink, Some(target)) => Stored::Link(target),
-            (EntryType::Link, Some(target)) => {
-                match inside(&target).and_then(|target| entries.get(&target)) {
-                    Some(original) => original.clone(),
-                    None => {
-                        refuse(Fault::Other(
-                            "a hard link that leads out of the archive".into(),
-                        ));
-                        continue;
-                    }
-                }
-            }
-            (EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse, _) => {
-                let mut bytes = Vec::new();
-                if entry.read_to_end(&mut bytes).map_err(damaged)? as u64 != entry.size() {
-                    return Err(damaged(std::io::ErrorKind::UnexpectedEof.into()));
-                }
-                Stored::File(bytes.into())
-            }
-            (EntryType::XGlobalHeader, _) => continue,
-            _ => {
-                refuse(Fault::NotRegular);
-                continue;
-            }
-        };
-        insert(&mut entries, path, stored);
+        if unpacked.entries.len() + unpacked.refused.len() > MAX_ENTRIES {
+            return Err(Fault::TooManyEntries(MAX_ENTRIES));
+        }
+        unpacked.add(entry).map_err(damaged)?;
     }
     // The checksum of a gzip stream comes after the last entry.
-    std::io::copy(&mut archive.into_inner(), &mut std::io::sink()).map_err(damaged)?;
-    Ok((entries, refused))
+    io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(damaged)?;
+    Ok(unpacked)
 }
 
+/// The tar crate's own words may quote the archive's bytes, so they are not passed on.
+fn damaged(_: io::Error) -> Fault {
+    Fault::DamagedArchive
+}
+
+impl Unpacked {
+    fn add(&mut self, mut entry: tar::Entry<impl Read>) -> io::Result<()> {
+        let name = entry.path()?.into_owned();
+        let path = match confine(&name) {
+            Ok(path) => path,
+            Err(fault) => {
+                self.refuse(&name, fault);
+                return Ok(());
+            }
+        };
+        let target = entry.link_name()?.map(|target| target.into_owned());
+        let stored = match (entry.header().entry_type(), target) {
+            (EntryType::XGlobalHeader, _) => return Ok(()),
+            (EntryType::Directory, _) => Ok(Stored::Folder),
+            (EntryType::Symlink, Some(target)) => Ok(Stored::Link(target)),
+            (EntryType::Link, Some(target)) => self.hard_link(&target),
+            (EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse, _) => {
+                let mut bytes = Vec::new();
+                if entry.read_to_end(&mut bytes)? as u64 != entry.size() {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
+                Ok(Stored::File(bytes.into()))
+            }
+            _ => Err(Fault::NotRegular),
+        };
+        match stored {
+            Ok(stored) => insert(&mut self.entries, path, stored),
+            Err(fault) => self.refuse(&name, fault),
+        }
+        Ok(())
+    }
+
+    fn hard_link(&self, target: &Path) -> Result<Stored, Fault> {
+        let original = confine(target)
+            .ok()
+            .and_then(|path| self.entries.get(&path));
+        original.cloned().ok_or(Fault::LinkLeavesArchive)
+    }
+
+    fn refuse(&mut self, name: &Path, fault: Fault) {
+        let name = name.to_string_lossy();
+        let shown = name.chars().take(SHOWN_NAME_LENGTH).collect();
+        self.refused.push((shown, fault));
+    }
+}
+
+/// Adds an entry and the folders above it, which an archive need not list.
 pub(super) fn insert(entries: &mut Entries, path: PathBuf, stored: Stored) {
     for folder in path.ancestors().skip(1) {
         if entries.contains_key(folder) {
@@ -92,14 +120,16 @@ pub(super) fn insert(entries: &mut Entries, path: PathBuf, stored: Stored) {
     entries.insert(path, stored);
 }
 
-fn inside(name: &Path) -> Option<PathBuf> {
+/// An entry's name as an absolute path within the archive.
+fn confine(name: &Path) -> Result<PathBuf, Fault> {
     let mut path = PathBuf::from("/");
     for (depth, component) in name.components().enumerate() {
         match component {
-            Component::Normal(part) if depth < MAX_COMPONENTS => path.push(part),
+            Component::Normal(_) if depth >= MAX_DEPTH => return Err(Fault::TooDeep(MAX_DEPTH)),
+            Component::Normal(part) => path.push(part),
             Component::CurDir | Component::RootDir => {}
-            _ => return None,
+            Component::ParentDir | Component::Prefix(_) => return Err(Fault::PathLeavesArchive),
         }
     }
-    Some(path)
+    Ok(path)
 }

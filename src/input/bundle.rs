@@ -1,6 +1,21 @@
-//! `bundle.json`: what a copy of a node's files cannot say by itself.
+//! The parts of a bundle that lie beside the node's files, and say what a copy of those cannot say by itself.
+
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+
+use super::interfaces::{self, Interface};
+use super::root::{Lookup, Root};
+use super::unread::{Unread, UnreadCause};
+
+/// The node's files.
+pub(crate) const ROOT_FOLDER: &str = "root";
+/// A [`BundleInfo`].
+pub(crate) const INFO_FILE: &str = "bundle.json";
+/// The output of `ip -j address`.
+pub(crate) const INTERFACES_FILE: &str = "ip-addr.json";
+/// Objects that the user saved with kubectl.
+pub(super) const EXPORTS_FOLDER: &str = "exports";
 
 /// The newest format that this program writes and reads.
 pub(crate) const BUNDLE_FORMAT: u32 = 1;
@@ -18,23 +33,54 @@ pub(crate) struct BundleInfo {
     /// Files that the node has and the bundle leaves out.
     pub(crate) withheld: Vec<String>,
     /// Files that could not be read, by their path on the node.
-    pub(crate) unread: Vec<super::Unread>,
+    pub(crate) unread: Vec<Unread>,
     /// Whether the kernel lets a program bind an address that the node lacks, for IPv4 and IPv6.
     pub(crate) nonlocal_bind: Option<[bool; 2]>,
     /// The TCP ports on which something listened.
     pub(crate) listening: Option<Vec<u16>>,
 }
 
-impl BundleInfo {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let info: Self = serde_json::from_str(text)
-            .map_err(|error| format!("not valid at line {}", error.line()))?;
-        if info.format > BUNDLE_FORMAT {
-            return Err(format!(
-                "bundle format {} is newer than this kdoctor reads; upgrade kdoctor",
-                info.format
-            ));
-        }
-        Ok(info)
+#[derive(Debug, thiserror::Error)]
+enum InfoError {
+    /// serde's own words would quote the file.
+    #[error("not valid at line {}", .0.line())]
+    Invalid(#[from] serde_json::Error),
+    #[error("bundle format {0} is newer than this kdoctor reads; upgrade kdoctor")]
+    Newer(u32),
+}
+
+fn parse_info(text: &str) -> Result<BundleInfo, InfoError> {
+    let info: BundleInfo = serde_json::from_str(text)?;
+    if info.format > BUNDLE_FORMAT {
+        return Err(InfoError::Newer(info.format));
+    }
+    Ok(info)
+}
+
+pub(super) fn read_info(bundle: &Root) -> Result<Option<BundleInfo>, Unread> {
+    read_part(bundle, INFO_FILE, parse_info)
+}
+
+pub(super) fn read_interfaces(bundle: &Root) -> Result<Option<Vec<Interface>>, Unread> {
+    read_part(bundle, INTERFACES_FILE, interfaces::parse_interfaces)
+}
+
+/// Every part of a bundle is optional, but one that is there must be sound.
+fn read_part<T, E: std::error::Error>(
+    bundle: &Root,
+    name: &str,
+    parse: fn(&str) -> Result<T, E>,
+) -> Result<Option<T>, Unread> {
+    let path = Path::new("/").join(name);
+    let text = match bundle.lookup(&path) {
+        Lookup::File(content) => content.text(),
+        Lookup::Unreadable(fault) => Err(fault),
+        Lookup::Missing | Lookup::Folder => return Ok(None),
+    };
+    let shown = bundle.display(&path);
+    match text.as_deref().map(parse) {
+        Ok(Ok(part)) => Ok(Some(part)),
+        Ok(Err(error)) => Err(Unread::new(shown, UnreadCause::Malformed, error, true)),
+        Err(fault) => Err(Unread::of_fault(shown, fault, true)),
     }
 }

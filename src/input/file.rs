@@ -1,70 +1,56 @@
 //! Opens one file safely, and turns its bytes into text.
+//!
+//! Only regular files are opened, because reading a FIFO or a device could block for ever, and no more than
+//! [`MAX_FILE`] bytes of one are held in memory.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
 
 /// The largest file that is read whole. etcd's data is read by the page and has no limit.
 pub(super) const MAX_FILE: u64 = 512 << 20;
 
-/// Something that the scan could not read.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Unread {
-    pub(crate) path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) line: Option<u32>,
-    pub(crate) reason: String,
-    /// Whether a verdict rests on it, which makes the scan exit 2.
-    pub(crate) needed: bool,
-}
-
-impl Unread {
-    pub(crate) fn new(path: impl Into<String>, reason: impl ToString, needed: bool) -> Self {
-        Self {
-            path: path.into(),
-            line: None,
-            reason: reason.to_string(),
-            needed,
-        }
-    }
-}
+/// Enough of a file's start to tell a tar archive or a database by its magic number.
+const HEAD_LENGTH: usize = 512;
 
 /// Why a file's bytes could not be had.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Fault {
+    #[error("permission denied; run kdoctor with sudo")]
     Denied,
+    #[error("larger than the limit of {} MiB", MAX_FILE >> 20)]
     TooLarge,
+    #[error("it holds more than the limit of {0} entries")]
+    TooManyEntries(usize),
+    #[error("not a regular file (a FIFO, socket or device is never opened)")]
     NotRegular,
+    #[error("its symbolic links form a loop")]
     LinkLoop,
+    #[error("a link that leads nowhere, or out of the copy")]
     Dangling,
+    #[error("binary data where text was expected")]
     Binary,
-    Other(String),
+    #[error("not a tar archive, or a damaged or truncated one")]
+    DamagedArchive,
+    #[error("its path leads out of the archive")]
+    PathLeavesArchive,
+    #[error("a hard link that leads out of the archive")]
+    LinkLeavesArchive,
+    #[error("an archive inside an archive; unpack the outer one")]
+    NestedArchive,
+    #[error("folders are nested too deeply: the limit is {0} levels")]
+    TooDeep(usize),
+    /// What the operating system said. An `io::Error` cannot be cloned, and a folder's fault is remembered.
+    #[error("{0}")]
+    System(String),
 }
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::PermissionDenied => Self::Denied,
-            _ => Self::Other(error.to_string()),
-        }
-    }
-}
-
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Denied => f.write_str("permission denied; run kdoctor with sudo"),
-            Self::TooLarge => write!(f, "larger than the limit of {} MiB", MAX_FILE >> 20),
-            Self::NotRegular => {
-                f.write_str("not a regular file (a FIFO, socket or device is never opened)")
-            }
-            Self::LinkLoop => f.write_str("its symbolic links form a loop"),
-            Self::Dangling => f.write_str("a link that leads nowhere, or out of the copy"),
-            Self::Binary => f.write_str("binary data where text was expected"),
-            Self::Other(reason) => f.write_str(reason),
+            _ => Self::System(error.to_string()),
         }
     }
 }
@@ -77,6 +63,21 @@ pub(crate) enum Content {
 }
 
 impl Content {
+    /// A path given on the command line. A pipe is allowed there, for `<(kubectl get …)`, and nowhere else.
+    pub(crate) fn named(path: PathBuf) -> Result<Self, Fault> {
+        if fs::metadata(&path)?.is_file() {
+            Ok(Self::Disk(path))
+        } else if is_inherited_pipe(&path) {
+            Self::from_stream(File::open(path)?)
+        } else {
+            Err(Fault::NotRegular)
+        }
+    }
+
+    pub(crate) fn from_stream(stream: impl Read) -> Result<Self, Fault> {
+        Ok(Self::Memory(read_limited(stream, 0)?.into()))
+    }
+
     pub(crate) fn bytes(&self) -> Result<Vec<u8>, Fault> {
         match self {
             Self::Memory(bytes) => Ok(bytes.to_vec()),
@@ -95,7 +96,7 @@ impl Content {
         decode(self.bytes()?)
     }
 
-    /// For a file that is too large to read whole.
+    /// A stream of the bytes, for a file that is too large to read whole.
     pub(crate) fn open(&self) -> Result<Box<dyn Read + '_>, Fault> {
         Ok(match self {
             Self::Memory(bytes) => Box::new(&bytes[..]),
@@ -105,63 +106,64 @@ impl Content {
 
     /// The first bytes, enough to tell a format.
     pub(crate) fn head(&self) -> Result<Vec<u8>, Fault> {
-        let mut head = Vec::with_capacity(512);
-        self.open()?.take(512).read_to_end(&mut head)?;
+        let mut head = Vec::with_capacity(HEAD_LENGTH);
+        let mut start = self.open()?.take(HEAD_LENGTH as u64);
+        start.read_to_end(&mut head)?;
         Ok(head)
     }
-
-    /// A path given on the command line. A pipe is allowed there, for `<(kubectl get …)`, and nowhere else.
-    pub(crate) fn named(path: PathBuf) -> Result<Self, Fault> {
-        if fs::metadata(&path)?.is_file() {
-            Ok(Self::Disk(path))
-        } else if path.starts_with("/dev/fd")
-            || path.starts_with("/proc/self/fd")
-            || path.starts_with("/dev/stdin")
-        {
-            Ok(Self::Memory(read_limited(File::open(path)?, 0)?.into()))
-        } else {
-            Err(Fault::NotRegular)
-        }
-    }
 }
 
-pub(super) fn read_limited(reader: impl Read, expected: u64) -> Result<Vec<u8>, Fault> {
-    let mut bytes = Vec::with_capacity(expected as usize + 1);
+fn is_inherited_pipe(path: &Path) -> bool {
+    ["/dev/fd", "/proc/self/fd", "/dev/stdin"]
+        .iter()
+        .any(|start| path.starts_with(start))
+}
+
+pub(super) fn read_limited(reader: impl Read, expected_size: u64) -> Result<Vec<u8>, Fault> {
+    // The extra byte lets the read see the end of the file without growing the buffer.
+    let mut bytes = Vec::with_capacity(expected_size as usize + 1);
     reader.take(MAX_FILE + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE {
-        Err(Fault::TooLarge)
-    } else {
-        Ok(bytes)
+        return Err(Fault::TooLarge);
     }
+    Ok(bytes)
 }
 
-/// Text in UTF-8 or UTF-16, without its byte order mark. A stray Latin-1 byte does not spoil the rest.
-pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<String, Fault> {
-    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = body.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
-        char::decode_utf16(units)
-            .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
-            .collect::<String>()
-    };
+/// Text in UTF-8 or UTF-16, without its byte order mark. PowerShell's `>` writes UTF-16.
+pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, Fault> {
     let text = match bytes[..] {
-        [0xff, 0xfe, ..] => utf16(&bytes[2..], u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(&bytes[2..], u16::from_be_bytes),
-        [1..=127, 0, 1..=127, 0, ..] => utf16(&bytes, u16::from_le_bytes),
-        [0, 1..=127, 0, 1..=127, ..] => utf16(&bytes, u16::from_be_bytes),
+        [0xff, 0xfe, ..] => from_utf16(&bytes[2..], u16::from_le_bytes),
+        [0xfe, 0xff, ..] => from_utf16(&bytes[2..], u16::from_be_bytes),
+        [1..=127, 0, 1..=127, 0, ..] => from_utf16(&bytes, u16::from_le_bytes),
+        [0, 1..=127, 0, 1..=127, ..] => from_utf16(&bytes, u16::from_be_bytes),
         _ if memchr::memchr(0, &bytes).is_some() => return Err(Fault::Binary),
-        _ => {
-            if bytes.starts_with(b"\xef\xbb\xbf") {
-                bytes.drain(..3);
-            }
-            String::from_utf8(bytes)
-                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-        }
+        _ => from_utf8(bytes),
     };
     if text.contains('\0') {
-        Err(Fault::Binary)
-    } else if memchr::memchr(b'\n', text.as_bytes()).is_none() && text.contains('\r') {
-        Ok(text.replace('\r', "\n"))
-    } else {
-        Ok(text)
+        return Err(Fault::Binary);
+    }
+    let has_line_feed = memchr::memchr(b'\n', text.as_bytes()).is_some();
+    if !has_line_feed && text.contains('\r') {
+        return Ok(text.replace('\r', "\n"));
+    }
+    Ok(text)
+}
+
+fn from_utf16(bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> String {
+    let (pairs, _) = bytes.as_chunks();
+    char::decode_utf16(pairs.iter().copied().map(to_unit))
+        .map(|character| character.unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect()
+}
+
+/// A stray Latin-1 byte, as in a comment, does not spoil the rest.
+fn from_utf8(mut bytes: Vec<u8>) -> String {
+    const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+    if bytes.starts_with(BYTE_ORDER_MARK) {
+        bytes.drain(..BYTE_ORDER_MARK.len());
+    }
+    match String::from_utf8(bytes) {
+        Ok(text) => text,
+        Err(error) => String::from_utf8_lossy(error.as_bytes()).into_owned(),
     }
 }

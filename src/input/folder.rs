@@ -1,16 +1,23 @@
-//! Recognises a folder by its content: a bundle, a node's root, a copy of `/etc/kubernetes`, or loose files.
+//! Walks a folder or an archive, and sorts what it holds into nodes and loose files.
+//!
+//! The walk stops at a node's root. Which of a node's files are read is the layouts' business, so a copy of a whole
+//! disk costs no more than a bundle.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::ffi::OsStr;
+use std::path::Path;
 
-use ignore::gitignore::Gitignore;
 use rayon::prelude::*;
+use tracing::debug;
 
-use super::archive::Entries;
-use super::discover::{file, is_archive_name, join, unread};
-use super::interfaces::read_interfaces;
-use super::{BundleInfo, Lookup, Root, Unread};
-use super::{Inputs, LooseFile, NodeInput, Request};
+use super::archive;
+use super::bundle::{self, EXPORTS_FOLDER, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER};
+use super::file::Fault;
+use super::gitignore::{GitIgnores, IGNORE_FILE};
+use super::inputs::{Inputs, LooseFile, NodeInput};
+use super::landmarks::{Landmarks, NodeForm};
+use super::root::{Lookup, Root};
+use super::store::{Entries, Store};
+use super::unread::Unread;
 
 const MAX_DEPTH: usize = 64;
 
@@ -18,268 +25,283 @@ const MAX_DEPTH: usize = 64;
 const EXTENSIONS: &str = "*.{yaml,yml,json,conf,config,kubeconfig,cfg,env,toml,ini,service,crt,cert,cer,pem,der,pub,\
                           db,snapshot,snap,tpl,tmpl,j2,txt,tar,tgz,gz,YAML,YML,JSON}";
 
-const SYSTEM_FOLDERS: &str =
-    "{bin,boot,dev,etc,home,kind,lib*,media,mnt,opt,proc,run,sbin,snap,srv,sys,tmp,usr,var}";
+/// Says which paths the configuration excludes. The default excludes none.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Exclusion<'a>(pub(crate) Option<&'a (dyn Fn(&str) -> bool + Sync)>);
 
-/// The ignore files above `path`, or `None` outside a git repository.
-fn repository_ignores(path: &Path) -> Option<(PathBuf, Vec<Arc<Gitignore>>)> {
-    let real = path.canonicalize().ok()?;
-    let top = real
-        .ancestors()
-        .position(|folder| folder.join(".git").exists())?;
-    let above = real
-        .ancestors()
-        .take(top + 1)
-        .skip(1)
-        .map(|folder| folder.join(".gitignore"));
-    let mut ignores: Vec<_> = above
-        .filter(|file| file.is_file())
-        .map(|file| Arc::new(Gitignore::new(file).0))
-        .collect();
-    ignores.reverse();
-    Some((real, ignores))
+impl Exclusion<'_> {
+    pub(crate) fn covers(self, path: &str) -> bool {
+        self.0.is_some_and(|is_excluded| is_excluded(path))
+    }
 }
 
 /// A folder on disk or in an archive.
-#[derive(Clone, Default)]
 pub(super) struct Folder {
-    archive: Option<Arc<Entries>>,
-    at: PathBuf,
+    store: Store,
+    /// Its path as reports give it.
     label: String,
     /// Its path below the one that was named.
     local: String,
-    /// In a git repository: its absolute path, and the ignore files that apply, outermost first.
-    ignores: Option<(PathBuf, Vec<Arc<Gitignore>>)>,
-    /// Its files are a bundle's or in `exports/`, so they count as the parent folder's and must parse.
-    exports: bool,
+    /// `None` outside a git repository.
+    git: Option<GitIgnores>,
+    /// It is in or below `exports/`, so its files must parse, and count as files of the folder above that.
+    is_exports: bool,
 }
 
 impl Folder {
     pub(super) fn on_disk(path: &Path, label: &str) -> Self {
-        Self {
-            at: path.into(),
-            label: label.into(),
-            ignores: repository_ignores(path),
-            ..Self::default()
-        }
+        Self::named(Store::on_disk(path), label, GitIgnores::above(path))
     }
 
     pub(super) fn in_memory(entries: Entries, label: &str) -> Self {
+        Self::named(Store::in_memory(entries), label, None)
+    }
+
+    fn named(store: Store, label: &str, git: Option<GitIgnores>) -> Self {
         Self {
-            archive: Some(Arc::new(entries)),
-            at: "/".into(),
+            store,
             label: label.into(),
-            ..Self::default()
+            local: String::new(),
+            git,
+            is_exports: false,
         }
     }
 
-    fn view(&self, below: &str, mount: &str) -> Root {
-        let label = if below.is_empty() {
-            self.label.clone()
-        } else {
-            join(&self.label, below)
-        };
-        match &self.archive {
-            Some(entries) => Root::in_memory(entries.clone(), self.at.join(below), mount, label),
-            None => Root::on_disk(self.at.join(below), mount, label),
+    fn subfolder(&self, name: &OsStr, git: Option<&GitIgnores>) -> Self {
+        let text = name.to_string_lossy();
+        Self {
+            store: self.store.below(name),
+            label: join(&self.label, &text),
+            local: join(&self.local, &text),
+            git: git.map(|git| git.in_subfolder(name)),
+            is_exports: self.is_exports || name == EXPORTS_FOLDER,
         }
     }
 
-    pub(super) fn explore(self, request: &Request, parent: &str) -> Inputs {
-        let here = self.view("", "/");
-        if let Err(fault) = here.list(Path::new("/")) {
-            return unread(&self.label, fault, true);
+    /// The folder as a file system, seen as if it were at `mount` on a node.
+    fn mounted_at(&self, mount: &str) -> Root {
+        Root::new(self.store.clone(), mount, self.label.clone())
+    }
+
+    fn node_root(&self, form: NodeForm) -> Root {
+        let label = join(&self.label, ROOT_FOLDER);
+        match form {
+            NodeForm::Root => self.mounted_at("/"),
+            NodeForm::Copy(copy) => self.mounted_at(&copy.of),
+            NodeForm::Bundle => Root::new(self.store.below(ROOT_FOLDER), "/", label),
+            NodeForm::AddressesOnly => Root::new(Store::in_memory(Entries::new()), "/", label),
         }
-        let has = |path: &str| here.exists(path);
-        let is_root = |root: &Root| {
-            root.exists("/etc/hostname")
-                || root.exists("/etc/kubernetes")
-                || request.markers.iter().any(|m| root.exists(m))
+    }
+}
+
+pub(super) struct Explorer<'a> {
+    pub(super) landmarks: &'a Landmarks<'a>,
+    pub(super) excluded: Exclusion<'a>,
+}
+
+impl Explorer<'_> {
+    /// `parent` is the folder that holds it, which later helps to group inputs into clusters.
+    pub(super) fn folder(&self, folder: &Folder, parent: &str) -> Inputs {
+        let here = folder.mounted_at("/");
+        let Some(form) = self.landmarks.recognise(&here) else {
+            return self.entries(folder, &here, parent, None);
         };
-        let has_root = here
-            .real_path(Path::new("/root"))
-            .is_some_and(|real| real == Path::new("/root"));
-        let node = |root| NodeInput {
-            root,
-            path: self.label.clone(),
+        debug!(
+            path = folder.label,
+            form = <&str>::from(form),
+            "found a node's files"
+        );
+        let mut inputs = self.entries(folder, &here, "", Some(form));
+        let mut node = NodeInput {
+            root: folder.node_root(form),
+            path: folder.label.clone(),
             folder: parent.into(),
-            info: BundleInfo::default(),
+            info: Default::default(),
             interfaces: None,
-            attached: Vec::new(),
+            attached: std::mem::take(&mut inputs.files),
         };
-        let node = if is_root(&here) {
-            node(self.view("", "/"))
-        } else if has_root
-            && (has("/ip-addr.json") || has("/root/etc") || has("/root/var") || has("/bundle.json"))
-        {
-            node(self.view("root", "/"))
-        } else if has("/kubelet.conf") && (has("/pki") || has("/manifests") || has("/admin.conf"))
-            || has("/pki") && (has("/admin.conf") || has("/manifests"))
-            || has("/manifests/kube-apiserver.yaml")
-        {
-            node(self.view("", "/etc/kubernetes"))
-        } else if has("/ip-addr.json") {
-            // A bundle without `root/` still says which addresses its node has.
-            node(Root::in_memory(
-                Arc::default(),
-                "/".into(),
-                "/",
-                join(&self.label, "root"),
-            ))
-        } else {
-            return self.entries(&here, request, parent, |_| true);
-        };
-        let is_bundle = !node
-            .root
-            .display(Path::new("/etc/kubernetes/x"))
-            .starts_with(&join(&self.label, "x"))
-            && !is_root(&here);
-        self.complete(node, &here, request, is_bundle)
-    }
-
-    /// Adds what lies beside a node's files.
-    fn complete(
-        &self,
-        mut node: NodeInput,
-        here: &Root,
-        request: &Request,
-        is_bundle: bool,
-    ) -> Inputs {
-        let mut inputs = self.entries(here, request, "", |name| match name {
-            "exports" => true,
-            "root" | "ip-addr.json" | "bundle.json" => false,
-            _ if is_bundle => true,
-            // A repository may hold a node's files beside others.
-            _ if node.root.covers(Path::new("/")) => {
-                self.ignores.is_some() && !fast_glob::glob_match(SYSTEM_FOLDERS, name)
-            }
-            _ => {
-                self.ignores.is_some()
-                    && !name.contains('.')
-                    && !matches!(name, "manifests" | "pki" | "ssl" | "tmp" | "patches")
-            }
-        });
-        node.attached = std::mem::take(&mut inputs.files);
-        let mut read = |name: &str, parse: &mut dyn FnMut(&str) -> Result<(), String>| {
-            let text = match here.lookup(Path::new(name)) {
-                Lookup::File(content) => content.text(),
-                Lookup::Unreadable(fault) => Err(fault),
-                Lookup::Missing | Lookup::Folder => return,
-            };
-            if let Err(reason) = text
-                .map_err(|fault| fault.to_string())
-                .and_then(|text| parse(&text))
-            {
-                inputs
-                    .unread
-                    .push(Unread::new(here.display(Path::new(name)), reason, true));
-            }
-        };
-        read("/ip-addr.json", &mut |text| {
-            read_interfaces(text).map(|found| node.interfaces = Some(found))
-        });
-        read("/bundle.json", &mut |text| {
-            BundleInfo::parse(text).map(|info| node.info = info)
-        });
-        let carried = node.info.unread.iter().map(|file| Unread {
-            path: node.root.display(Path::new(&file.path)),
-            ..file.clone()
-        });
-        inputs.unread.extend(carried);
+        match bundle::read_interfaces(&here) {
+            Ok(interfaces) => node.interfaces = interfaces,
+            Err(unread) => inputs.unread.push(unread),
+        }
+        match bundle::read_info(&here) {
+            Ok(Some(info)) => node.info = info,
+            Ok(None) => {}
+            Err(unread) => inputs.unread.push(unread),
+        }
+        for unread in &node.info.unread {
+            let path = node.root.display(Path::new(&unread.path));
+            inputs.unread.push(unread.carried_as(path));
+        }
         inputs.nodes.push(node);
         inputs
     }
 
-    fn entries(
-        &self,
-        here: &Root,
-        request: &Request,
-        parent: &str,
-        wanted: impl Fn(&str) -> bool,
-    ) -> Inputs {
-        let mut ignores = self.ignores.clone();
-        if let Some((real, rules)) = ignores
-            .as_mut()
-            .filter(|_| matches!(here.lookup(Path::new("/.gitignore")), Lookup::File(_)))
-        {
-            rules.push(Arc::new(Gitignore::new(real.join(".gitignore")).0));
-        }
-        let group = if self.exports { parent } else { &self.label };
-        let (mut inputs, mut folders) = (Inputs::default(), Vec::new());
-        for path in here.list(Path::new("/")).unwrap_or_default() {
-            let Some(raw) = path.file_name() else {
-                continue;
+    /// One file, or what it holds if it is an archive.
+    pub(super) fn file(&self, file: LooseFile) -> Inputs {
+        if !is_archive(&file) {
+            return Inputs {
+                files: vec![file],
+                ..Inputs::default()
             };
-            let name = raw.to_string_lossy();
-            let (label, local) = (join(&self.label, &name), join(&self.local, &name));
-            let found = here.lookup(&path);
-            let is_folder = matches!(found, Lookup::Folder);
-            let is_ignored = ignores.as_ref().is_some_and(|(real, rules)| {
-                let mut opinions = rules
-                    .iter()
-                    .rev()
-                    .map(|rule| rule.matched(real.join(raw), is_folder));
-                opinions
-                    .find(|opinion| !opinion.is_none())
-                    .is_some_and(|opinion| opinion.is_ignore())
-            });
-            let is_hidden = name.starts_with('.') && !matches!(&*name, ".kube" | ".env");
-            if !wanted(&name) || is_hidden || is_ignored || name == "kdoctor.toml" {
-                continue;
-            }
-            if request.excluded.is_some_and(|excluded| excluded(&label)) {
-                inputs.excluded += 1;
-                continue;
-            }
-            let is_configuration = !name.contains('.') || fast_glob::glob_match(EXTENSIONS, &*name);
-            match found {
-                // A link to a folder leads either to one that is walked anyway or out of the input.
-                Lookup::Folder if here.real_path(&path).as_ref() != Some(&path) => {}
-                Lookup::Folder if local.matches('/').count() >= MAX_DEPTH => {
-                    inputs
-                        .unread
-                        .push(Unread::new(label, "folders are nested too deeply", true));
-                }
-                Lookup::Folder => folders.push(Self {
-                    archive: self.archive.clone(),
-                    at: self.at.join(raw),
-                    exports: self.exports || name == "exports",
-                    ignores: ignores.clone().map(|(real, rules)| (real.join(raw), rules)),
-                    label,
-                    local,
-                }),
-                _ if !is_configuration => {}
-                // An archive inside an archive is not opened, which bounds the memory.
-                Lookup::File(_) if self.archive.is_some() && is_archive_name(&name) => {
-                    inputs.unread.push(Unread::new(
-                        label,
-                        "an archive inside an archive; unpack the outer one",
-                        true,
-                    ));
-                }
-                Lookup::File(content) if self.archive.is_some() => {
-                    inputs.files.push(LooseFile {
-                        content,
-                        path: label,
-                        local,
-                        folder: group.into(),
-                        needed: self.exports,
-                    });
-                }
-                Lookup::File(content) => {
-                    inputs.absorb(file(content, &label, &local, group, self.exports, request))
-                }
-                Lookup::Unreadable(fault) => inputs.absorb(unread(&label, fault, self.exports)),
-                Lookup::Missing => {}
-            }
         }
-        for found in folders
-            .into_par_iter()
-            .map(|folder| folder.explore(request, group))
-            .collect::<Vec<_>>()
-        {
-            inputs.absorb(found);
+        let unpacked = match archive::unpack(&file.content) {
+            Ok(unpacked) => unpacked,
+            Err(fault) => return Unread::of_fault(file.path, &fault, true).into(),
+        };
+        let folder = Folder::in_memory(unpacked.entries, &file.path);
+        let mut inputs = self.folder(&folder, &file.folder);
+        for (name, fault) in unpacked.refused {
+            let unread = Unread::of_fault(join(&file.path, &name), &fault, true);
+            inputs.unread.push(unread);
         }
         inputs
+    }
+
+    /// The folder's loose files, and all that its subfolders hold. With a `form`, the node's own files are left out.
+    fn entries(
+        &self,
+        folder: &Folder,
+        here: &Root,
+        parent: &str,
+        form: Option<NodeForm>,
+    ) -> Inputs {
+        let paths = match here.list(Path::new("/")) {
+            Ok(paths) => paths,
+            Err(fault) => return Unread::of_fault(&*folder.label, &fault, true).into(),
+        };
+        let mut git = folder.git.clone();
+        if let Some(git) = &mut git
+            && matches!(here.lookup(Path::new(IGNORE_FILE)), Lookup::File(_))
+        {
+            git.add_own_file();
+        }
+        let group = if folder.is_exports {
+            parent
+        } else {
+            &folder.label
+        };
+
+        let mut inputs = Inputs::default();
+        let mut subfolders = Vec::new();
+        for path in paths {
+            let Some(raw_name) = path.file_name() else {
+                continue;
+            };
+            let name = raw_name.to_string_lossy();
+            if form.is_some_and(|form| !self.lies_beside_node(folder, form, &name)) {
+                continue;
+            }
+            let label = join(&folder.label, &name);
+            let found = here.lookup(&path);
+            let is_folder = matches!(found, Lookup::Folder);
+            if let Some(reason) = reason_to_skip(raw_name, is_folder, git.as_ref()) {
+                debug!(path = label, "skipped: {reason}");
+            } else if self.excluded.covers(&label) {
+                debug!(path = label, "skipped: the configuration excludes it");
+                inputs.excluded += 1;
+            } else if !is_folder {
+                inputs.absorb(self.file_in(folder, &name, found, group));
+            } else if here.real_path(&path).as_ref() != Some(&path) {
+                // Such a link leads either to a folder that is walked anyway, or out of the input.
+                debug!(path = label, "skipped: a link to a folder");
+            } else {
+                subfolders.push(folder.subfolder(raw_name, git.as_ref()));
+            }
+        }
+        let below: Vec<Inputs> = subfolders
+            .par_iter()
+            .map(|subfolder| self.subfolder(subfolder, group))
+            .collect();
+        for part in below {
+            inputs.absorb(part);
+        }
+        inputs
+    }
+
+    fn subfolder(&self, folder: &Folder, parent: &str) -> Inputs {
+        if folder.local.matches('/').count() >= MAX_DEPTH {
+            return Unread::of_fault(&*folder.label, &Fault::TooDeep(MAX_DEPTH), true).into();
+        }
+        self.folder(folder, parent)
+    }
+
+    fn file_in(&self, folder: &Folder, name: &str, found: Lookup, group: &str) -> Inputs {
+        let path = join(&folder.label, name);
+        if name.contains('.') && !fast_glob::glob_match(EXTENSIONS, name) {
+            debug!(path, "skipped: its extension is not one of configuration");
+            return Inputs::default();
+        }
+        let content = match found {
+            Lookup::File(content) => content,
+            Lookup::Unreadable(fault) => {
+                return Unread::of_fault(path, &fault, folder.is_exports).into();
+            }
+            Lookup::Folder | Lookup::Missing => return Inputs::default(),
+        };
+        let file = LooseFile {
+            content,
+            path,
+            local: join(&folder.local, name),
+            folder: group.into(),
+            needed: folder.is_exports,
+            has_whole_lists: false,
+        };
+        if !folder.store.is_in_memory() {
+            return self.file(file);
+        }
+        // An archive inside an archive is never opened, which bounds the memory that a hostile one can take.
+        if archive::is_archive_name(name) {
+            return Unread::of_fault(file.path, &Fault::NestedArchive, true).into();
+        }
+        Inputs {
+            files: vec![file],
+            ..Inputs::default()
+        }
+    }
+
+    /// Whether a top-level entry of a node's folder is to be searched for loose files.
+    fn lies_beside_node(&self, folder: &Folder, form: NodeForm, name: &str) -> bool {
+        if name == EXPORTS_FOLDER {
+            return true;
+        }
+        let is_bundles_own = matches!(name, ROOT_FOLDER | INFO_FILE | INTERFACES_FILE);
+        if is_bundles_own || self.landmarks.is_nodes_own(form, name) {
+            return false;
+        }
+        // A copied root may hold any amount of data, but a repository keeps a node's files beside its others.
+        matches!(form, NodeForm::Bundle | NodeForm::AddressesOnly) || folder.git.is_some()
+    }
+}
+
+fn reason_to_skip(name: &OsStr, is_folder: bool, git: Option<&GitIgnores>) -> Option<&'static str> {
+    let is_hidden = name.as_encoded_bytes().starts_with(b".");
+    if is_hidden && name != ".kube" && name != ".env" {
+        Some("it is hidden")
+    } else if name == "kdoctor.toml" {
+        Some("it is kdoctor's own configuration")
+    } else if git.is_some_and(|git| git.ignores(name, is_folder)) {
+        Some("git ignores it")
+    } else {
+        None
+    }
+}
+
+/// A file's first bytes decide, but they are read only where an archive is likely.
+fn is_archive(file: &LooseFile) -> bool {
+    let is_named_as_text = fast_glob::glob_match("**/*.{yaml,yml,json}", &file.path);
+    let is_likely = archive::is_archive_name(&file.path) || (file.needed && !is_named_as_text);
+    // A file that cannot be opened is reported when it is read as a loose file.
+    is_likely
+        && file
+            .content
+            .head()
+            .is_ok_and(|head| archive::is_archive(&head))
+}
+
+fn join(folder: &str, name: &str) -> String {
+    match folder {
+        "" | "." => name.into(),
+        _ => format!("{}/{name}", folder.trim_end_matches('/')),
     }
 }

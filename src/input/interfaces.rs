@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::address::parse_ip;
 
+/// The lifetime that the kernel gives an address that is not leased.
 const FOREVER: u64 = u32::MAX as u64;
 
 /// One address on one network interface.
@@ -23,28 +24,35 @@ pub(crate) struct Interface {
     pub(crate) temporary: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InterfaceError {
+    #[error("not an IP address")]
+    Address,
+    #[error("not a prefix length")]
+    Prefix,
+    /// serde's own words would quote the file.
+    #[error("not the output of `ip -j address` (line {})", .0.line())]
+    Json(#[from] serde_json::Error),
+    #[error("it lists no address; save the output of `ip -j address`")]
+    Empty,
+}
+
 impl Interface {
-    /// `IP` or `IP/PREFIX`.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let (address, prefix) = text
-            .split_once('/')
-            .map_or((text, None), |(address, prefix)| (address, Some(prefix)));
-        let ip = parse_ip(address).ok_or("not an IP address")?;
-        let valid = |prefix: &str| {
-            prefix
-                .parse()
-                .ok()
-                .filter(|length| IpNetwork::new(ip, *length).is_ok())
+    /// Reads `IP` or `IP/PREFIX`.
+    pub(crate) fn parse(text: &str) -> Result<Self, InterfaceError> {
+        let (address, prefix) = match text.split_once('/') {
+            Some((address, prefix)) => (address, Some(prefix)),
+            None => (text, None),
         };
-        let prefix = prefix
-            .map(|prefix| valid(prefix).ok_or("not a prefix length"))
-            .transpose()?;
+        let ip = parse_ip(address).ok_or(InterfaceError::Address)?;
+        let prefix = match prefix.map(str::parse) {
+            None => None,
+            Some(Ok(length)) if IpNetwork::new(ip, length).is_ok() => Some(length),
+            Some(_) => return Err(InterfaceError::Prefix),
+        };
         Ok(Self {
-            name: CompactString::default(),
-            ip,
             prefix,
-            leased: false,
-            temporary: false,
+            ..Self::unnamed(ip)
         })
     }
 
@@ -70,16 +78,16 @@ impl Interface {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Link {
+struct LinkJson {
     #[serde(default)]
     ifname: CompactString,
     #[serde(default)]
-    addr_info: Vec<Address>,
+    addr_info: Vec<AddressJson>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Address {
+struct AddressJson {
     family: CompactString,
     local: CompactString,
     prefixlen: Option<u8>,
@@ -91,52 +99,58 @@ struct Address {
     valid_life_time: Option<u64>,
 }
 
-pub(super) fn read_interfaces(text: &str) -> Result<Vec<Interface>, String> {
-    let links: Vec<Link> = serde_json::from_str(text)
-        .map_err(|error| format!("not the output of `ip -j address` (line {})", error.line()))?;
-    let describe = |link: &Link, address: &Address| {
-        Some(Interface {
-            name: link.ifname.clone(),
-            ip: parse_ip(&address.local)?,
-            prefix: address.prefixlen,
-            leased: address.dynamic
-                || address
-                    .valid_life_time
-                    .is_some_and(|seconds| seconds < FOREVER),
-            temporary: address.temporary,
-        })
-    };
-    let found: Vec<_> = links
-        .iter()
-        .flat_map(|link| link.addr_info.iter().filter_map(|a| describe(link, a)))
-        .collect();
-    if found.is_empty() {
-        Err("it lists no address; save the output of `ip -j address`".into())
-    } else {
-        Ok(found)
+pub(super) fn parse_interfaces(text: &str) -> Result<Vec<Interface>, InterfaceError> {
+    let links: Vec<LinkJson> = serde_json::from_str(text)?;
+    let mut interfaces = Vec::new();
+    for link in links {
+        for address in link.addr_info {
+            // With a filter such as `scope global`, `ip` prints an empty object for each address that it leaves out.
+            let Some(ip) = parse_ip(&address.local) else {
+                continue;
+            };
+            let expires = address
+                .valid_life_time
+                .is_some_and(|seconds| seconds < FOREVER);
+            interfaces.push(Interface {
+                name: link.ifname.clone(),
+                ip,
+                prefix: address.prefixlen,
+                leased: address.dynamic || expires,
+                temporary: address.temporary,
+            });
+        }
     }
+    if interfaces.is_empty() {
+        return Err(InterfaceError::Empty);
+    }
+    Ok(interfaces)
 }
 
 pub(crate) fn write_interfaces(interfaces: &[Interface]) -> serde_json::Result<String> {
-    let describe = |interface: &Interface| Address {
-        family: if interface.ip.is_ipv4() {
+    let mut links = Vec::new();
+    for on_one_link in interfaces.chunk_by(|a, b| a.name == b.name) {
+        links.push(LinkJson {
+            ifname: on_one_link[0].name.clone(),
+            addr_info: on_one_link.iter().map(AddressJson::of).collect(),
+        });
+    }
+    serde_json::to_string_pretty(&links)
+}
+
+impl AddressJson {
+    fn of(interface: &Interface) -> Self {
+        let family = if interface.ip.is_ipv4() {
             "inet"
         } else {
             "inet6"
+        };
+        Self {
+            family: family.into(),
+            local: interface.ip.to_string().into(),
+            prefixlen: interface.prefix,
+            dynamic: interface.leased,
+            temporary: interface.temporary,
+            valid_life_time: None,
         }
-        .into(),
-        local: interface.ip.to_string().into(),
-        prefixlen: interface.prefix,
-        dynamic: interface.leased,
-        temporary: interface.temporary,
-        valid_life_time: None,
-    };
-    let links: Vec<Link> = interfaces
-        .chunk_by(|a, b| a.name == b.name)
-        .map(|group| Link {
-            ifname: group[0].name.clone(),
-            addr_info: group.iter().map(describe).collect(),
-        })
-        .collect();
-    serde_json::to_string_pretty(&links)
+    }
 }

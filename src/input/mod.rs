@@ -1,22 +1,37 @@
-//! Reads files on demand from this node, a copied root, a bundle, stdin or kubectl. Nothing here writes or dials.
+//! Finds what there is to read: this node, a copied root, a bundle, loose files, stdin, or objects from kubectl.
+//!
+//! [`discover`] turns a [`Request`] into [`Inputs`], whose files are opened later, on demand. Nothing here writes
+//! or dials, and nothing here knows a distribution: the layouts say what a node's root looks like ([`Landmarks`]) and
+//! which objects to fetch ([`Wishlist`]).
 
 mod archive;
 mod bundle;
 mod discover;
 mod file;
 mod folder;
+mod gitignore;
+mod inputs;
 mod interfaces;
 mod kernel;
 mod kubectl;
+mod landmarks;
+#[cfg(target_os = "linux")]
+mod netlink;
 mod progress;
 mod root;
 mod source;
+mod store;
+mod unread;
 
-pub(crate) use bundle::{BUNDLE_FORMAT, BundleInfo};
-pub(crate) use discover::{Inputs, LooseFile, NodeInput, Request, discover};
-pub(crate) use file::{Content, Fault, Unread, decode};
+pub(crate) use bundle::{BUNDLE_FORMAT, BundleInfo, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER};
+pub(crate) use discover::{Request, discover};
+pub(crate) use file::{Content, Fault, decode};
+pub(crate) use folder::Exclusion;
+pub(crate) use inputs::{Inputs, LooseFile, NodeInput};
 pub(crate) use interfaces::{Interface, write_interfaces};
-pub(crate) use kubectl::FETCHED_OBJECTS;
-pub(crate) use progress::progress_bar;
+pub(crate) use kubectl::{Resource, Subset, Wishlist};
+pub(crate) use landmarks::{FolderCopy, Landmarks};
+pub(crate) use progress::{Advance, Progress, Task};
 pub(crate) use root::{Lookup, Root};
 pub(crate) use source::{Place, Position, Source, SourceForm, Span};
+pub(crate) use unread::{Unread, UnreadCause};

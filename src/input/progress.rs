@@ -1,16 +1,28 @@
-//! Progress for long work. It draws on stderr, and only when that is a terminal.
+//! How long work tells its caller that it is getting on. Only the command line draws anything.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Task {
+    /// Reading nodes and loose files, counted in inputs.
+    Inputs,
+    /// Reading one etcd database, counted in bytes.
+    EtcdData,
+}
 
-/// A bar for `length` steps, hidden when there are fewer than `shown_from`.
-pub(crate) fn progress_bar(what: &'static str, length: u64, shown_from: u64) -> ProgressBar {
-    if length < shown_from {
-        return ProgressBar::hidden();
+/// Called with the number of steps that were done since the last call. Dropping it ends the task.
+pub(crate) type Advance = Box<dyn Fn(u64) + Send + Sync>;
+
+/// Starts showing a task of the given length. The default shows nothing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Progress(pub(crate) fn(Task, u64) -> Advance);
+
+impl Progress {
+    pub(crate) fn begin(self, task: Task, length: u64) -> Advance {
+        (self.0)(task, length)
     }
-    let style = ProgressStyle::with_template("{msg} {bar:30} {percent}%")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::new(length)
-        .with_style(style)
-        .with_message(what)
-        .with_finish(ProgressFinish::AndClear)
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self(|_, _| Box::new(|_| {}))
+    }
 }

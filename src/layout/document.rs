@@ -1,14 +1,32 @@
 //! What reading yields: documents, programs and certificates.
+//!
+//! Whatever format a file has, it ends up as one of these three, so rules and checks never parse anything.
 
 use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Kind, ListedMember, MemberList, Presence, Program, ProgramName, Selected};
+use super::members::{ListedMember, MemberList};
+use super::program::Program;
+use super::selected::Selected;
+use super::vocabulary::{Kind, ProgramName};
 use crate::address::Host;
-use crate::input::{Place, Source};
+use crate::input::{Place, Source, Span};
 use crate::syntax::x509::{Certificate, Thumbprint};
-use crate::syntax::{Tree, TreePath};
+use crate::syntax::{Scalar, Tree, TreePath};
+
+/// The kubelet refuses a manifest larger than this.
+const KUBELET_MAX_MANIFEST: usize = 10 << 20;
+
+/// Whether a node has a file. Only `Absent` proves anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Presence {
+    Present,
+    Absent,
+    /// The input lacks it, and the node may have it all the same.
+    #[default]
+    NotCollected,
+}
 
 /// One object or configuration file.
 #[derive(Clone, Debug)]
@@ -23,32 +41,25 @@ pub(crate) struct Document {
     pub(crate) label: Option<Arc<str>>,
     /// The program that reads it, or that it runs; empty if none is known.
     pub(crate) program: CompactString,
-    /// The certificate cas that it trusts for the API, which tell its cluster.
+    /// The certificate authorities that it trusts for the API, which tell its cluster.
     pub(crate) cas: Vec<Thumbprint>,
     /// The typed members of an `EtcdMembers` or `EtcdSnapshot`. Its tree holds the same for rules to select.
     pub(crate) member_list: Option<Arc<MemberList>>,
 }
 
 impl Document {
+    /// `kind` counts only if the tree does not say its own.
     pub(super) fn new(source: &Arc<Source>, tree: Tree, kind: &str) -> Self {
         let own_kind = tree.get("kind").text();
         let metadata = tree.get("metadata");
-        let (name, namespace) = (
-            metadata.get("name").text(),
-            metadata.get("namespace").text(),
-        );
-        let label = match (own_kind, namespace, name) {
-            ("" | "Config", _, _) => None,
-            (kind, _, "") => Some(kind.into()),
-            (kind, "", name) => Some(format!("{kind} {name}").into()),
-            (kind, namespace, name) => Some(format!("{kind} {namespace}/{name}").into()),
-        };
+        let name = metadata.get("name").text();
+        let namespace = metadata.get("namespace").text();
         Self {
             source: source.clone(),
             kind: if own_kind.is_empty() { kind } else { own_kind }.into(),
             name: name.into(),
             namespace: namespace.into(),
-            label,
+            label: label(own_kind, namespace, name),
             program: CompactString::default(),
             cas: Vec::new(),
             member_list: None,
@@ -65,20 +76,17 @@ impl Document {
         self.tree.at(&["metadata", "uid"]).text()
     }
 
-    /// A Pod that is on a node or came from no API server, in a file too small to be an export.
+    /// Whether it is a Pod that is on a node or came from no API server, in a file that the kubelet would accept.
     pub(super) fn may_be_static_pod(&self) -> bool {
-        let is_on_node = self.source.local.starts_with('/');
         self.kind == Kind::Pod
-            && (self.uid().is_empty() || is_on_node)
-            && self.source.text.len() < 256 << 10
+            && (self.uid().is_empty() || self.source.is_on_node())
+            && self.source.text.len() <= KUBELET_MAX_MANIFEST
     }
 
+    /// Whether it is the API server's copy of a static pod.
     pub(crate) fn is_mirror_pod(&self) -> bool {
-        self.kind == Kind::Pod
-            && !self
-                .tree
-                .at(&["metadata", "annotations", "kubernetes.io/config.mirror"])
-                .is_null()
+        let mark = ["metadata", "annotations", "kubernetes.io/config.mirror"];
+        self.kind == Kind::Pod && !self.tree.at(&mark).is_null()
     }
 
     /// False for a personal kubeconfig that names no authority, since it may be any cluster's.
@@ -88,28 +96,24 @@ impl Document {
 
     /// A scalar of this document's tree as a selected value.
     pub(crate) fn value<'a>(&'a self, tree: &'a Tree, field: &'a str) -> Option<Selected<'a>> {
-        let scalar = tree.scalar()?;
-        Some(Selected {
+        Some(self.selected(tree.scalar()?, field))
+    }
+
+    fn selected<'a>(&'a self, scalar: &'a Scalar, field: &'a str) -> Selected<'a> {
+        Selected {
             scalar,
             source: &self.source,
             object: self.label.as_ref(),
             field,
             document: Some(self),
-        })
+        }
     }
 
     /// The host in each peer URL of one of this document's [`Self::member_list`], with its place.
     pub(crate) fn peer_hosts(&self, member: &ListedMember) -> Vec<(Host, Place)> {
         let mut hosts = Vec::new();
         for url in &member.peer_urls {
-            let url = Selected {
-                scalar: url,
-                source: &self.source,
-                object: self.label.as_ref(),
-                field: "peerURLs",
-                document: Some(self),
-            };
-            for (mention, place) in url.hosts() {
+            for (mention, place) in self.selected(url, "peerURLs").hosts() {
                 hosts.push((mention.host, place));
             }
         }
@@ -118,17 +122,15 @@ impl Document {
 
     /// The place of a scalar of this document's tree; for anything else, of the document's name.
     pub(crate) fn place(&self, tree: &Tree, field: &str) -> Place {
-        let anchor = [
+        let candidates = [
             tree,
             self.tree.at(&["metadata", "name"]),
             self.tree.get("kind"),
-        ]
-        .into_iter()
-        .find_map(Tree::scalar);
-        let span = anchor.map(|scalar| scalar.span).unwrap_or_default();
+        ];
+        let anchor = candidates.into_iter().find_map(Tree::scalar);
         Place {
             source: self.source.clone(),
-            span,
+            span: anchor.map_or(Span::default(), |scalar| scalar.span),
             object: self.label.clone(),
             field: field.into(),
         }
@@ -138,24 +140,33 @@ impl Document {
         self.place(&Tree::Null, "metadata.name")
     }
 
+    /// Visits each value at or below the path.
     pub(crate) fn select(&self, path: &TreePath, visit: &mut dyn FnMut(Selected)) {
         path.select(&self.tree, &self.source.text, &mut |scalar, field| {
-            visit(Selected {
-                scalar,
-                source: &self.source,
-                object: self.label.as_ref(),
-                field,
-                document: Some(self),
-            });
+            visit(self.selected(scalar, field));
         });
     }
 
-    /// [`Self::select`] for a path written in Rust.
+    /// [`Self::select`] for a path written in Rust, where a mistake fails the tests.
     pub(crate) fn each(&self, path: &str, visit: &mut dyn FnMut(Selected)) {
-        let path = TreePath::parse(path);
-        debug_assert!(path.is_ok());
-        path.iter().for_each(|path| self.select(path, visit));
+        let parsed = TreePath::parse(path);
+        debug_assert!(parsed.is_ok(), "{path} is no path");
+        if let Ok(path) = parsed {
+            self.select(&path, visit);
+        }
     }
+}
+
+/// What reports call an object. A kubeconfig says a kind too, but is known by its file.
+fn label(kind: &str, namespace: &str, name: &str) -> Option<Arc<str>> {
+    if kind.is_empty() || kind == Kind::Kubeconfig.name() {
+        return None;
+    }
+    Some(match (namespace, name) {
+        (_, "") => kind.into(),
+        ("", _) => format!("{kind} {name}").into(),
+        _ => format!("{kind} {namespace}/{name}").into(),
+    })
 }
 
 /// A certificate that was read, or that a setting names.
@@ -202,9 +213,9 @@ impl Contents {
     pub(crate) fn absorb(&mut self, other: Self) {
         // A large export is handed on several times, and a copy of it each time would show in the peak.
         if self.documents.is_empty() {
-            self.documents = other.documents
+            self.documents = other.documents;
         } else {
-            self.documents.extend(other.documents)
+            self.documents.extend(other.documents);
         }
         self.programs.extend(other.programs);
         self.certificates.extend(other.certificates);

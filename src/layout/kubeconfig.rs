@@ -1,41 +1,36 @@
 //! Reduces a kubeconfig to what it dials and which certificates it holds. Its credentials are dropped here.
 
-use super::{CertificateFile, Document};
+use super::document::{CertificateFile, Document};
+use super::vocabulary::Kind;
+use crate::syntax::Tree;
 use crate::syntax::x509::{self, Certificate};
-use crate::syntax::{Scalar, Tree};
 
 /// Where the entries go that are not in use or belong to another cluster. No rule matches them.
-pub(super) const OTHERS: &str = "other-clusters";
+const OTHERS: &str = "other-clusters";
+
+/// The key of the user's certificate file, and the setting by which checks know that certificate.
+pub(super) const CLIENT_CERTIFICATE: &str = "client-certificate";
 
 pub(super) fn is_kubeconfig(tree: &Tree) -> bool {
-    matches!(tree.get("kind").text(), "Config" | "")
-        && tree
-            .get("clusters")
-            .items()
-            .iter()
-            .any(|entry| !entry.at(&["cluster", "server"]).is_null())
+    let kind = tree.get("kind").text();
+    let names_server = |entry: &Tree| !entry.at(&["cluster", "server"]).is_null();
+    (kind.is_empty() || kind == Kind::Kubeconfig.name())
+        && tree.get("clusters").items().iter().any(names_server)
+}
+
+/// Whether the document went through [`reduce`], and so names a server.
+pub(super) fn is_reduced(document: &Document) -> bool {
+    document.kind == Kind::Kubeconfig && !document.tree.get(OTHERS).is_null()
 }
 
 /// Leaves the current context's cluster under `clusters`, and its user's `client-certificate` path at the top.
 /// Returns the embedded certificates.
 pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
     let mut tree = std::mem::take(&mut document.tree);
-    let named = |list: &str, name: &str| {
-        tree.get(list)
-            .items()
-            .iter()
-            .position(|item| item.get("name").text() == name)
-    };
-    let context = named("contexts", tree.get("current-context").text());
-    let context = context.map_or(&Tree::Null, |index| {
-        tree.get("contexts").items()[index].get("context")
-    });
-    let current = named("clusters", context.get("cluster").text());
-    let user = tree
-        .get("users")
-        .items()
-        .get(named("users", context.get("user").text()).unwrap_or(0));
-    let user = user.map_or(&Tree::Null, |user| user.get("user"));
+    let context = current_context(&tree);
+    let current_cluster = position_of(&tree, "clusters", context.get("cluster").text());
+    let user = user_of(&tree, context);
+    let client_path = user.get(CLIENT_CERTIFICATE).clone();
 
     let mut certificates = Vec::new();
     if let Some(client) = embedded(user.get("client-certificate-data"))
@@ -43,42 +38,42 @@ pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
         .next()
     {
         certificates.push(CertificateFile {
-            setting: "client-certificate".into(),
+            setting: CLIENT_CERTIFICATE.into(),
             ..CertificateFile::found(&document.source, client)
         });
     }
-    let client_path = user.get("client-certificate").clone();
-    let (mut used, mut others) = (Vec::new(), Vec::new());
     let Tree::List(entries) = tree.remove("clusters") else {
         return certificates;
     };
-    for (index, mut entry) in entries.into_iter().enumerate() {
-        let authority = entry
-            .get_mut("cluster")
-            .map(|cluster| cluster.remove("certificate-authority-data"))
-            .unwrap_or_default();
-        if current.is_none_or(|current| current == index) {
-            for authority in embedded(&authority) {
-                document.cas.push(authority.thumbprint);
-                if authority.names.iter().any(|name| name.ip().is_some()) {
-                    certificates.push(CertificateFile::found(&document.source, authority));
-                }
-            }
-            used.push(entry);
-        } else {
+    let mut used = Vec::new();
+    let mut others = Vec::new();
+    for (position, mut entry) in entries.into_iter().enumerate() {
+        let ca_data = match entry.get_mut("cluster") {
+            Some(cluster) => cluster.remove("certificate-authority-data"),
+            None => Tree::Null,
+        };
+        if current_cluster.is_some_and(|current| current != position) {
             others.push(entry);
+            continue;
         }
+        for ca in embedded(&ca_data) {
+            document.cas.push(ca.thumbprint);
+            if ca.names.iter().any(|name| name.ip().is_some()) {
+                certificates.push(CertificateFile::found(&document.source, ca));
+            }
+        }
+        used.push(entry);
     }
     // With no current context, several entries are as many clusters, and none of them is in use.
     if used.len() > 1 {
         others.append(&mut used);
         document.cas.clear();
     }
-    document.kind = "Config".into();
+    document.kind = Kind::Kubeconfig.name().into();
     document.tree = Tree::map([
         ("clusters", Tree::List(used)),
         (OTHERS, Tree::List(others)),
-        ("client-certificate", client_path),
+        (CLIENT_CERTIFICATE, client_path),
     ]);
     certificates
 }
@@ -91,16 +86,41 @@ pub(super) fn set_aside(document: &mut Document) {
     }
 }
 
+fn position_of(config: &Tree, list: &str, name: &str) -> Option<usize> {
+    let mut items = config.get(list).items().iter();
+    items.position(|item| item.get("name").text() == name)
+}
+
+fn current_context(config: &Tree) -> &Tree {
+    match position_of(config, "contexts", config.get("current-context").text()) {
+        Some(position) => config.get("contexts").items()[position].get("context"),
+        None => &Tree::Null,
+    }
+}
+
+/// The context's user, or else the first one.
+fn user_of<'a>(config: &'a Tree, context: &Tree) -> &'a Tree {
+    let position = position_of(config, "users", context.get("user").text()).unwrap_or(0);
+    match config.get("users").items().get(position) {
+        Some(entry) => entry.get("user"),
+        None => &Tree::Null,
+    }
+}
+
+/// The certificates in a base64 value, placed at that value. `kubectl config view` and people who share a kubeconfig
+/// put a word such as `REDACTED` there, so a value that does not decode is no fault.
 fn embedded(data: &Tree) -> Vec<Certificate> {
-    let Some(Scalar { text, span }) = data.scalar() else {
+    let Some(scalar) = data.scalar() else {
         return Vec::new();
     };
-    let pem = x509::decode_base64(text)
-        .and_then(|bytes| String::from_utf8(bytes).ok())
-        .unwrap_or_default();
-    let mut certificates = x509::certificates(&pem).unwrap_or_default();
-    certificates
-        .iter_mut()
-        .for_each(|certificate| certificate.span = *span);
+    let Some(pem) = x509::decode_base64(&scalar.text) else {
+        return Vec::new();
+    };
+    let Ok(mut certificates) = x509::certificates(&String::from_utf8_lossy(&pem)) else {
+        return Vec::new();
+    };
+    for certificate in &mut certificates {
+        certificate.span = scalar.span;
+    }
     certificates
 }

@@ -1,16 +1,24 @@
 //! Reads a file that is not part of a node's root: an export, a manifest in a repository, a snapshot.
+//!
+//! Such a file has no telling path, so the layouts are asked about its name alone: a lone `kubelet.conf` is read as
+//! the kubelet's kubeconfig, and a lone `k3s.service` gives k3s its settings.
 
-use super::content::Job;
-use super::program::{Word, config_settings, flag_settings, variable_settings};
-use super::spec::{FileSpec, Format, ServiceSpec};
-use super::{Contents, Kind, Layouts, Program, Reading, recorded, service};
+use super::content::FileJob;
+use super::document::{Contents, Document};
+use super::layouts::Layouts;
+use super::pods::base_name;
+use super::program::Program;
+use super::reading::Reading;
+use super::spec::{FileFormat, FileSpec, ServiceSpec};
+use super::systemd::Launch;
+use super::vocabulary::{Kind, ProgramName};
+use super::{recorded, settings};
 use crate::input::{LooseFile, Unread};
-use crate::syntax::{matches, words};
+use crate::syntax::matches;
 
+/// What a loose file holds.
 #[derive(Debug)]
 pub(crate) struct Loose {
-    pub(crate) path: String,
-    pub(crate) folder: String,
     pub(crate) contents: Contents,
     /// Whether it was Kubernetes configuration of any kind.
     pub(crate) recognised: bool,
@@ -19,126 +27,141 @@ pub(crate) struct Loose {
 
 pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
     let layouts = reading.layouts;
-    let is_named = |pattern: &String| {
-        let name = pattern.rsplit('/').next().unwrap_or_default();
-        matches(name, file.local.rsplit('/').next().unwrap_or_default())
+    let name = base_name(&file.local);
+    let spec = layouts
+        .files()
+        .find(|spec| spec.loose && spec.path.iter().any(|path| ends_in(path, name)));
+    let service = services(layouts).find(|service| has_env_file_named(service, name));
+    let format = match (service, spec) {
+        (Some(_), _) => FileFormat::Env,
+        (None, Some(spec)) => spec.reader,
+        (None, None) => FileFormat::Auto,
     };
-    let mut specs = layouts.all.iter().flat_map(|layout| &layout.file);
-    let spec = specs
-        .find(|spec| spec.loose && spec.path.iter().any(is_named))
-        .cloned()
-        .unwrap_or_default();
-    let FileSpec {
-        reader,
-        kind,
-        program,
-        setting,
-        ..
-    } = spec;
-    let mut services = layouts.all.iter().flat_map(|layout| &layout.service);
-    let service = services.find(|service| {
-        service
-            .env_files
-            .iter()
-            .any(|path| path.ends_with(".env") && is_named(path))
-    });
-
-    let format = if service.is_some() {
-        Format::Env
-    } else {
-        reader
-    };
-    let kind = kind.as_deref().unwrap_or_default();
-    let job = Job {
+    let job = FileJob {
         path: file.path.clone(),
         local: file.local.clone(),
         format,
-        kind,
+        kind: spec.and_then(|spec| spec.kind.as_deref()),
         needed: file.needed,
-        layouts,
+        has_whole_lists: file.has_whole_lists,
+        reading,
     };
-    let mut parsed = job.read(&file.content);
-    let contents = &mut parsed.contents;
-    for document in contents
-        .documents
-        .iter_mut()
-        .filter(|document| document.program.is_empty())
-    {
-        let reader = program
-            .as_deref()
-            .or((document.kind == Kind::Kubeconfig).then_some("kubectl"));
-        document.program = reader.unwrap_or_default().into();
+    let parsed = job.read(&file.content);
+    parsed.log();
+    let mut contents = parsed.contents;
+    name_users(&mut contents, spec);
+    for document in &contents.documents {
+        contents
+            .programs
+            .extend(programs_of(document, service, layouts));
     }
-    for certificate in contents.certificates.iter_mut().take(1) {
-        certificate.program = program.as_deref().unwrap_or_default().into();
-        if let Some(setting) = &setting {
-            certificate.setting = setting.into();
-        }
-    }
-    let programs = programs(contents, service, layouts);
-    contents.programs.extend(programs);
-    recorded::in_loose_files(contents, layouts);
+    recorded::in_loose_files(&mut contents, layouts);
     Loose {
-        path: file.path.clone(),
-        folder: file.folder.clone(),
-        contents: parsed.contents,
+        contents,
         recognised: parsed.recognised,
         unread: parsed.unread,
     }
 }
 
-/// The program that a lone environment or configuration file is for.
-fn programs(contents: &Contents, service: Option<&ServiceSpec>, layouts: &Layouts) -> Vec<Program> {
-    let mut found = Vec::new();
-    for document in &contents.documents {
-        if document.kind == Kind::Unit {
-            let mut services = layouts.all.iter().flat_map(|layout| &layout.service);
-            let started = services.find(|known| {
-                known
-                    .units
-                    .iter()
-                    .any(|unit| unit == document.source.file_name())
-            });
-            if let Some(spec) = started.and_then(|started| layouts.program(&started.program)) {
-                let program = service::from_unit(document, spec);
-                found.extend(program.delegates(spec));
-                found.push(program);
-            }
-        }
-        let name = match (&*document.kind, service) {
-            ("Environment", Some(service)) => &service.program,
-            ("KubeletConfiguration", _) => "kubelet",
-            _ => continue,
-        };
-        let Some(spec) = layouts.program(name) else {
+fn services(layouts: &Layouts) -> impl Iterator<Item = &ServiceSpec> {
+    layouts.all.iter().flat_map(|layout| &layout.service)
+}
+
+fn ends_in(pattern: &str, file_name: &str) -> bool {
+    matches(base_name(pattern), file_name)
+}
+
+/// Only a name that ends in `.env` counts. `/etc/default/kubelet` would claim any file called `kubelet`.
+fn has_env_file_named(service: &ServiceSpec, name: &str) -> bool {
+    service
+        .env_files
+        .iter()
+        .any(|path| path.ends_with(".env") && ends_in(path, name))
+}
+
+/// Says which program uses the file. A kubeconfig that no layout knows is taken for a person's own.
+fn name_users(contents: &mut Contents, spec: Option<&FileSpec>) {
+    let program = spec.and_then(|spec| spec.program.as_deref());
+    for document in &mut contents.documents {
+        if !document.program.is_empty() {
             continue;
-        };
-        let mut program = Program::named(name);
-        let word = |scalar| Word {
-            scalar,
-            source: document.source.clone(),
-        };
-        if let Some(service) = service {
-            let entries = document.tree.entries().iter().filter_map(|(name, value)| {
-                Some((name.text.clone(), word(value.scalar()?.clone())))
-            });
-            let variables: Vec<_> = entries.collect();
-            let holders = variables.iter().filter(|(name, _)| {
-                service
-                    .flag_variables
-                    .as_ref()
-                    .is_some_and(|p| matches(p, name))
-            });
-            let command: Vec<Word> = holders
-                .flat_map(|(_, value)| words::split(&document.source.text, &value.scalar))
-                .map(word)
-                .collect();
-            program.apply(spec, variable_settings(spec, &variables, None));
-            program.apply(spec, flag_settings(&command, None));
-        } else {
-            program.apply(spec, config_settings(document));
         }
-        found.push(program);
+        if let Some(program) = program {
+            document.program = program.into();
+        } else if document.kind == Kind::Kubeconfig {
+            document.program = ProgramName::Kubectl.name().into();
+        }
     }
-    found
+    if let (Some(program), Some(certificate)) = (program, contents.certificates.first_mut()) {
+        certificate.program = program.into();
+        if let Some(setting) = spec.and_then(|spec| spec.setting.as_deref()) {
+            certificate.setting = setting.into();
+        }
+    }
+}
+
+/// The programs that a lone unit, environment file or kubelet configuration is for.
+fn programs_of(
+    document: &Document,
+    env_file_of: Option<&ServiceSpec>,
+    layouts: &Layouts,
+) -> Vec<Program> {
+    if document.kind == Kind::Unit {
+        from_unit(document, layouts)
+    } else if document.kind == Kind::KubeletConfiguration {
+        Vec::from_iter(from_kubelet_config(document, layouts))
+    } else if document.kind == Kind::Environment
+        && let Some(service) = env_file_of
+    {
+        Vec::from_iter(from_env_file(document, service, layouts))
+    } else {
+        Vec::new()
+    }
+}
+
+/// The program that a unit starts, as far as that one file shows, after those that it starts in turn.
+fn from_unit(unit: &Document, layouts: &Layouts) -> Vec<Program> {
+    let name = unit.source.file_name();
+    let service = services(layouts).find(|service| service.units.iter().any(|unit| unit == name));
+    let Some(spec) = service.and_then(|service| layouts.program(&service.program)) else {
+        return Vec::new();
+    };
+    let mut launch = Launch::default();
+    launch.read_unit(name, unit);
+    let command = launch.words(None);
+    let mut program = Program::named(&spec.name);
+    program.apply(
+        spec,
+        settings::from_variables(spec, &launch.variables, None),
+    );
+    program.apply(spec, settings::from_flags(&command, None));
+    program
+        .settings
+        .extend(settings::subcommand(command.get(1)));
+    let mut programs = program.delegates(spec);
+    programs.push(program);
+    programs
+}
+
+fn from_env_file(file: &Document, service: &ServiceSpec, layouts: &Layouts) -> Option<Program> {
+    let spec = layouts.program(&service.program)?;
+    let launch = Launch {
+        variables: settings::variables_in(&file.tree, &file.source),
+        ..Launch::default()
+    };
+    let command = launch.words(service.flag_variables.as_deref());
+    let mut program = Program::named(&spec.name);
+    program.apply(
+        spec,
+        settings::from_variables(spec, &launch.variables, None),
+    );
+    program.apply(spec, settings::from_flags(&command, None));
+    Some(program)
+}
+
+fn from_kubelet_config(config: &Document, layouts: &Layouts) -> Option<Program> {
+    let spec = layouts.program(ProgramName::Kubelet.name())?;
+    let mut program = Program::named(&spec.name);
+    program.apply(spec, settings::from_config(config));
+    Some(program)
 }

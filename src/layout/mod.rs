@@ -1,38 +1,51 @@
 //! Recognises a distribution, finds its files, follows their references, and resolves each program's settings.
 //!
-//! Where things are is data, in `rules/layouts/`. This code only knows the kinds of thing that a layout can say.
+//! Where things are is data, in `rules/layouts/` and in users' own layouts; `docs/layouts.md` describes the format.
+//! This code only knows the kinds of thing that a layout can say.
+//!
+//! - `spec`, `validate` and `layouts` load the layouts, and `vocabulary` holds the names that Rust shares with them.
+//! - `node` reads one node, and `loose` one file that is no part of a node. Both parse with `content`.
+//! - What they read is [`Contents`]: documents, programs with their settings, and certificates.
+//! - A [`Selector`] picks values out of that, and `wanted` works out from all selectors which objects to get.
 
-mod boot;
 mod content;
+mod conventions;
 mod document;
 mod kubeconfig;
+mod layouts;
 mod loose;
-mod machine;
-mod manifests;
 mod members;
 mod names;
 mod network;
+mod node;
 mod objects;
 mod pods;
 mod program;
-mod reader;
+mod prune;
+mod reading;
 mod recognise;
 mod recorded;
-mod references;
+mod selected;
 mod selector;
-mod service;
+mod settings;
 mod spec;
+mod systemd;
+mod validate;
 pub(crate) mod vocabulary;
+mod wanted;
 
-pub(crate) use boot::BootRepair;
-pub(crate) use document::{CertificateFile, Contents, Document};
+pub(crate) use conventions::Conventions;
+pub(crate) use document::{CertificateFile, Contents, Document, Presence};
+pub(crate) use layouts::Layouts;
 pub(crate) use loose::read_loose;
-pub(crate) use machine::{Machine, Presence, ReadFile, Reading, read_machine};
 pub(crate) use members::{ListedMember, MemberList};
 pub(crate) use names::OneOrMany;
 pub(crate) use network::Assignment;
+pub(crate) use node::{BootRepair, Machine, ReadFile, read_machine};
 pub(crate) use program::{Program, Setting};
-pub(crate) use recognise::TEMPLATE;
-pub(crate) use selector::{Selected, Selector, SelectorSpec};
-pub(crate) use spec::{Conventions, Fact, Generated, Layouts};
+pub(crate) use reading::Reading;
+pub(crate) use selected::Selected;
+pub(crate) use selector::{Selector, SelectorSpec};
+pub(crate) use spec::{Fact, Generated, LayoutSpec};
 pub(crate) use vocabulary::{KUBEADM_LAYOUT, Kind, KubeadmMap, ProgramName};
+pub(crate) use wanted::Wanted;

@@ -9,13 +9,13 @@ use crate::syntax::matches;
 
 /// A string, or a list of them.
 #[derive(Clone, Debug, Default, JsonSchema)]
-#[schemars(with = "Written")]
+#[schemars(with = "OneOrManySchema")]
 pub(crate) struct OneOrMany(Box<[String]>);
 
 #[derive(JsonSchema)]
 #[schemars(untagged, rename = "OneOrMany")]
 #[expect(dead_code, reason = "it only gives the schema")]
-enum Written {
+enum OneOrManySchema {
     One(String),
     Many(Vec<String>),
 }
@@ -34,13 +34,21 @@ impl<'de> Visitor<'de> for OneOrMany {
     }
 
     fn visit_str<E: Error>(self, one: &str) -> Result<Self, E> {
-        Ok(Self(Box::new([one.into()])))
+        Ok(one.into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let mut names = Vec::new();
+        while let Some(name) = items.next_element()? {
+            names.push(name);
+        }
+        Ok(Self(names.into()))
+    }
+}
+
+impl From<&str> for OneOrMany {
+    fn from(one: &str) -> Self {
+        Self(Box::new([one.into()]))
     }
 }
 
@@ -50,6 +58,10 @@ impl std::ops::Deref for OneOrMany {
     fn deref(&self) -> &[String] {
         &self.0
     }
+}
+
+pub(super) fn has_wildcard(pattern: &str) -> bool {
+    pattern.contains(['*', '{', '?'])
 }
 
 /// Any of several names or patterns; with none, anything.
@@ -62,7 +74,7 @@ pub(super) struct Names {
 impl Names {
     pub(super) fn new(list: OneOrMany) -> Self {
         Self {
-            has_patterns: list.iter().any(|name| name.contains(['*', '{', '?'])),
+            has_patterns: list.iter().any(|name| has_wildcard(name)),
             list,
         }
     }
@@ -71,12 +83,14 @@ impl Names {
         self.list.is_empty()
     }
 
+    /// Whether the list holds the name, which an empty list does not.
     pub(super) fn has(&self, name: &str) -> bool {
         self.list
             .iter()
-            .any(|known| known == name || self.has_patterns && matches(known, name))
+            .any(|known| known == name || (self.has_patterns && matches(known, name)))
     }
 
+    /// Whether the list holds the name, or is empty.
     pub(super) fn allows(&self, name: &str) -> bool {
         self.is_any() || self.has(name)
     }

@@ -5,11 +5,13 @@ use std::net::IpAddr;
 
 use compact_str::CompactString;
 
-use super::{Contents, Document, Kind};
+use super::document::{Contents, Document};
+use super::vocabulary::Kind;
 use crate::address::addresses_in;
 use crate::input::Interface;
 use crate::syntax::{Tree, hosts, matches, unit};
 
+/// How the node gets an address, with the file that says so.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Assignment {
     Static {
@@ -35,52 +37,61 @@ impl Assignment {
     }
 }
 
-#[derive(Default)]
-struct Found(Vec<Assignment>);
+/// For which address families an interface asks for a lease.
+#[derive(Clone, Copy)]
+struct Dhcp {
+    ipv4: bool,
+    ipv6: bool,
+}
 
-impl Found {
-    fn fixed(&mut self, document: &Document, text: &str) {
-        let ip = addresses_in(text)
+#[derive(Default)]
+struct AssignmentList(Vec<Assignment>);
+
+impl AssignmentList {
+    /// Adds the first address in a value such as `10.0.0.5/24,10.0.0.1`, where a gateway may follow it.
+    fn add_static(&mut self, file: &Document, value: &str) {
+        if let Some(ip) = addresses_in(value)
             .next()
-            .and_then(|mention| mention.host.ip());
-        self.0.extend(ip.map(|ip| Assignment::Static {
-            ip,
-            file: document.source.local.clone(),
-        }));
+            .and_then(|mention| mention.host.ip())
+        {
+            let file = file.source.local.clone();
+            self.0.push(Assignment::Static { ip, file });
+        }
     }
 
-    fn leased(&mut self, document: &Document, interface: &str, [ipv4, ipv6]: [bool; 2]) {
-        let interface = CompactString::from(if interface.is_empty() { "*" } else { interface });
-        for (_, ipv6) in [(ipv4, false), (ipv6, true)]
-            .into_iter()
-            .filter(|(is_on, _)| *is_on)
-        {
-            self.0.push(Assignment::Leased {
-                interface: interface.clone(),
-                ipv6,
-                file: document.source.local.clone(),
-            });
+    /// A configuration that names no interface is for any.
+    fn add_leases(&mut self, file: &Document, interface: &str, dhcp: Dhcp) {
+        let interface = if interface.is_empty() { "*" } else { interface };
+        for (is_on, ipv6) in [(dhcp.ipv4, false), (dhcp.ipv6, true)] {
+            if is_on {
+                self.0.push(Assignment::Leased {
+                    interface: interface.into(),
+                    ipv6,
+                    file: file.source.local.clone(),
+                });
+            }
         }
     }
 }
 
 pub(super) fn assignments(contents: &Contents) -> Vec<Assignment> {
-    let mut found = Found::default();
+    let mut found = AssignmentList::default();
     netplan(&visible(contents, Kind::Netplan), &mut found);
     networkd(&visible(contents, Kind::Networkd), &mut found);
-    contents
-        .of_kind(Kind::NetworkManager)
-        .for_each(|profile| network_manager(profile, &mut found));
-    contents
-        .of_kind(Kind::Ifcfg)
-        .for_each(|file| ifcfg(file, &mut found));
-    contents
-        .of_kind(Kind::Ifupdown)
-        .for_each(|file| ifupdown(file, &mut found));
+    for profile in contents.of_kind(Kind::NetworkManager) {
+        network_manager(profile, &mut found);
+    }
+    for file in contents.of_kind(Kind::Ifcfg) {
+        ifcfg(file, &mut found);
+    }
+    for file in contents.of_kind(Kind::Ifupdown) {
+        ifupdown(file, &mut found);
+    }
     found.0
 }
 
-/// By file name. The layout lists folders from the strongest, whose file hides another of the same name.
+/// The files of a kind in name order. Of two with one name the first counts, as the layout lists the stronger folder
+/// first.
 fn visible(contents: &Contents, kind: Kind) -> Vec<&Document> {
     let mut by_name = BTreeMap::new();
     for document in contents.of_kind(kind) {
@@ -91,145 +102,140 @@ fn visible(contents: &Contents, kind: Kind) -> Vec<&Document> {
     by_name.into_values().collect()
 }
 
-/// Files merge in name order: a later switch replaces an earlier one, and addresses add up.
-fn netplan(files: &[&Document], found: &mut Found) {
+/// netplan merges its files in name order: a later `dhcp4` or `dhcp6` replaces an earlier one, and addresses add up.
+fn netplan(files: &[&Document], found: &mut AssignmentList) {
     let mut switches = BTreeMap::new();
     for file in files {
-        for (id, device) in file
-            .tree
-            .get("network")
-            .entries()
-            .iter()
-            .flat_map(|(_, devices)| devices.entries())
-        {
+        let device_types = file.tree.get("network").entries().iter();
+        for (id, device) in device_types.flat_map(|(_, devices)| devices.entries()) {
             for address in device.get("addresses").items() {
-                found.fixed(
-                    file,
-                    address
-                        .entries()
-                        .first()
-                        .map_or(address.text(), |(key, _)| &key.text),
-                );
+                // An address with options is a map, whose one key is the address.
+                match address.entries().first() {
+                    Some((key, _)) => found.add_static(file, &key.text),
+                    None => found.add_static(file, address.text()),
+                }
             }
-            let by_match =
-                (!device.get("match").is_null()).then(|| device.at(&["match", "name"]).text());
-            let name = device
-                .get("set-name")
-                .scalar()
-                .map(|name| &*name.text)
-                .or(by_match)
-                .unwrap_or(&id.text);
-            for (key, ipv6) in [("dhcp4", false), ("dhcp6", true)]
-                .into_iter()
-                .filter(|(key, _)| !device.get(key).is_null())
-            {
-                switches.insert((&id.text, ipv6), (*file, name, device.get(key).is_true()));
+            let interface = netplan_interface(&id.text, device);
+            for (key, ipv6) in [("dhcp4", false), ("dhcp6", true)] {
+                let switch = device.get(key);
+                if !switch.is_null() {
+                    switches.insert((&id.text, ipv6), (*file, interface, switch.is_true()));
+                }
             }
         }
     }
-    for ((_, ipv6), (file, name, is_on)) in switches {
-        found.leased(file, name, [is_on && !ipv6, is_on && ipv6]);
+    for ((_, ipv6), (file, interface, is_on)) in switches {
+        if is_on {
+            found.add_leases(file, interface, Dhcp { ipv4: !ipv6, ipv6 });
+        }
+    }
+}
+
+/// A device's id is its interface's name only if the device neither renames nor matches one.
+fn netplan_interface<'a>(id: &'a str, device: &'a Tree) -> &'a str {
+    if let Some(name) = device.get("set-name").scalar() {
+        &name.text
+    } else if device.get("match").is_null() {
+        id
+    } else {
+        device.at(&["match", "name"]).text()
     }
 }
 
 /// The first file that matches an interface is the only one that counts for it.
-fn networkd(files: &[&Document], found: &mut Found) {
+fn networkd(files: &[&Document], found: &mut AssignmentList) {
     let mut taken: Vec<&str> = Vec::new();
     for file in files {
-        let mut names: Vec<&str> = unit::values(&file.tree, "Match", "Name")
-            .flat_map(|n| n.text.split_whitespace())
+        let lists = unit::values(&file.tree, "Match", "Name");
+        let mut names: Vec<&str> = lists
+            .flat_map(|list| list.text.split_whitespace())
             .collect();
-        let is_named = !names.is_empty();
+        let matches_by_name = !names.is_empty();
         names.retain(|name| !taken.iter().any(|earlier| matches(earlier, name)));
-        if is_named && names.is_empty() {
+        if matches_by_name && names.is_empty() {
             continue;
         }
         for section in ["Network", "Address"] {
-            unit::values(&file.tree, section, "Address")
-                .for_each(|address| found.fixed(file, &address.text));
+            for address in unit::values(&file.tree, section, "Address") {
+                found.add_static(file, &address.text);
+            }
         }
-        let dhcp = unit::values(&file.tree, "Network", "DHCP")
-            .last()
-            .map(|value| value.text.to_lowercase())
-            .unwrap_or_default();
-        let is_both = matches!(&*dhcp, "yes" | "true" | "on" | "1" | "both");
-        names.iter().for_each(|name| {
-            found.leased(
-                file,
-                name,
-                [is_both || dhcp == "ipv4", is_both || dhcp == "ipv6"],
-            )
-        });
+        let mode = last_value(file, "Network", "DHCP").to_lowercase();
+        let is_both = matches!(&*mode, "yes" | "true" | "on" | "1" | "both");
+        let dhcp = Dhcp {
+            ipv4: is_both || mode == "ipv4",
+            ipv6: is_both || mode == "ipv6",
+        };
+        for name in &names {
+            found.add_leases(file, name, dhcp);
+        }
         taken.extend(names);
     }
 }
 
-fn network_manager(profile: &Document, found: &mut Found) {
-    let value = |section, key| {
-        unit::values(&profile.tree, section, key)
-            .last()
-            .map_or("", |value| &*value.text)
-    };
-    if value("connection", "autoconnect") == "false" {
+/// Empty if the key is not set.
+fn last_value<'a>(file: &'a Document, section: &'a str, key: &'a str) -> &'a str {
+    let last = unit::values(&file.tree, section, key).last();
+    last.map_or("", |value| &value.text)
+}
+
+fn network_manager(profile: &Document, found: &mut AssignmentList) {
+    if last_value(profile, "connection", "autoconnect") == "false" {
         return;
     }
-    let is_address = |setting: &&Tree| {
-        setting.get("section").text().starts_with("ipv")
-            && setting.get("name").text().starts_with("address")
+    // Addresses are `address1`, `address2` and so on, in the sections `ipv4` and `ipv6`.
+    for setting in profile.tree.items() {
+        let is_in_family = setting.get("section").text().starts_with("ipv");
+        if is_in_family && setting.get("name").text().starts_with("address") {
+            found.add_static(profile, setting.get("value").text());
+        }
+    }
+    let dhcp = Dhcp {
+        ipv4: matches!(last_value(profile, "ipv4", "method"), "auto" | "dhcp"),
+        ipv6: matches!(last_value(profile, "ipv6", "method"), "auto" | "dhcp"),
     };
-    profile
-        .tree
-        .items()
-        .iter()
-        .filter(is_address)
-        .for_each(|setting| found.fixed(profile, setting.get("value").text()));
-    let is_leased = |section| matches!(value(section, "method"), "auto" | "dhcp");
-    found.leased(
+    found.add_leases(
         profile,
-        value("connection", "interface-name"),
-        [is_leased("ipv4"), is_leased("ipv6")],
+        last_value(profile, "connection", "interface-name"),
+        dhcp,
     );
 }
 
-fn ifcfg(file: &Document, found: &mut Found) {
+fn ifcfg(file: &Document, found: &mut AssignmentList) {
+    let interface = match file.tree.get("DEVICE").scalar() {
+        Some(device) => &device.text,
+        None => file.source.file_name().trim_start_matches("ifcfg-"),
+    };
     let protocol = file.tree.get("BOOTPROTO").text().to_lowercase();
-    let device = file
-        .tree
-        .get("DEVICE")
-        .scalar()
-        .map_or(file.source.file_name().trim_start_matches("ifcfg-"), |d| {
-            &d.text
-        });
-    let is_leased = matches!(&*protocol, "dhcp" | "bootp");
-    found.leased(
-        file,
-        device,
-        [is_leased, file.tree.get("DHCPV6C").is_true()],
-    );
+    let dhcp = Dhcp {
+        ipv4: matches!(&*protocol, "dhcp" | "bootp"),
+        ipv6: file.tree.get("DHCPV6C").is_true(),
+    };
+    found.add_leases(file, interface, dhcp);
     for (name, value) in file.tree.entries() {
-        if name.text.starts_with("IPADDR") && !is_leased || name.text == "IPV6ADDR" {
-            found.fixed(file, value.text());
+        let is_static_ipv4 = name.text.starts_with("IPADDR") && !dhcp.ipv4;
+        if is_static_ipv4 || name.text == "IPV6ADDR" {
+            found.add_static(file, value.text());
         }
     }
 }
 
-fn ifupdown(file: &Document, found: &mut Found) {
-    let mut is_static = false;
+fn ifupdown(file: &Document, found: &mut AssignmentList) {
+    let mut is_in_static_stanza = false;
     for row in hosts::rows(&file.source.text) {
-        match row.iter().map(|word| &*word.text).collect::<Vec<_>>()[..] {
-            ["iface", name, family, method, ..] => {
-                is_static = method == "static";
-                let is_leased = matches!(method, "dhcp" | "bootp" | "auto");
-                found.leased(
-                    file,
-                    name,
-                    [
-                        is_leased && family == "inet",
-                        is_leased && family == "inet6",
-                    ],
-                );
+        let words: Vec<&str> = row.iter().map(|word| &*word.text).collect();
+        match words[..] {
+            ["iface", interface, family, method, ..] => {
+                is_in_static_stanza = method == "static";
+                if matches!(method, "dhcp" | "bootp" | "auto") {
+                    let dhcp = Dhcp {
+                        ipv4: family == "inet",
+                        ipv6: family == "inet6",
+                    };
+                    found.add_leases(file, interface, dhcp);
+                }
             }
-            ["address", address, ..] if is_static => found.fixed(file, address),
+            ["address", address, ..] if is_in_static_stanza => found.add_static(file, address),
             _ => {}
         }
     }

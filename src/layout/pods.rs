@@ -1,11 +1,25 @@
-//! Finds the known programs that a pod or workload runs.
+//! Finds the known programs that a pod or workload runs, and their settings.
 
 use compact_str::CompactString;
+use foldhash::HashMap;
 
-use super::program::{Word, flag_settings, variable_settings};
+use super::document::Document;
+use super::layouts::Layouts;
+use super::program::Program;
+use super::settings::{self, SourcedWord, Variable};
 use super::spec::ProgramSpec;
-use super::{Document, Layouts, Program};
 use crate::syntax::{Scalar, Tree, words};
+
+pub(super) fn programs(document: &Document, layouts: &Layouts) -> Vec<Program> {
+    let pod = pod_spec(&document.tree);
+    let mut programs = Vec::new();
+    for list in ["containers", "initContainers"] {
+        for container in pod.get(list).items() {
+            programs.extend(program(document, pod, container, layouts));
+        }
+    }
+    programs
+}
 
 /// The pod's spec, in a Pod or in a workload's template.
 fn pod_spec(tree: &Tree) -> &Tree {
@@ -17,129 +31,120 @@ fn pod_spec(tree: &Tree) -> &Tree {
     }
 }
 
-pub(super) fn programs(document: &Document, layouts: &Layouts) -> Vec<Program> {
-    let spec = pod_spec(&document.tree);
-    let containers = spec
-        .get("containers")
-        .items()
-        .iter()
-        .chain(spec.get("initContainers").items());
-    containers
-        .filter_map(|container| program(document, spec, container, layouts))
-        .collect()
-}
-
 fn program(
     document: &Document,
     pod: &Tree,
     container: &Tree,
     layouts: &Layouts,
 ) -> Option<Program> {
-    let mut command: Vec<Scalar> = container
-        .get("command")
-        .scalars()
-        .chain(container.get("args").scalars())
-        .cloned()
-        .collect();
-    if let [shell, option, script, ..] = &command[..]
-        && matches!(base_name(&shell.text), "sh" | "bash")
-        && option.text.starts_with('-')
-        && option.text.ends_with('c')
-    {
-        command = words::split(&document.source.text, script);
-        command.retain(|word| word.text != "exec");
+    let command = command_line(document, container);
+    let spec = recognise(&command, container, layouts)?;
+    if spec.static_only && !document.may_be_static_pod() {
+        return None;
     }
-    let spec = recognise(&command, container, layouts)
-        .filter(|spec| !spec.static_only || document.may_be_static_pod())?;
-    let word = |scalar: &Scalar| Word {
-        scalar: scalar.clone(),
-        source: document.source.clone(),
-    };
-    let variable = |entry: &Tree| {
-        Some((
-            entry.get("name").text().into(),
-            word(entry.get("value").scalar()?),
-        ))
-    };
-    let variables: Vec<(CompactString, Word)> = container
-        .get("env")
-        .items()
-        .iter()
-        .filter_map(variable)
-        .collect();
-
-    let host_paths: foldhash::HashMap<&str, &str> = pod
-        .get("volumes")
-        .items()
-        .iter()
-        .map(|v| (v.get("name").text(), v.at(&["hostPath", "path"]).text()))
-        .collect();
-    let mount = |mount: &Tree| {
-        let host = host_paths
-            .get(mount.get("name").text())
-            .filter(|path| !path.is_empty())?
-            .trim_end_matches('/');
-        let host = match mount.get("subPath").text() {
-            "" => host.into(),
-            below => format!("{host}/{below}").into(),
-        };
-        Some((
-            mount.get("mountPath").text().trim_end_matches('/').into(),
-            host,
-        ))
-    };
     let mut program = Program {
         pod: Some(document.name_place()),
         image: container.get("image").text().into(),
-        mounts: container
-            .get("volumeMounts")
-            .items()
-            .iter()
-            .filter_map(mount)
-            .collect(),
+        mounts: host_mounts(pod, container),
         ..Program::named(&spec.name)
     };
+    let object = document.label.as_ref();
+    let command = SourcedWord::all_of(&command, &document.source);
     program.apply(
         spec,
-        variable_settings(spec, &variables, document.label.as_ref()),
+        settings::from_variables(spec, &variables(document, container), object),
     );
-    program.apply(
-        spec,
-        flag_settings(
-            &command.iter().map(word).collect::<Vec<_>>(),
-            document.label.as_ref(),
-        ),
-    );
+    program.apply(spec, settings::from_flags(&command, object));
     Some(program)
 }
 
-/// By its executable; by its image or name only when the command does not show another program, as a backup job that
-/// runs `etcdctl` from etcd's image does.
+/// The container's command and arguments; for `sh -c SCRIPT`, the words of the script.
+fn command_line(document: &Document, container: &Tree) -> Vec<Scalar> {
+    let arguments = container.get("args").scalars();
+    let command: Vec<Scalar> = container
+        .get("command")
+        .scalars()
+        .chain(arguments)
+        .cloned()
+        .collect();
+    let [shell, option, script, ..] = &command[..] else {
+        return command;
+    };
+    let is_shell = matches!(base_name(&shell.text), "sh" | "bash");
+    let takes_script = option.text.starts_with('-') && option.text.ends_with('c');
+    if !is_shell || !takes_script {
+        return command;
+    }
+    let mut words = words::split(&document.source.text, script);
+    words.retain(|word| word.text != "exec");
+    words
+}
+
+fn variables(document: &Document, container: &Tree) -> Vec<Variable> {
+    let mut variables = Vec::new();
+    for entry in container.get("env").items() {
+        if let Some(value) = entry.get("value").scalar() {
+            let value = SourcedWord::new(value.clone(), &document.source);
+            variables.push((entry.get("name").text().into(), value));
+        }
+    }
+    variables
+}
+
+/// Each folder in the container that is one of the host's, with its path on the host.
+fn host_mounts(pod: &Tree, container: &Tree) -> Vec<(CompactString, CompactString)> {
+    let mut host_paths = HashMap::default();
+    for volume in pod.get("volumes").items() {
+        let path = volume.at(&["hostPath", "path"]).text();
+        if !path.is_empty() {
+            host_paths.insert(volume.get("name").text(), path.trim_end_matches('/'));
+        }
+    }
+    let mut mounts = Vec::new();
+    for mount in container.get("volumeMounts").items() {
+        let Some(&volume) = host_paths.get(mount.get("name").text()) else {
+            continue;
+        };
+        let on_host = match mount.get("subPath").text() {
+            "" => volume.into(),
+            below => format!("{volume}/{below}").into(),
+        };
+        let inside = mount.get("mountPath").text().trim_end_matches('/');
+        mounts.push((inside.into(), on_host));
+    }
+    mounts
+}
+
+/// Which known program a container runs.
 fn recognise<'a>(
     command: &[Scalar],
     container: &Tree,
     layouts: &'a Layouts,
 ) -> Option<&'a ProgramSpec> {
-    let mut executables = command
-        .iter()
-        .take_while(|word| !word.text.starts_with('-'))
-        .take(2);
-    let image = base_name(container.get("image").text())
-        .split([':', '@'])
-        .next()
-        .unwrap_or_default();
+    // The executable is the first word, or the second after a wrapper such as `go-runner`.
+    for word in command.iter().take(2) {
+        if word.text.starts_with('-') {
+            break;
+        }
+        if let Some(spec) = layouts.program(base_name(&word.text)) {
+            return Some(spec);
+        }
+    }
     let name = container.get("name").text();
-    executables
-        .find_map(|word| layouts.program(base_name(&word.text)))
-        .or_else(|| {
-            let by_image = layouts.program(image);
-            let is_default_command = container.get("command").is_null();
-            by_image
-                .filter(|spec| is_default_command || name == spec.name)
-                .or(layouts.program(name).filter(|_| is_default_command))
-        })
+    let by_image = layouts.program(image_name(container.get("image").text()));
+    if container.get("command").is_null() {
+        return by_image.or_else(|| layouts.program(name));
+    }
+    // A backup job runs `etcdctl` from etcd's image, so with a command of its own the image alone proves nothing.
+    by_image.filter(|spec| spec.name == name)
 }
 
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// `etcd` for `registry.k8s.io/etcd:3.6.4-0`.
+fn image_name(image: &str) -> &str {
+    let name = base_name(image);
+    name.split_once([':', '@']).map_or(name, |(name, _)| name)
+}
+
+pub(super) fn base_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

@@ -1,20 +1,19 @@
 //! Picks values out of what was read: a program's settings, or a path in a document. Rules and layouts share it.
+//!
+//! A [`SelectorSpec`] is one `[[match]]` as it is written, and a [`Selector`] is the same with its paths parsed.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::document::{Contents, Document};
 use super::names::{Names, OneOrMany};
-use super::{Contents, Document, Program};
-use crate::address::{Mention, addresses_in, hosts_in};
-use crate::input::{Place, Source};
-use crate::syntax::{Scalar, TreePath, matches};
-
-/// More names than any real object is paired by; it keeps the work linear.
-const MAX_KEYS: usize = 4;
+use super::program::Program;
+use super::selected::Selected;
+use crate::syntax::{Scalar, Tree, TreePath, TreePathError, matches};
 
 /// Which values to look at. Names may hold `*` and `{a,b}`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -74,106 +73,99 @@ struct Condition {
     is_wanted: bool,
 }
 
-/// One selected value.
-pub(crate) struct Selected<'a> {
-    pub(crate) scalar: &'a Scalar,
-    pub(crate) source: &'a Arc<Source>,
-    pub(crate) object: Option<&'a Arc<str>>,
-    pub(crate) field: &'a str,
-    /// `None` for a program's setting.
-    pub(crate) document: Option<&'a Document>,
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SelectorError {
+    #[error("`settings` needs `program`, and does not go with `kind`, `name`, `file` or `path`")]
+    MisplacedSettings,
+    #[error("`{0}` is about documents, and does not apply beside `settings`")]
+    NotForSettings(&'static str),
+    #[error("a match needs `settings`, `kind`, `name`, `file` or `path`")]
+    SelectsNothing,
+    #[error("in the path `{path}`, {reason}")]
+    Path { path: String, reason: TreePathError },
 }
 
-impl Selected<'_> {
-    pub(crate) fn place(&self) -> Place {
-        Place {
-            source: self.source.clone(),
-            span: self.scalar.span,
-            object: self.object.cloned(),
-            field: self.field.into(),
-        }
-    }
+fn parse_path(path: &str) -> Result<TreePath, SelectorError> {
+    TreePath::parse(path).map_err(|error| SelectorError::Path {
+        path: path.into(),
+        reason: error,
+    })
+}
 
-    /// The addresses and names in a value that lists hosts or URLs.
-    pub(crate) fn hosts(&self) -> Vec<(Mention, Place)> {
-        self.locate(hosts_in(&self.scalar.text))
-    }
+fn parse_paths(paths: &[String]) -> Result<Vec<TreePath>, SelectorError> {
+    paths.iter().map(|path| parse_path(path)).collect()
+}
 
-    /// The addresses anywhere in the value, outside comments.
-    pub(crate) fn addresses(&self) -> Vec<(Mention, Place)> {
-        let text = &*self.scalar.text;
-        let (mut comment, mut searched) = (0..0, 0);
-        let mut is_live = |mention: &Mention| {
-            let start = mention.range.start;
-            let marks = text[searched..start]
-                .match_indices('#')
-                .map(|(at, _)| searched + at);
-            for at in marks.filter(|at| *at == 0 || text.as_bytes()[at - 1].is_ascii_whitespace()) {
-                if at >= comment.end {
-                    comment = at..text[at..].find('\n').map_or(text.len(), |end| at + end);
-                }
-            }
-            searched = start;
-            !comment.contains(&start)
-        };
-        self.locate(
-            addresses_in(text)
-                .filter(|mention| is_live(mention))
-                .collect(),
-        )
-    }
-
-    fn locate(&self, mentions: Vec<Mention>) -> Vec<(Mention, Place)> {
-        if mentions.is_empty() {
-            return Vec::new();
-        }
-        let alignment = self.scalar.alignment(&self.source.text);
-        let locate = |mention: Mention| {
-            let place = Place {
-                span: alignment.span(mention.range.clone()),
-                ..self.place()
+impl SelectorSpec {
+    /// A selector is about either settings or documents, and the keys of the other sort would do nothing.
+    fn check_keys(&self) -> Result<(), SelectorError> {
+        let document_keys = [&self.kind, &self.name, &self.file, &self.path];
+        let names_document = document_keys.iter().any(|names| !names.is_empty());
+        if self.settings.is_empty() {
+            return if names_document {
+                Ok(())
+            } else {
+                Err(SelectorError::SelectsNothing)
             };
-            (mention, place)
-        };
-        mentions.into_iter().map(locate).collect()
+        }
+        if names_document || self.program.is_empty() {
+            return Err(SelectorError::MisplacedSettings);
+        }
+        let narrowing_keys = [
+            ("except_kind", &self.except_kind),
+            ("api_version", &self.api_version),
+            ("namespace", &self.namespace),
+            ("lines", &self.lines),
+            ("key", &self.key),
+        ];
+        match narrowing_keys.iter().find(|(_, names)| !names.is_empty()) {
+            Some((key, _)) => Err(SelectorError::NotForSettings(key)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Condition {
+    fn holds_in(&self, document: &Document) -> bool {
+        let mut is_found = false;
+        self.path
+            .select(&document.tree, &document.source.text, &mut |value, _| {
+                is_found |= matches(&self.pattern, &value.text);
+            });
+        is_found == self.is_wanted
+    }
+
+    fn holds_for(&self, program: &Program) -> bool {
+        let mut values = program.all(&self.name);
+        values.any(|setting| matches(&self.pattern, &setting.value.text)) == self.is_wanted
     }
 }
 
 impl Selector {
     /// An error comes with the position of its selector.
-    pub(crate) fn compile_all(specs: Vec<SelectorSpec>) -> Result<Vec<Self>, (usize, String)> {
+    pub(crate) fn compile_all(
+        specs: Vec<SelectorSpec>,
+    ) -> Result<Vec<Self>, (usize, SelectorError)> {
         let mut selectors = Vec::with_capacity(specs.len());
         for (position, spec) in specs.into_iter().enumerate() {
-            selectors.push(Self::compile(spec).map_err(|reason| (position, reason))?);
+            selectors.push(Self::compile(spec).map_err(|error| (position, error))?);
         }
         Ok(selectors)
     }
 
-    fn compile(spec: SelectorSpec) -> Result<Self, String> {
-        let parse = |path: &String| {
-            TreePath::parse(path).map_err(|error| format!("in the path `{path}`, {error}"))
-        };
-        let names_document = [&spec.kind, &spec.name, &spec.file, &spec.path]
-            .iter()
-            .any(|names| !names.is_empty());
-        if !spec.settings.is_empty() && (names_document || spec.program.is_empty()) {
-            return Err(
-                "`settings` needs `program`, and does not go with `kind`, `name`, `file` or `path`"
-                    .into(),
-            );
-        } else if spec.settings.is_empty() && !names_document {
-            return Err("a match needs `settings`, `kind`, `name`, `file` or `path`".into());
+    fn compile(spec: SelectorSpec) -> Result<Self, SelectorError> {
+        spec.check_keys()?;
+        let mut conditions = Vec::new();
+        for (table, is_wanted) in [(spec.conditions, true), (spec.unless, false)] {
+            for (name, pattern) in table {
+                conditions.push(Condition {
+                    path: parse_path(&name)?,
+                    name,
+                    pattern,
+                    is_wanted,
+                });
+            }
         }
-        let wanted = spec.conditions.iter().map(|condition| (condition, true));
-        let conditions = wanted.chain(spec.unless.iter().map(|condition| (condition, false)));
-        let conditions = conditions.map(|((name, pattern), is_wanted)| {
-            Ok(Condition {
-                name: name.clone(),
-                path: parse(name)?,
-                pattern: pattern.clone(),
-                is_wanted,
-            })
-        });
         Ok(Self {
             program: Names::new(spec.program),
             settings: Names::new(spec.settings),
@@ -183,10 +175,10 @@ impl Selector {
             name: Names::new(spec.name),
             namespace: Names::new(spec.namespace),
             file: Names::new(spec.file),
-            paths: spec.path.iter().map(parse).collect::<Result<_, _>>()?,
-            conditions: conditions.collect::<Result<_, String>>()?,
+            paths: parse_paths(&spec.path)?,
+            conditions,
             lines: spec.lines,
-            keys: spec.key.iter().map(parse).collect::<Result<_, _>>()?,
+            keys: parse_paths(&spec.key)?,
             vetoes: Vec::new(),
         })
     }
@@ -197,28 +189,150 @@ impl Selector {
             ..self
         }
     }
+}
 
-    /// The names by which the document is paired with others.
-    pub(crate) fn keys(&self, document: &Document) -> Vec<CompactString> {
-        let mut keys = Vec::new();
-        self.keys
-            .iter()
-            .for_each(|path| document.select(path, &mut |key| keys.push(key.scalar.text.clone())));
-        keys.retain(|key| !key.is_empty());
-        keys.truncate(MAX_KEYS);
-        keys
+/// Finding values.
+impl Selector {
+    /// Visits each value that it selects.
+    pub(crate) fn each(&self, contents: &Contents, visit: &mut dyn FnMut(Selected)) {
+        if self.vetoes.iter().any(|veto| veto.finds_any(contents)) {
+            return;
+        }
+        if self.selects_settings() {
+            for program in &contents.programs {
+                self.each_setting(program, visit);
+            }
+        } else {
+            for document in &contents.documents {
+                self.each_in(document, visit);
+            }
+        }
+    }
+
+    fn each_setting(&self, program: &Program, visit: &mut dyn FnMut(Selected)) {
+        let is_meant = self.program.has(&program.name)
+            && self
+                .conditions
+                .iter()
+                .all(|condition| condition.holds_for(program));
+        if !is_meant {
+            return;
+        }
+        for setting in &program.settings {
+            if self.settings.has(&setting.name) {
+                visit(setting.selected());
+            }
+        }
+    }
+
+    pub(crate) fn each_in(&self, document: &Document, visit: &mut dyn FnMut(Selected)) {
+        if !self.applies_to(document) {
+            return;
+        }
+        let visit = &mut |value: Selected| {
+            if self.lines.is_empty() {
+                visit(value);
+            } else {
+                self.each_line(&value, visit);
+            }
+        };
+        if self.paths.is_empty() {
+            document.select(&TreePath::default(), visit);
+        }
+        for path in &self.paths {
+            document.select(path, visit);
+        }
+    }
+
+    fn each_line(&self, value: &Selected, visit: &mut dyn FnMut(Selected)) {
+        let alignment = LazyCell::new(|| value.scalar.alignment(&value.source.text));
+        for (offset, line) in crate::syntax::lines(&value.scalar.text) {
+            let text = line.trim_start();
+            if self.lines.iter().any(|start| text.starts_with(start)) {
+                let end = offset + line.len();
+                let scalar = &Scalar {
+                    text: text.into(),
+                    span: alignment.span(end - text.len()..end),
+                };
+                visit(Selected { scalar, ..*value });
+            }
+        }
+    }
+
+    /// Whether this is one of the documents meant, whatever the path finds in it.
+    pub(crate) fn applies_to(&self, document: &Document) -> bool {
+        self.kind.allows(&document.kind)
+            && !self.selects_settings()
+            && !self.except_kind.has(&document.kind)
+            && self.allows_name(&document.namespace, &document.name)
+            && self.program.allows(&document.program)
+            && self.allows_api_version_of(document)
+            && self.allows_file_of(document)
+            && self
+                .conditions
+                .iter()
+                .all(|condition| condition.holds_in(document))
+    }
+
+    fn allows_api_version_of(&self, document: &Document) -> bool {
+        self.api_version.is_any() || self.api_version.has(document.tree.get("apiVersion").text())
+    }
+
+    fn allows_file_of(&self, document: &Document) -> bool {
+        self.file.allows(&document.source.local) || self.file.has(document.source.file_name())
     }
 
     /// Whether it finds a value, or a document of which no path is asked.
     pub(crate) fn finds_any(&self, contents: &Contents) -> bool {
-        let mut found = contents
-            .documents
-            .iter()
-            .any(|document| self.finds_in(document));
-        if self.selects_settings() {
-            self.each(contents, &mut |_| found = true);
+        if !self.selects_settings() {
+            return contents
+                .documents
+                .iter()
+                .any(|document| self.finds_in(document));
         }
-        found
+        let mut is_found = false;
+        self.each(contents, &mut |_| is_found = true);
+        is_found
+    }
+
+    /// Whether it finds anything in the document.
+    pub(super) fn finds_in(&self, document: &Document) -> bool {
+        if self.paths.is_empty() {
+            return self.applies_to(document);
+        }
+        let mut is_found = false;
+        self.each_in(document, &mut |_| is_found = true);
+        is_found
+    }
+
+    /// The names by which the document is paired with others, each once.
+    pub(crate) fn keys(&self, document: &Document) -> Vec<CompactString> {
+        let mut keys = indexmap::IndexSet::new();
+        for path in &self.keys {
+            document.select(path, &mut |key| {
+                if !key.scalar.text.is_empty() {
+                    keys.insert(key.scalar.text.clone());
+                }
+            });
+        }
+        keys.into_iter().collect()
+    }
+}
+
+/// What it could select, which is asked before anything is read.
+impl Selector {
+    pub(crate) fn selects_settings(&self) -> bool {
+        !self.settings.is_any()
+    }
+
+    /// The kinds that it can apply to; `None` if they cannot be listed.
+    pub(crate) fn kinds(&self) -> Option<&[String]> {
+        let can_be_listed = self.names_kind() && !self.kind.has_patterns;
+        can_be_listed.then_some(&self.kind.list)
+    }
+
+    pub(crate) fn programs(&self) -> &[String] {
+        &self.program.list
     }
 
     pub(crate) fn has_keys(&self) -> bool {
@@ -229,131 +343,69 @@ impl Selector {
         !self.conditions.is_empty()
     }
 
-    /// The kinds that it can apply to; `None` if they cannot be listed.
-    pub(crate) fn kinds(&self) -> Option<&[String]> {
-        Some(&*self.kind.list).filter(|kinds| !kinds.is_empty() && !self.kind.has_patterns)
+    pub(super) fn vetoes(&self) -> &[Self] {
+        &self.vetoes
     }
 
-    /// Whether it is limited to objects with certain names, and this is one of them.
-    pub(super) fn names_object(&self, name: &str) -> bool {
-        self.name.has(name)
+    /// False if it is about settings, or about certain files.
+    pub(super) fn may_select_objects(&self) -> bool {
+        !self.selects_settings() && self.file.is_any()
     }
 
-    pub(crate) fn programs(&self) -> &[String] {
-        &self.program.list
+    pub(super) fn names_kind(&self) -> bool {
+        !self.kind.is_any()
     }
 
-    pub(crate) fn selects_settings(&self) -> bool {
-        !self.settings.is_any()
+    pub(super) fn names_api_version(&self) -> bool {
+        !self.api_version.is_any()
     }
 
-    /// Whether this is one of the documents meant, whatever the path finds in it.
-    pub(crate) fn applies_to(&self, document: &Document) -> bool {
-        let holds = |Condition {
-                         path,
-                         pattern,
-                         is_wanted,
-                         ..
-                     }: &Condition| {
-            let mut found = false;
-            path.select(&document.tree, &document.source.text, &mut |value, _| {
-                found |= matches(pattern, &value.text)
-            });
-            found == *is_wanted
-        };
-        self.kind.allows(&document.kind)
-            && !self.selects_settings()
-            && !self.except_kind.has(&document.kind)
-            && self.name.allows(&document.name)
-            // A manifest in a repository often leaves its namespace to the command line.
-            && (self.namespace.allows(&document.namespace) || document.namespace.is_empty())
-            && self.program.allows(&document.program)
-            && (self.api_version.is_any() || self.api_version.has(document.tree.get("apiVersion").text()))
-            && (self.file.allows(&document.source.local) || self.file.has(document.source.file_name()))
-            && self.conditions.iter().all(holds)
+    pub(super) fn names_objects(&self) -> bool {
+        !self.name.is_any()
     }
 
-    pub(crate) fn each(&self, contents: &Contents, visit: &mut dyn FnMut(Selected)) {
-        if self.vetoes.iter().any(|veto| veto.finds_any(contents)) {
-            return;
+    /// Whether it takes every object of its kinds, and all of each.
+    pub(super) fn takes_whole_kinds(&self) -> bool {
+        let takes_every_object =
+            !self.names_objects() && self.namespace.is_any() && !self.has_conditions();
+        self.may_select_objects()
+            && self.program.is_any()
+            && takes_every_object
+            && self.paths.is_empty()
+    }
+
+    pub(super) fn allows_type(&self, kind: &str, api_version: &str) -> bool {
+        self.kind.allows(kind)
+            && !self.except_kind.has(kind)
+            && self.api_version.allows(api_version)
+    }
+
+    pub(super) fn allows_name(&self, namespace: &str, name: &str) -> bool {
+        // A manifest in a repository often leaves its namespace to the command line.
+        self.name.allows(name) && (namespace.is_empty() || self.namespace.allows(namespace))
+    }
+
+    /// Whether one of its paths, conditions or keys leads to a value in the tree.
+    pub(super) fn looks_into(&self, tree: &Tree) -> bool {
+        let conditions = self.conditions.iter().map(|condition| &condition.path);
+        let mut is_found = false;
+        for path in self.paths.iter().chain(conditions).chain(&self.keys) {
+            path.select(tree, "", &mut |_, _| is_found = true);
         }
-        if self.selects_settings() {
-            let holds = |program: &Program,
-                         Condition {
-                             name,
-                             pattern,
-                             is_wanted,
-                             ..
-                         }: &Condition| {
-                program
-                    .all(name)
-                    .any(|setting| matches(pattern, &setting.value.text))
-                    == *is_wanted
-            };
-            let is_meant = |program: &&Program| {
-                self.program.has(&program.name)
-                    && self
-                        .conditions
-                        .iter()
-                        .all(|condition| holds(program, condition))
-            };
-            for program in contents.programs.iter().filter(is_meant) {
-                program
-                    .settings
-                    .iter()
-                    .filter(|setting| self.settings.has(&setting.name))
-                    .for_each(|s| visit(s.selected()));
-            }
-        } else {
-            contents
-                .documents
-                .iter()
-                .for_each(|document| self.each_in(document, visit));
-        }
+        is_found
     }
 
-    pub(crate) fn each_in(&self, document: &Document, visit: &mut dyn FnMut(Selected)) {
-        if !self.applies_to(document) {
-            return;
-        }
-        let visit = &mut |value: Selected| {
-            if self.lines.is_empty() {
-                visit(value)
-            } else {
-                self.each_line(&value, visit)
-            }
-        };
-        if self.paths.is_empty() {
-            document.select(&TreePath::default(), visit);
-        }
-        self.paths
-            .iter()
-            .for_each(|path| document.select(path, visit));
-    }
-
-    fn each_line(&self, value: &Selected, visit: &mut dyn FnMut(Selected)) {
-        let alignment = std::cell::LazyCell::new(|| value.scalar.alignment(&value.source.text));
-        for (offset, line) in crate::syntax::lines(&value.scalar.text) {
-            let text = line.trim_start();
-            if self.lines.iter().any(|start| text.starts_with(start)) {
-                let span = alignment.span(offset + line.len() - text.len()..offset + line.len());
-                visit(Selected {
-                    scalar: &Scalar {
-                        text: text.into(),
-                        span,
-                    },
-                    ..*value
-                });
+    /// The paths on a node that have to be read for it to find anything.
+    pub(super) fn files_to_read(&self) -> Vec<&str> {
+        let mut paths = Vec::new();
+        for path in self.file.list.iter() {
+            // `kind = "EtcdMembers", file = "/var/lib/**"` narrows down what is read anyway. Reading that whole folder
+            // would be slow, and would put all of it into a bundle.
+            let only_narrows = !self.program.is_any() || (self.names_kind() && path.contains("**"));
+            if path.starts_with('/') && !only_narrows {
+                paths.push(path.as_str());
             }
         }
-    }
-
-    /// Whether it finds anything in the document.
-    pub(super) fn finds_in(&self, document: &Document) -> bool {
-        let mut found = self.paths.is_empty() && self.applies_to(document);
-        if !self.paths.is_empty() {
-            self.each_in(document, &mut |_| found = true);
-        }
-        found
+        paths
     }
 }

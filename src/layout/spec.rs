@@ -1,105 +1,129 @@
-//! The format of `rules/layouts/*.toml`.
+//! The format of a layout's file, as it is written. The comments on its fields are also the JSON schema's.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use fast_glob::glob_match;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OneOrMany, Selector, SelectorSpec};
-use crate::syntax::{Tree, matches};
+use super::names::OneOrMany;
+use super::selector::SelectorSpec;
+use crate::input::{FolderCopy, Subset};
 
 /// Where one distribution, add-on or operating system keeps things.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Layout {
+pub(crate) struct LayoutSpec {
+    /// The version of this format; 1 if left out.
+    pub(super) format: Option<u32>,
+    /// Reports give it as the node's distribution. A layout with a built-in layout's name takes its place.
     pub(crate) name: String,
-    /// Its files are read on a node that has any of these paths; with none, on every node.
+
+    /// It applies on a node that has any of these paths; with none, on every node.
     pub(super) detect: Vec<String>,
-    /// Layouts whose files, services and ranges do not apply where this one does.
+    /// Layouts that do not apply where this one is detected.
     pub(super) replaces: Vec<String>,
-    /// The layout that this one is a variety of. It need not be detected itself.
+    /// A layout that applies wherever this one is detected, after it.
     pub(super) extends: Option<String>,
-    /// It is one program's, so it names a node only when no distribution does.
+    /// It describes one program, so it names a node only when no distribution does.
     pub(super) component: bool,
     /// The folder of static pods, unless the kubelet names another.
     pub(super) manifests: Option<String>,
-    /// Copies that nothing reads.
+    /// A file that any copy of the node's configuration has. Where it is there and the kubelet names the folder of
+    /// static pods, that folder counts as copied in full.
+    pub(super) copied_with: Option<String>,
+    /// Patterns of copies that nothing reads. A `file` with a wildcard passes over them.
     pub(super) inert: Vec<String>,
-    /// Values of `${NAME}` in its flags.
+    /// Values of `${NAME}` in the paths that its programs' settings name.
     pub(super) variables: BTreeMap<String, String>,
     /// The service and pod ranges to assume when the cluster's configuration names none.
     pub(crate) default_ranges: Vec<String>,
     pub(super) boot_repair: Option<BootRepairSpec>,
     pub(super) generated: Vec<Generated>,
     /// A node on which none of these finds anything was read without the settings that decide how it starts.
-    essential: Vec<SelectorSpec>,
-    #[serde(skip)]
-    pub(super) essential_settings: Vec<Selector>,
+    pub(super) essential: Vec<SelectorSpec>,
     pub(super) file: Vec<FileSpec>,
     pub(super) service: Vec<ServiceSpec>,
+
     // The rest applies to every input, whether the layout was detected or not.
-    program: Vec<ProgramSpec>,
-    fact: Vec<FactSpec>,
+    pub(super) program: Vec<ProgramSpec>,
+    pub(super) fact: Vec<FactSpec>,
+    pub(super) shape: Vec<ShapeSpec>,
+    pub(super) copy: Vec<FolderCopy>,
+    pub(super) resource: Vec<ResourceSpec>,
     /// What Kubernetes rewrites. It is dropped as an object is read; with no path, the whole object.
-    managed: Vec<SelectorSpec>,
+    pub(super) managed: Vec<SelectorSpec>,
     /// Objects that are kept whole. Of others only the parts that hold an address are.
-    keep: Vec<SelectorSpec>,
+    pub(super) keep: Vec<SelectorSpec>,
+    /// Objects, or parts of them, that are fetched with `--kubectl` and read from etcd although no rule selects them.
+    pub(super) wanted: Vec<SelectorSpec>,
     /// Strings that must parse as YAML.
-    nested: Vec<SelectorSpec>,
+    pub(super) nested: Vec<SelectorSpec>,
     /// Addresses that are not worth a note when no rule matches them.
-    quiet: Vec<SelectorSpec>,
-    shape: Vec<ShapeSpec>,
+    pub(super) quiet: Vec<SelectorSpec>,
     /// Patterns of the network interfaces that it makes for containers. Their addresses are not the node's.
-    internal_interfaces: Vec<String>,
+    pub(super) internal_interfaces: Vec<String>,
     /// The ports on which its nodes reach a control plane. A proxy's route to one of these leads to the API.
-    api_ports: Vec<u16>,
+    pub(super) api_ports: Vec<u16>,
     /// Patterns of what it adds to a node's name, in the name of the Node or of its etcd member.
-    name_suffixes: Vec<String>,
+    pub(super) name_suffixes: Vec<String>,
     /// The labels with which it marks a control plane's Node.
-    control_plane_labels: Vec<String>,
+    pub(super) control_plane_labels: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+/// How a file is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Format {
+pub(super) enum FileFormat {
     /// Recognised by content; searched as text if nothing fits.
     #[default]
     Auto,
+    /// YAML or JSON.
     Yaml,
     /// YAML that must name a server.
     Kubeconfig,
+    /// Lines of text.
     Text,
+    /// Lines of `NAME=value`.
     Env,
+    /// Sections and keys, as systemd reads them.
     Unit,
     /// Command-line words.
     Flags,
+    /// Addresses with their names, as in /etc/hosts.
     Hosts,
+    /// nginx's configuration.
     Nginx,
+    /// HAProxy's configuration.
     Haproxy,
     /// Keywords and braces, as keepalived reads them.
     Blocks,
+    /// A certificate, and perhaps its chain.
     Certificate,
     /// The certificate authority that identifies the cluster.
     #[serde(alias = "authority")]
     Ca,
+    /// The keys whose tokens the API server accepts.
     PublicKeys,
+    /// etcd's database.
     Etcd,
     /// Only whether it exists.
     Presence,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// Files to read on a node.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct FileSpec {
+    /// Absolute paths, which may hold `*`, `**` and `{a,b}`.
     pub(super) path: OneOrMany,
-    pub(super) reader: Format,
+    pub(super) reader: FileFormat,
     /// The kind that rules know it by, if it has none of its own.
     pub(super) kind: Option<String>,
-    /// The program that uses it, and for a certificate the setting that would name it.
+    /// The program that uses it.
     pub(super) program: Option<String>,
+    /// For a certificate, the program's setting that would name it. It is read only while that setting names no other.
     pub(super) setting: Option<String>,
-    /// No verdict rests on it, so failing to read it is no exit 2.
+    /// Failing to read it is no exit 2.
     pub(super) optional: bool,
     /// Its absence is worth recording.
     pub(super) expected: bool,
@@ -113,23 +137,31 @@ pub(super) struct FileSpec {
 
 /// A program that runs on the host, and where its settings come from. Later sources override earlier ones:
 /// configuration files, the environment, then flags.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct ServiceSpec {
     pub(super) program: String,
+    /// The names of its systemd units. The one that is enabled counts, or else the first that exists.
+    #[serde(default)]
     pub(super) units: Vec<String>,
     /// Read when no unit says which to read.
+    #[serde(default)]
     pub(super) env_files: Vec<String>,
-    /// The variables that hold flags, when no unit says which.
+    /// A pattern of the variables that hold flags, when no unit says which.
     pub(super) flag_variables: Option<String>,
+    /// Files of command-line words.
+    #[serde(default)]
     pub(super) flag_files: Vec<String>,
     /// YAML whose top-level keys are settings, in order; `key+` appends.
+    #[serde(default)]
     pub(super) config_files: Vec<String>,
     /// For a setting that names a file, the paths to try when it is not set.
+    #[serde(default)]
     pub(super) defaults: BTreeMap<String, Vec<String>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+/// How a program takes its settings, whether it runs as a service or in a pod.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ProgramSpec {
     pub(super) name: String,
@@ -141,33 +173,49 @@ pub(super) struct ProgramSpec {
     pub(super) env_prefix: Option<String>,
     /// Settings whose values add up when repeated. Of others the last wins.
     pub(super) accumulate: Vec<String>,
-    /// The setting that names its YAML configuration, and the one that names a folder of `*.conf` on top of it.
+    /// The setting that names its YAML configuration.
     pub(super) config: Option<String>,
+    /// The setting that names a folder of `*.conf` on top of its configuration.
     pub(super) config_folder: Option<String>,
     /// With a configuration file it ignores flags and the environment.
     pub(super) config_only: bool,
-    /// Settings that carry `name=value` flags for another program.
+    /// Its configuration files override its environment.
+    pub(super) config_over_env: bool,
+    /// Settings that carry `name=value` flags for another program, each with that program.
     pub(super) delegates: BTreeMap<String, String>,
     pub(super) reads: Vec<ReferenceSpec>,
     /// Other names of its settings, each with the name that rules use.
     pub(super) synonyms: BTreeMap<String, String>,
-    /// Its configuration files override its environment.
-    pub(super) config_over_env: bool,
     /// Loose files that configure it, and so stand for a node.
-    configured_by: Vec<SelectorSpec>,
+    pub(super) configured_by: Vec<SelectorSpec>,
     pub(super) node_annotations: Option<AnnotationsSpec>,
 }
 
-/// The annotations in which a program records its arguments and its environment, each as JSON.
-#[derive(Debug, Deserialize)]
+/// The annotations of its Node in which a program records its arguments and its environment, each as JSON.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AnnotationsSpec {
     pub(super) command: String,
     pub(super) environment: String,
 }
 
+/// A file that a program's setting names.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ReferenceSpec {
+    pub(super) setting: String,
+    #[serde(default)]
+    pub(super) reader: FileFormat,
+    /// The path that the program uses when the setting is not given.
+    pub(super) default: Option<String>,
+    /// The file's path below the folder that the setting names.
+    pub(super) below: Option<String>,
+    /// For etcd's database, the setting that moves the write-ahead log to another folder.
+    pub(super) log_setting: Option<String>,
+}
+
 /// Files that a distribution writes from its own configuration, so that an edit there does not last.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Generated {
     pub(crate) paths: Vec<String>,
@@ -178,19 +226,8 @@ pub(crate) struct Generated {
     pub(crate) fix: String,
 }
 
-/// A file that a program's setting names.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct ReferenceSpec {
-    pub(super) setting: String,
-    pub(super) reader: Format,
-    pub(super) default: Option<String>,
-    /// The file's path below the folder that the setting names.
-    pub(super) below: Option<String>,
-}
-
 /// A script that puts the node's new address into some files at each boot.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct BootRepairSpec {
     pub(super) script: String,
@@ -198,13 +235,14 @@ pub(super) struct BootRepairSpec {
     pub(super) list: String,
     /// The files that the newest script lists, for a copy that lacks the script.
     pub(super) assumed: Vec<String>,
-    /// The certificate that it reissues, and the file that it needs for that.
+    /// The certificate that it reissues.
     pub(super) reissues: String,
+    /// The file that it needs to reissue that certificate.
     pub(super) needs: String,
 }
 
 /// What a value says about the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Fact {
     /// The node had this address when the value was written: something binds it.
@@ -213,13 +251,17 @@ pub(crate) enum Fact {
     Advertised,
     /// The address that a boot repair will replace.
     LastAddress,
+    /// The name under which the node registers.
     NodeName,
     /// Any value: the node runs an API server.
     ControlPlane,
     /// The configured address or name of the cluster's API.
     Endpoint,
+    /// An address that moves between nodes.
     VirtualIp,
+    /// The range of the cluster's Services.
     ServiceRange,
+    /// A range of the cluster's Pods.
     PodRange,
     /// An API server had this address when the list was written; a balancer's never gets into it.
     ServerAddress,
@@ -227,175 +269,42 @@ pub(crate) enum Fact {
     Peer,
 }
 
-#[derive(Debug, Deserialize)]
+/// Values that say something about the node or the cluster.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct FactSpec {
-    is: Fact,
-    from: Vec<SelectorSpec>,
+pub(super) struct FactSpec {
+    pub(super) is: Fact,
+    pub(super) from: Vec<SelectorSpec>,
     /// It does not hold on a node where one of these finds something.
     #[serde(default)]
-    unless: Vec<SelectorSpec>,
+    pub(super) unless: Vec<SelectorSpec>,
 }
 
 /// Gives a kind to YAML that has none, by keys that it has.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ShapeSpec {
     pub(super) kind: String,
-    /// Dotted paths, all of which must be there.
+    /// Dotted paths, all of which must be there. `[]` stands for a list's first item.
     #[serde(default)]
-    keys: Vec<String>,
+    pub(super) keys: Vec<String>,
     /// Dotted paths, one of which must be there.
     #[serde(default)]
-    any: Vec<String>,
+    pub(super) any: Vec<String>,
     /// Top-level keys, each with a pattern that its value must match.
     #[serde(default, rename = "where")]
-    values: BTreeMap<String, String>,
+    pub(super) values: BTreeMap<String, String>,
 }
 
-impl ShapeSpec {
-    /// In a path, `[]` stands for a list's first item.
-    pub(super) fn fits(&self, tree: &Tree) -> bool {
-        let has = |keys: &String| {
-            let found = keys
-                .split('.')
-                .fold(tree, |tree, key| match tree.items().first() {
-                    Some(first) if key == "[]" => first,
-                    _ => tree.get(key),
-                });
-            !found.is_null()
-        };
-        self.values
-            .iter()
-            .all(|(key, pattern)| matches(pattern, tree.get(key).text()))
-            && self.keys.iter().all(has)
-            && (self.any.is_empty() || self.any.iter().any(has))
-    }
-}
-
-/// What the layouts together say about names and ports. It holds for every input.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Conventions {
-    internal_interfaces: Vec<String>,
-    api_ports: Vec<u16>,
-    name_suffixes: Vec<String>,
-    control_plane_labels: Vec<String>,
-}
-
-impl Conventions {
-    pub(crate) fn is_internal_interface(&self, name: &str) -> bool {
-        self.internal_interfaces
-            .iter()
-            .any(|pattern| glob_match(pattern, name))
-    }
-
-    pub(crate) fn is_api_port(&self, port: u16) -> bool {
-        self.api_ports.contains(&port)
-    }
-
-    pub(crate) fn is_control_plane_label(&self, label: &str) -> bool {
-        self.control_plane_labels.iter().any(|known| known == label)
-    }
-
-    /// `cp1` for `cp1-5f3a09bc`, if some distribution adds such an ending to a node's name.
-    pub(crate) fn without_suffix<'a>(&self, name: &'a str) -> Option<&'a str> {
-        let (stem, ending) = name.split_at(name.rfind('-')?);
-        let is_added = self
-            .name_suffixes
-            .iter()
-            .any(|pattern| glob_match(pattern, ending));
-        is_added.then_some(stem)
-    }
-}
-
-/// Every layout, ready for use.
-#[derive(Debug, Default)]
-pub(crate) struct Layouts {
-    pub(super) all: Vec<Layout>,
-    pub(super) programs: Vec<ProgramSpec>,
-    pub(super) shapes: Vec<ShapeSpec>,
-    /// Each program's name, with a loose file that configures it.
-    pub(super) configurations: Vec<(String, Selector)>,
-    pub(super) managed: Vec<Selector>,
-    pub(super) keep: Vec<Selector>,
-    pub(super) nested: Vec<Selector>,
-    pub(crate) quiet: Vec<Selector>,
-    pub(crate) facts: Vec<(Fact, Selector)>,
-    pub(crate) conventions: Arc<Conventions>,
-}
-
-impl Layouts {
-    pub(crate) fn add(&mut self, mut layout: Layout) -> Result<(), String> {
-        let compile = |specs: &mut Vec<SelectorSpec>| {
-            Selector::compile_all(std::mem::take(specs)).map_err(|(_, reason)| reason)
-        };
-        self.managed.extend(compile(&mut layout.managed)?);
-        self.keep.extend(compile(&mut layout.keep)?);
-        self.nested.extend(compile(&mut layout.nested)?);
-        self.quiet.extend(compile(&mut layout.quiet)?);
-        for mut fact in std::mem::take(&mut layout.fact) {
-            let vetoes = compile(&mut fact.unless)?;
-            self.facts.extend(
-                compile(&mut fact.from)?
-                    .into_iter()
-                    .map(|selector| (fact.is, selector.vetoed_by(&vetoes))),
-            );
-        }
-        for program in &mut layout.program {
-            let files = compile(&mut program.configured_by)?;
-            self.configurations.extend(
-                files
-                    .into_iter()
-                    .map(|selector| (program.name.clone(), selector)),
-            );
-        }
-        layout.essential_settings = compile(&mut layout.essential)?;
-        self.programs.extend(std::mem::take(&mut layout.program));
-        self.shapes.append(&mut layout.shape);
-        let conventions = Arc::make_mut(&mut self.conventions);
-        conventions
-            .internal_interfaces
-            .append(&mut layout.internal_interfaces);
-        conventions.api_ports.append(&mut layout.api_ports);
-        conventions.name_suffixes.append(&mut layout.name_suffixes);
-        conventions
-            .control_plane_labels
-            .append(&mut layout.control_plane_labels);
-        self.all.push(layout);
-        Ok(())
-    }
-
-    /// Keeps whole the objects in which a rule looks for something other than an address.
-    pub(crate) fn keep_whole(&mut self, selector: Selector) {
-        self.keep.push(selector);
-    }
-
-    /// Lets containers be recognised as a program that only a user's rule knows.
-    pub(crate) fn know_program(&mut self, name: &str) {
-        if self.program(name).is_none() {
-            self.programs.push(ProgramSpec {
-                name: name.into(),
-                ..ProgramSpec::default()
-            });
-        }
-    }
-
-    /// Paths of which any one shows that a folder is a node's root.
-    pub(crate) fn markers(&self) -> Vec<&str> {
-        self.all
-            .iter()
-            .flat_map(|layout| &layout.detect)
-            .map(String::as_str)
-            .collect()
-    }
-
-    pub(crate) fn named(&self, name: &str) -> Option<&Layout> {
-        self.all.iter().find(|layout| layout.name == name)
-    }
-
-    pub(super) fn program(&self, name: &str) -> Option<&ProgramSpec> {
-        self.programs.iter().find(|program| {
-            program.name == name || program.aliases.iter().any(|alias| alias == name)
-        })
-    }
+/// A kind that every cluster serves. `--kubectl` asks for it even if the cluster does not say what it serves.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ResourceSpec {
+    /// The plural in lower case, as `kubectl api-resources` gives it.
+    pub(super) name: String,
+    pub(super) api_version: String,
+    pub(super) kind: String,
+    /// The parts of its list that the built-in rules need; all of it if left out.
+    #[serde(default)]
+    pub(super) subsets: Vec<Subset>,
 }

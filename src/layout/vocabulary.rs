@@ -7,7 +7,7 @@
 use compact_str::CompactString;
 use strum::{IntoStaticStr, VariantArray};
 
-use super::Layouts;
+use super::layouts::Layouts;
 
 /// A kind of document that Rust asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
@@ -20,23 +20,34 @@ pub(crate) enum Kind {
     InitConfiguration,
     Job,
     KubeletConfiguration,
-    #[strum(serialize = "Config")]
-    Kubeconfig,
     Node,
     Pod,
     ReplicaSet,
     Secret,
     StatefulSet,
 
-    // A reader gives these kinds to what it reads.
+    // A reader gives these kinds to what it reads. Each is also in `FROM_READERS`.
+    Blocks,
+    /// The link that enables a service's unit.
+    EnabledUnit,
     Environment,
     EtcdMembers,
     EtcdSnapshot,
     Flags,
     Hosts,
+    /// A Pod outside the kubelet's folder, which nothing runs.
+    InertPod,
+    #[strum(serialize = "Config")]
+    Kubeconfig,
     Proxy,
+    /// A boot script.
+    Script,
+    /// A program's configuration file.
+    Settings,
     Text,
     Unit,
+    /// A file that does not parse, and is searched as text.
+    Unparsed,
 
     // A layout gives these kinds to its files. Each is also in `FROM_LAYOUTS`.
     CloudInit,
@@ -54,6 +65,24 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    pub(super) const FROM_READERS: [Self; 15] = [
+        Self::Blocks,
+        Self::EnabledUnit,
+        Self::Environment,
+        Self::EtcdMembers,
+        Self::EtcdSnapshot,
+        Self::Flags,
+        Self::Hosts,
+        Self::InertPod,
+        Self::Kubeconfig,
+        Self::Proxy,
+        Self::Script,
+        Self::Settings,
+        Self::Text,
+        Self::Unit,
+        Self::Unparsed,
+    ];
+
     const FROM_LAYOUTS: [Self; 12] = [
         Self::CloudInit,
         Self::CloudInitDisabled,
@@ -129,6 +158,9 @@ impl KubeadmMap {
     }
 }
 
+/// The ConfigMap in which Kubernetes publishes the cluster's CA to every namespace.
+pub(super) const ROOT_CA_MAP: &str = "kube-root-ca.crt";
+
 /// The name of the layout of a node that kubeadm set up, alone or underneath another installer.
 pub(crate) const KUBEADM_LAYOUT: &str = "kubeadm";
 
@@ -162,20 +194,28 @@ pub(crate) fn check(layouts: &Layouts) -> Result<(), Undefined> {
     if layouts.named(KUBEADM_LAYOUT).is_none() {
         return Err(Undefined::Layout(KUBEADM_LAYOUT));
     }
-    let files = || layouts.all.iter().flat_map(|layout| &layout.file);
     for kind in Kind::FROM_LAYOUTS.map(Kind::name) {
-        if !files().any(|file| file.kind.as_deref() == Some(kind)) {
+        if !layouts
+            .files()
+            .any(|file| file.kind.as_deref() == Some(kind))
+        {
             return Err(Undefined::Kind(kind));
         }
     }
     for name in ProgramName::VARIANTS.iter().map(|program| program.name()) {
-        let has_files = files().any(|file| file.program.as_deref() == Some(name));
+        let has_files = layouts
+            .files()
+            .any(|file| file.program.as_deref() == Some(name));
         if !has_files && layouts.program(name).is_none() {
             return Err(Undefined::Program(name));
         }
     }
     for name in KubeadmMap::VARIANTS.iter().map(|map| map.name()) {
-        if !layouts.keep.iter().any(|keep| keep.names_object(name)) {
+        if !layouts
+            .keep
+            .iter()
+            .any(|keep| keep.names_objects() && keep.allows_name("", name))
+        {
             return Err(Undefined::ConfigMap(name));
         }
     }

@@ -1,4 +1,7 @@
 //! All the rules and layouts in use: those embedded from `rules/`, then the user's.
+//!
+//! A user's rule or layout takes the place of a built-in one of the same id or name, so a new built-in one never
+//! breaks their folder.
 
 use std::path::PathBuf;
 
@@ -6,12 +9,12 @@ use include_dir::{Dir, include_dir};
 
 use super::Rule;
 use super::index::Index;
-use crate::input::Content;
-use crate::layout::{Layouts, vocabulary};
-use crate::syntax::toml;
+use super::users_files::{self, LoadError, UsersFile};
+use crate::layout::{LayoutSpec, Layouts, Wanted, vocabulary};
+use crate::syntax::{SyntaxError, toml};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
-/// The same files, each as its path, a tab and JSON; see `build.rs`.
+/// The same files, each as its path, a tab and JSON; `build.rs` says why.
 static WITHOUT_EXAMPLES: &str = include_str!(concat!(env!("OUT_DIR"), "/rules.jsonl"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,112 +32,169 @@ pub(crate) struct Catalogue {
     pub(super) index: Index,
 }
 
+/// One file of `rules/`.
+struct BuiltInFile {
+    path: &'static str,
+    json: &'static str,
+}
+
 impl Catalogue {
-    pub(crate) fn load(folders: &[PathBuf], examples: Examples) -> Result<Self, String> {
-        let mut catalogue = Self::default();
-        let files = WITHOUT_EXAMPLES
-            .lines()
-            .filter_map(|line| line.split_once('\t'));
-        let (layouts, rules): (Vec<_>, Vec<_>) =
-            files.partition(|(path, _)| path.starts_with("layouts/"));
-        let add_layout = |(path, json): &(&str, &str)| {
-            let layout = serde_json::from_str(json).map_err(|error| error.to_string());
-            layout
-                .and_then(|layout| catalogue.layouts.add(layout))
-                .map_err(|reason| format!("{path}: {reason}"))
+    pub(crate) fn load(folders: &[PathBuf], examples: Examples) -> Result<Self, LoadError> {
+        let users = users_files::read(folders)?;
+        let (layout_files, rule_files): (Vec<_>, Vec<_>) =
+            built_in_files().partition(BuiltInFile::is_layout);
+        // Loading takes about as long as scanning a node, so its two halves run side by side.
+        let mut layouts = Ok(Layouts::default());
+        let rules = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| layouts = load_layouts(&layout_files, &users.layouts));
+            let rules = rule_files.iter().map(|file| file.rule(examples));
+            rules.collect::<Result<Vec<Rule>, LoadError>>()
+        });
+        let mut catalogue = Self {
+            rules: rules?,
+            layouts: layouts?,
+            index: Index::default(),
         };
-        let mut added = Ok(());
-        catalogue.rules.reserve_exact(rules.len());
-        rayon::in_place_scope(|scope| {
-            scope.spawn(|_| added = layouts.iter().try_for_each(add_layout));
-            rules.iter().try_for_each(|(path, json)| {
-                built_in(path, json, examples).map(|rule| catalogue.rules.push(rule))
-            })
-        })?;
-        added?;
-        for folder in folders {
-            let own = |catalogue: &Self| {
-                catalogue
-                    .rules
-                    .iter()
-                    .filter(|rule| rule.component.is_none())
-                    .count()
-            };
-            let before = own(&catalogue);
-            for entry in walkdir::WalkDir::new(folder)
-                .follow_links(true)
-                .sort_by_file_name()
-            {
-                let entry = entry.map_err(|error| format!("cannot read the rules: {error}"))?;
-                let is_rule = entry.path().extension().is_some_and(|end| end == "toml")
-                    && entry.file_name() != "kdoctor.toml";
-                if is_rule && entry.file_type().is_file() {
-                    let path = entry.path().display().to_string();
-                    let text = Content::Disk(entry.into_path()).text();
-                    catalogue.add(&path, &text.map_err(|fault| format!("{path}: {fault}"))?)?;
-                }
-            }
-            if own(&catalogue) == before {
-                return Err(format!(
-                    "{} holds no rule; a rule is a file that ends in .toml",
-                    folder.display()
-                ));
-            }
+        let mut users_ids = Vec::new();
+        for file in &users.rules {
+            users_ids.push(catalogue.add_users_rule(file)?);
         }
         catalogue.rules.sort_by_cached_key(|rule| rule.id.clone());
-        vocabulary::check(&catalogue.layouts).map_err(|error| error.to_string())?;
+        for (id, file) in users_ids.iter().zip(&users.rules) {
+            catalogue
+                .check_supersedes(id, &file.text)
+                .map_err(|error| file.mistake(&error))?;
+        }
+        // A scan has no time to check what the tests of this build have checked.
+        if examples == Examples::Loaded {
+            for file in &rule_files {
+                let id = file.rule(Examples::Skipped)?.id.clone();
+                file.with_text(|text| catalogue.check_supersedes(&id, text))?;
+            }
+        }
+        vocabulary::check(&catalogue.layouts)?;
         catalogue.index = Index::of(&catalogue.rules);
         Ok(catalogue)
     }
 
-    /// A user's rule takes the place of a built-in one, so that a new built-in id never breaks their folder.
-    fn add(&mut self, path: &str, text: &str) -> Result<(), String> {
-        let rule = Rule::compile(text, None).map_err(|error| error.located(path, text))?;
-        self.rules
-            .retain(|known| known.id != rule.id || known.component.is_none());
-        if self.rules.iter().any(|known| known.id == rule.id) {
-            return Err(format!("{path}: another rule has the id `{}`", rule.id));
+    fn check_supersedes(&self, id: &str, text: &str) -> Result<(), SyntaxError> {
+        match self.rule(id) {
+            Some(rule) => rule.check_supersedes(text, &self.rules),
+            None => Ok(()),
         }
-        rule.selectors
-            .iter()
-            .flat_map(|selector| selector.programs())
-            .for_each(|name| self.layouts.know_program(name));
-        // A condition may look at a part of an object that holds no address.
-        let conditional = rule
-            .selectors
-            .iter()
-            .filter(|selector| selector.has_conditions());
-        conditional.for_each(|selector| self.layouts.keep_whole(selector.clone()));
+    }
+
+    /// Returns the rule's id.
+    fn add_users_rule(&mut self, file: &UsersFile) -> Result<String, LoadError> {
+        let rule = Rule::compile(&file.text, None).map_err(|error| file.mistake(&error))?;
+        if let Some(position) = self.rules.iter().position(|known| known.id == rule.id) {
+            let replaced = self.rules.swap_remove(position);
+            if replaced.component.is_none() {
+                return Err(LoadError::DuplicateRule {
+                    path: file.path.clone(),
+                    id: rule.id.clone(),
+                });
+            }
+        }
+        for selector in rule.all_selectors() {
+            self.layouts.provide_for(selector);
+        }
+        let id = rule.id.clone();
         self.rules.push(rule);
-        Ok(())
+        Ok(id)
+    }
+
+    /// The objects that the rules and layouts read.
+    pub(crate) fn wanted(&self) -> Wanted<'_> {
+        let mut wanted = Wanted::by_layouts(&self.layouts);
+        for rule in &self.rules {
+            if rule.component.is_some() {
+                wanted.add_built_in_rule(rule.all_selectors());
+            } else {
+                wanted.add_users_rule(rule.all_selectors());
+            }
+        }
+        wanted
     }
 
     pub(crate) fn rule(&self, id: &str) -> Option<&Rule> {
-        self.rules
-            .binary_search_by(|rule| rule.id.as_str().cmp(id))
-            .ok()
-            .map(|index| &self.rules[index])
+        let position = self.rules.binary_search_by(|rule| rule.id.as_str().cmp(id));
+        position.ok().map(|position| &self.rules[position])
     }
 
-    /// Why an id names no rule.
+    /// Says that an id names no rule, and which one is nearest.
     pub(crate) fn unknown(&self, id: &str) -> String {
         toml::unknown("rule", id, self.rules.iter().map(|rule| &*rule.id))
     }
 }
 
-fn built_in(path: &'static str, json: &str, examples: Examples) -> Result<Rule, String> {
-    let component = path.split('/').next();
-    let text = || {
-        BUILT_IN
-            .get_file(path)
-            .and_then(|file| file.contents_utf8())
-            .unwrap_or_default()
-    };
-    let quick = || Rule::from_spec(serde_json::from_str(json).ok()?, "", component).ok();
-    // A mistake is left to the TOML to report, since that has the lines.
-    let quick = (examples == Examples::Skipped).then(quick).flatten();
-    quick.map_or_else(
-        || Rule::compile(text(), component).map_err(|error| error.located(path, text())),
-        Ok,
-    )
+fn built_in_files() -> impl Iterator<Item = BuiltInFile> {
+    let lines = WITHOUT_EXAMPLES
+        .lines()
+        .filter_map(|line| line.split_once('\t'));
+    lines.map(|(path, json)| BuiltInFile { path, json })
+}
+
+/// Each is read from its JSON. If that fails it is read again from its TOML, which has the lines for the error.
+impl BuiltInFile {
+    fn is_layout(&self) -> bool {
+        self.path.starts_with("layouts/")
+    }
+
+    fn text(&self) -> Result<&'static str, LoadError> {
+        let text = BUILT_IN
+            .get_file(self.path)
+            .and_then(|file| file.contents_utf8());
+        text.ok_or(LoadError::NotEmbedded(self.path))
+    }
+
+    fn rule(&self, examples: Examples) -> Result<Rule, LoadError> {
+        let component = self.path.split('/').next();
+        if examples == Examples::Skipped
+            && let Ok(spec) = serde_json::from_str(self.json)
+            && let Ok(rule) = Rule::from_spec(spec, "", component)
+        {
+            return Ok(rule);
+        }
+        self.with_text(|text| Rule::compile(text, component))
+    }
+
+    fn layout(&self) -> Result<LayoutSpec, LoadError> {
+        serde_json::from_str(self.json).or_else(|_| self.with_text(toml::parse))
+    }
+
+    fn with_text<T>(
+        &self,
+        read: impl FnOnce(&str) -> Result<T, SyntaxError>,
+    ) -> Result<T, LoadError> {
+        let text = self.text()?;
+        read(text).map_err(|error| LoadError::Mistake(error.located(self.path, text)))
+    }
+}
+
+fn load_layouts(built_in: &[BuiltInFile], users: &[UsersFile]) -> Result<Layouts, LoadError> {
+    let mut users_specs: Vec<LayoutSpec> = Vec::new();
+    for file in users {
+        users_specs.push(toml::parse(&file.text).map_err(|error| file.mistake(&error))?);
+    }
+    let mut specs = Vec::new();
+    let mut kept_files = Vec::new();
+    for file in built_in {
+        let spec = file.layout()?;
+        if users_specs.iter().all(|own| own.name != spec.name) {
+            specs.push(spec);
+            kept_files.push(file);
+        }
+    }
+    specs.extend(users_specs);
+    match Layouts::compile(specs) {
+        Ok(layouts) => Ok(layouts),
+        Err((position, error)) if position < kept_files.len() => {
+            kept_files[position].with_text(|text| Err(error.in_text(text)))
+        }
+        Err((position, error)) => {
+            let file = &users[position - kept_files.len()];
+            Err(file.mistake(&error.in_text(&file.text)))
+        }
+    }
 }

@@ -25,6 +25,7 @@ mod spec;
 mod symptoms;
 mod text;
 mod unclassified;
+mod users_files;
 mod validation;
 mod wording;
 
@@ -38,6 +39,7 @@ pub(crate) use freshness::Why;
 pub(crate) use missing_inputs::MissingInput;
 pub(crate) use rule::Rule;
 pub(crate) use spec::{Role, RuleSpec, State, When};
+pub(crate) use users_files::LoadError;
 pub(crate) use wording::generic;
 
 use self::checks::Run;

@@ -22,7 +22,7 @@ pub(crate) mod x509;
 pub(crate) mod yaml;
 
 pub(crate) use error::SyntaxError;
-pub(crate) use path::{TreePath, matches};
+pub(crate) use path::{TreePath, TreePathError, matches};
 pub(crate) use tree::{Scalar, Tree};
 
 /// The offset at which each line starts, and the line without its ending.

@@ -42,18 +42,35 @@ impl<'a> Message<'a> {
     }
 }
 
+/// Takes the next field off the front: its number, and its bytes.
 fn field<'a>(rest: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
-    let tag = varint(rest).filter(|tag| tag >> 3 != 0)?;
-    let length = match tag & 7 {
-        0 => rest.iter().take(10).position(|byte| *byte < 0x80)? + 1,
-        1 => 8,
-        2 => usize::try_from(varint(rest)?).ok()?,
-        5 => 4,
+    const VARINT: u64 = 0;
+    const FIXED_64: u64 = 1;
+    const WITH_LENGTH: u64 = 2;
+    const FIXED_32: u64 = 5;
+    const MAX_VARINT_LENGTH: usize = 10;
+
+    let tag = varint(rest)?;
+    let (number, wire_type) = (tag >> 3, tag & 7);
+    if number == 0 {
+        return None;
+    }
+    let length = match wire_type {
+        VARINT => {
+            rest.iter()
+                .take(MAX_VARINT_LENGTH)
+                .position(|byte| *byte < 0x80)?
+                + 1
+        }
+        FIXED_64 => 8,
+        WITH_LENGTH => usize::try_from(varint(rest)?).ok()?,
+        FIXED_32 => 4,
         _ => return None,
     };
-    Some((tag >> 3, rest.split_off(..length)?))
+    Some((number, rest.split_off(..length)?))
 }
 
+/// Takes a number off the front. Each byte gives seven bits, and its top bit says that another follows.
 fn varint(rest: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {

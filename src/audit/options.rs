@@ -1,0 +1,25 @@
+//! What the command line asks of a scan.
+
+use std::path::PathBuf;
+
+use crate::cluster::Move;
+use crate::input::{Interface, Progress};
+
+/// What to scan, and what to assume.
+#[derive(Debug, Default)]
+pub(crate) struct Options {
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) addresses: Vec<Interface>,
+    pub(crate) hostname: Option<String>,
+    pub(crate) moves: Vec<Move>,
+    pub(crate) kubectl: bool,
+    pub(crate) skips_etcd: bool,
+    pub(crate) progress: Progress,
+}
+
+/// The options do not fit the input.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum AuditError {
+    #[error("--address and --hostname describe one node, and the input holds {0}")]
+    NotOneNode(usize),
+}

@@ -1,0 +1,67 @@
+//! Why a command ends with exit 2. Each message is printed on stderr after `kdoctor: `.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::audit::{AuditError, BaselineError, CollectError, ConfigError};
+use crate::input::Fault;
+use crate::rules::LoadError;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CommandError {
+    #[error(transparent)]
+    Rules(#[from] LoadError),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Baseline(#[from] BaselineError),
+    #[error(transparent)]
+    Audit(#[from] AuditError),
+    #[error(transparent)]
+    Collect(#[from] CollectError),
+    #[error("{0}")]
+    Plan(String),
+
+    #[error("cannot read {}: {error}", path.display())]
+    Read { path: PathBuf, error: io::Error },
+    #[error("cannot read stdin: {0}")]
+    Stdin(Fault),
+    #[error("cannot write {}: {error}", path.display())]
+    Write { path: PathBuf, error: io::Error },
+    #[error("cannot write the output: {0}")]
+    Stdout(io::Error),
+
+    #[error("--move {first} and --move {second} contradict each other")]
+    ContradictoryMoves { first: String, second: String },
+    #[error("the scan is incomplete: {place}: {reason}")]
+    Incomplete { place: String, reason: String },
+    #[error(
+        "nothing recognised: this machine has no Kubernetes files. Run it on a node with sudo, or give it a path"
+    )]
+    NotANode,
+    #[error(
+        "nothing recognised: the input holds no node's files, Kubernetes object, certificate or etcd data"
+    )]
+    NothingRecognised,
+    #[error(
+        "a verdict is unknown, and --require-complete is set; the report says which input would settle it"
+    )]
+    UnknownVerdict,
+
+    #[error("a bundle is binary; send stdout to a file or a pipe")]
+    BundleToTerminal,
+    #[error(
+        "{} exists and is not an empty folder; an older bundle's files would mix with the new ones",
+        .0.display()
+    )]
+    BundleFolderInUse(PathBuf),
+
+    /// The text names the nearest id that exists.
+    #[error("{0}")]
+    UnknownRule(String),
+    /// The pasted text is not repeated, since it may hold a token.
+    #[error(
+        "no rule knows this error; `kdoctor scan` on the node shows whether an address or a name is its cause"
+    )]
+    UnknownError,
+}

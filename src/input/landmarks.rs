@@ -1,0 +1,102 @@
+//! Tells by its content whether a folder holds a node's files, and in which form.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::bundle::{INFO_FILE, INTERFACES_FILE, ROOT_FOLDER};
+use super::root::Root;
+
+/// Every Linux system has this file, so it marks a root on which no layout is detected.
+const HOSTNAME_FILE: &str = "/etc/hostname";
+
+const SYSTEM_FOLDERS: &str =
+    "{bin,boot,dev,etc,home,lib*,media,mnt,opt,proc,run,sbin,snap,srv,sys,tmp,usr,var}";
+
+/// What the layouts say a node's files look like.
+#[derive(Default)]
+pub(crate) struct Landmarks<'a> {
+    /// A folder that has any one of these paths is a node's root.
+    pub(crate) root_paths: Vec<&'a str>,
+    pub(crate) copies: Vec<&'a FolderCopy>,
+}
+
+/// How to recognise a copy of one folder of a node, which people often bring in place of the whole root.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FolderCopy {
+    /// The folder's path on the node.
+    pub(crate) of: String,
+    /// Sets of paths inside the folder. A folder that has every path of one set is a copy.
+    pub(crate) signs: Vec<Vec<String>>,
+    /// Its own subfolders. In a git repository, any other subfolder is searched for loose files.
+    #[serde(default)]
+    folders: Vec<String>,
+}
+
+/// The form in which a folder holds a node's files.
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr)]
+pub(super) enum NodeForm<'a> {
+    /// The folder is the node's `/`.
+    Root,
+    /// The node's files are in `root/`.
+    Bundle,
+    /// A bundle without `root/` still says which addresses its node has.
+    AddressesOnly,
+    Copy(&'a FolderCopy),
+}
+
+impl<'a> Landmarks<'a> {
+    /// `None` for a folder of loose files.
+    pub(super) fn recognise(&self, folder: &Root) -> Option<NodeForm<'a>> {
+        if folder.exists(HOSTNAME_FILE) || self.root_paths.iter().any(|path| folder.exists(path)) {
+            return Some(NodeForm::Root);
+        }
+        if is_bundle(folder) {
+            return Some(NodeForm::Bundle);
+        }
+        if let Some(copy) = self.copies.iter().find(|copy| copy.is_shown_by(folder)) {
+            return Some(NodeForm::Copy(copy));
+        }
+        folder
+            .exists(INTERFACES_FILE)
+            .then_some(NodeForm::AddressesOnly)
+    }
+
+    /// Whether a top-level entry of such a folder is part of the node's own files.
+    pub(super) fn is_nodes_own(&self, form: NodeForm, name: &str) -> bool {
+        match form {
+            NodeForm::Bundle | NodeForm::AddressesOnly => name == ROOT_FOLDER,
+            NodeForm::Root => {
+                let top = Path::new("/").join(name);
+                let mut landmarks = self.root_paths.iter().map(Path::new);
+                fast_glob::glob_match(SYSTEM_FOLDERS, name)
+                    || landmarks.any(|path| path.starts_with(&top))
+            }
+            NodeForm::Copy(copy) => {
+                name.contains('.') || copy.folders.iter().any(|own| own == name)
+            }
+        }
+    }
+}
+
+impl FolderCopy {
+    fn is_shown_by(&self, folder: &Root) -> bool {
+        self.signs
+            .iter()
+            .any(|paths| paths.iter().all(|path| folder.exists(path)))
+    }
+}
+
+fn is_bundle(folder: &Root) -> bool {
+    // A `root` that is a link could lead to the files of the machine that runs the scan.
+    let root = Path::new("/").join(ROOT_FOLDER);
+    if folder.real_path(&root).as_ref() != Some(&root) {
+        return false;
+    }
+    folder.exists(INTERFACES_FILE)
+        || folder.exists(INFO_FILE)
+        || folder.exists(root.join("etc"))
+        || folder.exists(root.join("var"))
+}

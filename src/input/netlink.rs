@@ -1,0 +1,104 @@
+//! Asks Linux for this node's addresses, as `ip address` does. A node may lack that program.
+
+use std::io;
+
+use foldhash::HashMap;
+use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
+use netlink_packet_route::RouteNetlinkMessage;
+use netlink_packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
+use netlink_packet_route::link::LinkAttribute;
+use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_ROUTE};
+use tracing::debug;
+
+use super::interfaces::Interface;
+
+/// Every address of this node, in the order of their links.
+pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
+    // A new kernel may describe a link in a way that the decoder does not know, and the addresses matter more.
+    let names = link_names().unwrap_or_else(|error| {
+        debug!(%error, "the names of the network interfaces are unknown");
+        HashMap::default()
+    });
+    let mut addresses = Vec::new();
+    for message in dump(RouteNetlinkMessage::GetAddress(Default::default()))? {
+        if let RouteNetlinkMessage::NewAddress(address) = message {
+            addresses.push(address);
+        }
+    }
+    addresses.sort_by_key(|address| address.header.index);
+    Ok(addresses
+        .iter()
+        .filter_map(|address| interface(address, &names))
+        .collect())
+}
+
+/// Each link's name by its index.
+fn link_names() -> io::Result<HashMap<u32, String>> {
+    let mut names = HashMap::default();
+    for message in dump(RouteNetlinkMessage::GetLink(Default::default()))? {
+        let RouteNetlinkMessage::NewLink(link) = message else {
+            continue;
+        };
+        for attribute in link.attributes {
+            if let LinkAttribute::IfName(name) = attribute {
+                names.insert(link.header.index, name);
+            }
+        }
+    }
+    Ok(names)
+}
+
+fn interface(address: &AddressMessage, names: &HashMap<u32, String>) -> Option<Interface> {
+    let mut ip = None;
+    let mut leased = false;
+    for attribute in &address.attributes {
+        match attribute {
+            // On a point-to-point link `Address` is the far end, so `Local` wins where there is one.
+            AddressAttribute::Local(local) => ip = Some(*local),
+            AddressAttribute::Address(either) => ip = ip.or(Some(*either)),
+            AddressAttribute::CacheInfo(lifetime) => leased = lifetime.ifa_valid != u32::MAX,
+            _ => {}
+        }
+    }
+    let ip = ip?;
+    let header = &address.header;
+    Some(Interface {
+        name: names.get(&header.index).map_or("", String::as_str).into(),
+        ip,
+        prefix: Some(header.prefix_len),
+        leased,
+        // The bit that means "secondary" for IPv4 means "temporary" for IPv6.
+        temporary: ip.is_ipv6() && header.flags.contains(AddressHeaderFlags::Secondary),
+    })
+}
+
+/// Sends one request for a whole table, and gathers the replies.
+fn dump(request: RouteNetlinkMessage) -> io::Result<Vec<RouteNetlinkMessage>> {
+    let mut socket = Socket::new(NETLINK_ROUTE)?;
+    socket.bind_auto()?;
+    socket.connect(&SocketAddr::new(0, 0))?;
+    let mut packet = NetlinkMessage::from(request);
+    packet.header.flags = NLM_F_DUMP | NLM_F_REQUEST;
+    packet.finalize();
+    let mut bytes = vec![0; packet.buffer_len()];
+    packet.serialize(&mut bytes);
+    socket.send(&bytes, 0)?;
+
+    let mut messages = Vec::new();
+    loop {
+        let (datagram, _) = socket.recv_from_full()?;
+        let mut rest = &datagram[..];
+        while !rest.is_empty() {
+            let reply = NetlinkMessage::deserialize(rest).map_err(io::Error::other)?;
+            // Each message is padded to four bytes, except that the last one may not be.
+            let length = (reply.header.length as usize).max(1).next_multiple_of(4);
+            rest = &rest[length.min(rest.len())..];
+            match reply.payload {
+                NetlinkPayload::InnerMessage(message) => messages.push(message),
+                NetlinkPayload::Done(_) => return Ok(messages),
+                NetlinkPayload::Error(error) => return Err(error.to_io()),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Reads the documents of a YAML or JSON file, which may be an export of a whole cluster.
+//!
+//! The parser hands over one object at a time, from several threads. Each is cut down at once, so the memory that is
+//! held follows the number of addresses and not the size of the file.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use super::text::{MAX_ADDRESSES, count_addresses, too_many_addresses};
+use super::{FileJob, ParsedFile};
+use crate::input::{Unread, UnreadCause};
+use crate::layout::document::Contents;
+use crate::layout::objects;
+use crate::layout::recognise::Lookalike;
+use crate::layout::spec::FileFormat;
+use crate::syntax::{SyntaxError, yaml};
+
+impl FileJob<'_> {
+    pub(super) fn yaml_documents(&self, parsed: &mut ParsedFile) -> Result<(), SyntaxError> {
+        let source = parsed.source.clone();
+        let recognised = AtomicBool::new(false);
+        let budget = AddressBudget::for_text(&source.text);
+        let (kept, error) = yaml::objects(&source.text, |tree| {
+            if budget.is_spent() {
+                return None;
+            }
+            let mut taken = objects::take(&source, tree, self.kind, self.reading.layouts);
+            // Reading first keeps the threads from all writing to one cache line.
+            if taken.recognised && !recognised.load(Ordering::Relaxed) {
+                recognised.store(true, Ordering::Relaxed);
+            }
+            budget.charge(&mut taken.contents);
+            taken.contents.documents.shrink_to_fit();
+            (!taken.contents.documents.is_empty()).then_some(taken.contents)
+        });
+        if budget.is_spent() {
+            return Err(too_many_addresses());
+        }
+        for contents in kept {
+            parsed.contents.absorb(contents);
+        }
+        self.check_nested_yaml(parsed);
+        let recognised = recognised.into_inner();
+        parsed.recognised |= recognised;
+        match error {
+            Some(error) => Err(error),
+            None if recognised => Ok(()),
+            None => self.check_unrecognised(parsed),
+        }
+    }
+
+    /// Almost any text is sound YAML, so a file that parses and holds no object may still be a mistake.
+    fn check_unrecognised(&self, parsed: &mut ParsedFile) -> Result<(), SyntaxError> {
+        let text = &parsed.source.text;
+        if let Some(lookalike) = Lookalike::of(text)
+            && lookalike != Lookalike::Template
+        {
+            parsed.contents = Contents::default();
+            return Err(SyntaxError::new(0, lookalike.to_string()));
+        }
+        if self.needed && self.format == FileFormat::Auto && text.trim().is_empty() {
+            return Err(SyntaxError::new(0, "it is empty"));
+        }
+        Ok(())
+    }
+
+    /// A path finds nothing in nested YAML that does not parse, which must not pass for finding nothing wrong.
+    pub(super) fn check_nested_yaml(&self, parsed: &mut ParsedFile) {
+        for selector in &self.reading.layouts.nested {
+            selector.each(&parsed.contents, &mut |value| {
+                let Err(error) = yaml::parse(&value.scalar.text) else {
+                    return;
+                };
+                let alignment = value.scalar.alignment(&value.source.text);
+                let offset = alignment.span(error.offset..error.offset).start;
+                let reason = format!("the YAML in {} does not parse: {error}", value.field);
+                parsed.unread.push(Unread {
+                    line: Some(value.source.position(offset).line),
+                    ..Unread::new(&*self.path, UnreadCause::Malformed, reason, self.needed)
+                });
+            });
+        }
+    }
+}
+
+/// Counts the addresses that are kept of one file against [`MAX_ADDRESSES`].
+struct AddressBudget {
+    /// A file with fewer bytes than the limit cannot pass it, and is not counted.
+    is_counted: bool,
+    spent: AtomicUsize,
+}
+
+impl AddressBudget {
+    fn for_text(text: &str) -> Self {
+        Self {
+            is_counted: text.len() > MAX_ADDRESSES,
+            spent: AtomicUsize::new(0),
+        }
+    }
+
+    fn charge(&self, contents: &mut Contents) {
+        if !self.is_counted {
+            return;
+        }
+        for document in &mut contents.documents {
+            let mut count = 0;
+            document
+                .tree
+                .each_scalar_mut(&mut |scalar| count += count_addresses(&scalar.text));
+            // An object takes memory even if it holds no address.
+            self.spent.fetch_add(count.max(1), Ordering::Relaxed);
+        }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.spent.load(Ordering::Relaxed) > MAX_ADDRESSES
+    }
+}

@@ -1,0 +1,48 @@
+//! What the layouts together say about names and ports. It holds for every input, whichever layouts were detected.
+
+use fast_glob::glob_match;
+
+use super::spec::LayoutSpec;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Conventions {
+    internal_interfaces: Vec<String>,
+    api_ports: Vec<u16>,
+    name_suffixes: Vec<String>,
+    control_plane_labels: Vec<String>,
+}
+
+impl Conventions {
+    pub(super) fn take_from(&mut self, layout: &mut LayoutSpec) {
+        self.internal_interfaces
+            .append(&mut layout.internal_interfaces);
+        self.api_ports.append(&mut layout.api_ports);
+        self.name_suffixes.append(&mut layout.name_suffixes);
+        self.control_plane_labels
+            .append(&mut layout.control_plane_labels);
+    }
+
+    pub(crate) fn is_internal_interface(&self, name: &str) -> bool {
+        self.internal_interfaces
+            .iter()
+            .any(|pattern| glob_match(pattern, name))
+    }
+
+    pub(crate) fn is_api_port(&self, port: u16) -> bool {
+        self.api_ports.contains(&port)
+    }
+
+    pub(crate) fn is_control_plane_label(&self, label: &str) -> bool {
+        self.control_plane_labels.iter().any(|known| known == label)
+    }
+
+    /// `cp1` for `cp1-5f3a09bc`, if some distribution adds such an ending to a node's name.
+    pub(crate) fn without_suffix<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let (stem, ending) = name.split_at(name.rfind('-')?);
+        let is_added = self
+            .name_suffixes
+            .iter()
+            .any(|pattern| glob_match(pattern, ending));
+        is_added.then_some(stem)
+    }
+}

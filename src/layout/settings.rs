@@ -1,0 +1,163 @@
+//! Turns flags, environment variables and configuration keys into settings that are all spelled alike.
+//!
+//! `--data-dir`, `ETCD_DATA_DIR` and `dataDir` each become `data-dir`, so one rule covers the three.
+
+use std::sync::Arc;
+
+use compact_str::{CompactString, format_compact};
+
+use super::document::Document;
+use super::program::Setting;
+use super::spec::ProgramSpec;
+use crate::input::Source;
+use crate::syntax::{Scalar, words};
+
+/// A word of a command line, or a variable's value, with the file that it is in.
+#[derive(Clone, Debug)]
+pub(super) struct SourcedWord {
+    pub(super) scalar: Scalar,
+    pub(super) source: Arc<Source>,
+}
+
+/// An environment variable's name and value.
+pub(super) type Variable = (CompactString, SourcedWord);
+
+impl SourcedWord {
+    pub(super) fn new(scalar: Scalar, source: &Arc<Source>) -> Self {
+        Self {
+            scalar,
+            source: source.clone(),
+        }
+    }
+
+    pub(super) fn all_of<'a>(
+        scalars: impl IntoIterator<Item = &'a Scalar>,
+        source: &Arc<Source>,
+    ) -> Vec<Self> {
+        scalars
+            .into_iter()
+            .map(|scalar| Self::new(scalar.clone(), source))
+            .collect()
+    }
+
+    /// The words of this value, as a shell would split it.
+    pub(super) fn split(&self) -> Vec<Self> {
+        let scalars = words::split(&self.source.text, &self.scalar).into_iter();
+        scalars
+            .map(|scalar| Self::new(scalar, &self.source))
+            .collect()
+    }
+
+    pub(super) fn part(&self, range: std::ops::Range<usize>) -> Self {
+        Self::new(self.scalar.part(&self.source.text, range), &self.source)
+    }
+
+    fn into_setting(
+        self,
+        name: CompactString,
+        field: CompactString,
+        object: Option<&Arc<str>>,
+    ) -> Setting {
+        Setting {
+            name,
+            value: self.scalar,
+            source: self.source,
+            object: object.cloned(),
+            field,
+        }
+    }
+}
+
+/// The variables in a map of names to values, as an environment file gives one.
+pub(super) fn variables_in(map: &crate::syntax::Tree, source: &Arc<Source>) -> Vec<Variable> {
+    let mut variables = Vec::new();
+    for (name, value) in map.entries() {
+        if let Some(value) = value.scalar() {
+            variables.push((name.text.clone(), SourcedWord::new(value.clone(), source)));
+        }
+    }
+    variables
+}
+
+/// `object` is the pod that holds the command line, if one does.
+pub(super) fn from_flags(command: &[SourcedWord], object: Option<&Arc<str>>) -> Vec<Setting> {
+    let texts: Vec<&str> = command.iter().map(|word| &*word.scalar.text).collect();
+    let mut settings = Vec::new();
+    for flag in words::flags(&texts) {
+        // Kubernetes' programs take an underscore for a dash.
+        let name = if flag.name.contains('_') {
+            flag.name.replace('_', "-").into()
+        } else {
+            flag.name.into()
+        };
+        let field = format_compact!("--{}", flag.name);
+        settings.push(
+            command[flag.word]
+                .part(flag.value)
+                .into_setting(name, field, object),
+        );
+    }
+    settings
+}
+
+/// The word after the executable, as the setting `subcommand`.
+pub(super) fn subcommand(word: Option<&SourcedWord>) -> Option<Setting> {
+    const NAME: &str = "subcommand";
+    let word = word?;
+    if word.scalar.text.starts_with('-') {
+        return None;
+    }
+    Some(word.clone().into_setting(NAME.into(), NAME.into(), None))
+}
+
+/// Each variable becomes the setting `env.NAME`, and one with the program's prefix also the flag that it stands for.
+pub(super) fn from_variables(
+    spec: &ProgramSpec,
+    variables: &[Variable],
+    object: Option<&Arc<str>>,
+) -> Vec<Setting> {
+    let mut settings = Vec::new();
+    for (variable, value) in variables {
+        let name = format_compact!("env.{variable}");
+        settings.push(value.clone().into_setting(name, variable.clone(), object));
+        if let Some(prefix) = &spec.env_prefix
+            && let Some(rest) = variable.strip_prefix(prefix.as_str())
+        {
+            let name = rest.to_ascii_lowercase().replace('_', "-").into();
+            settings.push(value.clone().into_setting(name, variable.clone(), object));
+        }
+    }
+    settings
+}
+
+/// A configuration file's top-level keys. Each item of a list is a setting of its own.
+pub(super) fn from_config(document: &Document) -> Vec<Setting> {
+    let mut settings = Vec::new();
+    for (key, value) in document.tree.entries() {
+        let name = as_flag(key.text.trim_end_matches('+'));
+        let field = if value.scalar().is_some() {
+            key.text.clone()
+        } else {
+            format_compact!("{}[]", key.text)
+        };
+        for scalar in value.scalars() {
+            let word = SourcedWord::new(scalar.clone(), &document.source);
+            settings.push(word.into_setting(name.clone(), field.clone(), document.label.as_ref()));
+        }
+    }
+    settings
+}
+
+/// `staticPodPath` as `static-pod-path`, and `clusterDNS` as `cluster-dns`.
+fn as_flag(key: &str) -> CompactString {
+    let mut flag = CompactString::default();
+    let mut is_after_lower_case = false;
+    for character in key.chars() {
+        if character.is_ascii_uppercase() && is_after_lower_case {
+            flag.push('-');
+        }
+        is_after_lower_case = character.is_ascii_lowercase();
+        flag.push(character.to_ascii_lowercase());
+    }
+    flag
+}

@@ -1,0 +1,145 @@
+//! All that a scan takes from one etcd database. A bundle stores it as JSON, in the database's place.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
+
+use super::error::EtcdError;
+use super::member::StoredMember;
+use super::raft::Membership;
+use crate::input::Content;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct EtcdData {
+    pub(crate) revision: u64,
+    pub(crate) members: Vec<StoredMember>,
+    /// Whether the members are known to be up to date; see [`Membership`].
+    pub(crate) exact: bool,
+    /// The member whose data this is, if its log was read.
+    pub(crate) own_id: Option<u64>,
+    /// The id of the etcd cluster, if the log was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cluster_id: Option<u64>,
+    /// In the shape that an export has. Of a Secret there is only its name and its token's key id.
+    pub(crate) objects: Vec<serde_json::Value>,
+    pub(crate) unreadable: Vec<UnreadableKind>,
+}
+
+impl EtcdData {
+    /// Reads what a bundle stores in place of the database.
+    pub(crate) fn from_extract(content: &Content) -> Result<Self, EtcdError> {
+        serde_json::from_slice(&content.bytes()?).map_err(EtcdError::DamagedExtract)
+    }
+
+    /// Replaces the database's members with those of the log, which are up to date.
+    pub(crate) fn with_membership(self, membership: Option<Membership>) -> Self {
+        let Some(membership) = membership else {
+            return self;
+        };
+        Self {
+            members: membership.list(&self.members),
+            exact: true,
+            own_id: Some(membership.own_id),
+            ..self
+        }
+    }
+}
+
+/// The kinds of object that can be decoded. Each needs its protobuf field numbers in `objects.rs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+pub(crate) enum StoredKind {
+    ConfigMap,
+    Node,
+    Secret,
+}
+
+impl StoredKind {
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// Why stored objects were not read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error, VariantArray)]
+pub(super) enum Obstacle {
+    #[error("damaged, or stored in an encoding other than protobuf")]
+    Undecodable,
+    #[error("encrypted at rest")]
+    Encrypted,
+    #[error("more than the limit of {} MiB that is kept", MAX_KEPT >> 20)]
+    TooMany,
+    #[error("stored for several clusters, each under its own prefix")]
+    SeveralClusters,
+}
+
+/// The most that is kept of all objects together. A rule that names no ConfigMap could otherwise want them all.
+pub(super) const MAX_KEPT: usize = 64 << 20;
+
+/// A kind of which some objects were not read. Bundles store it as the sentence that reports give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(crate) struct UnreadableKind {
+    pub(crate) kind: StoredKind,
+    pub(super) obstacle: Obstacle,
+}
+
+impl fmt::Display for UnreadableKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            formatter,
+            "{} objects are {}",
+            self.kind.name(),
+            self.obstacle
+        )
+    }
+}
+
+impl From<UnreadableKind> for String {
+    fn from(unreadable: UnreadableKind) -> Self {
+        unreadable.to_string()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("not a sentence about an unreadable kind")]
+pub(crate) struct UnknownSentence;
+
+impl TryFrom<String> for UnreadableKind {
+    type Error = UnknownSentence;
+
+    fn try_from(sentence: String) -> Result<Self, UnknownSentence> {
+        for &kind in StoredKind::VARIANTS {
+            for &obstacle in Obstacle::VARIANTS {
+                let candidate = Self { kind, obstacle };
+                if candidate.to_string() == sentence {
+                    return Ok(candidate);
+                }
+            }
+        }
+        Err(UnknownSentence)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_extract_of_format_1_is_read_and_its_sentences_are_written_back() {
+        let sentences = [
+            "Node objects are damaged, or stored in an encoding other than protobuf",
+            "Secret objects are encrypted at rest",
+        ];
+        let extract = serde_json::json!({
+            "revision": 7, "exact": false, "own_id": null, "objects": [], "unreadable": sentences,
+            "members": [{"ID": 1, "name": null, "peerURLs": ["https://a:2380"], "clientURLs": null, "isLearner": null}],
+        });
+        let data: EtcdData = serde_json::from_value(extract.clone()).unwrap();
+        assert_eq!(data.unreadable[1].kind, StoredKind::Secret);
+        assert!(!data.members[0].is_learner);
+        let written = serde_json::to_value(&data).unwrap();
+        assert_eq!(written["unreadable"], extract["unreadable"]);
+        assert_eq!(written["members"][0]["ID"], 1);
+    }
+}

@@ -1,0 +1,230 @@
+//! Finds the newest value of each key that is of interest.
+//!
+//! etcd keeps every revision until it is compacted, in the order in which they were written. The walk goes from the
+//! newest back, so the first one that it sees of each key is the one that counts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use super::bolt::Database;
+use super::data::{EtcdData, MAX_KEPT, Obstacle, StoredKind, UnreadableKind};
+use super::error::EtcdError;
+use super::member::StoredMember;
+use super::objects::{self, Interest, ObjectKey};
+use super::protobuf::Message;
+
+/// The API server's default for `--etcd-prefix`.
+const DEFAULT_PREFIX: &str = "/registry";
+
+/// Fields of etcd's `KeyValue` message.
+const KEY_FIELD: u64 = 1;
+const VALUE_FIELD: u64 = 5;
+
+pub(super) struct RevisionWalk<'a> {
+    interest: &'a dyn Interest,
+    members: Vec<StoredMember>,
+    newest_revision: u64,
+    /// The record that was read last. A walk that a running etcd disturbed goes on below it.
+    oldest_read: Option<Vec<u8>>,
+    records_read: u64,
+    seen_keys: HashSet<Vec<u8>>,
+    by_prefix: BTreeMap<String, Registry>,
+    bytes_kept: usize,
+}
+
+/// The objects that were found under one prefix, the newest first.
+#[derive(Default)]
+struct Registry {
+    objects: Vec<serde_json::Value>,
+    unreadable: BTreeSet<UnreadableKind>,
+}
+
+impl<'a> RevisionWalk<'a> {
+    pub(super) fn new(interest: &'a dyn Interest) -> Self {
+        Self {
+            interest,
+            members: Vec::new(),
+            newest_revision: 0,
+            oldest_read: None,
+            records_read: 0,
+            seen_keys: HashSet::default(),
+            by_prefix: BTreeMap::new(),
+            bytes_kept: 0,
+        }
+    }
+
+    pub(super) fn records_read(&self) -> u64 {
+        self.records_read
+    }
+
+    pub(super) fn resume(
+        &mut self,
+        database: &Database,
+        advance: &dyn Fn(u64),
+    ) -> Result<(), EtcdError> {
+        let revisions = database.bucket(b"key")?.ok_or(EtcdError::NotEtcd)?;
+        self.members = read_members(database)?;
+        let below = self.oldest_read.clone();
+        database.walk_back(&revisions, below.as_deref(), advance, &mut |key, value| {
+            self.record(key, value)
+        })
+    }
+
+    pub(super) fn finish(self) -> EtcdData {
+        let mut registry = choose_registry(self.by_prefix);
+        registry.objects.reverse();
+        EtcdData {
+            revision: self.newest_revision,
+            // Client URLs come with a member's first update, so they show that this version of etcd stores updates.
+            exact: self
+                .members
+                .iter()
+                .all(|member| member.client_urls.is_some()),
+            members: self.members,
+            objects: registry.objects,
+            unreadable: registry.unreadable.into_iter().collect(),
+            ..EtcdData::default()
+        }
+    }
+
+    /// A record's key is its revision: eight bytes, `_`, eight more, and then a `t` if it is a deletion.
+    fn record(&mut self, record_key: &[u8], value: &[u8]) -> Result<(), EtcdError> {
+        let Some((revision, [b'_', rest @ ..])) = record_key.split_first_chunk::<8>() else {
+            return Err(EtcdError::DamagedRecord);
+        };
+        let is_deletion = match rest.len() {
+            8 => false,
+            9 => true,
+            _ => return Err(EtcdError::DamagedRecord),
+        };
+        let revision = u64::from_be_bytes(*revision);
+        let record = Message::parse(value).ok_or(EtcdError::DamagedRecord)?;
+        let key = record.bytes(KEY_FIELD);
+        if let Some(object) = ObjectKey::parse(key)
+            && !self.seen_keys.contains(key)
+        {
+            let stored = (!is_deletion).then(|| record.bytes(VALUE_FIELD));
+            if self.object(&object, stored, revision) {
+                self.seen_keys.insert(key.to_vec());
+            }
+        }
+        self.newest_revision = self.newest_revision.max(revision);
+        record_key.clone_into(self.oldest_read.get_or_insert_default());
+        self.records_read += 1;
+        Ok(())
+    }
+
+    /// Takes in an object's newest value, which is `None` if it was deleted. Returns whether it is of interest.
+    fn object(&mut self, key: &ObjectKey, stored: Option<&[u8]>, revision: u64) -> bool {
+        let Some(filter) = self.interest.in_object(key.kind, key.namespace, key.name) else {
+            return false;
+        };
+        let Some(stored) = stored else {
+            return true;
+        };
+        let registry = self.by_prefix.entry(key.prefix.into()).or_default();
+        let decoded = if self.bytes_kept > MAX_KEPT {
+            Err(Obstacle::TooMany)
+        } else {
+            objects::decode(key.kind, stored, revision, &filter)
+        };
+        match decoded {
+            Ok(Some(object)) => {
+                self.bytes_kept += object.to_string().len();
+                registry.objects.push(object);
+            }
+            Ok(None) => {}
+            Err(obstacle) => {
+                let kind = key.kind;
+                registry
+                    .unreadable
+                    .insert(UnreadableKind { kind, obstacle });
+            }
+        }
+        true
+    }
+}
+
+fn read_members(database: &Database) -> Result<Vec<StoredMember>, EtcdError> {
+    let mut members = Vec::new();
+    if let Some(bucket) = database.bucket(b"members")? {
+        database.walk_back(&bucket, None, &|_| {}, &mut |_, value| {
+            members.push(StoredMember::from_record(value).ok_or(EtcdError::DamagedRecord)?);
+            Ok(())
+        })?;
+    }
+    members.reverse();
+    Ok(members)
+}
+
+/// Picks the API server's prefix, which a snapshot does not record.
+///
+/// A longer prefix below another is a false one: `/registry/pods/minions/a` is a Pod in the namespace `minions`.
+fn choose_registry(mut by_prefix: BTreeMap<String, Registry>) -> Registry {
+    if let Some(registry) = by_prefix.remove(DEFAULT_PREFIX) {
+        return registry;
+    }
+    let Some((shortest, registry)) = by_prefix.pop_first() else {
+        return Registry::default();
+    };
+    let below_it = format!("{shortest}/");
+    if by_prefix.keys().all(|other| other.starts_with(&below_it)) {
+        return registry;
+    }
+    let obstacle = Obstacle::SeveralClusters;
+    let kinds = [StoredKind::ConfigMap, StoredKind::Node];
+    Registry {
+        objects: Vec::new(),
+        unreadable: kinds.map(|kind| UnreadableKind { kind, obstacle }).into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::objects::EntryFilter;
+    use super::super::protobuf::encode::bytes;
+    use super::*;
+
+    struct Everything;
+
+    impl Interest for Everything {
+        fn in_object(&self, _: StoredKind, _: &str, _: &str) -> Option<EntryFilter<'_>> {
+            Some(Box::new(|_, _, _| true))
+        }
+    }
+
+    /// Walks one Node under each key, named after its key.
+    fn walk(keys: &[&str]) -> EtcdData {
+        let mut walk = RevisionWalk::new(&Everything);
+        for key in keys {
+            let node = bytes(1, &bytes(1, key.as_bytes()));
+            let stored = [b"k8s\0".to_vec(), bytes(2, &node)].concat();
+            let record = [
+                bytes(KEY_FIELD, key.as_bytes()),
+                bytes(VALUE_FIELD, &stored),
+            ]
+            .concat();
+            walk.record(b"\0\0\0\0\0\0\0\x01_\0\0\0\0\0\0\0\0", &record)
+                .unwrap();
+        }
+        walk.finish()
+    }
+
+    #[test]
+    fn objects_are_found_under_any_prefix() {
+        for prefix in ["/registry", "/clusters/blue", "/kubernetes.io"] {
+            let node = format!("{prefix}/minions/cp1");
+            let data = walk(&[&format!("{prefix}/pods/minions/web"), &node]);
+            assert_eq!(data.objects.len(), 1);
+            assert_eq!(data.objects[0]["metadata"]["name"], node);
+        }
+    }
+
+    #[test]
+    fn two_clusters_in_one_database_are_not_mixed() {
+        let data = walk(&["/blue/minions/a", "/green/minions/b"]);
+        assert!(data.objects.is_empty());
+        assert_eq!(data.unreadable[0].obstacle, Obstacle::SeveralClusters);
+    }
+}
