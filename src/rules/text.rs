@@ -6,7 +6,10 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 
+use strum::VariantArray;
+
 use super::Case;
+use crate::syntax::toml::unknown;
 
 /// One text, or one for each case: `broken`, `fragile`, `harmless`, and `stale` for a stale value that is not broken.
 #[derive(Clone, Debug, JsonSchema)]
@@ -65,10 +68,25 @@ impl<'de> Visitor<'de> for TextVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Text, A::Error> {
         let mut texts = Vec::new();
-        while let Some(entry) = entries.next_entry()? {
-            texts.push(entry);
+        while let Some((CaseKey(case), text)) = entries.next_entry()? {
+            texts.push((case, text));
         }
         texts.sort();
         Ok(Text(texts.into()))
+    }
+}
+
+/// A case as a key. It is read by hand so that a mistake says "unknown case", where serde would say "variant".
+struct CaseKey(Case);
+
+impl<'de> Deserialize<'de> for CaseKey {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        let mut cases = Case::VARIANTS.iter().filter(|case| **case != Case::Usual);
+        let names = cases.clone().map(|case| case.name());
+        match cases.find(|case| case.name() == name) {
+            Some(case) => Ok(Self(*case)),
+            None => Err(D::Error::custom(unknown("case", &name, names))),
+        }
     }
 }

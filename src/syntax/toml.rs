@@ -21,11 +21,9 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`", whose list can fill a screen. `None` for any other
 /// message.
 fn with_suggestion(message: &str) -> Option<String> {
-    let rest = message.strip_prefix("unknown ")?;
-    let what = if rest.starts_with("field") {
-        "key"
-    } else {
-        "value"
+    let (what, rest) = match message.strip_prefix("unknown field ") {
+        Some(rest) => ("key", rest),
+        None => ("value", message.strip_prefix("unknown variant ")?),
     };
     // Every second part lies between backticks: first the unknown word, then the known ones.
     let mut words = rest.split('`').skip(1).step_by(2);

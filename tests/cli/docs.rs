@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::sandbox::{Run, kdoctor};
+use crate::sandbox::{Run, Sandbox, kdoctor};
 
 fn run(arguments: &str) -> Run {
     Run::of(kdoctor(Path::new(env!("CARGO_MANIFEST_DIR"))).args(arguments.split(' ')))
@@ -55,4 +55,21 @@ fn the_readme_shows_real_output() {
     for part in shown.split("…\n") {
         assert!(report.contains(part), "{part}");
     }
+}
+
+#[test]
+fn the_rules_in_the_manual_load_and_their_examples_hold() {
+    let page = read("docs/own-rules.md");
+    let blocks = page.split("```toml\n").skip(1);
+    let rules = blocks.filter_map(|block| Some(block.split_once("```")?.0));
+    let sandbox = Sandbox::new();
+    for (number, rule) in rules.filter(|rule| rule.starts_with("id = ")).enumerate() {
+        sandbox.write(format!("rules/{number}.toml"), rule);
+    }
+    let run = sandbox.run("rules test rules");
+    assert_eq!(
+        run.stdout, "2 rules, 2 examples, 0 failed\n",
+        "{}",
+        run.stderr
+    );
 }
