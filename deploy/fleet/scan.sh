@@ -12,7 +12,8 @@ namespace=
 
 say() { echo "kdoctor fleet: $*" >&2; }
 fail() { say "$@"; exit 2; }
-ask() { kubectl --request-timeout=60s "$@"; }
+# kubectl's own timeout flag would stop it from using the service account when this runs in a pod.
+ask() { timeout --foreground 60 kubectl "$@"; }
 
 clean_up() {
   [[ -z $namespace ]] || ask delete namespace "$namespace" --wait=false >&2 ||
