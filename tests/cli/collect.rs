@@ -1,9 +1,13 @@
 //! A bundle gives the same findings as its node.
 
+use std::mem::discriminant;
+
+use serde_json::Value;
+
 use crate::sandbox::{Run, Sandbox, text};
 
 fn essence(run: &Run) -> Vec<String> {
-    let describe = |f: &serde_json::Value| {
+    let describe = |f: &Value| {
         format!(
             "{} {} {} {}",
             f["fingerprint"], f["state"], f["message"], f["locations"][0]["line"]
@@ -101,4 +105,57 @@ fn format_1_opens_and_a_newer_one_says_to_upgrade() {
         .write("node/bundle.json", r#"{"format": 2}"#)
         .scan("node");
     assert!(run.code == 2 && run.stderr.contains("upgrade kdoctor"));
+}
+
+/// Fails unless `now` has every field of `then`, with a value of the same type.
+fn assert_has_fields(now: &Value, then: &Value, at: &str) {
+    match then {
+        Value::Null => {}
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                let at = format!("{at}.{name}");
+                assert_has_fields(now.get(name).expect(&at), value, &at);
+            }
+        }
+        Value::Array(items) => {
+            let present = now.as_array().expect(at);
+            assert_eq!(present.is_empty(), items.is_empty(), "{at}");
+            // Lists may grow and change their order, so only their first items are compared.
+            if let Some(first) = items.first() {
+                assert_has_fields(&present[0], first, at);
+            }
+        }
+        _ => assert_eq!(discriminant(now), discriminant(then), "{at}"),
+    }
+}
+
+#[test]
+fn a_bundle_and_a_report_of_the_first_release_still_hold() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .copy("formats/bundle-1.tar.gz", "bundle-1.tar.gz")
+        .copy("formats/report-1.json", "report-1.json");
+    let then: Value = serde_json::from_str(&sandbox.read("report-1.json")).unwrap();
+    let run = sandbox.scan("bundle-1.tar.gz");
+    let now = run.json();
+    assert_eq!(now["unread"], serde_json::json!([]));
+    assert_eq!(now["verdicts"], then["verdicts"]);
+    assert_has_fields(&now, &then, "report");
+
+    let findings = run.findings();
+    for old in then["findings"].as_array().unwrap() {
+        let same = findings
+            .iter()
+            .find(|new| new["fingerprint"] == old["fingerprint"]);
+        let new = same.unwrap_or_else(|| panic!("{} is gone", old["rule"]));
+        assert_eq!(new["state"], old["state"], "{}", old["rule"]);
+        for name in old.as_object().unwrap().keys() {
+            assert!(new.get(name).is_some(), "{} lost {name}", old["rule"]);
+        }
+    }
+    // This one rests on the bundle's extract of etcd's data.
+    assert!(
+        run.rules("broken")
+            .contains(&"kube-proxy-api-address".into())
+    );
 }
