@@ -207,3 +207,41 @@ fn kubectl_is_run_only_when_asked_and_its_failure_is_no_pass() {
         failed.stderr
     );
 }
+
+#[test]
+fn an_unread_file_leaves_another_clusters_verdict_alone() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .copy("kubeadm/stock", "prod")
+        .copy("incidents/s5-override", "prod2");
+    sandbox.write("prod2/root/etc/kubernetes/scheduler.conf", "");
+    let alone = sandbox.scan("prod").verdicts();
+    assert_eq!(alone, ["yes yes no"]);
+    for paths in ["prod prod2", "."] {
+        let together = sandbox.scan(paths).verdicts();
+        assert_eq!(together[0], alone[0], "{paths}");
+        assert!(together[1].starts_with("unknown"), "{together:?}");
+    }
+    // An archive that cannot be opened may be of any cluster that has no folder of its own.
+    sandbox
+        .copy("kubeadm/stock", "all/a")
+        .copy("kubeadm/stock", "all/b")
+        .write("all/c.tar.gz", b"\x1f\x8b");
+    assert_eq!(
+        sandbox.scan("all prod2").verdicts()[0],
+        "unknown unknown no"
+    );
+}
+
+#[test]
+fn the_suggested_command_repeats_every_flag_that_says_what_to_read() {
+    let sandbox = Sandbox::with("kubeadm/stock-moved");
+    sandbox
+        .copy("formats/rule-1.toml", "my rules/database.toml")
+        .write("team.toml", "");
+    let flags = ["--rules", "my rules", "--config", "team.toml", "--no-etcd"];
+    let run = Run::of(sandbox.command().args(["scan", "node"]).args(flags));
+    let words: Vec<&str> = run.stdout.split_whitespace().collect();
+    let expected = "node --no-etcd --config team.toml --rules 'my rules'";
+    assert!(words.join(" ").contains(expected), "{}", run.stdout);
+}
