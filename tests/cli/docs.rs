@@ -30,6 +30,7 @@ fn generated_files_are_current() {
         ("docs/rules.md", "rules list --format markdown"),
         ("docs/schema/kdoctor.schema.json", "schema config"),
         ("docs/schema/rule.schema.json", "schema rule"),
+        ("docs/schema/layout.schema.json", "schema layout"),
     ] {
         assert!(
             read(path) == run(command).stdout,

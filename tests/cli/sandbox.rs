@@ -19,6 +19,7 @@ pub(crate) fn kdoctor(folder: &Path) -> assert_cmd::Command {
     command
         .current_dir(folder)
         .env_remove("CLICOLOR_FORCE")
+        .env_remove("KDOCTOR_LOG")
         .env_remove("NO_COLOR");
     command
 }
