@@ -30,7 +30,7 @@ pub(super) struct CollectArguments {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Destination {
+enum BundleDestination {
     Stdout,
     Archive,
     Folder,
@@ -46,13 +46,13 @@ pub(super) fn run(arguments: &CollectArguments) -> Result<Outcome, CommandError>
         &catalogue,
     )?;
     match destination {
-        Destination::Stdout => to_stdout(&mut |out| write_archive(&bundle, out))?,
-        Destination::Archive => to_file(out, &mut |out| write_archive(&bundle, out))?,
-        Destination::Folder => {
+        BundleDestination::Stdout => to_stdout(&mut |out| write_archive(&bundle, out))?,
+        BundleDestination::Archive => to_file(out, &mut |out| write_archive(&bundle, out))?,
+        BundleDestination::Folder => {
             write_folder(&bundle, out).map_err(|error| cannot_write(out, error))?
         }
     }
-    if destination != Destination::Stdout {
+    if destination != BundleDestination::Stdout {
         let files = count(bundle.entries.len(), "file");
         complain(&format!(
             "wrote {files} of {} to {}",
@@ -69,22 +69,22 @@ pub(super) fn run(arguments: &CollectArguments) -> Result<Outcome, CommandError>
     Ok(Outcome::Clean)
 }
 
-fn choose_destination(out: &Path) -> Result<Destination, CommandError> {
+fn choose_destination(out: &Path) -> Result<BundleDestination, CommandError> {
     let name = out.to_string_lossy();
     if name == "-" {
         if io::stdout().is_terminal() {
             return Err(CommandError::BundleToTerminal);
         }
-        return Ok(Destination::Stdout);
+        return Ok(BundleDestination::Stdout);
     }
     if name.ends_with(".tar.gz") || name.ends_with(".tgz") {
-        return Ok(Destination::Archive);
+        return Ok(BundleDestination::Archive);
     }
     let is_empty_folder = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
     if out.exists() && !is_empty_folder {
         return Err(CommandError::BundleFolderInUse(out.into()));
     }
-    Ok(Destination::Folder)
+    Ok(BundleDestination::Folder)
 }
 
 fn write_folder(bundle: &Bundle, top: &Path) -> io::Result<()> {

@@ -1,19 +1,14 @@
-//! What reading yields: documents, programs and certificates.
-//!
-//! Whatever format a file has, it ends up as one of these three, so rules and checks never parse anything.
+//! One object or configuration file that was read, and one certificate.
 
 use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::members::{ListedMember, MemberList};
-use super::program::Program;
-use super::selected::Selected;
+use super::members::MemberList;
 use super::vocabulary::{Kind, ProgramName};
-use crate::address::Host;
 use crate::input::{Place, Source, Span};
+use crate::syntax::Tree;
 use crate::syntax::x509::{Certificate, Thumbprint};
-use crate::syntax::{Scalar, Tree, TreePath};
 
 /// The kubelet refuses a manifest larger than this.
 const KUBELET_MAX_MANIFEST: usize = 10 << 20;
@@ -94,32 +89,6 @@ impl Document {
         self.program != ProgramName::Kubectl || !self.cas.is_empty()
     }
 
-    /// A scalar of this document's tree as a selected value.
-    pub(crate) fn value<'a>(&'a self, tree: &'a Tree, field: &'a str) -> Option<Selected<'a>> {
-        Some(self.selected(tree.scalar()?, field))
-    }
-
-    fn selected<'a>(&'a self, scalar: &'a Scalar, field: &'a str) -> Selected<'a> {
-        Selected {
-            scalar,
-            source: &self.source,
-            object: self.label.as_ref(),
-            field,
-            document: Some(self),
-        }
-    }
-
-    /// The host in each peer URL of one of this document's [`Self::member_list`], with its place.
-    pub(crate) fn peer_hosts(&self, member: &ListedMember) -> Vec<(Host, Place)> {
-        let mut hosts = Vec::new();
-        for url in &member.peer_urls {
-            for (mention, place) in self.selected(url, "peerURLs").hosts() {
-                hosts.push((mention.host, place));
-            }
-        }
-        hosts
-    }
-
     /// The place of a scalar of this document's tree; for anything else, of the document's name.
     pub(crate) fn place(&self, tree: &Tree, field: &str) -> Place {
         let candidates = [
@@ -138,22 +107,6 @@ impl Document {
 
     pub(crate) fn name_place(&self) -> Place {
         self.place(&Tree::Null, "metadata.name")
-    }
-
-    /// Visits each value at or below the path.
-    pub(crate) fn select(&self, path: &TreePath, visit: &mut dyn FnMut(Selected)) {
-        path.select(&self.tree, &self.source.text, &mut |scalar, field| {
-            visit(self.selected(scalar, field));
-        });
-    }
-
-    /// [`Self::select`] for a path written in Rust, where a mistake fails the tests.
-    pub(crate) fn each(&self, path: &str, visit: &mut dyn FnMut(Selected)) {
-        let parsed = TreePath::parse(path);
-        debug_assert!(parsed.is_ok(), "{path} is no path");
-        if let Ok(path) = parsed {
-            self.select(&path, visit);
-        }
     }
 }
 
@@ -198,64 +151,5 @@ impl CertificateFile {
             presence: Presence::Present,
             certificate: Some(certificate),
         }
-    }
-}
-
-/// All that belongs to one node, or to a cluster as a whole.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Contents {
-    pub(crate) documents: Vec<Document>,
-    pub(crate) programs: Vec<Program>,
-    pub(crate) certificates: Vec<CertificateFile>,
-}
-
-impl Contents {
-    pub(crate) fn absorb(&mut self, other: Self) {
-        // A large export is handed on several times, and a copy of it each time would show in the peak.
-        if self.documents.is_empty() {
-            self.documents = other.documents;
-        } else {
-            self.documents.extend(other.documents);
-        }
-        self.programs.extend(other.programs);
-        self.certificates.extend(other.certificates);
-    }
-
-    /// The running copy of a program.
-    pub(crate) fn program(&self, name: ProgramName) -> Option<&Program> {
-        self.program_named(name.name())
-    }
-
-    /// The running copy of a program that only a layout or a rule knows.
-    pub(crate) fn program_named(&self, name: &str) -> Option<&Program> {
-        self.programs
-            .iter()
-            .find(|program| program.name == name && !program.is_shadowed)
-    }
-
-    pub(crate) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Document> {
-        self.documents
-            .iter()
-            .filter(move |document| document.kind == kind)
-    }
-
-    /// The API server's serving certificate.
-    pub(crate) fn api_certificate(&self) -> Option<&CertificateFile> {
-        self.certificate(ProgramName::ApiServer, "tls-cert-file")
-    }
-
-    pub(crate) fn certificate(
-        &self,
-        program: ProgramName,
-        setting: &str,
-    ) -> Option<&CertificateFile> {
-        self.certificate_of(program.name(), setting)
-    }
-
-    /// The certificate of a program that only a layout or a rule knows.
-    pub(crate) fn certificate_of(&self, program: &str, setting: &str) -> Option<&CertificateFile> {
-        self.certificates
-            .iter()
-            .find(|file| file.program == program && file.setting == setting)
     }
 }

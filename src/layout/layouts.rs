@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use super::conventions::Conventions;
 use super::names::has_wildcard;
-use super::selector::{Selector, SelectorSpec};
+use super::selector::Selector;
+use super::selector_spec::SelectorSpec;
 use super::spec::{Fact, FileFormat, FileSpec, LayoutSpec, ProgramSpec, ResourceSpec, ShapeSpec};
 use super::validate::{self, LayoutError};
 use super::vocabulary::Kind;

@@ -3,9 +3,10 @@
 //! Such a file has no telling path, so the layouts are asked about its name alone: a lone `kubelet.conf` is read as
 //! the kubelet's kubeconfig, and a lone `k3s.service` gives k3s its settings.
 
-use super::content::FileJob;
-use super::document::{Contents, Document};
+use super::contents::Contents;
+use super::document::Document;
 use super::layouts::Layouts;
+use super::parse::FileJob;
 use super::pods::base_name;
 use super::program::Program;
 use super::reading::Reading;

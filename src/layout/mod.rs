@@ -4,11 +4,11 @@
 //! This code only knows the kinds of thing that a layout can say.
 //!
 //! - `spec`, `validate` and `layouts` load the layouts, and `vocabulary` holds the names that Rust shares with them.
-//! - `node` reads one node, and `loose` one file that is no part of a node. Both parse with `content`.
+//! - `node` reads one node, and `loose` one file that is no part of a node. Both use `parse`.
 //! - What they read is [`Contents`]: documents, programs with their settings, and certificates.
 //! - A [`Selector`] picks values out of that, and `wanted` works out from all selectors which objects to get.
 
-mod content;
+mod contents;
 mod conventions;
 mod document;
 mod kubeconfig;
@@ -19,23 +19,27 @@ mod names;
 mod network;
 mod node;
 mod objects;
+mod parse;
 mod pods;
 mod program;
 mod prune;
 mod reading;
 mod recognise;
 mod recorded;
+mod required;
 mod selected;
 mod selector;
+mod selector_spec;
 mod settings;
 mod spec;
 mod systemd;
 mod validate;
-pub(crate) mod vocabulary;
+mod vocabulary;
 mod wanted;
 
+pub(crate) use contents::Contents;
 pub(crate) use conventions::Conventions;
-pub(crate) use document::{CertificateFile, Contents, Document, Presence};
+pub(crate) use document::{CertificateFile, Document, Presence};
 pub(crate) use layouts::Layouts;
 pub(crate) use loose::read_loose;
 pub(crate) use members::{ListedMember, MemberList};
@@ -44,8 +48,10 @@ pub(crate) use network::Assignment;
 pub(crate) use node::{BootRepair, Machine, ReadFile, read_machine};
 pub(crate) use program::{Program, Setting};
 pub(crate) use reading::Reading;
+pub(crate) use required::{Undefined, check_vocabulary};
 pub(crate) use selected::Selected;
-pub(crate) use selector::{Selector, SelectorSpec};
+pub(crate) use selector::Selector;
+pub(crate) use selector_spec::SelectorSpec;
 pub(crate) use spec::{Fact, Generated, LayoutSpec};
 pub(crate) use vocabulary::{KUBEADM_LAYOUT, Kind, KubeadmMap, ProgramName};
-pub(crate) use wanted::Wanted;
+pub(crate) use wanted::WantedObjects;

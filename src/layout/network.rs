@@ -5,7 +5,8 @@ use std::net::IpAddr;
 
 use compact_str::CompactString;
 
-use super::document::{Contents, Document};
+use super::contents::Contents;
+use super::document::Document;
 use super::vocabulary::Kind;
 use crate::address::addresses_in;
 use crate::input::Interface;

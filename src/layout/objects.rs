@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::document::{Contents, Document};
+use super::contents::Contents;
+use super::document::Document;
 use super::layouts::Layouts;
 use super::members::MemberList;
 use super::vocabulary::{Kind, KubeadmMap, ROOT_CA_MAP};

@@ -1,13 +1,13 @@
 //! What every reader of a file needs to know about the scan that it is part of.
 
 use super::layouts::Layouts;
-use super::wanted::Wanted;
+use super::wanted::WantedObjects;
 use crate::input::{Exclusion, Progress};
 
 pub(crate) struct Reading<'a> {
     pub(crate) layouts: &'a Layouts,
     /// The objects to take from etcd's data.
-    pub(crate) wanted: &'a Wanted<'a>,
+    pub(crate) wanted: &'a WantedObjects<'a>,
     /// Whether to read a node's etcd data.
     pub(crate) etcd: bool,
     /// Whether to keep what was read, for a bundle.

@@ -1,6 +1,7 @@
 //! Programs that are known from something other than a service or a pod: a lone file, or a record in an object.
 
-use super::document::{Contents, Document};
+use super::contents::Contents;
+use super::document::Document;
 use super::layouts::Layouts;
 use super::program::Program;
 use super::settings::{self, SourcedWord};

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::document::Document;
-use crate::address::{Mention, addresses_in, hosts_in};
+use super::members::ListedMember;
+use crate::address::{Host, Mention, addresses_in, hosts_in};
 use crate::input::{Place, Source};
-use crate::syntax::Scalar;
+use crate::syntax::{Scalar, Tree, TreePath};
 
 pub(crate) struct Selected<'a> {
     pub(crate) scalar: &'a Scalar,
@@ -62,6 +63,50 @@ impl Selected<'_> {
             ));
         }
         located
+    }
+}
+
+impl Document {
+    /// A scalar of this document's tree as a selected value.
+    pub(crate) fn value<'a>(&'a self, tree: &'a Tree, field: &'a str) -> Option<Selected<'a>> {
+        Some(self.selected(tree.scalar()?, field))
+    }
+
+    fn selected<'a>(&'a self, scalar: &'a Scalar, field: &'a str) -> Selected<'a> {
+        Selected {
+            scalar,
+            source: &self.source,
+            object: self.label.as_ref(),
+            field,
+            document: Some(self),
+        }
+    }
+
+    /// The host in each peer URL of one of this document's [`Self::member_list`], with its place.
+    pub(crate) fn peer_hosts(&self, member: &ListedMember) -> Vec<(Host, Place)> {
+        let mut hosts = Vec::new();
+        for url in &member.peer_urls {
+            for (mention, place) in self.selected(url, "peerURLs").hosts() {
+                hosts.push((mention.host, place));
+            }
+        }
+        hosts
+    }
+
+    /// Visits each value at or below the path.
+    pub(crate) fn select(&self, path: &TreePath, visit: &mut dyn FnMut(Selected)) {
+        path.select(&self.tree, &self.source.text, &mut |scalar, field| {
+            visit(self.selected(scalar, field));
+        });
+    }
+
+    /// [`Self::select`] for a path written in Rust, where a mistake fails the tests.
+    pub(crate) fn each(&self, path: &str, visit: &mut dyn FnMut(Selected)) {
+        let parsed = TreePath::parse(path);
+        debug_assert!(parsed.is_ok(), "{path} is no path");
+        if let Ok(path) = parsed {
+            self.select(&path, visit);
+        }
     }
 }
 

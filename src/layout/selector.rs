@@ -3,47 +3,16 @@
 //! A [`SelectorSpec`] is one `[[match]]` as it is written, and a [`Selector`] is the same with its paths parsed.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
 
 use compact_str::CompactString;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::document::{Contents, Document};
+use super::contents::Contents;
+use super::document::Document;
 use super::names::{Names, OneOrMany};
 use super::program::Program;
 use super::selected::Selected;
-use crate::syntax::{Scalar, Tree, TreePath, TreePathError, matches};
-
-/// Which values to look at. Names may hold `*` and `{a,b}`.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct SelectorSpec {
-    /// The program whose settings, or whose files, are meant.
-    program: OneOrMany,
-    /// Its flags without dashes, its configuration keys in the same spelling, or `env.NAME`.
-    settings: OneOrMany,
-    /// The kind of object or file.
-    kind: OneOrMany,
-    /// Kinds to leave out.
-    except_kind: OneOrMany,
-    api_version: OneOrMany,
-    name: OneOrMany,
-    namespace: OneOrMany,
-    /// The file's path on the node; without a slash, its name.
-    file: OneOrMany,
-    /// Where in the document, such as `spec.containers[].env[DB_HOST]`. It goes on into YAML nested in a string.
-    path: OneOrMany,
-    /// Paths in the same document, or settings of the same program, each with a pattern that a value there must match.
-    #[serde(rename = "where")]
-    conditions: BTreeMap<String, String>,
-    /// Like `where`, but no value there may match.
-    unless: BTreeMap<String, String>,
-    /// Of a text, only the lines that start with one of these, after their indentation.
-    lines: OneOrMany,
-    /// Paths to the names by which a check pairs this document with others.
-    key: OneOrMany,
-}
+use super::selector_spec::{SelectorError, SelectorSpec};
+use crate::syntax::{Scalar, Tree, TreePath, matches};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Selector {
@@ -73,18 +42,6 @@ struct Condition {
     is_wanted: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum SelectorError {
-    #[error("`settings` needs `program`, and does not go with `kind`, `name`, `file` or `path`")]
-    MisplacedSettings,
-    #[error("`{0}` is about documents, and does not apply beside `settings`")]
-    NotForSettings(&'static str),
-    #[error("a match needs `settings`, `kind`, `name`, `file` or `path`")]
-    SelectsNothing,
-    #[error("in the path `{path}`, {reason}")]
-    Path { path: String, reason: TreePathError },
-}
-
 fn parse_path(path: &str) -> Result<TreePath, SelectorError> {
     TreePath::parse(path).map_err(|error| SelectorError::Path {
         path: path.into(),
@@ -94,35 +51,6 @@ fn parse_path(path: &str) -> Result<TreePath, SelectorError> {
 
 fn parse_paths(paths: &[String]) -> Result<Vec<TreePath>, SelectorError> {
     paths.iter().map(|path| parse_path(path)).collect()
-}
-
-impl SelectorSpec {
-    /// A selector is about either settings or documents, and the keys of the other sort would do nothing.
-    fn check_keys(&self) -> Result<(), SelectorError> {
-        let document_keys = [&self.kind, &self.name, &self.file, &self.path];
-        let names_document = document_keys.iter().any(|names| !names.is_empty());
-        if self.settings.is_empty() {
-            return if names_document {
-                Ok(())
-            } else {
-                Err(SelectorError::SelectsNothing)
-            };
-        }
-        if names_document || self.program.is_empty() {
-            return Err(SelectorError::MisplacedSettings);
-        }
-        let narrowing_keys = [
-            ("except_kind", &self.except_kind),
-            ("api_version", &self.api_version),
-            ("namespace", &self.namespace),
-            ("lines", &self.lines),
-            ("key", &self.key),
-        ];
-        match narrowing_keys.iter().find(|(_, names)| !names.is_empty()) {
-            Some((key, _)) => Err(SelectorError::NotForSettings(key)),
-            None => Ok(()),
-        }
-    }
 }
 
 impl Condition {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::names::OneOrMany;
-use super::selector::SelectorSpec;
+use super::selector_spec::SelectorSpec;
 use crate::input::{FolderCopy, Subset};
 
 /// Where one distribution, add-on or operating system keeps things.

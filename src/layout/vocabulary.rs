@@ -1,13 +1,11 @@
 //! The names that Rust code and layouts must agree on.
 //!
 //! Most kinds and programs are known only to layouts and rules. The few that Rust asks for are enums here, and
-//! [`check`] runs when the rules load. Without that, renaming `CloudInit` in a layout would compile, and the check
+//! `required.rs` checks them when the rules load. Without that, renaming `CloudInit` in a layout would compile, and the check
 //! that reads cloud-init's files would find nothing and say that all is well.
 
 use compact_str::CompactString;
 use strum::{IntoStaticStr, VariantArray};
-
-use super::layouts::Layouts;
 
 /// A kind of document that Rust asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
@@ -83,7 +81,7 @@ impl Kind {
         Self::Unparsed,
     ];
 
-    const FROM_LAYOUTS: [Self; 12] = [
+    pub(super) const FROM_LAYOUTS: [Self; 12] = [
         Self::CloudInit,
         Self::CloudInitDisabled,
         Self::Container,
@@ -174,50 +172,4 @@ impl PartialEq<ProgramName> for CompactString {
     fn eq(&self, program: &ProgramName) -> bool {
         self == program.name()
     }
-}
-
-/// Something that Rust asks the layouts for, and that none of them defines.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Undefined {
-    #[error("kdoctor reads files of the kind `{0}`, and no layout gives a file that kind")]
-    Kind(&'static str),
-    #[error("kdoctor reads the settings of `{0}`, and no layout names that program")]
-    Program(&'static str),
-    #[error("kdoctor reads the ConfigMap `{0}`, and no layout keeps it")]
-    ConfigMap(&'static str),
-    #[error("kdoctor needs a layout named `{0}`")]
-    Layout(&'static str),
-}
-
-/// Fails unless the layouts define everything that Rust asks them for.
-pub(crate) fn check(layouts: &Layouts) -> Result<(), Undefined> {
-    if layouts.named(KUBEADM_LAYOUT).is_none() {
-        return Err(Undefined::Layout(KUBEADM_LAYOUT));
-    }
-    for kind in Kind::FROM_LAYOUTS.map(Kind::name) {
-        if !layouts
-            .files()
-            .any(|file| file.kind.as_deref() == Some(kind))
-        {
-            return Err(Undefined::Kind(kind));
-        }
-    }
-    for name in ProgramName::VARIANTS.iter().map(|program| program.name()) {
-        let has_files = layouts
-            .files()
-            .any(|file| file.program.as_deref() == Some(name));
-        if !has_files && layouts.program(name).is_none() {
-            return Err(Undefined::Program(name));
-        }
-    }
-    for name in KubeadmMap::VARIANTS.iter().map(|map| map.name()) {
-        if !layouts
-            .keep
-            .iter()
-            .any(|keep| keep.names_objects() && keep.allows_name("", name))
-        {
-            return Err(Undefined::ConfigMap(name));
-        }
-    }
-    Ok(())
 }

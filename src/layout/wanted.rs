@@ -12,7 +12,7 @@ use crate::input::{Resource, Subset, Wishlist};
 use crate::syntax::etcd::{EntryFilter, Interest, Section, StoredKind};
 use crate::syntax::{Scalar, Tree};
 
-pub(crate) struct Wanted<'a> {
+pub(crate) struct WantedObjects<'a> {
     layouts: &'a Layouts,
     selectors: Vec<(&'a Selector, Asker)>,
 }
@@ -25,7 +25,7 @@ enum Asker {
     UsersRule,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> WantedObjects<'a> {
     /// `quiet` and `managed` say what does not matter, so their selectors ask for nothing.
     pub(crate) fn by_layouts(layouts: &'a Layouts) -> Self {
         let mut selectors: Vec<&Selector> = Vec::new();
@@ -114,7 +114,7 @@ impl ResourceSpec {
     }
 }
 
-impl Wishlist for Wanted<'_> {
+impl Wishlist for WantedObjects<'_> {
     fn standard_resources(&self) -> Vec<Resource> {
         self.layouts
             .resources
@@ -152,7 +152,7 @@ impl Wishlist for Wanted<'_> {
     }
 }
 
-impl Interest for Wanted<'_> {
+impl Interest for WantedObjects<'_> {
     fn in_object(&self, kind: StoredKind, namespace: &str, name: &str) -> Option<EntryFilter<'_>> {
         let applies = |selector: &Selector| {
             selector.allows_type(kind.name(), "v1") && selector.allows_name(namespace, name)

@@ -10,7 +10,7 @@ use include_dir::{Dir, include_dir};
 use super::Rule;
 use super::index::Index;
 use super::users_files::{self, LoadError, UsersFile};
-use crate::layout::{LayoutSpec, Layouts, Wanted, vocabulary};
+use crate::layout::{LayoutSpec, Layouts, WantedObjects, check_vocabulary};
 use crate::syntax::{SyntaxError, toml};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
@@ -72,7 +72,7 @@ impl Catalogue {
                 file.with_text(|text| catalogue.check_supersedes(&id, text))?;
             }
         }
-        vocabulary::check(&catalogue.layouts)?;
+        check_vocabulary(&catalogue.layouts)?;
         catalogue.index = Index::of(&catalogue.rules);
         Ok(catalogue)
     }
@@ -105,8 +105,8 @@ impl Catalogue {
     }
 
     /// The objects that the rules and layouts read.
-    pub(crate) fn wanted(&self) -> Wanted<'_> {
-        let mut wanted = Wanted::by_layouts(&self.layouts);
+    pub(crate) fn wanted(&self) -> WantedObjects<'_> {
+        let mut wanted = WantedObjects::by_layouts(&self.layouts);
         for rule in &self.rules {
             if rule.component.is_some() {
                 wanted.add_built_in_rule(rule.all_selectors());

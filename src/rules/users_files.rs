@@ -6,7 +6,7 @@ use tracing::debug;
 use walkdir::WalkDir;
 
 use crate::input::{Content, Fault};
-use crate::layout::vocabulary::Undefined;
+use crate::layout::Undefined;
 use crate::syntax::SyntaxError;
 
 /// Why the rules and layouts could not be loaded.

@@ -16,7 +16,7 @@ mod service;
 use tracing::debug;
 
 use self::reader::NodeReader;
-use super::document::Contents;
+use super::contents::Contents;
 use super::network;
 use super::program::Program;
 use super::reading::Reading;

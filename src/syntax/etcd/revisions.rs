@@ -104,9 +104,9 @@ impl<'a> RevisionWalk<'a> {
         if let Some(object) = ObjectKey::parse(key)
             && !self.seen_keys.contains(key)
         {
-            let stored = (!is_deletion).then(|| record.bytes(VALUE_FIELD));
-            if self.object(&object, stored, revision) {
-                self.seen_keys.insert(key.to_vec());
+            self.seen_keys.insert(key.to_vec());
+            if !is_deletion {
+                self.object(&object, record.bytes(VALUE_FIELD), revision);
             }
         }
         self.newest_revision = self.newest_revision.max(revision);
@@ -115,13 +115,10 @@ impl<'a> RevisionWalk<'a> {
         Ok(())
     }
 
-    /// Takes in an object's newest value, which is `None` if it was deleted. Returns whether it is of interest.
-    fn object(&mut self, key: &ObjectKey, stored: Option<&[u8]>, revision: u64) -> bool {
+    /// Takes in an object's newest value.
+    fn object(&mut self, key: &ObjectKey, stored: &[u8], revision: u64) {
         let Some(filter) = self.interest.in_object(key.kind, key.namespace, key.name) else {
-            return false;
-        };
-        let Some(stored) = stored else {
-            return true;
+            return;
         };
         let registry = self.by_prefix.entry(key.prefix.into()).or_default();
         let decoded = if self.bytes_kept > MAX_KEPT {
@@ -142,7 +139,6 @@ impl<'a> RevisionWalk<'a> {
                     .insert(UnreadableKind { kind, obstacle });
             }
         }
-        true
     }
 }
 

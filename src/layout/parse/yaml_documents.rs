@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::text::{MAX_ADDRESSES, count_addresses, too_many_addresses};
 use super::{FileJob, ParsedFile};
 use crate::input::{Unread, UnreadCause};
-use crate::layout::document::Contents;
+use crate::layout::contents::Contents;
 use crate::layout::objects;
 use crate::layout::recognise::Lookalike;
 use crate::layout::spec::FileFormat;

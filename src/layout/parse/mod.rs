@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use tracing::debug;
 
-use super::document::{CertificateFile, Contents};
+use super::contents::Contents;
+use super::document::CertificateFile;
 use super::reading::Reading;
 use super::recognise::has_extension;
 use super::spec::FileFormat;
