@@ -46,7 +46,7 @@ pub(crate) use members::{ListedMember, MemberList};
 pub(crate) use names::OneOrMany;
 pub(crate) use network::Assignment;
 pub(crate) use node::{BootRepair, Machine, ReadFile, read_machine};
-pub(crate) use program::{Program, Setting};
+pub(crate) use program::Program;
 pub(crate) use reading::Reading;
 pub(crate) use required::{Undefined, check_vocabulary};
 pub(crate) use selected::Selected;

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::sandbox::{ETCD, NEW, Run, Sandbox, certificate, files_in};
+use crate::sandbox::{ETCD, NEW, OLD, Run, Sandbox, certificate, files_in};
 
 #[test]
 fn a_copy_is_judged_only_by_what_it_is_told() {
@@ -244,4 +244,26 @@ fn the_suggested_command_repeats_every_flag_that_says_what_to_read() {
     let words: Vec<&str> = run.stdout.split_whitespace().collect();
     let expected = "node --no-etcd --config team.toml --rules 'my rules'";
     assert!(words.join(" ").contains(expected), "{}", run.stdout);
+}
+
+#[test]
+fn etcds_log_is_read_where_its_setting_puts_it() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let log = "0000000000000000-0000000000000000.wal";
+    sandbox
+        .copy("etcd/db", "node/root/var/lib/etcd/member/snap/db")
+        .copy(&format!("etcd/{log}"), &format!("node/root/mnt/fast/{log}"));
+    let stored_address = || {
+        let mut findings = sandbox.scan("node").findings().into_iter();
+        let finding = findings.find(|finding| finding["rule"] == "etcd-stored-peer-url");
+        finding.unwrap()["value"].clone()
+    };
+    // Only the log holds the update of the member's address.
+    assert_eq!(stored_address(), OLD);
+    sandbox.replace(
+        ETCD,
+        "    - etcd\n",
+        "    - etcd\n    - --wal-dir=/mnt/fast\n",
+    );
+    assert_eq!(stored_address(), NEW);
 }
