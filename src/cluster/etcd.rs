@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::lineage::{self, Lineage};
 use super::members::{self, Member};
 use super::{Cluster, Node, NodeId};
 use crate::address::{Host, is_routable};
@@ -19,6 +20,16 @@ pub(crate) enum Quorum {
     Unknown,
 }
 
+/// What a node's files say about its member.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MemberState {
+    Fit,
+    /// Its certificate lacks its address. A peer still accepts a call from it if a name in the certificate resolves to
+    /// that address.
+    TrustedByName,
+    Down,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Etcd {
     /// Empty if neither etcd's data nor a member list was read.
@@ -31,12 +42,17 @@ pub(crate) struct Etcd {
     pub(crate) down: Vec<NodeId>,
     /// `None` where no etcd was seen.
     pub(crate) quorum: Option<Quorum>,
+    /// Whether a majority may be in touch only because the members' names resolve.
+    pub(crate) may_meet_by_name: bool,
+    /// More than one if only some members were restored. `members` are those of the first.
+    pub(crate) lineages: Vec<Lineage>,
     by_node: HashMap<NodeId, usize>,
 }
 
 impl Etcd {
     pub(super) fn read(cluster: &Cluster) -> Self {
-        let (members, is_exact) = members::read(cluster);
+        let lineages = lineage::find(cluster);
+        let (members, is_exact) = members::read(cluster, lineages.get(1..).unwrap_or_default());
         let by_node = members
             .iter()
             .enumerate()
@@ -45,6 +61,7 @@ impl Etcd {
         Self {
             members,
             is_exact,
+            lineages,
             by_node,
             ..Self::default()
         }
@@ -59,9 +76,11 @@ impl Etcd {
     }
 
     pub(super) fn stored_addresses(&self, node: NodeId) -> Vec<(IpAddr, Place)> {
+        if !self.is_exact {
+            return Vec::new();
+        }
         let peers = self
             .member(node)
-            .filter(|_| self.is_exact)
             .into_iter()
             .flat_map(|member| &member.peers);
         peers
@@ -77,31 +96,19 @@ impl Cluster {
         let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
             return Vec::new();
         };
-        let specific = |hosts: Vec<Host>| {
-            hosts
-                .into_iter()
-                .filter(|host| host.ip().is_none_or(is_routable))
-                .collect::<Vec<_>>()
-        };
-        let is_trusted = |member: &&Member| {
-            self.etcd.is_exact || member.peers.iter().all(|(host, _)| host.ip().is_none())
-        };
-        let stored = self
-            .etcd
-            .member(id)
-            .filter(is_trusted)
-            .map(|member| member.peers.iter().map(|(host, _)| host.clone()).collect());
-        let (advertised, listening) = (
-            specific(etcd.hosts("initial-advertise-peer-urls")),
-            specific(etcd.hosts("listen-peer-urls")),
-        );
+        let is_by_name = |member: &Member| member.peers.keys().all(|host| host.ip().is_none());
+        let advertised = specific(etcd.hosts("initial-advertise-peer-urls"));
         // Nothing reads the advertised URL once there is data, so an address in it may be out of date.
-        let is_doubtful = advertised
+        let is_outdated = advertised
             .iter()
             .all(|host| host.ip().is_some_and(|ip| !node.has(ip)));
-        let mut hosts =
-            specific(stored.unwrap_or(if is_doubtful { listening } else { advertised }));
-        hosts.retain(|host| !host.is_loopback());
+        let hosts = match self.etcd.member(id) {
+            Some(member) if self.etcd.is_exact || is_by_name(member) => {
+                specific(member.peers.keys().cloned().collect())
+            }
+            _ if is_outdated => specific(etcd.hosts("listen-peer-urls")),
+            _ => advertised,
+        };
         hosts
             .iter()
             .filter_map(|host| node.after_repair(host))
@@ -109,12 +116,10 @@ impl Cluster {
     }
 
     pub(super) fn judge_etcd(&mut self) {
-        let runs_etcd = |node: &Node| node.contents.program(ProgramName::Etcd).is_some();
-        let running: Vec<NodeId> = self
+        let running = self
             .each_node()
-            .filter(|(_, node)| runs_etcd(node))
-            .map(|(id, _)| id)
-            .collect();
+            .filter(|(_, node)| node.contents.program(ProgramName::Etcd).is_some());
+        let running: Vec<NodeId> = running.map(|(id, _)| id).collect();
         let voters = self
             .etcd
             .members
@@ -127,110 +132,181 @@ impl Cluster {
             self.estimate_size(&running)
         };
         for index in 0..self.etcd.members.len() {
-            let member = &self.etcd.members[index];
-            let is_stale = |ip: IpAddr| match member.node {
-                Some(id) => self.node(id).former(ip).is_some(),
-                None => self.former(ip).is_some() && self.book.owner(ip).is_none(),
-            };
-            self.etcd.members[index].is_stale = member
-                .peers
-                .iter()
-                .filter_map(|(host, _)| host.ip())
-                .any(is_stale);
+            self.etcd.members[index].is_stale = self.has_moved(&self.etcd.members[index]);
         }
-        self.etcd.down = running
-            .iter()
-            .copied()
-            .filter(|id| self.is_member_down(*id))
-            .collect();
         if running.is_empty() && voters == 0 {
             return;
         }
-        let size = self.etcd.size.unwrap_or(1);
-        let majority = size / 2 + 1;
-        let is_down = |id: &NodeId| self.etcd.down.binary_search(id).is_ok();
-        let is_learner = |id: &NodeId| {
-            self.etcd
+        let states: Vec<(NodeId, MemberState)> = running
+            .iter()
+            .map(|id| (*id, self.member_state(*id)))
+            .collect();
+        let down = states
+            .iter()
+            .filter(|(_, state)| *state != MemberState::Fit);
+        self.etcd.down = down.map(|(id, _)| *id).collect();
+        let quorum = self.quorum(&states, voters);
+        let is_by_name = states
+            .iter()
+            .any(|(_, state)| *state == MemberState::TrustedByName);
+        self.etcd.may_meet_by_name = is_by_name && quorum != Quorum::Lost;
+        self.etcd.quorum = Some(quorum);
+    }
+
+    /// Whether a member's stored peer URL has an address that its node gave up.
+    fn has_moved(&self, member: &Member) -> bool {
+        member
+            .peers
+            .keys()
+            .filter_map(Host::ip)
+            .any(|ip| match member.node {
+                Some(id) => self.node(id).former(ip).is_some(),
+                None => self.former(ip).is_some() && self.book.owner(ip).is_none(),
+            })
+    }
+
+    /// `states` has each node that runs etcd, in order.
+    fn quorum(&self, states: &[(NodeId, MemberState)], listed_voters: usize) -> Quorum {
+        let state_of = |member: &Member| {
+            let position = states
+                .binary_search_by_key(&member.node?, |(id, _)| *id)
+                .ok()?;
+            Some(states[position].1)
+        };
+        let (mut failed, mut proven) = (0, 0);
+        for (id, state) in states {
+            if self
+                .etcd
                 .member(*id)
                 .is_some_and(|member| member.is_learner)
-        };
-        let unscanned_moved = self
-            .etcd
-            .members
+            {
+                continue;
+            }
+            failed += usize::from(*state == MemberState::Down);
+            proven += usize::from(*state == MemberState::Fit && self.node(*id).is_complete);
+        }
+        let members = &self.etcd.members;
+        // A member whose files were not read cannot have started either, if its node lost the address that it binds.
+        failed += members
             .iter()
-            .filter(|m| m.is_stale && m.node.is_none_or(|id| !runs_etcd(self.node(id))))
-            .count();
-        let failed = self.etcd.down.iter().filter(|id| !is_learner(id)).count() + unscanned_moved;
-        let proven = running
-            .iter()
-            .filter(|id| self.node(**id).is_complete && !is_down(id) && !is_learner(id))
+            .filter(|member| member.is_stale && state_of(member).is_none())
             .count();
         // Members reach each other if either side can dial the other, so one right URL is enough to gather them.
-        let is_dialable = self
-            .etcd
-            .members
-            .iter()
-            .any(|member| !member.is_stale && !member.node.as_ref().is_some_and(is_down));
-        self.etcd.quorum = Some(
-            if size.saturating_sub(failed) < majority || (voters > 1 && !is_dialable) {
-                Quorum::Lost
-            } else if proven >= majority {
-                Quorum::Kept
-            } else {
-                Quorum::Unknown
-            },
-        );
+        let can_gather = listed_voters <= 1
+            || members
+                .iter()
+                .any(|member| !member.is_stale && state_of(member) != Some(MemberState::Down));
+
+        let size = self.etcd.size.unwrap_or(1);
+        let majority = size / 2 + 1;
+        if size.saturating_sub(failed) < majority || !can_gather {
+            Quorum::Lost
+        } else if proven >= majority {
+            Quorum::Kept
+        } else {
+            Quorum::Unknown
+        }
     }
 
     /// Each node's `--initial-cluster` lists only the members before it, so it gives a floor, never a count.
     fn estimate_size(&self, running: &[NodeId]) -> Option<usize> {
-        let listed = running
-            .iter()
-            .filter_map(|id| self.node(*id).contents.program(ProgramName::Etcd))
-            .map(|etcd| etcd.hosts("initial-cluster").len());
-        let names: foldhash::HashSet<&str> =
-            running.iter().map(|id| &*self.node(*id).name).collect();
+        let mut size = 0;
+        let mut names = HashSet::default();
+        for node in running.iter().map(|id| self.node(*id)) {
+            names.insert(&node.name);
+            let listed = node
+                .contents
+                .program(ProgramName::Etcd)
+                .map_or(0, |etcd| etcd.hosts("initial-cluster").len());
+            size = size.max(listed).max(names.len());
+        }
         let labelled = self
             .nodes
             .iter()
             .filter(|node| node.is_control_plane && node.object.is_some())
             .count();
-        let size = listed
-            .max()
-            .unwrap_or(0)
-            .max(names.len())
-            .max(if running.is_empty() { 0 } else { labelled });
+        if !running.is_empty() {
+            size = size.max(labelled);
+        }
         (size > 1 || labelled > 0).then_some(size)
     }
 
-    fn is_member_down(&self, id: NodeId) -> bool {
+    fn member_state(&self, id: NodeId) -> MemberState {
         let node = self.node(id);
-        let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
-            return false;
-        };
-        let listeners = ["listen-peer-urls", "listen-client-urls"]
-            .into_iter()
-            .flat_map(|name| etcd.all(name));
-        let cannot_bind = listeners
-            .flat_map(|setting| setting.selected().hosts())
-            .any(|(mention, place)| {
-                let is_gone = |ip| {
-                    is_routable(ip)
-                        && node.lacks(ip)
-                        && !node.allows_nonlocal_bind(ip)
-                        && !node.repairs_at_boot(&place, ip)
-                };
-                mention.host.ip().is_some_and(is_gone)
-            });
-        let certificate = node
+        let is_stray = self
+            .etcd
+            .lineages
+            .iter()
+            .skip(1)
+            .any(|lineage| lineage.holders.contains(&id));
+        if is_stray || cannot_bind(node) {
+            return MemberState::Down;
+        }
+        let file = node
             .contents
-            .certificate(ProgramName::Etcd, "peer-cert-file")
-            .and_then(|file| file.certificate.as_ref());
-        let is_distrusted = certificate.is_some_and(|certificate| {
-            self.peer_hosts(id)
+            .certificate(ProgramName::Etcd, "peer-cert-file");
+        let Some(certificate) = file.and_then(|file| file.certificate.as_ref()) else {
+            return MemberState::Fit;
+        };
+        if !self.etcd.is_shared()
+            || self
+                .peer_hosts(id)
                 .iter()
-                .any(|host| !certificate.covers(host))
-        });
-        cannot_bind || (is_distrusted && self.etcd.is_shared())
+                .all(|host| certificate.covers(host))
+        {
+            MemberState::Fit
+        } else if certificate
+            .names
+            .iter()
+            .any(|name| self.may_resolve_to(name, node))
+        {
+            MemberState::TrustedByName
+        } else {
+            MemberState::Down
+        }
     }
+
+    /// kdoctor resolves no names, so it takes a sign: a line in a hosts file, or members that dial each other by name.
+    fn may_resolve_to(&self, name: &Host, node: &Node) -> bool {
+        if name.ip().is_some() || name.is_loopback() {
+            return false;
+        }
+        let mut stored_hosts = self
+            .etcd
+            .members
+            .iter()
+            .flat_map(|member| member.peers.keys());
+        let mut resolved = self
+            .nodes
+            .iter()
+            .filter(|peer| peer.is_control_plane)
+            .flat_map(|peer| peer.resolve(name));
+        stored_hosts.any(|host| host.ip().is_none())
+            || resolved.any(|ip| is_routable(ip) && node.has(ip))
+    }
+}
+
+/// Without wildcard and loopback addresses, which lead no peer to a member.
+fn specific(mut hosts: Vec<Host>) -> Vec<Host> {
+    hosts.retain(|host| host.ip().is_none_or(is_routable) && !host.is_loopback());
+    hosts
+}
+
+/// Whether the node's etcd listens on an address that the node lacks.
+fn cannot_bind(node: &Node) -> bool {
+    let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
+        return false;
+    };
+    let listeners = etcd
+        .all("listen-peer-urls")
+        .chain(etcd.all("listen-client-urls"));
+    for (mention, place) in listeners.flat_map(|setting| setting.selected().hosts()) {
+        let Some(ip) = mention.host.ip().filter(|ip| is_routable(*ip)) else {
+            continue;
+        };
+        if node.lacks(ip) && !node.allows_nonlocal_bind(ip) && !node.repairs_at_boot(&place, ip) {
+            return true;
+        }
+    }
+    false
 }

@@ -1,164 +1,118 @@
-//! Works out which addresses each node used to have, and what took their place.
+//! Works out which addresses each node used to have, and who owns each address now.
 //!
 //! An address is former when the node no longer has it and something shows that it once did. Everything that kdoctor
 //! calls stale rests on this, so each kind of evidence is one that NAT, a virtual IP or a second network cannot fake.
 
 use std::net::IpAddr;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::{Cluster, Former, Move, Node, NodeId};
 use crate::address::{Host, is_routable, parse_ip};
 use crate::input::{Interface, Place};
+use crate::layout::ProgramName;
 
 impl Cluster {
     pub(super) fn work_out_history(&mut self, moves: &[Move]) {
         for index in 0..self.nodes.len() {
-            let formers = self.observed_formers(NodeId(index));
-            self.nodes[index].formers = formers;
+            self.nodes[index].formers = self.observed_formers(NodeId(index));
         }
         self.index_owners();
         // Every move is matched to its node before any is applied, so that a swap works.
-        let targets: Vec<_> = moves
-            .iter()
-            .map(|change| (self.mover(change), change))
-            .collect();
-        for (target, change) in &targets {
-            let Some(id) = target.filter(|id| self.node(*id).former(change.old).is_none()) else {
-                continue;
-            };
-            let node = &mut self.nodes[id.0];
-            let had = node
-                .addresses
-                .iter()
-                .position(|address| address.ip == change.old)
-                .map(|at| node.addresses.remove(at));
-            let is_planned = !node.has(change.new);
-            if is_planned {
-                let bare = Interface {
-                    name: "".into(),
-                    ip: change.new,
-                    prefix: None,
-                    leased: false,
-                    temporary: false,
-                };
-                let like = had.filter(|old| old.ip.is_ipv4() == change.new.is_ipv4());
-                node.addresses.push(like.map_or(bare, |old| Interface {
-                    ip: change.new,
-                    ..old
-                }));
+        let movers: Vec<Option<NodeId>> = moves.iter().map(|change| self.mover(change)).collect();
+        for (change, mover) in moves.iter().zip(&movers) {
+            if let Some(id) = mover {
+                give_up(&mut self.nodes[id.0], change);
             }
-            node.formers.insert(
-                change.old,
-                Former {
-                    ip: change.old,
-                    now: None,
-                    evidence: None,
-                    is_planned,
-                },
-            );
         }
-        for (target, change) in targets {
-            let moved = Former {
-                ip: change.old,
-                now: Some(change.new),
-                evidence: None,
-                is_planned: true,
-            };
-            let Some(id) = target else {
-                self.book.moved.insert(change.old, moved);
-                continue;
-            };
-            for former in self.nodes[id.0]
-                .formers
-                .values_mut()
-                .filter(|f| f.ip == change.old || f.now == Some(change.old))
-            {
-                former.now = Some(change.new);
+        for (change, mover) in moves.iter().zip(&movers) {
+            match mover {
+                Some(id) => arrive(&mut self.nodes[id.0], change),
+                None => {
+                    let moved = Former {
+                        ip: change.old,
+                        now: Some(change.new),
+                        evidence: None,
+                        is_planned: true,
+                    };
+                    self.book.moved.insert(change.old, moved);
+                }
             }
-            // A node that moves back has the address again.
-            self.nodes[id.0].formers.shift_remove(&change.new);
         }
         self.index_owners();
     }
 
     /// The node that a move is about, whether it has happened yet or not.
     fn mover(&self, change: &Move) -> Option<NodeId> {
-        let done = self
-            .each_node()
-            .find(|(_, node)| node.former(change.old).is_some() && node.has(change.new));
-        let is_virtual = self.book.is_virtual(change.old);
-        done.map(|(id, _)| id).or_else(|| {
-            let by_new = || {
-                self.book
-                    .owner(change.new)
-                    .filter(|id| self.node(*id).is_complete)
-            };
-            let by_former = || self.book.formers.get(&change.old).copied();
-            self.book
-                .owner(change.old)
-                .or_else(by_former)
-                .or_else(by_new)
-                .filter(|_| !is_virtual)
-        })
+        for (id, node) in self.each_node() {
+            if node.former(change.old).is_some() && node.has(change.new) {
+                return Some(id);
+            }
+        }
+        if self.book.is_virtual(change.old) {
+            return None;
+        }
+        let had_it = self.book.formers.get(&change.old).copied();
+        let has_new = self
+            .book
+            .owner(change.new)
+            .filter(|id| self.node(*id).is_complete);
+        self.book.owner(change.old).or(had_it).or(has_new)
     }
 
     /// Interfaces outrank exports, which outrank what a node's files claim.
     fn index_owners(&mut self) {
-        let (mut owners, mut formers) =
-            (foldhash::HashMap::default(), foldhash::HashMap::default());
-        let mut note = |ip: IpAddr, id: NodeId| {
-            if !self.book.is_virtual(ip) && self.node(id).former(ip).is_none() {
-                owners.entry(ip).or_insert(id);
-            }
-        };
-        for is_complete in [true, false] {
-            for (id, node) in self
-                .each_node()
-                .filter(|(_, node)| node.is_complete == is_complete)
-            {
-                node.own_addresses()
-                    .for_each(|address| note(address.ip, id));
+        let mut claims: Vec<(IpAddr, NodeId)> = Vec::new();
+        let (complete, others): (Vec<_>, Vec<_>) =
+            self.each_node().partition(|(_, node)| node.is_complete);
+        for (id, node) in complete.into_iter().chain(others) {
+            claims.extend(node.own_addresses().map(|address| (address.ip, id)));
+            claims.extend(
                 node.bound
-                    .iter()
-                    .filter(|(ip, _)| node.has(**ip))
-                    .for_each(|(ip, _)| note(*ip, id));
+                    .keys()
+                    .filter(|ip| node.has(**ip))
+                    .map(|ip| (*ip, id)),
+            );
+        }
+        let mut formers = HashMap::default();
+        for (id, node) in self.each_node() {
+            claims.extend(self.claimed_by(node).into_iter().map(|ip| (ip, id)));
+            for ip in node.formers.keys() {
+                formers.entry(*ip).or_insert(id);
             }
         }
-        for (id, node) in self.each_node() {
-            let claimed = node
-                .bound
-                .iter()
-                .map(|(ip, _)| *ip)
-                .filter(|_| !node.is_complete);
-            let is_nat = |ip: &IpAddr| {
-                !node.is_complete
-                    || !node.is_on_link(*ip)
-                        && node.bound.keys().all(|ip| node.has(*ip))
-                        && self.certifies(node, *ip)
-            };
-            let external = self
-                .listed(node, "ExternalIP")
-                .into_iter()
-                .map(|(ip, _)| ip);
-            claimed
-                .chain(node.advertised.iter().copied().filter(is_nat))
-                .chain(external)
-                .for_each(|ip| note(ip, id));
-            for former in node.formers.values() {
-                formers.entry(former.ip).or_insert(id);
+        let mut owners = HashMap::default();
+        for (ip, id) in claims {
+            if !self.book.is_virtual(ip) && self.node(id).former(ip).is_none() {
+                owners.entry(ip).or_insert(id);
             }
         }
         (self.book.owners, self.book.formers) = (owners, formers);
     }
 
-    /// Whether the node's API certificate names the address, or is not there to say otherwise.
-    fn certifies(&self, node: &Node, ip: IpAddr) -> bool {
-        let certificate = node
-            .contents
-            .api_certificate()
-            .and_then(|file| file.certificate.as_ref());
-        certificate.is_none_or(|certificate| certificate.covers(&Host::Ip(ip)))
+    /// The addresses that lead to a node by its own account, though no interface shows them.
+    fn claimed_by(&self, node: &Node) -> Vec<IpAddr> {
+        let mut claimed = Vec::new();
+        if !node.is_complete {
+            claimed.extend(node.bound.keys());
+        }
+        let has_all_it_binds = node.bound.keys().all(|ip| node.has(*ip));
+        for &ip in &node.advertised {
+            let is_certified = node
+                .api_certificate()
+                .is_none_or(|certificate| certificate.covers(&Host::Ip(ip)));
+            let is_behind_nat = !node.is_on_link(ip) && has_all_it_binds && is_certified;
+            if !node.is_complete || is_behind_nat {
+                claimed.push(ip);
+            }
+        }
+        claimed.extend(
+            self.listed(node, "ExternalIP")
+                .into_iter()
+                .map(|(ip, _)| ip),
+        );
+        claimed
     }
 
     /// The addresses of one type in the node's Node object.
@@ -166,112 +120,125 @@ impl Cluster {
         let Some(object) = self.object_of(node) else {
             return Vec::new();
         };
-        let entries = object
-            .tree
-            .at(&["status", "addresses"])
-            .items()
-            .iter()
-            .filter(|entry| entry.get("type").text() == kind);
-        let address = |entry: &crate::syntax::Tree| {
-            Some((
-                parse_ip(entry.get("address").text())?,
-                object.place(entry.get("address"), "status.addresses"),
-            ))
-        };
-        entries.filter_map(address).collect()
+        let mut listed = Vec::new();
+        for entry in object.tree.at(&["status", "addresses"]).items() {
+            let address = entry.get("address");
+            if entry.get("type").text() == kind
+                && let Some(ip) = parse_ip(address.text())
+            {
+                listed.push((ip, object.place(address, "status.addresses")));
+            }
+        }
+        listed
     }
 
     fn observed_formers(&self, id: NodeId) -> IndexMap<IpAddr, Former> {
         let node = self.node(id);
-        if !node.is_complete {
-            return IndexMap::new();
-        }
-        // An address that the node still tells others to use, and that is off its links, may reach it through NAT.
-        let may_be_nat = |ip: IpAddr| !node.is_on_link(ip) && node.advertised.contains(&ip);
-        let binds = node
-            .bound
-            .iter()
-            .filter(|(ip, _)| !node.allows_nonlocal_bind(**ip))
-            .map(|(ip, place)| (*ip, place.clone()));
-        let weak = certified_alone(node)
-            .into_iter()
-            .chain(self.etcd.stored_addresses(id))
-            .filter(|(ip, _)| !may_be_nat(*ip));
-        // A kubelet may report the virtual IP that its node holds, and that may since have gone to another node.
-        let may_be_virtual =
-            |ip: IpAddr| self.api.is_endpoint(&Host::Ip(ip)) && node.has_san_beside_own(ip);
-        let listed = self
-            .listed(node, "InternalIP")
-            .into_iter()
-            .filter(|(ip, _)| !may_be_virtual(*ip));
-        let evidence = binds.chain(node.recorded.clone()).chain(listed).chain(weak);
         let mut formers = IndexMap::new();
-        for (ip, place) in evidence
-            .filter(|(ip, _)| is_routable(*ip) && !node.has(*ip) && !self.book.is_virtual(*ip))
-        {
-            if !formers.contains_key(&ip) {
-                formers.insert(
+        if !node.is_complete {
+            return formers;
+        }
+        for (ip, place) in self.signs_of_having(id) {
+            if is_routable(ip) && !node.has(ip) && !self.book.is_virtual(ip) {
+                let former = || Former {
                     ip,
-                    Former {
-                        ip,
-                        now: self.successor(node, ip),
-                        evidence: Some(place),
-                        is_planned: false,
-                    },
-                );
+                    now: self.successor(node, ip),
+                    evidence: Some(place),
+                    is_planned: false,
+                };
+                formers.entry(ip).or_insert_with(former);
             }
         }
         formers
     }
 
-    /// The node's address that stands in for one that it lacks, if only one can.
-    pub(crate) fn successor(&self, node: &Node, old: IpAddr) -> Option<IpAddr> {
-        let mut candidates: Vec<&Interface> = node
-            .own_addresses()
-            .filter(|address| {
-                address.ip.is_ipv4() == old.is_ipv4() && !self.book.is_virtual(address.ip)
-            })
-            .collect();
-        let listed = self.listed(node, "InternalIP");
-        let preferences: [&dyn Fn(&Interface) -> bool; 4] = [
-            &|address| address.is_on_link(old),
-            &|address| node.advertised.contains(&address.ip),
-            &|address| listed.iter().any(|(ip, _)| *ip == address.ip),
-            &|address| {
-                !self.book.pods.contains(address.ip) && !self.book.services.contains(address.ip)
-            },
-        ];
-        for is_preferred in preferences {
-            if candidates.iter().any(|address| is_preferred(address)) {
-                candidates.retain(|address| is_preferred(address));
+    /// Each address that something shows the node to have had, the strongest sign first.
+    fn signs_of_having(&self, id: NodeId) -> Vec<(IpAddr, Place)> {
+        let node = self.node(id);
+        let mut signs = Vec::new();
+        for (ip, place) in &node.bound {
+            if !node.allows_nonlocal_bind(*ip) {
+                signs.push((*ip, place.clone()));
             }
         }
-        candidates
-            .first()
-            .map(|address| address.ip)
-            .filter(|first| candidates.iter().all(|address| address.ip == *first))
+        signs.extend(node.recorded.clone());
+        for (ip, place) in self.listed(node, "InternalIP") {
+            // A kubelet may report the virtual IP that its node holds, and that may since have gone to another node.
+            let may_be_virtual = self.api.is_endpoint(&Host::Ip(ip)) && node.has_san_beside_own(ip);
+            if !may_be_virtual {
+                signs.push((ip, place));
+            }
+        }
+        for (ip, place) in certified_alone(node)
+            .into_iter()
+            .chain(self.etcd.stored_addresses(id))
+        {
+            // An address that the node still tells others to use, and that is off its links, may reach it through NAT.
+            let may_be_nat = !node.is_on_link(ip) && node.advertised.contains(&ip);
+            if !may_be_nat {
+                signs.push((ip, place));
+            }
+        }
+        signs
     }
 }
 
-/// The one address of each of etcd's and the kubelet's certificates that has only one. An extra SAN of the API server shows nothing.
-fn certified_alone(node: &Node) -> Vec<(IpAddr, Place)> {
-    let files = node
-        .contents
-        .certificates
+/// Takes the old address from a node that is not yet known to have lost it, and gives it the new one.
+fn give_up(node: &mut Node, change: &Move) {
+    if node.former(change.old).is_some() {
+        return;
+    }
+    let position = node
+        .addresses
         .iter()
-        .filter(|file| matches!(&*file.program, "etcd" | "kubelet"));
-    let alone = |file: &crate::layout::CertificateFile| {
-        let mut addresses = file
-            .certificate
-            .as_ref()?
-            .names
-            .iter()
-            .filter_map(|name| name.ip())
-            .filter(|ip| is_routable(*ip));
-        Some((
-            addresses.next().filter(|_| addresses.next().is_none())?,
-            file.place.clone(),
-        ))
+        .position(|address| address.ip == change.old);
+    let lost = position.map(|position| node.addresses.remove(position));
+    let is_planned = !node.has(change.new);
+    if is_planned {
+        node.addresses.push(match lost {
+            Some(lost) if lost.ip.is_ipv4() == change.new.is_ipv4() => Interface {
+                ip: change.new,
+                ..lost
+            },
+            _ => Interface::unnamed(change.new),
+        });
+    }
+    let former = Former {
+        ip: change.old,
+        now: None,
+        evidence: None,
+        is_planned,
     };
-    files.filter_map(alone).collect()
+    node.formers.insert(change.old, former);
+}
+
+/// Leads the old address to the new one, and with it each earlier address that led to the old.
+fn arrive(node: &mut Node, change: &Move) {
+    for former in node.formers.values_mut() {
+        if former.ip == change.old || former.now == Some(change.old) {
+            former.now = Some(change.new);
+        }
+    }
+    // A node that moves back has the address again.
+    node.formers.shift_remove(&change.new);
+}
+
+/// The address in each of etcd's and the kubelet's certificates that has only one. An extra SAN of the API server
+/// shows nothing.
+fn certified_alone(node: &Node) -> Vec<(IpAddr, Place)> {
+    let mut found = Vec::new();
+    for file in &node.contents.certificates {
+        if file.program != ProgramName::Etcd && file.program != ProgramName::Kubelet {
+            continue;
+        }
+        let names = file
+            .certificate
+            .iter()
+            .flat_map(|certificate| &certificate.names);
+        let mut addresses = names.filter_map(Host::ip).filter(|ip| is_routable(*ip));
+        if let (Some(only), None) = (addresses.next(), addresses.next()) {
+            found.push((only, file.place.clone()));
+        }
+    }
+    found
 }

@@ -6,6 +6,7 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
+use super::lineage::Lineage;
 use super::{Cluster, Node, NodeId};
 use crate::address::Host;
 use crate::input::Place;
@@ -40,8 +41,11 @@ pub(crate) fn member_place(name: &str, place: Place) -> Place {
 }
 
 /// The members, and whether they are known to be up to date.
-pub(super) fn read(cluster: &Cluster) -> (Vec<Member>, bool) {
+pub(super) fn read(cluster: &Cluster, strays: &[Lineage]) -> (Vec<Member>, bool) {
     let mut copies = copies(cluster);
+    // Data from a restore that the other members did not go through has the highest revision, and says nothing of them.
+    let is_stray = |id: NodeId| strays.iter().any(|lineage| lineage.holders.contains(&id));
+    copies.retain(|copy| copy.list.is_from_etcdctl || !copy.node_id.is_some_and(is_stray));
     // Copies differ when a member was down during a change. What a running cluster said counts first.
     copies.sort_by_key(|copy| {
         Reverse((

@@ -14,6 +14,7 @@ mod facts;
 mod group;
 mod history;
 mod hosts_file;
+mod lineage;
 mod members;
 mod moves;
 mod names;
@@ -21,6 +22,7 @@ mod node;
 mod node_objects;
 mod sans;
 mod stability;
+mod successor;
 
 use std::sync::Arc;
 

@@ -67,6 +67,14 @@ impl Interface {
         }
     }
 
+    /// A link that is up and has no address is listed with 0.0.0.0, as a DHCP client that waits for a lease calls itself.
+    pub(super) fn without_address(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::unnamed(IpAddr::from([0; 4]))
+        }
+    }
+
     /// The network that it is on, if its prefix is known.
     pub(crate) fn link(&self) -> Option<IpNetwork> {
         IpNetwork::new(self.ip, self.prefix?).ok()
@@ -83,6 +91,11 @@ struct LinkJson {
     ifname: CompactString,
     #[serde(default)]
     addr_info: Vec<AddressJson>,
+    #[serde(skip_serializing)]
+    flags: Option<Vec<CompactString>>,
+    /// The bridge or bond that it is a port of.
+    #[serde(skip_serializing)]
+    master: Option<CompactString>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -103,6 +116,13 @@ pub(super) fn parse_interfaces(text: &str) -> Result<Vec<Interface>, InterfaceEr
     let links: Vec<LinkJson> = serde_json::from_str(text)?;
     let mut interfaces = Vec::new();
     for link in links {
+        let is_up = link
+            .flags
+            .as_ref()
+            .is_none_or(|flags| flags.iter().any(|flag| flag == "UP"));
+        if link.addr_info.is_empty() && is_up && link.master.is_none() {
+            interfaces.push(Interface::without_address(&link.ifname));
+        }
         for address in link.addr_info {
             // With a filter such as `scope global`, `ip` prints an empty object for each address that it leaves out.
             let Some(ip) = parse_ip(&address.local) else {
@@ -120,7 +140,10 @@ pub(super) fn parse_interfaces(text: &str) -> Result<Vec<Interface>, InterfaceEr
             });
         }
     }
-    if interfaces.is_empty() {
+    if interfaces
+        .iter()
+        .all(|interface| interface.ip.is_unspecified())
+    {
         return Err(InterfaceError::Empty);
     }
     Ok(interfaces)
@@ -132,6 +155,8 @@ pub(crate) fn write_interfaces(interfaces: &[Interface]) -> serde_json::Result<S
         links.push(LinkJson {
             ifname: on_one_link[0].name.clone(),
             addr_info: on_one_link.iter().map(AddressJson::of).collect(),
+            flags: None,
+            master: None,
         });
     }
     serde_json::to_string_pretty(&links)

@@ -1,12 +1,12 @@
 //! Asks Linux for this node's addresses, as `ip address` does. A node may lack that program.
 
+use std::collections::BTreeMap;
 use std::io;
 
-use foldhash::HashMap;
 use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
 use netlink_packet_route::RouteNetlinkMessage;
 use netlink_packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
-use netlink_packet_route::link::LinkAttribute;
+use netlink_packet_route::link::{LinkAttribute, LinkFlags};
 use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_ROUTE};
 use tracing::debug;
 
@@ -15,9 +15,9 @@ use super::interfaces::Interface;
 /// Every address of this node, in the order of their links.
 pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
     // A new kernel may describe a link in a way that the decoder does not know, and the addresses matter more.
-    let names = link_names().unwrap_or_else(|error| {
+    let links = links().unwrap_or_else(|error| {
         debug!(%error, "the names of the network interfaces are unknown");
-        HashMap::default()
+        BTreeMap::new()
     });
     let mut addresses = Vec::new();
     for message in dump(RouteNetlinkMessage::GetAddress(Default::default()))? {
@@ -26,29 +26,51 @@ pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
         }
     }
     addresses.sort_by_key(|address| address.header.index);
-    Ok(addresses
+    let mut interfaces: Vec<Interface> = addresses
         .iter()
-        .filter_map(|address| interface(address, &names))
-        .collect())
-}
-
-/// Each link's name by its index.
-fn link_names() -> io::Result<HashMap<u32, String>> {
-    let mut names = HashMap::default();
-    for message in dump(RouteNetlinkMessage::GetLink(Default::default()))? {
-        let RouteNetlinkMessage::NewLink(link) = message else {
-            continue;
-        };
-        for attribute in link.attributes {
-            if let LinkAttribute::IfName(name) = attribute {
-                names.insert(link.header.index, name);
-            }
+        .filter_map(|address| interface(address, &links))
+        .collect();
+    for (index, link) in &links {
+        let has_address = addresses
+            .binary_search_by_key(index, |address| address.header.index)
+            .is_ok();
+        if link.expects_address && !has_address {
+            interfaces.push(Interface::without_address(&link.name));
         }
     }
-    Ok(names)
+    Ok(interfaces)
 }
 
-fn interface(address: &AddressMessage, names: &HashMap<u32, String>) -> Option<Interface> {
+struct Link {
+    name: String,
+    /// It is up, and is no port of a bridge or a bond.
+    expects_address: bool,
+}
+
+/// Each link by its index.
+fn links() -> io::Result<BTreeMap<u32, Link>> {
+    let mut links = BTreeMap::new();
+    for message in dump(RouteNetlinkMessage::GetLink(Default::default()))? {
+        let RouteNetlinkMessage::NewLink(found) = message else {
+            continue;
+        };
+        let mut link = Link {
+            name: String::new(),
+            expects_address: found.header.flags.contains(LinkFlags::Up),
+        };
+        for attribute in found.attributes {
+            match attribute {
+                LinkAttribute::IfName(name) => link.name = name,
+                LinkAttribute::Controller(_) => link.expects_address = false,
+                _ => {}
+            }
+        }
+        links.insert(found.header.index, link);
+    }
+    Ok(links)
+}
+
+fn interface(address: &AddressMessage, links: &BTreeMap<u32, Link>) -> Option<Interface> {
     let mut ip = None;
     let mut leased = false;
     for attribute in &address.attributes {
@@ -63,7 +85,10 @@ fn interface(address: &AddressMessage, names: &HashMap<u32, String>) -> Option<I
     let ip = ip?;
     let header = &address.header;
     Some(Interface {
-        name: names.get(&header.index).map_or("", String::as_str).into(),
+        name: links
+            .get(&header.index)
+            .map_or("", |link| &link.name)
+            .into(),
         ip,
         prefix: Some(header.prefix_len),
         leased,

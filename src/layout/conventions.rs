@@ -7,6 +7,7 @@ use super::spec::LayoutSpec;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Conventions {
     internal_interfaces: Vec<String>,
+    vpn_interfaces: Vec<String>,
     api_ports: Vec<u16>,
     name_suffixes: Vec<String>,
     control_plane_labels: Vec<String>,
@@ -16,6 +17,7 @@ impl Conventions {
     pub(super) fn take_from(&mut self, layout: &mut LayoutSpec) {
         self.internal_interfaces
             .append(&mut layout.internal_interfaces);
+        self.vpn_interfaces.append(&mut layout.vpn_interfaces);
         self.api_ports.append(&mut layout.api_ports);
         self.name_suffixes.append(&mut layout.name_suffixes);
         self.control_plane_labels
@@ -26,6 +28,11 @@ impl Conventions {
         self.internal_interfaces
             .iter()
             .any(|pattern| glob_match(pattern, name))
+    }
+
+    pub(crate) fn is_vpn_interface(&self, name: &str) -> bool {
+        let mut patterns = self.vpn_interfaces.iter();
+        patterns.any(|pattern| fast_glob::glob_match(pattern, name))
     }
 
     pub(crate) fn is_api_port(&self, port: u16) -> bool {

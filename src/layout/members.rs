@@ -17,6 +17,8 @@ pub(crate) struct MemberList {
     pub(crate) revision: u64,
     /// The member whose data this is, if its log was read.
     pub(crate) own_id: Option<u64>,
+    /// The id of the etcd cluster that the data belongs to, if its log was read.
+    pub(crate) cluster_id: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -37,6 +39,7 @@ impl MemberList {
             is_exact: data.exact,
             revision: data.revision,
             own_id: data.own_id,
+            cluster_id: data.cluster_id,
         }
     }
 
@@ -48,6 +51,7 @@ impl MemberList {
             is_exact: true,
             revision: 0,
             own_id: None,
+            cluster_id: None,
         }
     }
 }

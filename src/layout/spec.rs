@@ -62,6 +62,9 @@ pub(crate) struct LayoutSpec {
     pub(super) quiet: Vec<SelectorSpec>,
     /// Patterns of the network interfaces that it makes for containers. Their addresses are not the node's.
     pub(super) internal_interfaces: Vec<String>,
+    /// Patterns of the interfaces that VPNs make. A cluster is never moved to one unasked.
+    #[serde(default)]
+    pub(super) vpn_interfaces: Vec<String>,
     /// The ports on which its nodes reach a control plane. A proxy's route to one of these leads to the API.
     pub(super) api_ports: Vec<u16>,
     /// Patterns of what it adds to a node's name, in the name of the Node or of its etcd member.

@@ -21,9 +21,33 @@ pub(crate) struct EtcdData {
     /// The id of the etcd cluster, if the log was read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cluster_id: Option<u64>,
+    #[serde(skip)]
+    pub(super) bookkeeping: Bookkeeping,
     /// In the shape that an export has. Of a Secret there is only its name and its token's key id.
     pub(crate) objects: Vec<serde_json::Value>,
     pub(crate) unreadable: Vec<UnreadableKind>,
+}
+
+/// What a database says about itself, which decides whether its list of members can be trusted.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Bookkeeping {
+    /// The major and minor version that the cluster runs at.
+    pub(super) version: Option<(u32, u32)>,
+    /// The last entry of the log that the database holds.
+    pub(super) applied: u64,
+}
+
+impl Bookkeeping {
+    /// 3.5.1 to 3.5.19 add and remove members in the database, and never update one. The database does not say which
+    /// 3.5 wrote it, and may have been sound under 3.4 before.
+    pub(super) fn may_miss_updates(self) -> bool {
+        self.version == Some((3, 5))
+    }
+
+    /// From 3.6 on etcd starts from the database's members, even where the log knew better.
+    fn trusts_database(self) -> bool {
+        self.version >= Some((3, 6))
+    }
 }
 
 impl EtcdData {
@@ -32,13 +56,19 @@ impl EtcdData {
         serde_json::from_slice(&content.bytes()?).map_err(EtcdError::DamagedExtract)
     }
 
-    /// Replaces the database's members with those of the log, which are up to date.
+    /// Brings the members up to date from the log, as etcd does when it starts.
     pub(crate) fn with_membership(self, membership: Option<Membership>) -> Self {
         let Some(membership) = membership else {
             return self;
         };
+        let members = if self.bookkeeping.trusts_database() && !self.members.is_empty() {
+            membership.continuing(&self.members, self.bookkeeping.applied)
+        } else {
+            membership.list(&self.members)
+        };
         Self {
-            members: membership.list(&self.members),
+            members,
+            cluster_id: Some(membership.cluster_id),
             exact: true,
             own_id: Some(membership.own_id),
             ..self

@@ -25,7 +25,7 @@ impl StoredMember {
 }
 
 /// Go writes an empty list as `null`, and bundles of format 1 may write `false` that way.
-fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+pub(super) fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de> + Default,

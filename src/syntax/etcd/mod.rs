@@ -13,6 +13,8 @@ mod page;
 mod protobuf;
 mod raft;
 mod revisions;
+#[allow(dead_code)]
+mod wal;
 
 use self::bolt::Database;
 use self::revisions::RevisionWalk;

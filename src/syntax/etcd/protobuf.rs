@@ -83,7 +83,6 @@ fn varint(rest: &mut &[u8]) -> Option<u64> {
     None
 }
 
-#[cfg(test)]
 pub(super) mod encode {
     fn varint(value: u64) -> Vec<u8> {
         if value < 0x80 {

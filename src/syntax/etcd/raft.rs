@@ -1,50 +1,61 @@
 //! etcd's members as its raft snapshot and write-ahead log give them.
 //!
-//! The database's own `members` bucket is not enough. etcd 3.5.16 writes a member there once, when it is added, and
-//! never its name, its promotion or a `member update`; at each start it trusts the snapshot and the log instead.
+//! The database's own `members` bucket is not enough. etcd 3.5.1 to 3.5.19 write a member there once, when it is added,
+//! and never its name, its promotion or a `member update`; at each start they trust the snapshot and the log instead.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, ErrorKind, Read};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::member::StoredMember;
+use super::member::{StoredMember, null_as_default};
 use super::protobuf::Message;
+use super::wal::{ENTRY, Frames, METADATA, STATE};
 use crate::input::Content;
 
-/// Far above etcd's own limit on a request.
-const MAX_RECORD: u64 = 32 << 20;
+/// No real log has this many changes of members, or as many members. One that does counts as damaged.
+const MAX_CHANGES: usize = 100_000;
+const MAX_MEMBERS: usize = 256;
+
+/// raft's type of an entry that changes the members, and its types of change.
+const MEMBERS_ENTRY: u64 = 1;
+const REMOVE: u64 = 1;
+const UPDATE: u64 = 2;
+const ADD_LEARNER: u64 = 3;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct RaftMember {
     name: Option<String>,
-    #[serde(rename = "peerURLs", deserialize_with = "null_as_empty")]
+    #[serde(rename = "peerURLs", deserialize_with = "null_as_default")]
     peer_urls: Vec<String>,
     is_learner: bool,
     is_promote: bool,
 }
 
-/// Go writes an empty list as `null`, as in every promotion.
-fn null_as_empty<'de, D: serde::Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Vec<String>, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
-}
-
+#[derive(Clone)]
 enum Change {
     Add(RaftMember),
+    Promote,
     Remove,
-    Update(RaftMember),
+    Update(Vec<String>),
     Name(Option<String>),
+}
+
+struct LoggedChange {
+    index: u64,
+    member: u64,
+    change: Change,
 }
 
 #[derive(Default)]
 pub(crate) struct Membership {
     /// The member whose data this is.
     pub(super) own_id: u64,
-    members: BTreeMap<u64, RaftMember>,
+    pub(super) cluster_id: u64,
+    members: Members,
+    /// The committed changes since the snapshot.
+    changes: Vec<LoggedChange>,
 }
 
 impl Membership {
@@ -54,41 +65,66 @@ impl Membership {
         snapshots: &[(String, Content)],
         logs: &[(String, Content)],
     ) -> Option<Self> {
-        let mut membership = Self::default();
-        let known_until = match snapshots.last() {
-            Some((_, snapshot)) => membership.snapshot(&snapshot.bytes().ok()?)?,
-            None => 0,
+        let (mut members, known_until) = match snapshots.last() {
+            Some((_, snapshot)) => Members::from_snapshot(&snapshot.bytes().ok()?)?,
+            None => (Members::default(), 0),
         };
-        // A log is named `SEQUENCE-FIRST_INDEX.wal`.
-        let number =
-            |name: &str, part| u64::from_str_radix(name.split(['-', '.']).nth(part)?, 16).ok();
-        let first = logs
-            .iter()
-            .rposition(|(name, _)| number(name, 1).is_some_and(|index| index <= known_until))?;
-        let mut log = Log::default();
-        for (offset, (name, content)) in (0..).zip(&logs[first..]) {
-            if number(name, 0)? != number(&logs[first].0, 0)?.checked_add(offset)? {
+        let mut log = Log::read_from(known_until, logs)?;
+        let committed = log.committed.unwrap_or(u64::MAX);
+        log.changes
+            .retain(|logged| logged.index > known_until && logged.index <= committed);
+        for logged in &log.changes {
+            members.apply(logged);
+            if members.0.len() > MAX_MEMBERS {
                 return None;
             }
-            log.read(content)?;
         }
-        let is_due = |index: u64| {
-            index > known_until && log.committed.is_none_or(|committed| index <= committed)
-        };
-        for (_, id, change) in std::mem::take(&mut log.changes)
-            .into_iter()
-            .filter(|(index, ..)| is_due(*index))
-        {
-            membership.apply(id, change);
+        if members.0.is_empty() {
+            return None;
         }
-        membership.own_id = log.own_id;
-        (!membership.members.is_empty()).then_some(membership)
+        Some(Self {
+            own_id: log.own_id,
+            cluster_id: log.cluster_id,
+            members,
+            changes: log.changes,
+        })
     }
 
-    /// Takes the members from the JSON of the v2 store, and returns the snapshot's raft index.
-    fn snapshot(&mut self, bytes: &[u8]) -> Option<u64> {
+    /// The members by the snapshot and the log. A name that those lack is taken from the database's.
+    pub(super) fn list(&self, stored: &[StoredMember]) -> Vec<StoredMember> {
+        self.members.list(stored)
+    }
+
+    /// The database's members, with the changes that come after the entry `applied`.
+    pub(super) fn continuing(&self, stored: &[StoredMember], applied: u64) -> Vec<StoredMember> {
+        let mut members = Members::default();
+        for member in stored {
+            let (peer_urls, is_learner) = (member.peer_urls.clone(), member.is_learner);
+            members.0.insert(
+                member.id,
+                RaftMember {
+                    peer_urls,
+                    is_learner,
+                    ..RaftMember::default()
+                },
+            );
+        }
+        for logged in self.changes.iter().filter(|logged| logged.index > applied) {
+            members.apply(logged);
+        }
+        members.list(stored)
+    }
+}
+
+#[derive(Default)]
+struct Members(BTreeMap<u64, RaftMember>);
+
+impl Members {
+    /// The members in the JSON of the v2 store, and the snapshot's raft index.
+    fn from_snapshot(bytes: &[u8]) -> Option<(Self, u64)> {
         let snapshot = Message::parse(Message::parse(bytes)?.bytes(2))?;
         let store: Value = serde_json::from_slice(snapshot.bytes(1)).ok()?;
+        let mut members = Self::default();
         for (id, node) in store
             .pointer("/Root/Children/0/Children/members/Children")?
             .as_object()?
@@ -96,150 +132,161 @@ impl Membership {
             let part = |name: &str| {
                 serde_json::from_str::<RaftMember>(node["Children"][name]["Value"].as_str()?).ok()
             };
-            let name = part("attributes").and_then(|attributes| attributes.name);
-            self.members.insert(
-                u64::from_str_radix(id, 16).ok()?,
-                RaftMember {
-                    name,
-                    ..part("raftAttributes")?
-                },
-            );
+            let mut member = part("raftAttributes")?;
+            member.name = part("attributes").and_then(|attributes| attributes.name);
+            members.0.insert(u64::from_str_radix(id, 16).ok()?, member);
         }
-        Some(snapshot.message(2).number(2))
+        Some((members, snapshot.message(2).number(2)))
     }
 
-    /// The log also holds the changes that etcd then refused, such as an update to a URL that is another member's.
-    fn apply(&mut self, id: u64, change: Change) {
-        let is_taken = |new: &RaftMember| {
-            let mut others = self.members.iter().filter(|(other, _)| **other != id);
-            others.any(|(_, other)| {
-                other
-                    .peer_urls
-                    .iter()
-                    .any(|url| new.peer_urls.contains(url))
-            })
-        };
-        let is_refused = matches!(&change, Change::Add(new) | Change::Update(new) if !new.is_promote && is_taken(new));
-        let is_full = self.members.len() >= 256;
-        match (change, self.members.get_mut(&id)) {
-            _ if is_refused => {}
-            (Change::Add(new), Some(known)) => known.is_learner &= !new.is_promote,
-            (Change::Add(new), None) if !new.is_promote && !is_full => {
-                drop(self.members.insert(id, new))
+    fn apply(&mut self, logged: &LoggedChange) {
+        if self.refuses(logged) {
+            return;
+        }
+        match (logged.change.clone(), self.0.get_mut(&logged.member)) {
+            (Change::Add(new), None) => {
+                self.0.insert(logged.member, new);
             }
-            (Change::Remove, _) => drop(self.members.remove(&id)),
-            (Change::Update(new), Some(known)) => known.peer_urls = new.peer_urls,
+            (Change::Remove, Some(_)) => {
+                self.0.remove(&logged.member);
+            }
+            (Change::Promote, Some(known)) => known.is_learner = false,
+            (Change::Update(urls), Some(known)) => known.peer_urls = urls,
             (Change::Name(name), Some(known)) => known.name = name,
             _ => {}
         }
     }
 
-    /// As `etcdctl member list -w json` gives them. etcd 3.6 logs a name in another form, and has it in its database.
-    pub(super) fn list(&self, stored: &[StoredMember]) -> Vec<StoredMember> {
-        let describe = |(id, member): (&u64, &RaftMember)| {
-            let stored_name = || stored.iter().find(|stored| stored.id == *id)?.name.clone();
-            StoredMember {
-                id: *id,
+    /// The log also holds the changes that etcd then refused: a URL that is another member's, and a second learner, as
+    /// when two control planes join at once.
+    fn refuses(&self, logged: &LoggedChange) -> bool {
+        let (urls, is_learner) = match &logged.change {
+            Change::Add(new) => (&new.peer_urls, new.is_learner),
+            Change::Update(urls) => (urls, false),
+            _ => return false,
+        };
+        let mut others = self.0.iter().filter(|(id, _)| **id != logged.member);
+        others.any(|(_, other)| {
+            is_learner && other.is_learner || other.peer_urls.iter().any(|url| urls.contains(url))
+        })
+    }
+
+    fn list(&self, stored: &[StoredMember]) -> Vec<StoredMember> {
+        let mut list = Vec::new();
+        for (&id, member) in &self.0 {
+            let stored_name = || stored.iter().find(|stored| stored.id == id)?.name.clone();
+            list.push(StoredMember {
+                id,
                 name: member.name.clone().or_else(stored_name),
                 peer_urls: member.peer_urls.clone(),
                 client_urls: None,
                 is_learner: member.is_learner,
-            }
-        };
-        self.members.iter().map(describe).collect()
+            });
+        }
+        list
     }
 }
 
 #[derive(Default)]
 struct Log {
     own_id: u64,
+    cluster_id: u64,
     committed: Option<u64>,
-    /// Each after its raft index and its member.
-    changes: Vec<(u64, u64, Change)>,
+    changes: Vec<LoggedChange>,
+}
+
+/// The two numbers of a file named `SEQUENCE-FIRST_INDEX.wal`.
+fn sequence_and_index(name: &str) -> Option<(u64, u64)> {
+    let mut numbers = name
+        .split(['-', '.'])
+        .map(|part| u64::from_str_radix(part, 16).ok());
+    numbers.next()?.zip(numbers.next()?)
 }
 
 impl Log {
-    /// A frame is its length, then a record padded to eight bytes. The unused end of a log is zeros.
-    fn read(&mut self, content: &Content) -> Option<()> {
-        let mut file = BufReader::with_capacity(256 << 10, content.open().ok()?);
-        let (mut frame, mut bytes) = ([0; 8], Vec::new());
-        loop {
-            match file.read_exact(&mut frame) {
-                Err(error) => return (error.kind() == ErrorKind::UnexpectedEof).then_some(()),
-                Ok(()) if frame == [0; 8] => return Some(()),
-                Ok(()) => {}
+    /// Reads the files from the one that holds the entry `index`. `None` if there is a gap in them.
+    fn read_from(index: u64, files: &[(String, Content)]) -> Option<Self> {
+        let first = files.iter().rposition(|(name, _)| {
+            sequence_and_index(name).is_some_and(|(_, first)| first <= index)
+        })?;
+        let (first_sequence, _) = sequence_and_index(&files[first].0)?;
+        let mut log = Self::default();
+        for (offset, (name, content)) in (0..).zip(&files[first..]) {
+            if sequence_and_index(name)?.0 != first_sequence.checked_add(offset)? {
+                return None;
             }
-            let length = Some(u64::from_le_bytes(frame) & !(0xff << 56))
-                .filter(|length| *length <= MAX_RECORD)? as usize;
-            bytes.resize(length + usize::from(frame[7] & 7), 0);
-            file.read_exact(&mut bytes).ok()?;
-            let record = Message::parse(&bytes[..length])?;
+            log.read_file(content)?;
+        }
+        Some(log)
+    }
+
+    fn read_file(&mut self, content: &Content) -> Option<()> {
+        let mut frames = Frames::new(content.open().ok()?);
+        while let Some(record) = frames.record().ok()? {
             let data = Message::parse(record.bytes(3))?;
             match record.number(1) {
-                1 => self.own_id = data.number(1),
-                2 => self.entry(data)?,
-                3 => self.committed = Some(data.number(3)),
+                METADATA => (self.own_id, self.cluster_id) = (data.number(1), data.number(2)),
+                ENTRY => self.entry(data)?,
+                STATE => self.committed = Some(data.number(3)),
                 _ => {}
             }
         }
+        Some(())
     }
 
     fn entry(&mut self, entry: Message) -> Option<()> {
         let (index, body) = (entry.number(3), entry.message(4));
         // A new leader overwrites the entries that were never committed.
-        while self
-            .changes
-            .pop_if(|(earlier, ..)| *earlier >= index)
-            .is_some()
-        {}
-        let member = || serde_json::from_slice::<RaftMember>(body.bytes(4)).ok();
-        if entry.number(1) == 1 {
-            let change = match body.number(2) {
-                1 => Change::Remove,
-                2 => Change::Update(member()?),
-                _ => Change::Add(member()?),
-            };
-            self.changes.push((index, body.number(3), change));
-        } else if let Some(id) = body
-            .bytes(3)
-            .strip_prefix(b"/0/members/")
-            .and_then(|rest| rest.strip_suffix(b"/attributes"))
-        {
-            let id = u64::from_str_radix(std::str::from_utf8(id).ok()?, 16).ok()?;
-            self.changes.push((index, id, Change::Name(member()?.name)));
+        while self.changes.last().is_some_and(|last| last.index >= index) {
+            self.changes.pop();
         }
-        (self.changes.len() < 100_000).then_some(())
+        let details = || serde_json::from_slice::<RaftMember>(body.bytes(4)).ok();
+        if entry.number(1) == MEMBERS_ENTRY {
+            let change = match body.number(2) {
+                REMOVE => Change::Remove,
+                UPDATE => Change::Update(details()?.peer_urls),
+                _ if details()?.is_promote => Change::Promote,
+                kind => Change::Add(RaftMember {
+                    is_learner: kind == ADD_LEARNER,
+                    ..details()?
+                }),
+            };
+            self.changes.push(LoggedChange {
+                index,
+                member: body.number(3),
+                change,
+            });
+        } else if let Some(member) = member_that_publishes(body.bytes(3)) {
+            self.changes.push(LoggedChange {
+                index,
+                member,
+                change: Change::Name(details()?.name),
+            });
+        }
+        (self.changes.len() < MAX_CHANGES).then_some(())
     }
+}
+
+/// At each start a member publishes its name, by a write to this key of the v2 store.
+fn member_that_publishes(key: &[u8]) -> Option<u64> {
+    let id = key
+        .strip_prefix(b"/0/members/")?
+        .strip_suffix(b"/attributes")?;
+    u64::from_str_radix(std::str::from_utf8(id).ok()?, 16).ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::super::protobuf::encode::{bytes, number};
-    use super::*;
     use serde_json::json;
 
+    use super::super::{EtcdData, wal};
+    use super::*;
+
     fn log(name: &str, records: &[(u64, Vec<u8>)]) -> (String, Content) {
-        let mut file = Vec::new();
-        for (kind, data) in records {
-            let record = [number(1, *kind), bytes(3, data)].concat();
-            let padding = record.len().next_multiple_of(8) - record.len();
-            let mark = if padding > 0 {
-                (0x80 | padding as u64) << 56
-            } else {
-                0
-            };
-            file.extend(
-                [
-                    &(record.len() as u64 | mark).to_le_bytes()[..],
-                    &record,
-                    &vec![0; padding],
-                ]
-                .concat(),
-            );
-        }
         (
             name.into(),
-            Content::Memory([file, vec![0; 64]].concat().into()),
+            Content::Memory(wal::written::file(records).into()),
         )
     }
 
@@ -255,8 +302,8 @@ mod tests {
     fn hosts(membership: Option<Membership>) -> Vec<String> {
         membership
             .unwrap()
-            .members
-            .into_values()
+            .list(&[])
+            .into_iter()
             .flat_map(|member| member.peer_urls)
             .collect()
     }
@@ -277,6 +324,48 @@ mod tests {
         let membership = Membership::read(&[], &[log("0-0.wal", &records)]);
         assert_eq!(membership.as_ref().unwrap().own_id, 7);
         assert_eq!(hosts(membership), ["https://c:2380", "https://b:2380"]);
+    }
+
+    #[test]
+    fn a_second_learner_is_refused_until_the_first_is_promoted() {
+        let promotion = [number(3, 8), bytes(4, br#"{"isPromote":true}"#)].concat();
+        let promotion = (
+            2,
+            [number(1, 1), number(3, 4), bytes(4, &promotion)].concat(),
+        );
+        let records = [
+            change(1, 0, 7, "a"),
+            change(2, 3, 8, "b"),
+            change(3, 3, 9, "c"),
+            promotion,
+            change(5, 3, 10, "c"),
+        ];
+        let members = Membership::read(&[], &[log("0-0.wal", &records)])
+            .unwrap()
+            .list(&[]);
+        let found: Vec<_> = members
+            .iter()
+            .map(|member| (member.id, member.is_learner))
+            .collect();
+        assert_eq!(found, [(7, false), (8, false), (10, true)]);
+    }
+
+    #[test]
+    fn from_3_6_an_update_that_the_database_missed_is_lost() {
+        let url = |version, applied| {
+            let mut data = EtcdData::default();
+            data.members.extend(StoredMember::from_record(
+                br#"{"id":7,"peerURLs":["https://old:2380"]}"#,
+            ));
+            (data.bookkeeping.version, data.bookkeeping.applied) = (Some(version), applied);
+            let records = [change(1, 0, 7, "old"), change(2, 2, 7, "new")];
+            let data = data.with_membership(Membership::read(&[], &[log("0-0.wal", &records)]));
+            data.members[0].peer_urls[0].clone()
+        };
+        assert_eq!(url((3, 5), 9), "https://new:2380");
+        assert_eq!(url((3, 6), 9), "https://old:2380");
+        // An entry that the database has not reached is still to be applied.
+        assert_eq!(url((3, 6), 1), "https://new:2380");
     }
 
     #[test]

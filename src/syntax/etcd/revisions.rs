@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use super::bolt::Database;
-use super::data::{EtcdData, MAX_KEPT, Obstacle, StoredKind, UnreadableKind};
+use super::data::{Bookkeeping, EtcdData, MAX_KEPT, Obstacle, StoredKind, UnreadableKind};
 use super::error::EtcdError;
 use super::member::StoredMember;
 use super::objects::{self, Interest, ObjectKey};
@@ -24,6 +24,7 @@ const VALUE_FIELD: u64 = 5;
 pub(super) struct RevisionWalk<'a> {
     interest: &'a dyn Interest,
     members: Vec<StoredMember>,
+    bookkeeping: Bookkeeping,
     newest_revision: u64,
     /// The record that was read last. A walk that a running etcd disturbed goes on below it.
     oldest_read: Option<Vec<u8>>,
@@ -45,6 +46,7 @@ impl<'a> RevisionWalk<'a> {
         Self {
             interest,
             members: Vec::new(),
+            bookkeeping: Bookkeeping::default(),
             newest_revision: 0,
             oldest_read: None,
             records_read: 0,
@@ -65,6 +67,7 @@ impl<'a> RevisionWalk<'a> {
     ) -> Result<(), EtcdError> {
         let revisions = database.bucket(b"key")?.ok_or(EtcdError::NotEtcd)?;
         self.members = read_members(database)?;
+        self.bookkeeping = read_bookkeeping(database)?;
         let below = self.oldest_read.clone();
         database.walk_back(&revisions, below.as_deref(), advance, &mut |key, value| {
             self.record(key, value)
@@ -76,12 +79,14 @@ impl<'a> RevisionWalk<'a> {
         registry.objects.reverse();
         EtcdData {
             revision: self.newest_revision,
-            // Client URLs come with a member's first update, so they show that this version of etcd stores updates.
-            exact: self
-                .members
-                .iter()
-                .all(|member| member.client_urls.is_some()),
+            // Client URLs come with a member's first update, so a member without them shows that updates were missed.
+            exact: !self.bookkeeping.may_miss_updates()
+                && self
+                    .members
+                    .iter()
+                    .all(|member| member.client_urls.is_some()),
             members: self.members,
+            bookkeeping: self.bookkeeping,
             objects: registry.objects,
             unreadable: registry.unreadable.into_iter().collect(),
             ..EtcdData::default()
@@ -140,6 +145,33 @@ impl<'a> RevisionWalk<'a> {
             }
         }
     }
+}
+
+fn read_bookkeeping(database: &Database) -> Result<Bookkeeping, EtcdError> {
+    let version = value_of(database, b"cluster", b"clusterVersion")?;
+    let version = String::from_utf8_lossy(&version);
+    let mut numbers = version.split('.').map_while(|number| number.parse().ok());
+    let applied = value_of(database, b"meta", b"consistent_index")?;
+    Ok(Bookkeeping {
+        version: numbers.next().zip(numbers.next()),
+        applied: applied
+            .first_chunk()
+            .map_or(0, |bytes| u64::from_be_bytes(*bytes)),
+    })
+}
+
+/// For a small bucket. The value is empty if the key is not there.
+fn value_of(database: &Database, bucket: &[u8], wanted: &[u8]) -> Result<Vec<u8>, EtcdError> {
+    let mut found = Vec::new();
+    if let Some(bucket) = database.bucket(bucket)? {
+        database.walk_back(&bucket, None, &|_| {}, &mut |key, value| {
+            if key == wanted {
+                found = value.to_vec();
+            }
+            Ok(())
+        })?;
+    }
+    Ok(found)
 }
 
 fn read_members(database: &Database) -> Result<Vec<StoredMember>, EtcdError> {
@@ -215,6 +247,19 @@ mod tests {
             assert_eq!(data.objects.len(), 1);
             assert_eq!(data.objects[0]["metadata"]["name"], node);
         }
+    }
+
+    #[test]
+    fn client_urls_that_3_4_wrote_do_not_prove_that_3_5_stored_updates() {
+        let is_exact = |version| {
+            let mut walk = RevisionWalk::new(&Everything);
+            let record =
+                br#"{"id":1,"peerURLs":["https://a:2380"],"clientURLs":["https://a:2379"]}"#;
+            walk.members.extend(StoredMember::from_record(record));
+            walk.bookkeeping.version = Some(version);
+            walk.finish().exact
+        };
+        assert_eq!([(3, 4), (3, 5), (3, 6)].map(is_exact), [true, false, true]);
     }
 
     #[test]
