@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::interfaces::{self, Interface};
+use super::interfaces::Interface;
+use super::ip_output::parse_interfaces;
 use super::root::{Lookup, Root};
 use super::unread::{Unread, UnreadCause};
 
@@ -14,6 +15,8 @@ pub(crate) const ROOT_FOLDER: &str = "root";
 pub(crate) const INFO_FILE: &str = "bundle.json";
 /// The output of `ip -j address`.
 pub(crate) const INTERFACES_FILE: &str = "ip-addr.json";
+/// The output of `ip address`, for a node whose `ip` has no `-j`.
+pub(super) const INTERFACES_TEXT_FILE: &str = "ip-addr.txt";
 /// Objects that the user saved with kubectl.
 pub(super) const EXPORTS_FOLDER: &str = "exports";
 
@@ -62,11 +65,27 @@ pub(super) fn read_info(bundle: &Root) -> Result<Option<BundleInfo>, Unread> {
 }
 
 pub(super) fn read_interfaces(bundle: &Root) -> Result<Option<Vec<Interface>>, Unread> {
-    read_part(bundle, INTERFACES_FILE, interfaces::parse_interfaces)
+    match interfaces_file(bundle) {
+        Some(name) => read_part(bundle, name, parse_interfaces),
+        None => Ok(None),
+    }
+}
+
+pub(super) fn interfaces_file(bundle: &Root) -> Option<&'static str> {
+    [INTERFACES_FILE, INTERFACES_TEXT_FILE]
+        .into_iter()
+        .find(|name| bundle.exists(name))
+}
+
+/// Whether a reported path leads through a folder of exports.
+pub(crate) fn lies_in_exports(path: &str) -> bool {
+    path.rsplit('/')
+        .skip(1)
+        .any(|folder| folder == EXPORTS_FOLDER)
 }
 
 /// Every part of a bundle is optional, but one that is there must be sound.
-fn read_part<T, E: std::error::Error>(
+pub(super) fn read_part<T, E: std::error::Error>(
     bundle: &Root,
     name: &str,
     parse: fn(&str) -> Result<T, E>,

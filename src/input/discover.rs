@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use tracing::debug;
 
 use super::archive;
-use super::file::Content;
+use super::file::{Content, decode};
 use super::folder::{Exclusion, Explorer, Folder};
 use super::inputs::{Inputs, LooseFile, NodeInput};
+use super::ip_output::{is_ip_output, parse_interfaces};
 use super::kernel;
 use super::kubectl::{self, Wishlist};
 use super::landmarks::Landmarks;
@@ -51,10 +52,58 @@ pub(crate) fn discover(request: &Request) -> Inputs {
     for part in found {
         inputs.absorb(part);
     }
+    take_saved_addresses(&mut inputs);
     if let Some(wishlist) = request.kubectl {
         inputs.absorb(kubectl::fetch(wishlist));
     }
     inputs
+}
+
+/// Gives a node that lacks its addresses the output of `ip address`, under any name, that lies beside it or is named
+/// with it.
+fn take_saved_addresses(inputs: &mut Inputs) {
+    for node in inputs
+        .nodes
+        .iter_mut()
+        .filter(|node| node.interfaces.is_none())
+    {
+        if let Some(position) = node.attached.iter().position(holds_addresses) {
+            let file = node.attached.remove(position);
+            inputs.unread.extend(read_addresses(&file, node).err());
+        }
+    }
+    let named = inputs
+        .files
+        .extract_if(.., |file| file.needed && holds_addresses(file));
+    for file in named {
+        match &mut inputs.nodes[..] {
+            [node] => inputs.unread.extend(read_addresses(&file, node).err()),
+            _ => {
+                let reason = "the output of `ip address`, which needs exactly one node beside it; or give --address";
+                let unread = Unread::new(file.path, UnreadCause::Malformed, reason, true);
+                inputs.unread.push(unread);
+            }
+        }
+    }
+}
+
+/// A file that cannot be opened is reported when it is read as a loose file.
+fn holds_addresses(file: &LooseFile) -> bool {
+    let Ok(head) = file.content.head() else {
+        return false;
+    };
+    decode(head).is_ok_and(|start| is_ip_output(&start))
+}
+
+fn read_addresses(file: &LooseFile, node: &mut NodeInput) -> Result<(), Unread> {
+    let text = file
+        .content
+        .text()
+        .map_err(|fault| Unread::of_fault(&*file.path, &fault, true))?;
+    let interfaces = parse_interfaces(&text)
+        .map_err(|error| Unread::new(&*file.path, UnreadCause::Malformed, error, true))?;
+    node.interfaces = Some(interfaces);
+    Ok(())
 }
 
 fn this_node(root: &Path) -> Inputs {

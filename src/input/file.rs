@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub(super) const MAX_FILE: u64 = 512 << 20;
 
 /// Enough of a file's start to tell a tar archive or a database by its magic number.
-const HEAD_LENGTH: usize = 512;
+pub(super) const HEAD_LENGTH: usize = 512;
 
 /// Why a file's bytes could not be had.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,7 +31,11 @@ pub(crate) enum Fault {
     Dangling,
     #[error("binary data where text was expected")]
     Binary,
-    #[error("not a tar archive, or a damaged or truncated one")]
+    #[error("it is empty")]
+    Empty,
+    #[error("a zip archive that is encrypted, or packed by a method other than deflate; unpack it")]
+    UnsupportedZip,
+    #[error("not an archive, or a damaged or truncated one")]
     DamagedArchive,
     #[error("its path leads out of the archive")]
     PathLeavesArchive,

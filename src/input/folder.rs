@@ -9,7 +9,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use tracing::debug;
 
-use super::archive;
+use super::archive::{self, Unpacked};
 use super::bundle::{self, EXPORTS_FOLDER, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER};
 use super::file::Fault;
 use super::gitignore::{GitIgnores, IGNORE_FILE};
@@ -23,7 +23,7 @@ const MAX_DEPTH: usize = 64;
 
 /// In a folder, only files that look like configuration are read. A file named on the command line always is.
 const EXTENSIONS: &str = "*.{yaml,yml,json,conf,config,kubeconfig,cfg,env,toml,ini,service,crt,cert,cer,pem,der,pub,\
-                          db,snapshot,snap,tpl,tmpl,j2,txt,tar,tgz,gz,YAML,YML,JSON}";
+                          db,snapshot,snap,tpl,tmpl,j2,txt,tar,tgz,gz,xz,txz,zst,tzst,zip,jsonl,ndjson,YAML,YML,JSON}";
 
 /// Says which paths the configuration excludes. The default excludes none.
 #[derive(Clone, Copy, Default)]
@@ -129,6 +129,9 @@ impl Explorer<'_> {
             Ok(None) => {}
             Err(unread) => inputs.unread.push(unread),
         }
+        if let Some(dump) = self.landmarks.dump_in(&here) {
+            inputs.unread.extend(dump.describe(&mut node));
+        }
         for unread in &node.info.unread {
             let path = node.root.display(Path::new(&unread.path));
             inputs.unread.push(unread.carried_as(path));
@@ -140,13 +143,11 @@ impl Explorer<'_> {
     /// One file, or what it holds if it is an archive.
     pub(super) fn file(&self, file: LooseFile) -> Inputs {
         if !is_archive(&file) {
-            return Inputs {
-                files: vec![file],
-                ..Inputs::default()
-            };
+            return file.into();
         }
-        let unpacked = match archive::unpack(&file.content) {
-            Ok(unpacked) => unpacked,
+        let unpacked = match archive::unpack(&file.content, self.landmarks) {
+            Ok(Unpacked::Archive(unpacked)) => unpacked,
+            Ok(Unpacked::File(content)) => return LooseFile { content, ..file }.into(),
             Err(fault) => return Unread::of_fault(file.path, &fault, true).into(),
         };
         let folder = Folder::in_memory(unpacked.entries, &file.path);
@@ -228,7 +229,7 @@ impl Explorer<'_> {
 
     fn file_in(&self, folder: &Folder, name: &str, found: Lookup, group: &str) -> Inputs {
         let path = join(&folder.label, name);
-        if name.contains('.') && !fast_glob::glob_match(EXTENSIONS, name) {
+        if !folder.is_exports && name.contains('.') && !fast_glob::glob_match(EXTENSIONS, name) {
             debug!(path, "skipped: its extension is not one of configuration");
             return Inputs::default();
         }
@@ -254,10 +255,7 @@ impl Explorer<'_> {
         if archive::is_archive_name(name) {
             return Unread::of_fault(file.path, &Fault::NestedArchive, true).into();
         }
-        Inputs {
-            files: vec![file],
-            ..Inputs::default()
-        }
+        file.into()
     }
 
     /// Whether a top-level entry of a node's folder is to be searched for loose files.
@@ -265,7 +263,10 @@ impl Explorer<'_> {
         if name == EXPORTS_FOLDER {
             return true;
         }
-        let is_bundles_own = matches!(name, ROOT_FOLDER | INFO_FILE | INTERFACES_FILE);
+        let is_bundles_own = matches!(
+            name,
+            ROOT_FOLDER | INFO_FILE | INTERFACES_FILE | bundle::INTERFACES_TEXT_FILE
+        );
         if is_bundles_own || self.landmarks.is_nodes_own(form, name) {
             return false;
         }
@@ -287,16 +288,19 @@ fn reason_to_skip(name: &OsStr, is_folder: bool, git: Option<&GitIgnores>) -> Op
     }
 }
 
-/// A file's first bytes decide, but they are read only where an archive is likely.
+/// A name that promises an archive is held to it, as a failed transfer leaves an empty file or an error message. For
+/// other files the first bytes decide, but they are read only where packed data is likely.
 fn is_archive(file: &LooseFile) -> bool {
-    let is_named_as_text = fast_glob::glob_match("**/*.{yaml,yml,json}", &file.path);
-    let is_likely = archive::is_archive_name(&file.path) || (file.needed && !is_named_as_text);
+    if archive::is_archive_name(&file.path) {
+        return true;
+    }
+    let is_likely = file.needed || archive::is_compressed_name(&file.path);
     // A file that cannot be opened is reported when it is read as a loose file.
     is_likely
         && file
             .content
             .head()
-            .is_ok_and(|head| archive::is_archive(&head))
+            .is_ok_and(|head| archive::is_packed(&head))
 }
 
 fn join(folder: &str, name: &str) -> String {

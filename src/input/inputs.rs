@@ -64,6 +64,15 @@ impl From<Unread> for Inputs {
     }
 }
 
+impl From<LooseFile> for Inputs {
+    fn from(file: LooseFile) -> Self {
+        Self {
+            files: vec![file],
+            ..Self::default()
+        }
+    }
+}
+
 impl LooseFile {
     /// A file that the user asked for by name.
     pub(super) fn named(content: Content, path: &str, local: &str) -> Self {

@@ -1,4 +1,4 @@
-//! A node's addresses, in the form that `ip -j address` prints.
+//! A node's addresses, in the form that `ip -j address` prints. Its text form is left to `ip_output`.
 
 use std::net::IpAddr;
 
@@ -33,6 +33,8 @@ pub(crate) enum InterfaceError {
     /// serde's own words would quote the file.
     #[error("not the output of `ip -j address` (line {})", .0.line())]
     Json(#[from] serde_json::Error),
+    #[error("the output of `ip address`, cut short")]
+    CutShort,
     #[error("it lists no address; save the output of `ip -j address`")]
     Empty,
 }
@@ -112,7 +114,7 @@ struct AddressJson {
     valid_life_time: Option<u64>,
 }
 
-pub(super) fn parse_interfaces(text: &str) -> Result<Vec<Interface>, InterfaceError> {
+pub(super) fn parse_json(text: &str) -> Result<Vec<Interface>, InterfaceError> {
     let links: Vec<LinkJson> = serde_json::from_str(text)?;
     let mut interfaces = Vec::new();
     for link in links {
@@ -139,12 +141,6 @@ pub(super) fn parse_interfaces(text: &str) -> Result<Vec<Interface>, InterfaceEr
                 temporary: address.temporary,
             });
         }
-    }
-    if interfaces
-        .iter()
-        .all(|interface| interface.ip.is_unspecified())
-    {
-        return Err(InterfaceError::Empty);
     }
     Ok(interfaces)
 }

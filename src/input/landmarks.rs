@@ -5,7 +5,8 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::bundle::{INFO_FILE, INTERFACES_FILE, ROOT_FOLDER};
+use super::bundle::{INFO_FILE, ROOT_FOLDER, interfaces_file};
+use super::dump::DumpSpec;
 use super::root::Root;
 
 /// Every Linux system has this file, so it marks a root on which no layout is detected.
@@ -20,6 +21,7 @@ pub(crate) struct Landmarks<'a> {
     /// A folder that has any one of these paths is a node's root.
     pub(crate) root_paths: Vec<&'a str>,
     pub(crate) copies: Vec<&'a FolderCopy>,
+    pub(crate) dumps: &'a [DumpSpec],
 }
 
 /// How to recognise a copy of one folder of a node, which people often bring in place of the whole root.
@@ -50,7 +52,8 @@ pub(super) enum NodeForm<'a> {
 impl<'a> Landmarks<'a> {
     /// `None` for a folder of loose files.
     pub(super) fn recognise(&self, folder: &Root) -> Option<NodeForm<'a>> {
-        if folder.exists(HOSTNAME_FILE) || self.root_paths.iter().any(|path| folder.exists(path)) {
+        let has_landmark = self.root_paths.iter().any(|path| folder.exists(path));
+        if has_landmark || folder.exists(HOSTNAME_FILE) || self.dump_in(folder).is_some() {
             return Some(NodeForm::Root);
         }
         if is_bundle(folder) {
@@ -59,9 +62,19 @@ impl<'a> Landmarks<'a> {
         if let Some(copy) = self.copies.iter().find(|copy| copy.is_shown_by(folder)) {
             return Some(NodeForm::Copy(copy));
         }
-        folder
-            .exists(INTERFACES_FILE)
-            .then_some(NodeForm::AddressesOnly)
+        interfaces_file(folder).and(Some(NodeForm::AddressesOnly))
+    }
+
+    /// The support tool that gathered this root, if one did.
+    pub(super) fn dump_in(&self, folder: &Root) -> Option<&'a DumpSpec> {
+        self.dumps.iter().find(|dump| dump.is_shown_by(folder))
+    }
+
+    /// Whether an entry of an archive is one that is not worth unpacking.
+    pub(super) fn is_bulk(&self, entry: &Path) -> bool {
+        let entry = entry.as_os_str().as_encoded_bytes();
+        let mut patterns = self.dumps.iter().flat_map(|dump| &dump.bulk);
+        patterns.any(|pattern| fast_glob::glob_match(pattern, entry))
     }
 
     /// Whether a top-level entry of such a folder is part of the node's own files.
@@ -71,7 +84,9 @@ impl<'a> Landmarks<'a> {
             NodeForm::Root => {
                 let top = Path::new("/").join(name);
                 let mut landmarks = self.root_paths.iter().map(Path::new);
+                let mut signs = self.dumps.iter().filter_map(|dump| dump.sign.as_deref());
                 fast_glob::glob_match(SYSTEM_FOLDERS, name)
+                    || signs.any(|sign| top == Path::new(sign))
                     || landmarks.any(|path| path.starts_with(&top))
             }
             NodeForm::Copy(copy) => {
@@ -95,7 +110,7 @@ fn is_bundle(folder: &Root) -> bool {
     if folder.real_path(&root).as_ref() != Some(&root) {
         return false;
     }
-    folder.exists(INTERFACES_FILE)
+    interfaces_file(folder).is_some()
         || folder.exists(INFO_FILE)
         || folder.exists(root.join("etc"))
         || folder.exists(root.join("var"))

@@ -6,12 +6,15 @@
 
 mod archive;
 mod bundle;
+mod compression;
 mod discover;
+mod dump;
 mod file;
 mod folder;
 mod gitignore;
 mod inputs;
 mod interfaces;
+mod ip_output;
 mod kernel;
 mod kubectl;
 mod landmarks;
@@ -23,8 +26,11 @@ mod source;
 mod store;
 mod unread;
 
-pub(crate) use bundle::{BUNDLE_FORMAT, BundleInfo, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER};
+pub(crate) use bundle::{
+    BUNDLE_FORMAT, BundleInfo, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER, lies_in_exports,
+};
 pub(crate) use discover::{Request, discover};
+pub(crate) use dump::DumpSpec;
 pub(crate) use file::{Content, Fault, decode};
 pub(crate) use folder::Exclusion;
 pub(crate) use inputs::{Inputs, LooseFile, NodeInput};

@@ -32,6 +32,8 @@ pub(crate) enum UnreadCause {
     Malformed,
     /// The file was read, but some of the objects in it are encrypted or do not decode.
     Undecoded,
+    /// The tool that gathered it has hidden or replaced its addresses.
+    Redacted,
     /// kubectl did not give these objects.
     NotFetched,
     /// An extension of the API did not say which kinds it serves. Built-in and custom kinds are not affected.
@@ -49,7 +51,7 @@ impl From<&Fault> for UnreadCause {
             | Fault::TooManyEntries(_)
             | Fault::TooDeep(_)
             | Fault::NestedArchive => Self::Limit,
-            Fault::Binary | Fault::DamagedArchive => Self::Malformed,
+            Fault::Binary | Fault::Empty | Fault::DamagedArchive => Self::Malformed,
             _ => Self::Unavailable,
         }
     }

@@ -13,7 +13,7 @@ use super::selector_spec::SelectorSpec;
 use super::spec::{Fact, FileFormat, FileSpec, LayoutSpec, ProgramSpec, ResourceSpec, ShapeSpec};
 use super::validate::{self, LayoutError};
 use super::vocabulary::Kind;
-use crate::input::{FolderCopy, Landmarks, Root};
+use crate::input::{DumpSpec, FolderCopy, Landmarks, Root};
 
 /// The half of a layout that applies where it is detected.
 #[derive(Debug)]
@@ -37,6 +37,7 @@ pub(crate) struct Layouts {
     pub(super) shapes: Vec<ShapeSpec>,
     pub(super) resources: Vec<ResourceSpec>,
     copies: Vec<FolderCopy>,
+    dumps: Vec<DumpSpec>,
     /// Each program's name, with a loose file that configures it.
     pub(super) configurations: Vec<(String, Selector)>,
     /// The files that users' rules name. They are read on every node, after all that layouts name.
@@ -91,6 +92,7 @@ impl Layouts {
         self.shapes.append(&mut spec.shape);
         self.resources.append(&mut spec.resource);
         self.copies.append(&mut spec.copy);
+        self.dumps.append(&mut spec.dump);
         Arc::make_mut(&mut self.conventions).take_from(&mut spec);
         self.all.push(Layout {
             essential_settings: compile(&mut spec.essential, "essential")?,
@@ -151,6 +153,7 @@ impl Layouts {
         Landmarks {
             root_paths: detected_by.map(String::as_str).collect(),
             copies: self.copies.iter().collect(),
+            dumps: &self.dumps,
         }
     }
 

@@ -13,6 +13,7 @@ mod conventions;
 mod document;
 mod kubeconfig;
 mod layouts;
+mod lookalike;
 mod loose;
 mod members;
 mod names;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::names::OneOrMany;
 use super::selector_spec::SelectorSpec;
-use crate::input::{FolderCopy, Subset};
+use crate::input::{DumpSpec, FolderCopy, Subset};
 
 /// Where one distribution, add-on or operating system keeps things.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -49,6 +49,7 @@ pub(crate) struct LayoutSpec {
     pub(super) fact: Vec<FactSpec>,
     pub(super) shape: Vec<ShapeSpec>,
     pub(super) copy: Vec<FolderCopy>,
+    pub(super) dump: Vec<DumpSpec>,
     pub(super) resource: Vec<ResourceSpec>,
     /// What Kubernetes rewrites. It is dropped as an object is read; with no path, the whole object.
     pub(super) managed: Vec<SelectorSpec>,

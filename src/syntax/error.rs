@@ -14,6 +14,7 @@ pub(crate) struct SyntaxError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum SyntaxErrorKind {
     Malformed,
+    Incomplete,
     Limit,
 }
 
@@ -25,6 +26,18 @@ impl SyntaxError {
             reason: reason.into(),
             kind: SyntaxErrorKind::Malformed,
         }
+    }
+
+    /// The text follows the rules of its format, but shows that a part of it is missing.
+    pub(crate) fn incomplete(offset: usize, reason: impl Into<String>) -> Self {
+        Self {
+            kind: SyntaxErrorKind::Incomplete,
+            ..Self::new(offset, reason)
+        }
+    }
+
+    pub(crate) fn is_incomplete(&self) -> bool {
+        self.kind == SyntaxErrorKind::Incomplete
     }
 
     /// The text may well be sound, but it is larger or deeper than kdoctor reads.

@@ -2,10 +2,12 @@
 
 use super::{FileJob, ParsedFile};
 use crate::address::{addresses_in, has_address, is_routable};
-use crate::input::{SourceForm, Unread, UnreadCause};
+use crate::input::{Fault, SourceForm, Unread, UnreadCause, lies_in_exports};
+use crate::layout::contents::Contents;
 use crate::layout::document::{CertificateFile, Document};
 use crate::layout::kubeconfig;
-use crate::layout::recognise::{Lookalike, guess};
+use crate::layout::lookalike::{Lookalike, is_error_message};
+use crate::layout::recognise::guess;
 use crate::layout::spec::FileFormat;
 use crate::layout::vocabulary::Kind;
 use crate::syntax::{
@@ -36,6 +38,7 @@ impl FileJob<'_> {
         let mut parsed = self.blank(form, text);
         parsed.recognised = self.format != FileFormat::Auto;
         let Err(error) = self.parse(format, &mut parsed) else {
+            self.account_for(&mut parsed);
             return parsed;
         };
         parsed.unread.push(self.explain(&error, &parsed));
@@ -106,14 +109,43 @@ impl FileJob<'_> {
         Ok(())
     }
 
+    fn is_export(&self) -> bool {
+        self.needed && lies_in_exports(&self.path)
+    }
+
+    /// Almost any text parses as something, so a file that the user brought and that holds nothing known is suspect.
+    fn account_for(&self, parsed: &mut ParsedFile) {
+        if !self.needed || parsed.recognised || !parsed.unread.is_empty() {
+            return;
+        }
+        let text = &parsed.source.text;
+        let is_note = parsed
+            .source
+            .file_name()
+            .to_lowercase()
+            .starts_with("readme");
+        let reason = if text.trim().is_empty() {
+            Fault::Empty.to_string()
+        } else if is_error_message(text) {
+            Lookalike::ErrorMessage.to_string()
+        } else if self.is_export() && !is_note && !has_address(text) {
+            "it holds no Kubernetes object, certificate or address".into()
+        } else {
+            return;
+        };
+        parsed.contents = Contents::default();
+        parsed.unread.push(Unread::new(
+            &*self.path,
+            UnreadCause::Malformed,
+            reason,
+            true,
+        ));
+    }
+
     /// Why the file was not read, in the words that help most.
     fn explain(&self, error: &SyntaxError, parsed: &ParsedFile) -> Unread {
         let text = &parsed.source.text;
-        let lookalike = if error.is_limit() {
-            None
-        } else {
-            Lookalike::of(text)
-        };
+        let lookalike = Lookalike::of_unparsed(text, error, self.is_export());
         let reason = match lookalike {
             Some(lookalike) => lookalike.to_string(),
             None if text.contains('\u{a0}') => {
@@ -121,6 +153,7 @@ impl FileJob<'_> {
                     "does not parse: {error}; it holds a non-breaking space, as pasted text may"
                 )
             }
+            None if error.is_incomplete() => error.to_string(),
             None => format!("does not parse: {error}"),
         };
         let (cause, needed) = if error.is_limit() {

@@ -3,25 +3,35 @@
 //! The parser hands over one object at a time, from several threads. Each is cut down at once, so the memory that is
 //! held follows the number of addresses and not the size of the file.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::text::{MAX_ADDRESSES, count_addresses, too_many_addresses};
 use super::{FileJob, ParsedFile};
+use crate::address::parse_ip;
 use crate::input::{Unread, UnreadCause};
 use crate::layout::contents::Contents;
+use crate::layout::lookalike::Lookalike;
 use crate::layout::objects;
-use crate::layout::recognise::Lookalike;
 use crate::layout::spec::FileFormat;
-use crate::syntax::{SyntaxError, yaml};
+use crate::layout::vocabulary::Kind;
+use crate::syntax::{SyntaxError, Tree, yaml};
 
 impl FileJob<'_> {
     pub(super) fn yaml_documents(&self, parsed: &mut ParsedFile) -> Result<(), SyntaxError> {
         let source = parsed.source.clone();
         let recognised = AtomicBool::new(false);
+        let shortfall = OnceLock::new();
         let budget = AddressBudget::for_text(&source.text);
         let (kept, error) = yaml::objects(&source.text, |tree| {
             if budget.is_spent() {
                 return None;
+            }
+            if self.needed
+                && self.format == FileFormat::Auto
+                && let Some(reason) = why_no_object(&tree)
+            {
+                shortfall.get_or_init(|| reason);
             }
             let mut taken = objects::take(&source, tree, self.kind, self.reading.layouts);
             // Reading first keeps the threads from all writing to one cache line.
@@ -39,9 +49,13 @@ impl FileJob<'_> {
             parsed.contents.absorb(contents);
         }
         self.check_nested_yaml(parsed);
+        self.check_redaction(parsed);
         let recognised = recognised.into_inner();
         parsed.recognised |= recognised;
-        match error {
+        let shortfall = shortfall
+            .into_inner()
+            .map(|reason| SyntaxError::incomplete(source.text.len(), reason));
+        match error.or(shortfall) {
             Some(error) => Err(error),
             None if recognised => Ok(()),
             None => self.check_unrecognised(parsed),
@@ -57,10 +71,27 @@ impl FileJob<'_> {
             parsed.contents = Contents::default();
             return Err(SyntaxError::new(0, lookalike.to_string()));
         }
-        if self.needed && self.format == FileFormat::Auto && text.trim().is_empty() {
-            return Err(SyntaxError::new(0, "it is empty"));
-        }
         Ok(())
+    }
+
+    /// The API accepts only an address as a Node's `InternalIP`, so anything else was put there afterwards.
+    fn check_redaction(&self, parsed: &mut ParsedFile) {
+        let mut is_redacted = false;
+        for node in parsed.contents.of_kind(Kind::Node) {
+            for entry in node.tree.at(&["status", "addresses"]).items() {
+                let is_internal = entry.get("type").text() == "InternalIP";
+                is_redacted |= is_internal && parse_ip(entry.get("address").text()).is_none();
+            }
+        }
+        if is_redacted {
+            let reason = "its addresses are redacted, so they cannot be judged; gather it again without redaction";
+            parsed.unread.push(Unread::new(
+                &*self.path,
+                UnreadCause::Redacted,
+                reason,
+                self.needed,
+            ));
+        }
     }
 
     /// A path finds nothing in nested YAML that does not parse, which must not pass for finding nothing wrong.
@@ -80,6 +111,18 @@ impl FileJob<'_> {
             });
         }
     }
+}
+
+/// Why a document that starts as an object does stands in for objects that are missing, if it does.
+fn why_no_object(tree: &Tree) -> Option<&'static str> {
+    let kind = tree.get("kind").text();
+    if kind == "Status" && tree.get("status").text() == "Failure" {
+        return Some("it holds an error from the API in place of objects");
+    }
+    // kubectl sorts keys, so an object that is cut within its `data` has no `kind` yet.
+    let has_data_only = matches!(tree.entries(), [(first, _), (second, _)]
+        if first.text == "apiVersion" && matches!(&*second.text, "data" | "binaryData"));
+    has_data_only.then_some("it is cut short: an object in it ends before its `kind`")
 }
 
 /// Counts the addresses that are kept of one file against [`MAX_ADDRESSES`].

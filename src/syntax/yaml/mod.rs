@@ -2,8 +2,8 @@
 //!
 //! There are two ways in. `fast` reads the plain style that programs write, and gives up at anything else. `general`
 //! reads all of YAML, enforces the limits and words every error. Each function here tries the first and falls back on
-//! the second, so a caller never sees which one answered. A large export is also cut into `pieces`, which are read in
-//! parallel.
+//! the second, so a caller never sees which one answered. A dump is first cut into `sections`, and a large export into
+//! `pieces`, which are read in parallel.
 
 mod fast;
 mod fast_block;
@@ -13,11 +13,14 @@ mod general;
 mod pieces;
 #[cfg(test)]
 mod properties;
+mod sections;
 mod values;
 
 use rayon::prelude::*;
 
 use self::general::Streaming;
+use self::pieces::Piece;
+use self::sections::{ListHead, Section};
 use super::{Scalar, SyntaxError, Tree};
 
 /// Every document of a text.
@@ -63,40 +66,71 @@ fn parse_unterminated(text: &str) -> Result<Vec<Tree>, SyntaxError> {
     parse(text)
 }
 
-/// Hands `keep` each document, and each object in a document's `items`, and returns what it kept.
+/// Hands `keep` each document, and each object in a document's `items` or in an array, and returns what it kept.
 ///
-/// Nothing else is held, so an export of any size is read in little memory. What came before an error is returned
-/// with it.
+/// Nothing else is held, so an export of any size is read in little memory. All that could be read is returned with
+/// the first error.
 pub(crate) fn objects<T: Send>(
     text: &str,
     keep: impl Fn(Tree) -> Option<T> + Sync,
 ) -> (Vec<T>, Option<SyntaxError>) {
-    if let Some(kept) = objects_in_parallel(text, &keep) {
-        return (kept, None);
+    let by_section: Vec<_> = sections::split(text)
+        .into_par_iter()
+        .map(|section| objects_of_section(text, section, &keep))
+        .collect();
+    let mut by_section = by_section.into_iter();
+    let (mut kept, mut first_error) = by_section.next().unwrap_or_default();
+    for (more, error) in by_section {
+        kept.extend(more);
+        first_error = first_error.or(error);
     }
-    let mut kept = Vec::new();
-    let outcome = stream(text, 0, false, &mut |tree| kept.extend(keep(tree)));
-    (kept, outcome.err())
+    (kept, first_error)
 }
 
-/// `None` if the text cannot be cut, or a piece does not parse. A piece may fail only because it was cut off from an
-/// anchor that it uses, so an error counts only when the whole text has it.
-fn objects_in_parallel<T: Send>(
-    text: &str,
+fn objects_of_section<T: Send>(
+    source: &str,
+    section: Section,
     keep: &(impl Fn(Tree) -> Option<T> + Sync),
-) -> Option<Vec<T>> {
-    let kept_by_piece: Result<Vec<Vec<T>>, SyntaxError> = pieces::split(text)?
-        .into_par_iter()
-        .map(|piece| {
-            let base = piece.range.start;
-            let mut kept = Vec::new();
-            stream(&text[piece.range], base, piece.is_items, &mut |tree| {
-                kept.extend(keep(tree));
-            })?;
-            Ok(kept)
-        })
-        .collect();
-    Some(kept_by_piece.ok()?.into_iter().flatten().collect())
+) -> (Vec<T>, Option<SyntaxError>) {
+    let read = |piece: Piece| {
+        let mut kept = Vec::new();
+        let base = section.range.start + piece.range.start;
+        let text = &source[base..base + piece.range.len()];
+        let outcome = stream(text, base, piece.is_items, &mut |tree| {
+            unwrap(tree, section.head, &mut |object| kept.extend(keep(object)));
+        });
+        (kept, outcome.err())
+    };
+    // A piece may fail only because it was cut off from an anchor that it uses, so an error counts only when the whole
+    // section has it.
+    if let Some(pieces) = pieces::split(&source[section.range.clone()]) {
+        let by_piece: Vec<_> = pieces.into_par_iter().map(read).collect();
+        if by_piece.iter().all(|(_, error)| error.is_none()) {
+            let kept = by_piece.into_iter().flat_map(|(kept, _)| kept);
+            return (kept.collect(), section.error);
+        }
+    }
+    let (kept, error) = read(Piece::documents(0..section.range.len()));
+    (kept, section.error.or(error))
+}
+
+/// Hands `emit` a value of a section, or the objects in it if it is an array of them or a list within a list.
+fn unwrap(mut tree: Tree, head: ListHead, emit: &mut dyn FnMut(Tree)) {
+    if tree.items().first().is_some_and(is_object) {
+        emit_items(&mut tree, &mut |item| unwrap(item, head, emit));
+        return;
+    }
+    if is_object(&tree) && !tree.get("items").items().is_empty() {
+        let mut items = tree.remove("items");
+        let inner = ListHead::new(tree.get("kind").text(), tree.get("apiVersion").text());
+        emit_items(&mut items, &mut |item| unwrap(item, inner, emit));
+    }
+    head.give_type(&mut tree);
+    emit(tree);
+}
+
+fn is_object(tree: &Tree) -> bool {
+    !tree.get("kind").is_null() && !tree.get("apiVersion").is_null()
 }
 
 /// Hands `emit` the objects of a text that starts at `base` in its source. With `is_items`, the text is a run of a

@@ -17,7 +17,7 @@ pub(super) struct Piece {
 }
 
 impl Piece {
-    fn documents(range: Range<usize>) -> Self {
+    pub(super) fn documents(range: Range<usize>) -> Self {
         Self {
             range,
             is_items: false,
@@ -38,7 +38,7 @@ pub(super) fn split(text: &str) -> Option<Vec<Piece>> {
         return None;
     }
     let bytes = text.as_bytes();
-    let pieces = if text.trim_start().starts_with('{') {
+    let pieces = if text.trim_start().starts_with('{') || is_array_of_objects(text) {
         split_json_items(bytes)?
     } else {
         split_documents(bytes).or_else(|| split_yaml_items(bytes))?
@@ -121,11 +121,20 @@ fn cut(
     pieces
 }
 
-/// Each object in the `items` of a JSON text that holds one well-bracketed object.
+/// Whether a text starts as the output of `jq .items` does.
+fn is_array_of_objects(text: &str) -> bool {
+    let mut start = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
+    b"[{\"apiVersion\":"
+        .iter()
+        .all(|byte| start.next() == Some(*byte))
+}
+
+/// Each object in a well-bracketed JSON array, which is the whole text or its `items`.
 fn split_json_items(bytes: &[u8]) -> Option<Vec<Piece>> {
     // In `{"items": [{…}]}` the list opens at depth 2, and each of its items at depth 3.
-    const LIST_DEPTH: usize = 2;
-    const ITEM_DEPTH: usize = 3;
+    let is_array = bytes.trim_ascii_start().starts_with(b"[");
+    let list_depth = if is_array { 1 } else { 2 };
+    let item_depth = list_depth + 1;
 
     let mut pieces = Vec::new();
     let mut depth = 0usize;
@@ -142,14 +151,14 @@ fn split_json_items(bytes: &[u8]) -> Option<Vec<Piece>> {
             }
             bracket @ (b'{' | b'[') => {
                 depth += 1;
-                match depth {
-                    LIST_DEPTH => is_in_items = bracket == b'[' && last_string == b"items",
-                    ITEM_DEPTH => item_start = at,
-                    _ => {}
+                if depth == list_depth {
+                    is_in_items = is_array || (bracket == b'[' && last_string == b"items");
+                } else if depth == item_depth {
+                    item_start = at;
                 }
             }
             b'}' | b']' => {
-                if depth == ITEM_DEPTH && is_in_items {
+                if depth == item_depth && is_in_items {
                     pieces.push(Piece::documents(item_start..at + 1));
                 }
                 depth = depth.checked_sub(1)?;
@@ -168,7 +177,7 @@ fn split_json_items(bytes: &[u8]) -> Option<Vec<Piece>> {
 }
 
 /// The offset of the quote that closes a JSON string whose content starts at `at`.
-fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+pub(super) fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
         at += memchr2(b'"', b'\\', bytes.get(at..)?)?;
         if bytes[at] == b'"' {
