@@ -80,9 +80,13 @@ impl Lookalike {
         if at_error.starts_with(REDACTION_MARK) {
             return Some(Self::Redacted);
         }
+        let mut lines = crate::syntax::lines(text);
+        let fails_at_action = lines
+            .find(|(start, line)| error.offset <= start + line.len())
+            .is_some_and(|(_, line)| has_action_outside_quotes(line));
         match Self::of(text) {
             // Alerting rules and dashboards put braces into many a cluster's ConfigMaps.
-            Some(Self::Template) if is_export || is_from_api(text) => None,
+            Some(Self::Template) if is_from_api(text) || (is_export && !fails_at_action) => None,
             None if is_error_message(text) => Some(Self::ErrorMessage),
             lookalike => lookalike,
         }

@@ -128,7 +128,7 @@ impl FileJob<'_> {
             Fault::Empty.to_string()
         } else if is_error_message(text) {
             Lookalike::ErrorMessage.to_string()
-        } else if self.is_export() && !is_note && !has_address(text) {
+        } else if self.is_export() && !is_note && !text.contains("kind") && !has_address(text) {
             "it holds no Kubernetes object, certificate or address".into()
         } else {
             return;
@@ -158,7 +158,7 @@ impl FileJob<'_> {
         };
         let (cause, needed) = if error.is_limit() {
             (UnreadCause::Limit, true)
-        } else if lookalike == Some(Lookalike::Template) {
+        } else if lookalike == Some(Lookalike::Template) && !self.is_export() {
             // A repository is expected to hold templates, but a program on a node cannot use one.
             (
                 UnreadCause::Template,
