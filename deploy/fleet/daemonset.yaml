@@ -31,11 +31,12 @@ spec:
       initContainers:
         - name: collect
           image: registry.example/kdoctor:0.1.0
-          command: [/kdoctor, collect, /bundle/node.tar.gz, --root, /host]
+          command: [/kdoctor, collect, /bundle/node.tar.gz, --root, /host, --group-readable]
           securityContext:
             # Root owns most of the files, and Kubernetes gives an added capability to no other user.
             runAsUser: 0
-            runAsGroup: 0
+            # The waiting container reads the bundle through this group.
+            runAsGroup: 65534
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
@@ -48,8 +49,8 @@ spec:
           volumeMounts:
             - name: host
               mountPath: /host
+              # Not recursively: CRI-O refuses that for a mount that holds its own storage.
               readOnly: true
-              recursiveReadOnly: IfPossible
             - name: bundle
               mountPath: /bundle
       containers:

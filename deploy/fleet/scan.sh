@@ -23,7 +23,6 @@ clean_up() {
 
 deploy() {
   namespace=$(ask create -f "$here/namespace.yaml" -o 'jsonpath={.metadata.name}') || fail "cannot create a namespace"
-  # An API server that predates recursiveReadOnly drops the field with a warning.
   sed "s|image: .*|image: \"$image\"|" "$here/daemonset.yaml" |
     ask create --namespace "$namespace" --validate=warn -f - >&2 || fail "cannot create the DaemonSet"
 }

@@ -80,6 +80,12 @@ impl Baseline {
         })
     }
 
+    /// Whether a text starts as a baseline does. One that is cut short, or holds a merge conflict, still counts.
+    pub(crate) fn is_start_of_one(text: &str) -> bool {
+        let compact: String = text.split_whitespace().collect();
+        compact.starts_with(['{', '<']) && compact.contains(r#""kdoctor":"baseline""#)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.findings.len()
     }

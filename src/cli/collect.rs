@@ -1,7 +1,9 @@
 //! `kdoctor collect`: writes this node's bundle as a folder, as an archive, or to stdout.
 
-use std::fs;
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, OpenOptions, Permissions};
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -11,10 +13,15 @@ use tar::EntryType;
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::{NodeArguments, RuleFolders};
-use super::output::{cannot_write, complain, to_file, to_stdout};
+use super::output::{cannot_write, complain, to_file_with_mode, to_stdout};
 use crate::audit::{Bundle, BundleEntry};
 use crate::report::count;
 use crate::rules::{Catalogue, Examples};
+
+/// A bundle is a map of a cluster's network, so only its owner may read it.
+const PRIVATE_FILE: u32 = 0o600;
+const SHARED_FILE: u32 = 0o640;
+const PRIVATE_FOLDER: u32 = 0o700;
 
 #[derive(clap::Args)]
 pub(super) struct CollectArguments {
@@ -23,6 +30,9 @@ pub(super) struct CollectArguments {
     /// Where this node's root is mounted, when kdoctor runs in a container on the host's network
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
+    /// Let the group of a .tar.gz file read it too
+    #[arg(long)]
+    group_readable: bool,
     #[command(flatten)]
     node: NodeArguments,
     #[command(flatten)]
@@ -47,7 +57,14 @@ pub(super) fn run(arguments: &CollectArguments) -> Result<Outcome, CommandError>
     )?;
     match destination {
         BundleDestination::Stdout => to_stdout(&mut |out| write_archive(&bundle, out))?,
-        BundleDestination::Archive => to_file(out, &mut |out| write_archive(&bundle, out))?,
+        BundleDestination::Archive => {
+            let mode = if arguments.group_readable {
+                SHARED_FILE
+            } else {
+                PRIVATE_FILE
+            };
+            to_file_with_mode(out, mode, &mut |out| write_archive(&bundle, out))?
+        }
         BundleDestination::Folder => {
             write_folder(&bundle, out).map_err(|error| cannot_write(out, error))?
         }
@@ -87,15 +104,48 @@ fn choose_destination(out: &Path) -> Result<BundleDestination, CommandError> {
     Ok(BundleDestination::Folder)
 }
 
-fn write_folder(bundle: &Bundle, top: &Path) -> io::Result<()> {
+/// The bundle is written under a hidden name, and gets its own only when it is whole.
+fn write_folder(bundle: &Bundle, out: &Path) -> io::Result<()> {
+    let out = std::path::absolute(out)?;
+    // A folder that exists may be a mount point, and then only what is inside it can be renamed into it.
+    let around = match out.parent() {
+        Some(parent) if !out.exists() => parent,
+        _ => &out,
+    };
+    fs::create_dir_all(around)?;
+    let partial = tempfile::Builder::new()
+        .prefix(".kdoctor-partial-")
+        .permissions(Permissions::from_mode(PRIVATE_FOLDER))
+        .tempdir_in(around)?;
+    write_entries(bundle, partial.path())?;
+    if around != out {
+        return fs::rename(partial.path(), &out);
+    }
+    // The node's files come last in this order, and without them no scan takes the folder for a bundle.
+    let names: BTreeSet<_> = bundle
+        .entries
+        .keys()
+        .filter_map(|path| path.iter().next())
+        .collect();
+    for name in names {
+        fs::rename(partial.path().join(name), out.join(name))?;
+    }
+    Ok(())
+}
+
+fn write_entries(bundle: &Bundle, top: &Path) -> io::Result<()> {
+    let mut folders = DirBuilder::new();
+    folders.recursive(true).mode(PRIVATE_FOLDER);
+    let mut files = OpenOptions::new();
+    files.write(true).create_new(true).mode(PRIVATE_FILE);
     for (path, entry) in &bundle.entries {
         let path = top.join(path);
         if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder)?;
+            folders.create(folder)?;
         }
         match entry {
-            BundleEntry::File(bytes) => fs::write(path, bytes)?,
-            BundleEntry::Folder => fs::create_dir_all(path)?,
+            BundleEntry::File(bytes) => files.open(path)?.write_all(bytes)?,
+            BundleEntry::Folder => folders.create(path)?,
             BundleEntry::Link(target) => std::os::unix::fs::symlink(target, path)?,
         }
     }
@@ -107,8 +157,8 @@ fn write_archive(bundle: &Bundle, out: &mut dyn Write) -> io::Result<()> {
     for (path, entry) in &bundle.entries {
         let mut header = tar::Header::new_gnu();
         let (kind, mode, bytes) = match entry {
-            BundleEntry::File(bytes) => (EntryType::Regular, 0o644, &bytes[..]),
-            BundleEntry::Folder => (EntryType::Directory, 0o755, &[][..]),
+            BundleEntry::File(bytes) => (EntryType::Regular, PRIVATE_FILE, &bytes[..]),
+            BundleEntry::Folder => (EntryType::Directory, PRIVATE_FOLDER, &[][..]),
             BundleEntry::Link(_) => (EntryType::Symlink, 0o777, &[][..]),
         };
         header.set_entry_type(kind);

@@ -28,6 +28,12 @@ pub(super) enum CommandError {
     Stdin(Fault),
     #[error("cannot write {}: {error}", path.display())]
     Write { path: PathBuf, error: io::Error },
+    #[error("{} is an input, or looks like one, and is not replaced; give the output another name", .0.display())]
+    WouldReplaceInput(PathBuf),
+    #[error("{} exists and is no baseline, so it is not replaced; --write-baseline takes the baseline's name first", .0.display())]
+    NotABaseline(PathBuf),
+    #[error("--output and --write-baseline name the same file")]
+    OneFileForTwoOutputs,
     #[error("cannot write the output: {0}")]
     Stdout(io::Error),
 

@@ -77,6 +77,16 @@ impl InputArguments {
         Ok((options, catalogue, config))
     }
 
+    /// The files and folders that the command reads. With no path, those are this node's configuration and data.
+    pub(super) fn read_paths(&self) -> Vec<PathBuf> {
+        let mut paths = self.paths.clone();
+        if paths.is_empty() {
+            paths.extend(["/etc", "/var/lib"].map(PathBuf::from));
+        }
+        paths.extend_from_slice(&self.rules.folders);
+        paths
+    }
+
     /// The moves in order, each once. One address cannot move to two, nor two to one.
     fn checked_moves(&self) -> Result<Vec<Move>, CommandError> {
         for (position, second) in self.moves.iter().enumerate() {

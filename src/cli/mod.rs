@@ -1,6 +1,7 @@
 //! A file per command. This is the one place that prints, and that picks the exit code.
 
 mod collect;
+mod destination;
 mod error;
 mod explain;
 mod hold;

@@ -1,8 +1,13 @@
-//! Printing. Colour is kept only on a terminal that wants it, and a closed pipe is no error.
+//! Printing, and writing files.
+//!
+//! Colour is kept only on a terminal that wants it, and a closed pipe is no error. A file appears whole or not at all.
 
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
 
 use super::error::CommandError;
 use crate::report::printable;
@@ -32,12 +37,44 @@ pub(super) fn to_stdout(write: WriteAll) -> Result<(), CommandError> {
 }
 
 pub(super) fn to_file(path: &Path, write: WriteAll) -> Result<(), CommandError> {
-    let written = File::create(path).and_then(|file| {
-        let mut out = BufWriter::new(file);
-        write(&mut out)?;
-        out.flush()
-    });
-    written.map_err(|error| cannot_write(path, error))
+    replace(path, None, write).map_err(|error| cannot_write(path, error))
+}
+
+/// [`to_file`] with these permissions, whatever the umask and the old file say.
+pub(super) fn to_file_with_mode(
+    path: &Path,
+    mode: u32,
+    write: WriteAll,
+) -> Result<(), CommandError> {
+    replace(path, Some(Permissions::from_mode(mode)), write)
+        .map_err(|error| cannot_write(path, error))
+}
+
+/// The new file has no name until it is whole, so a full disk or an interrupt leaves the old one and nothing else.
+fn replace(path: &Path, permissions: Option<Permissions>, write: WriteAll) -> io::Result<()> {
+    // A device, a pipe or an inherited descriptor such as /dev/stdout has no content to keep, and cannot be replaced.
+    let is_special = fs::metadata(path).is_ok_and(|metadata| !metadata.is_file());
+    if is_special || path.starts_with("/dev/fd") || path == Path::new("/dev/stdout") {
+        return write_buffered(&mut File::create(path)?, write);
+    }
+    // A link stays, and what it leads to is replaced.
+    let target = if path.exists() {
+        path.canonicalize()?
+    } else {
+        path.into()
+    };
+    let mut file = AtomicWriteFile::open(target)?;
+    if let Some(permissions) = permissions {
+        file.set_permissions(permissions)?;
+    }
+    write_buffered(&mut file, write)?;
+    file.commit()
+}
+
+fn write_buffered(file: &mut dyn Write, write: WriteAll) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, file);
+    write(&mut out)?;
+    out.flush()
 }
 
 pub(super) fn cannot_write(path: &Path, error: io::Error) -> CommandError {

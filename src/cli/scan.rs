@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use super::Outcome;
+use super::destination::{check_baseline, check_report};
 use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, print, to_file, to_stdout, unstyled};
@@ -75,6 +76,7 @@ impl FailOn {
 
 pub(super) fn run(arguments: &ScanArguments) -> Result<Outcome, CommandError> {
     let (options, catalogue, config) = arguments.inputs.load()?;
+    check_destinations(arguments, &config)?;
     // A baseline that cannot be read is said before the scan, which may take long. One that is being written replaces it.
     let mut baseline = match (&arguments.baseline, &arguments.write_baseline) {
         (Some(path), None) => Some(Baseline::read(path)?),
@@ -95,6 +97,22 @@ pub(super) fn run(arguments: &ScanArguments) -> Result<Outcome, CommandError> {
     std::mem::forget(audit);
     std::mem::forget(catalogue);
     outcome
+}
+
+fn check_destinations(arguments: &ScanArguments, config: &Config) -> Result<(), CommandError> {
+    if let Some(path) = &arguments.write_baseline {
+        if arguments.output.as_ref() == Some(path) {
+            return Err(CommandError::OneFileForTwoOutputs);
+        }
+        check_baseline(path)?;
+    }
+    let Some(path) = &arguments.output else {
+        return Ok(());
+    };
+    let mut inputs = arguments.inputs.read_paths();
+    inputs.extend(arguments.baseline.clone());
+    inputs.extend(config.path.as_ref().map(PathBuf::from));
+    check_report(path, &inputs)
 }
 
 /// `None` if the scan is incomplete, as its baseline would lack findings that the next scan then reports as new.
@@ -145,6 +163,13 @@ fn write_reports(
     };
     if let Some(path) = &arguments.output {
         to_file(path, &mut write_report)?;
+        // To kubectl, `-o json` names a format.
+        let name = path.to_string_lossy();
+        if ReportFormat::from_str(&name, true).is_ok() || matches!(&*name, "yaml" | "wide") {
+            complain(&format!(
+                "wrote the report to a file named `{name}`; to choose its format, use --format"
+            ));
+        }
     }
     if shows_human {
         print(&for_people)

@@ -32,6 +32,11 @@ pub(super) fn level_style(level: Level) -> Style {
 
 /// Escapes whatever could move the cursor, change colours or reorder the text around it.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    // CI runners take `##[` and `##vso[` for the start of a command, wherever in a line they stand.
+    if text.contains("##[") || text.contains("##vso[") {
+        let defused = text.replace("##[", "##\\[").replace("##vso[", "##vso\\[");
+        return printable(&defused).into_owned().into();
+    }
     if !text.contains(is_unprintable) {
         return text.into();
     }
@@ -81,8 +86,21 @@ fn shortened(text: &str, longest: usize) -> Cow<'_, str> {
 pub(super) struct Page(pub(super) String);
 
 impl Page {
+    /// GitHub's runner obeys a line such as `::add-mask::x`, however far it is indented. A path or a name can bring
+    /// one to the start of a line, so it gets a backslash there.
     pub(super) fn into_text(self) -> String {
-        self.0
+        if !self.0.contains("::") {
+            return self.0;
+        }
+        let mut text = String::with_capacity(self.0.len());
+        for line in self.0.split_inclusive('\n') {
+            let plain = anstream::adapter::strip_str(line).to_string();
+            if plain.trim_start().starts_with("::") {
+                text.push('\\');
+            }
+            text.push_str(line);
+        }
+        text
     }
 
     /// One line that is never wrapped, so that it can be searched for and copied.

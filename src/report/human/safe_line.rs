@@ -91,8 +91,8 @@ fn rest_of_line(source: &str, span: Range<usize>) -> (&str, &str) {
 
 /// Whether a line is short and shows no sign of a secret.
 fn is_harmless(line: &str) -> bool {
-    // These start a URL's credentials, its query, and a map that may hold any key.
-    let has_room_for_secret = line.contains(['@', '?', '{']);
+    // These start a URL's credentials, query or path, and a map that may hold any key.
+    let has_room_for_secret = line.contains(['@', '?', '{']) || has_url_path(line);
     if line.len() > LONGEST_LINE || has_room_for_secret {
         return false;
     }
@@ -103,6 +103,16 @@ fn is_harmless(line: &str) -> bool {
         .split([' ', '=', ':', ',', '"'])
         .any(secrets::is_secret_name);
     !has_token && !names_secret && secrets::redact(line) == line
+}
+
+fn has_url_path(line: &str) -> bool {
+    line.split("://").skip(1).any(|after_scheme| {
+        let url = after_scheme
+            .split([' ', ',', '"', '\''])
+            .next()
+            .unwrap_or("");
+        url.trim_end_matches('/').contains(['/', '#'])
+    })
 }
 
 fn looks_like_token(word: &str) -> bool {
