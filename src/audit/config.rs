@@ -115,10 +115,13 @@ impl Config {
             require_rule(catalogue, id.get_ref(), id.span().start)?;
             config.levels.insert(id.into_inner(), level.level());
         }
+        let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         for ignore in spec.ignore {
+            let line = 1 + line_ends.partition_point(|end| *end < ignore.span().start);
+            let place = format!("{name}:{line}");
             config
                 .ignores
-                .push(Ignore::compile(ignore, name, text, catalogue)?);
+                .push(Ignore::compile(ignore, &place, text, catalogue)?);
         }
         Ok(config)
     }
@@ -129,10 +132,14 @@ impl Config {
             .any(|pattern| self.covers(pattern, path))
     }
 
+    pub(super) fn absolute(&self, reported: &str) -> PathBuf {
+        absolute(&self.working_folder, Path::new(reported))
+    }
+
     /// Whether a pattern matches a reported path, or a folder above it.
     pub(super) fn covers(&self, pattern: &str, path: &str) -> bool {
         let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-        let whole = absolute(&self.working_folder, Path::new(path));
+        let whole = self.absolute(path);
         let compared = if pattern.starts_with('/') {
             &whole
         } else {
@@ -149,7 +156,7 @@ impl Config {
 impl Ignore {
     fn compile(
         spec: Spanned<IgnoreSpec>,
-        file_name: &str,
+        place: &str,
         text: &str,
         catalogue: &Catalogue,
     ) -> Result<Self, SyntaxError> {
@@ -171,7 +178,7 @@ impl Ignore {
             None => None,
         };
         Ok(Self {
-            label: SyntaxError::new(start, given.join(", ")).located(file_name, text),
+            label: format!("{place}: {}", given.join(", ")),
             rule: spec.rule,
             path: spec.path,
             value,

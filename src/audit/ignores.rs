@@ -9,6 +9,7 @@ use memchr::memmem::Finder;
 use rayon::prelude::*;
 
 use super::config::{Config, Ignore, IgnoredValue};
+use super::ignore_index::IgnoreIndex;
 use super::outcome::{Audit, Judged};
 use crate::input::Source;
 use crate::rules::Finding;
@@ -33,6 +34,7 @@ type CommentsByLine = BTreeMap<u32, Vec<CommentIgnore>>;
 /// Every ignore of a scan, and whether it has hidden anything.
 struct Ignores<'a> {
     config: &'a Config,
+    index: IgnoreIndex,
     /// One for each of the configuration's ignores.
     is_used: Vec<bool>,
     /// By the file's reported path.
@@ -44,6 +46,7 @@ impl Audit<'_> {
     pub(crate) fn configure(&mut self, config: &Config) {
         let mut ignores = Ignores {
             config,
+            index: IgnoreIndex::of(&config.ignores),
             is_used: vec![false; config.ignores.len()],
             comments: find_comments(&self.clusters),
         };
@@ -68,9 +71,9 @@ impl Ignores<'_> {
     /// Whether any ignore names the finding. Each one that does counts as used.
     fn hide(&mut self, finding: &Finding) -> bool {
         let mut is_hidden = false;
-        for (ignore, is_used) in self.config.ignores.iter().zip(&mut self.is_used) {
-            if ignore.matches(finding, self.config) {
-                *is_used = true;
+        for position in self.index.candidates(finding, self.config) {
+            if self.config.ignores[position].matches(finding, self.config) {
+                self.is_used[position] = true;
                 is_hidden = true;
             }
         }

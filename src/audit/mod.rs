@@ -10,6 +10,7 @@ mod config;
 mod config_spec;
 pub(crate) mod examples;
 mod fingerprint;
+mod ignore_index;
 mod ignores;
 mod options;
 mod outcome;
