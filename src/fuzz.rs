@@ -9,10 +9,12 @@ use serde::de::IgnoredAny;
 
 use crate::address::{addresses_in, hosts_in, parse_ip};
 use crate::audit::{Audit, Config, Options, examine};
-use crate::input::{Content, Inputs, Span, decode};
+use crate::input::{Content, Inputs, NodeInput, Span, decode};
+use crate::layout::{Needs, ReadFile, Reading, read_machine};
 use crate::report::human::{self, HumanOptions};
 use crate::report::{gitlab, json, sarif};
-use crate::rules::{Catalogue, Examples};
+use crate::rules::{Catalogue, Examples, Rule};
+use crate::syntax::mask::Mask;
 use crate::syntax::{
     Scalar, Tree, TreePath, blocks, env, etcd, hosts, proxy, secrets, toml, unit, words, x509, yaml,
 };
@@ -32,6 +34,7 @@ pub fn text(bytes: &[u8]) {
         check_spans(&tree, &text);
     }
     assert_eq!(secrets::redact(&text).lines().count(), text.lines().count());
+    assert!(Mask::new(&text).into_text().lines().count() == text.lines().count());
     // These may give any answer, as long as they give one.
     let _ = toml::parse::<IgnoredAny>(&text);
     let _ = x509::certificates(&text);
@@ -120,11 +123,37 @@ pub fn scan(bytes: &[u8]) {
         .split(|byte| *byte == FORM_FEED)
         .filter_map(path_and_content);
     let inputs = Inputs::in_memory("node", files);
+    for node in &inputs.nodes {
+        check_bundle(node);
+    }
     // To refuse an input is a sound answer, and leaves no report to check.
     if let Ok(audit) = examine(inputs, &Options::default(), &CATALOGUE, &Config::default()) {
         // The length of the input gives the fuzzer a way to choose.
         let is_verbose = bytes.len().is_multiple_of(2);
         check_reports(&audit, is_verbose);
+    }
+}
+
+/// Cutting a file down for a bundle moves no line.
+fn check_bundle(node: &NodeInput) {
+    let reading = Reading {
+        layouts: &CATALOGUE.layouts,
+        wanted: &CATALOGUE.wanted(),
+        etcd: true,
+        keeps_files: true,
+        excluded: Default::default(),
+        progress: Default::default(),
+    };
+    let (machine, contents, _unread) = read_machine(node, &reading);
+    let of_rules = CATALOGUE.rules.iter().flat_map(Rule::all_selectors);
+    let needs = Needs::new(&CATALOGUE.layouts, of_rules, &contents);
+    for file in &machine.files {
+        if let ReadFile::Text(file) = file {
+            assert_eq!(
+                needs.text_of(file).lines().count(),
+                file.source.text.lines().count()
+            );
+        }
     }
 }
 

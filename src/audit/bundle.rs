@@ -1,4 +1,4 @@
-//! Makes a node's bundle: exactly the files that a scan of it reads, with their secrets blanked.
+//! Makes a node's bundle: exactly the files that a scan of it reads, with only the values that it reads.
 //!
 //! The bundle is made by scanning the node and keeping what the scan looked at, so the two cannot drift apart.
 
@@ -14,8 +14,8 @@ use crate::input::{
     BUNDLE_FORMAT, BundleInfo, Exclusion, Fault, INFO_FILE, INTERFACES_FILE, Lookup, ROOT_FOLDER,
     Request, Root, Unread, discover, write_interfaces,
 };
-use crate::layout::{ReadFile, Reading, read_machine};
-use crate::rules::Catalogue;
+use crate::layout::{Needs, ReadFile, Reading, read_machine};
+use crate::rules::{Catalogue, Rule};
 use crate::syntax::etcd::Section;
 use crate::syntax::secrets::{is_secret_name, redact};
 
@@ -72,15 +72,17 @@ impl Bundle {
             excluded: Exclusion::default(),
             progress: options.progress,
         };
-        let (machine, _, mut unread) = read_machine(&input, &reading);
+        let (machine, contents, mut unread) = read_machine(&input, &reading);
         if machine.layouts.is_empty() {
             return Err(CollectError::NotANode);
         }
         unread.extend(inputs.unread);
 
+        let of_rules = catalogue.rules.iter().flat_map(Rule::all_selectors);
+        let needs = Needs::new(&catalogue.layouts, of_rules, &contents);
         let mut copy = NodeCopy::default();
         for file in machine.files {
-            copy.add(file)?;
+            copy.add(file, &needs)?;
         }
         copy.add_landmarks(&input.root, &catalogue.layouts.landmarks().root_paths);
         copy.withhold_the_rest(&input.root);
@@ -131,11 +133,12 @@ struct NodeCopy {
 }
 
 impl NodeCopy {
-    fn add(&mut self, file: ReadFile) -> Result<(), CollectError> {
+    fn add(&mut self, file: ReadFile, needs: &Needs) -> Result<(), CollectError> {
         match file {
-            ReadFile::Text(path, source) => {
-                self.insert(&path, BundleEntry::File(redact(&source.text).into_bytes()))
-            }
+            ReadFile::Text(file) => self.insert(
+                &file.path,
+                BundleEntry::File(needs.text_of(&file).into_bytes()),
+            ),
             ReadFile::Der(path, content) => match content.bytes() {
                 Ok(bytes) => self.insert(&path, BundleEntry::File(bytes)),
                 Err(fault) => return Err(CollectError::File { path, fault }),

@@ -8,6 +8,8 @@ mod blame;
 mod bundle;
 mod config;
 mod config_spec;
+#[cfg(test)]
+mod cuts;
 pub(crate) mod examples;
 mod fingerprint;
 mod ignore_index;

@@ -46,6 +46,7 @@ pub(crate) struct Layouts {
     pub(super) keep: Vec<Selector>,
     pub(super) wanted: Vec<Selector>,
     pub(super) nested: Vec<Selector>,
+    pub(super) collected: Vec<Selector>,
     pub(crate) quiet: Vec<Selector>,
     pub(crate) facts: Vec<(Fact, Selector)>,
     pub(crate) conventions: Arc<Conventions>,
@@ -79,6 +80,8 @@ impl Layouts {
         self.keep.extend(compile(&mut spec.keep, "keep")?);
         self.wanted.extend(compile(&mut spec.wanted, "wanted")?);
         self.nested.extend(compile(&mut spec.nested, "nested")?);
+        self.collected
+            .extend(compile(&mut spec.collect, "collect")?);
         self.quiet.extend(compile(&mut spec.quiet, "quiet")?);
         for (position, mut fact) in take(&mut spec.fact).into_iter().enumerate() {
             let vetoes = compile(&mut fact.unless, &format!("fact.{position}.unless"))?;
@@ -199,6 +202,22 @@ impl Layouts {
 
     pub(crate) fn named(&self, name: &str) -> Option<&Layout> {
         self.all.iter().find(|layout| layout.name == name)
+    }
+
+    /// The selectors by which the layouts themselves read values.
+    pub(super) fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        let facts = self.facts.iter().map(|(_, selector)| selector);
+        let vetoes = facts.clone().flat_map(Selector::vetoes);
+        let essential = self
+            .all
+            .iter()
+            .flat_map(|layout| &layout.essential_settings);
+        let configurations = self.configurations.iter().map(|(_, selector)| selector);
+        facts
+            .chain(vetoes)
+            .chain(essential)
+            .chain(configurations)
+            .chain(&self.wanted)
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &FileSpec> {

@@ -2,6 +2,8 @@
 //!
 //! A [`SelectorSpec`] is one `[[match]]` as it is written, and a [`Selector`] is the same with its paths parsed.
 
+mod needs;
+
 use std::cell::LazyCell;
 
 use compact_str::CompactString;
@@ -13,6 +15,8 @@ use super::program::Program;
 use super::selected::Selected;
 use super::selector_spec::{SelectorError, SelectorSpec};
 use crate::syntax::{Scalar, Tree, TreePath, matches};
+
+pub(super) use needs::Need;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Selector {
@@ -189,6 +193,15 @@ impl Selector {
 
     /// Whether this is one of the documents meant, whatever the path finds in it.
     pub(crate) fn applies_to(&self, document: &Document) -> bool {
+        self.is_about(document)
+            && self
+                .conditions
+                .iter()
+                .all(|condition| condition.holds_in(document))
+    }
+
+    /// [`Self::applies_to`] without the conditions.
+    fn is_about(&self, document: &Document) -> bool {
         self.kind.allows(&document.kind)
             && !self.selects_settings()
             && !self.except_kind.has(&document.kind)
@@ -196,10 +209,6 @@ impl Selector {
             && self.program.allows(&document.program)
             && self.allows_api_version_of(document)
             && self.allows_file_of(document)
-            && self
-                .conditions
-                .iter()
-                .all(|condition| condition.holds_in(document))
     }
 
     fn allows_api_version_of(&self, document: &Document) -> bool {

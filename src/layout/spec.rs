@@ -57,6 +57,8 @@ pub(crate) struct LayoutSpec {
     pub(super) keep: Vec<SelectorSpec>,
     /// Objects, or parts of them, that are fetched with `--kubectl` and read from etcd although no rule selects them.
     pub(super) wanted: Vec<SelectorSpec>,
+    /// Values that a bundle keeps although no rule selects them; with no path, the whole file.
+    pub(super) collect: Vec<SelectorSpec>,
     /// Strings that must parse as YAML.
     pub(super) nested: Vec<SelectorSpec>,
     /// Addresses that are not worth a note when no rule matches them.

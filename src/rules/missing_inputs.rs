@@ -32,6 +32,8 @@ pub(crate) enum MissingInput {
     Objects,
     ClusterInfo,
     Kubeconfigs,
+    Ca,
+    ValidAddress,
     BootScript,
     TokenKeyId,
     Certificate,
@@ -60,10 +62,9 @@ impl MissingInput {
                 machines.next().is_some() && !scanned(cluster).any(|node| node.is_control_plane)
             }
             Self::OtherControlPlanes => lacks_a_control_plane(cluster),
-            Self::Manifests => {
-                kubeadm_nodes.any(|node| node.is_control_plane && lacks_manifest(node))
-            }
+            Self::Manifests => kubeadm_nodes.any(lacks_manifest),
             Self::Kubeconfigs => kubeadm_nodes.any(lacks_kubeconfig),
+            Self::Ca => kubeadm_nodes.any(lacks_ca),
             Self::ClusterInfo => {
                 has_map(KubeadmMap::KubeadmConfig) && !has_map(KubeadmMap::ClusterInfo)
             }
@@ -76,6 +77,7 @@ impl MissingInput {
             Self::Settings => machines.any(|machine| machine.lacks_settings),
             // Only the check that uses one of these can tell that it is missing, and that check says so itself.
             Self::Certificate
+            | Self::ValidAddress
             | Self::Members
             | Self::BootScript
             | Self::TokenKeyId
@@ -121,11 +123,28 @@ fn runs(node: &Node, program: ProgramName) -> bool {
 }
 
 fn lacks_manifest(node: &Node) -> bool {
+    const CONTROL_PLANE: [ProgramName; 3] = [
+        ProgramName::ApiServer,
+        ProgramName::ControllerManager,
+        ProgramName::Scheduler,
+    ];
+    let is_read = CONTROL_PLANE.map(|program| is_read_from_node(node, program));
+    if !node.is_control_plane && !is_read.contains(&true) {
+        return false;
+    }
     let api = node.contents.program(ProgramName::ApiServer);
     let has_local_etcd =
         api.is_some_and(|api| api.hosts("etcd-servers").iter().any(Host::is_loopback));
-    !is_read_from_node(node, ProgramName::ApiServer)
-        || (has_local_etcd && !is_read_from_node(node, ProgramName::Etcd))
+    is_read.contains(&false) || (has_local_etcd && !is_read_from_node(node, ProgramName::Etcd))
+}
+
+/// A kubelet checks its clients against this file, and does not start without it.
+fn lacks_ca(node: &Node) -> bool {
+    let lacks_file = node
+        .machine
+        .as_ref()
+        .is_some_and(|machine| !machine.has_ca_file && !machine.is_loose);
+    lacks_file && node.kubeconfig(ProgramName::Kubelet).is_some()
 }
 
 /// An exported pod is no manifest: it shows what ran, and not what will.

@@ -93,7 +93,7 @@ impl Rule {
     }
 
     /// Every selector that it has, under any key. Together they say what a scan must read for it.
-    pub(super) fn all_selectors(&self) -> impl Iterator<Item = &Selector> {
+    pub(crate) fn all_selectors(&self) -> impl Iterator<Item = &Selector> {
         let own = [
             &self.selectors,
             &self.running_values,

@@ -107,6 +107,15 @@ impl TreePath {
         walk.follow(tree, &self.0);
     }
 
+    /// Whether it ends in `*`, `**` or a bare `[]`, and so names no value in particular.
+    pub(crate) fn is_open_ended(&self) -> bool {
+        match &self.0[..] {
+            [] | [PathStep::Items] | [.., PathStep::Anywhere] => true,
+            [.., PathStep::Key(key)] => key == "*",
+            _ => false,
+        }
+    }
+
     /// Replaces what the path leads to with null. Only the steps `key` and `[]` are followed.
     pub(crate) fn remove_from(&self, tree: &mut Tree) {
         remove(tree, &self.0);

@@ -195,7 +195,7 @@ fn an_ambiguous_file_has_its_cause_named() {
         (
             "{{- if .Values.a }}\nkind: Service\nip: {{ .Values.ip }}\n{{- end }}\n",
             "a template",
-            0,
+            2,
         ),
     ] {
         let run = Sandbox::with("kubeadm/stock")

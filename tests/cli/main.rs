@@ -3,10 +3,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod ablation;
+mod bundles;
 mod cases;
 mod clusters;
 mod collect;
+mod damage;
 mod docs;
+mod dumps;
 mod explain;
 mod fleet_size;
 mod forms;
@@ -26,3 +29,4 @@ mod sandbox;
 mod secrets;
 #[path = "../../src/seeded.rs"]
 mod seeded;
+mod writes;

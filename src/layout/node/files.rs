@@ -6,7 +6,6 @@ use tracing::debug;
 
 use super::machine::ReadFile;
 use super::reader::{NodeReader, OpenAs, Opened};
-use crate::input::Source;
 use crate::layout::document::Presence;
 use crate::layout::spec::{FileFormat, FileSpec};
 use crate::layout::vocabulary::Kind;
@@ -99,8 +98,8 @@ impl NodeReader<'_> {
         if file.reader == FileFormat::Auto {
             self.rename_pods(&opened, how.kind.unwrap_or(Kind::InertPod.name()));
         }
-        if let Some(word) = &file.collect_lines {
-            self.collect_only_lines_with(word);
+        if let Some(ReadFile::Text(just_read)) = self.machine.files.last_mut() {
+            just_read.only_lines_with = file.collect_lines.clone();
         }
     }
 
@@ -111,19 +110,5 @@ impl NodeReader<'_> {
                 document.kind = kind.into();
             }
         }
-    }
-
-    /// Empties the other lines of the file that was just read, in the copy that goes into a bundle.
-    fn collect_only_lines_with(&mut self, word: &str) {
-        let Some(ReadFile::Text(_, source)) = self.machine.files.last_mut() else {
-            return;
-        };
-        let word = word.to_lowercase();
-        let mut text = String::new();
-        for line in source.text.split_inclusive('\n') {
-            let is_kept = line.to_lowercase().contains(&word);
-            text.push_str(if is_kept { line } else { "\n" });
-        }
-        *source = Source::new(source.path.clone(), source.local.clone(), source.form, text);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::input::{BundleInfo, Content, Interface, Place, Source, Unread};
 use crate::layout::document::Presence;
+use crate::layout::needed::TextFile;
 use crate::layout::network::Assignment;
 use crate::layout::program::Setting;
 use crate::layout::spec::Generated;
@@ -14,7 +15,7 @@ use crate::syntax::x509::Thumbprint;
 /// A file that the scan looked at, by its path on the node. A bundle is made of these.
 #[derive(Debug)]
 pub(crate) enum ReadFile {
-    Text(PathBuf, Arc<Source>),
+    Text(TextFile),
     /// A certificate in binary form.
     Der(PathBuf, Content),
     /// What was taken from etcd's database, under the path at which a bundle stores that.
@@ -42,6 +43,8 @@ pub(crate) struct Machine {
     pub(crate) assignments: Vec<Assignment>,
     /// The certificate authorities that tell which cluster it belongs to.
     pub(crate) cas: Vec<Thumbprint>,
+    /// A layout's file of the cluster's certificate authority is among its files.
+    pub(crate) has_ca_file: bool,
     /// Each key that the API server accepts tokens from. `None` is one whose id is unknown.
     pub(crate) signing_keys: Vec<Option<String>>,
     pub(crate) boot_repair: Option<BootRepair>,

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::reader::{NodeReader, OpenAs};
 use crate::input::{Place, Unread, UnreadCause};
@@ -99,19 +99,24 @@ impl NodeReader<'_> {
         if !file.is_new {
             return None;
         }
-        if let Some(pod) = self
+        let pod = self
             .documents_of(&file)
             .iter()
-            .find(|document| is_runnable_pod(document))
+            .find(|document| is_runnable_pod(document));
+        let refusal = match pod {
+            Some(pod) => why_refused(pod),
+            None => Some("it holds no Pod with a container"),
+        };
+        let pod = pod.map(|pod| StaticPod {
+            label: pod.label.clone(),
+            place: pod.name_place(),
+            programs,
+        });
+        if let Some(refusal) = refusal
+            && is_meant_as_manifest
+            && !file.has_failed
         {
-            return Some(StaticPod {
-                label: pod.label.clone(),
-                place: pod.name_place(),
-                programs,
-            });
-        }
-        if is_meant_as_manifest && !file.has_failed {
-            let reason = "it holds no Pod with a container, so the kubelet starts nothing from it";
+            let reason = format!("{refusal}, so the kubelet starts nothing from it");
             self.unread.push(Unread::new(
                 &*file.source.path,
                 UnreadCause::Malformed,
@@ -119,8 +124,34 @@ impl NodeReader<'_> {
                 true,
             ));
         }
-        None
+        pod
     }
+}
+
+/// A manifest that is cut short is often sound YAML still. If a program wrote it, it then lacks what the kubelet
+/// requires of every Pod, since a container's name follows its command, and the volumes come last.
+fn why_refused(pod: &Document) -> Option<&'static str> {
+    // An excerpt that someone typed to ask a question has only the lines that matter, and no labels.
+    if pod.tree.get("apiVersion").is_null() || pod.tree.at(&["metadata", "labels"]).is_null() {
+        return None;
+    }
+    let spec = pod.tree.get("spec");
+    let volumes: HashSet<&str> = spec
+        .get("volumes")
+        .items()
+        .iter()
+        .map(|volume| volume.get("name").text())
+        .collect();
+    for container in spec.get("containers").items() {
+        if container.get("name").is_null() {
+            return Some("it looks cut short: a container lacks its name");
+        }
+        let mut mounts = container.get("volumeMounts").items().iter();
+        if mounts.any(|mount| !volumes.contains(mount.get("name").text())) {
+            return Some("it looks cut short: a container mounts a volume that it does not define");
+        }
+    }
+    None
 }
 
 fn folder_named_by_kubelet(programs: &[Program]) -> Option<&str> {

@@ -14,6 +14,7 @@ use crate::input::{Fault, Lookup, NodeInput, Place, Root, Source, SourceForm, Un
 use crate::layout::contents::Contents;
 use crate::layout::document::{Document, Presence};
 use crate::layout::layouts::Layout;
+use crate::layout::needed::TextFile;
 use crate::layout::parse::{FileJob, ParsedFile};
 use crate::layout::reading::Reading;
 use crate::layout::spec::FileFormat;
@@ -127,6 +128,14 @@ impl<'a> NodeReader<'a> {
         parsed.log();
         if self.reading.keeps_files {
             let file = self.for_bundle(path, &mut parsed, how);
+            // The extract of etcd's data is kept even if its log is damaged, and must not hide that.
+            if let (ReadFile::Etcd(..), Some(unread)) =
+                (&file, parsed.unread.iter().find(|unread| unread.needed))
+            {
+                self.machine
+                    .files
+                    .push(ReadFile::Failed(path.into(), unread.clone()));
+            }
             self.machine.files.push(file);
         }
         let first_document = self.contents.documents.len();
@@ -183,10 +192,17 @@ impl<'a> NodeReader<'a> {
                 job.etcd_data(EtcdData::from_extract(&content))
             }
             Lookup::File(content) if how.format == FileFormat::Etcd => {
-                let data = job.read_database(&content).map(|data| {
-                    data.with_membership(etcd_files::membership(self.root, path, how.etcd_log))
-                });
-                job.etcd_data(data)
+                let data = job.read_database(&content);
+                match etcd_files::membership(self.root, path, how.etcd_log) {
+                    Ok(membership) => {
+                        job.etcd_data(data.map(|data| data.with_membership(membership)))
+                    }
+                    Err(unread) => {
+                        let mut parsed = job.etcd_data(data);
+                        parsed.unread.push(unread);
+                        parsed
+                    }
+                }
             }
             Lookup::File(content) => job.read(&content),
         })
@@ -209,11 +225,11 @@ impl<'a> NodeReader<'a> {
         }
         let source = &parsed.source;
         if let Some(unread) = parsed.unread.first() {
-            // A text that does not parse is copied, so that a scan of the bundle finds the same fault in it.
-            return if source.has_text() {
-                ReadFile::Text(path.into(), source.clone())
-            } else {
+            // What is a value and what a key is not known in a text that does not parse, so none of it is safe.
+            return if unread.needed || unread.leaves_verdicts_open() {
                 ReadFile::Failed(path.into(), unread.clone())
+            } else {
+                ReadFile::Unused(path.into())
             };
         }
         if source.form == SourceForm::Binary
@@ -231,7 +247,12 @@ impl<'a> NodeReader<'a> {
         if is_stray && is_plain_text && !has_address(&source.text) {
             return ReadFile::Unused(path.into());
         }
-        ReadFile::Text(path.into(), source.clone())
+        ReadFile::Text(TextFile {
+            path: path.into(),
+            source: source.clone(),
+            format: how.format,
+            only_lines_with: None,
+        })
     }
 
     pub(super) fn documents_of(&self, opened: &Opened) -> &[Document] {

@@ -63,7 +63,12 @@ impl NodeReader<'_> {
             etcd_log: log.as_deref().filter(|folder| folder.is_absolute()),
             ..OpenAs::needed(format)
         };
-        let opened = self.open(&path, how);
+        // Only the absence of such a file tells anything. Opening it here would keep a later reader from its content.
+        let opened = if format == FileFormat::Presence {
+            None
+        } else {
+            self.open(&path, how)
+        };
         match &opened {
             Some(opened) => self.used_by(opened, &program.name, &reference.setting, format),
             None if format == FileFormat::PublicKeys => self.machine.signing_keys.push(None),
@@ -71,7 +76,12 @@ impl NodeReader<'_> {
         }
 
         let has_certificate = opened.is_some_and(|opened| !opened.certificates.is_empty());
-        let presence = self.presence(&path, || self.has_other_certificates(program, &path));
+        let presence = self.presence(&path, || {
+            // A copy of only what a scan opens has the other certificates too, and rightly lacks this file.
+            let would_be_copied =
+                format != FileFormat::Presence || self.has_unnamed_certificate(program, &path);
+            would_be_copied && self.has_other_certificates(program, &path)
+        });
         if format == FileFormat::Certificate && !has_certificate {
             let place = self.unopened(&path, presence);
             self.contents.certificates.push(CertificateFile {
@@ -103,6 +113,20 @@ impl NodeReader<'_> {
         others.len() >= 2 && others.iter().all(|other| self.root.exists(other))
     }
 
+    /// Whether a file's folder holds a certificate that none of the program's settings names, as a whole copy does.
+    fn has_unnamed_certificate(&self, program: &Program, path: &Path) -> bool {
+        let Some(Ok(files)) = path.parent().map(|folder| self.root.list(folder)) else {
+            return false;
+        };
+        let is_named = |file: &PathBuf| {
+            let mut settings = program.settings.iter();
+            settings.any(|setting| Path::new(&program.host_path(&setting.value.text)) == file)
+        };
+        files
+            .iter()
+            .any(|file| file.extension().is_some_and(|end| end == "crt") && !is_named(file))
+    }
+
     /// Records what a file is for. `program` and `setting` are empty if they are not known.
     pub(super) fn used_by(
         &mut self,
@@ -120,6 +144,7 @@ impl NodeReader<'_> {
                 self.machine.signing_keys.extend(ids);
             }
             FileFormat::Ca => {
+                self.machine.has_ca_file = true;
                 for file in &self.contents.certificates[opened.certificates.clone()] {
                     self.machine
                         .cas

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::member::{StoredMember, null_as_default};
 use super::protobuf::Message;
-use super::wal::{ENTRY, Frames, METADATA, STATE};
+use super::wal::{ENTRY, Frames, LogError, METADATA, STATE};
 use crate::input::Content;
 
 /// No real log has this many changes of members, or as many members. One that does counts as damaged.
@@ -59,17 +59,27 @@ pub(crate) struct Membership {
 }
 
 impl Membership {
-    /// From the files of `member/snap` and `member/wal`, each by name and in order. `None` if any part is missing or
-    /// damaged, since a later change may be in that part.
+    /// From the files of `member/snap` and `member/wal`, each by name and in order. `None` if any part is missing,
+    /// since a later change may be in that part.
     pub(crate) fn read(
         snapshots: &[(String, Content)],
         logs: &[(String, Content)],
-    ) -> Option<Self> {
-        let (mut members, known_until) = match snapshots.last() {
-            Some((_, snapshot)) => Members::from_snapshot(&snapshot.bytes().ok()?)?,
-            None => (Members::default(), 0),
+    ) -> Result<Option<Self>, LogError> {
+        let start = match snapshots.last() {
+            Some((_, snapshot)) => Members::from_snapshot(&snapshot.bytes()?),
+            None => Some((Members::default(), 0)),
         };
-        let mut log = Log::read_from(known_until, logs)?;
+        let Some((members, known_until)) = start else {
+            return Ok(None);
+        };
+        let Some(files) = files_from(known_until, logs) else {
+            return Ok(None);
+        };
+        Ok(Self::replayed(members, known_until, Log::read(files)?))
+    }
+
+    /// Applies the log's committed changes after the entry `known_until`.
+    fn replayed(mut members: Members, known_until: u64, mut log: Log) -> Option<Self> {
         let committed = log.committed.unwrap_or(u64::MAX);
         log.changes
             .retain(|logged| logged.index > known_until && logged.index <= committed);
@@ -203,33 +213,37 @@ fn sequence_and_index(name: &str) -> Option<(u64, u64)> {
     numbers.next()?.zip(numbers.next()?)
 }
 
-impl Log {
-    /// Reads the files from the one that holds the entry `index`. `None` if there is a gap in them.
-    fn read_from(index: u64, files: &[(String, Content)]) -> Option<Self> {
-        let first = files.iter().rposition(|(name, _)| {
-            sequence_and_index(name).is_some_and(|(_, first)| first <= index)
-        })?;
-        let (first_sequence, _) = sequence_and_index(&files[first].0)?;
-        let mut log = Self::default();
-        for (offset, (name, content)) in (0..).zip(&files[first..]) {
-            if sequence_and_index(name)?.0 != first_sequence.checked_add(offset)? {
-                return None;
-            }
-            log.read_file(content)?;
+/// The log's files from the one that holds the entry `index`. `None` if there is a gap in them.
+fn files_from(index: u64, files: &[(String, Content)]) -> Option<&[(String, Content)]> {
+    let first = files
+        .iter()
+        .rposition(|(name, _)| sequence_and_index(name).is_some_and(|(_, first)| first <= index))?;
+    let (first_sequence, _) = sequence_and_index(&files[first].0)?;
+    for (offset, (name, _)) in (0..).zip(&files[first..]) {
+        if sequence_and_index(name)?.0 != first_sequence.checked_add(offset)? {
+            return None;
         }
-        Some(log)
+    }
+    Some(&files[first..])
+}
+
+impl Log {
+    fn read(files: &[(String, Content)]) -> Result<Self, LogError> {
+        let mut log = Self::default();
+        for (position, (_, content)) in files.iter().enumerate() {
+            let is_last = position + 1 == files.len();
+            Frames::new(content.open()?).each_sound_record(is_last, |record| log.take(record))?;
+        }
+        Ok(log)
     }
 
-    fn read_file(&mut self, content: &Content) -> Option<()> {
-        let mut frames = Frames::new(content.open().ok()?);
-        while let Some(record) = frames.record().ok()? {
-            let data = Message::parse(record.bytes(3))?;
-            match record.number(1) {
-                METADATA => (self.own_id, self.cluster_id) = (data.number(1), data.number(2)),
-                ENTRY => self.entry(data)?,
-                STATE => self.committed = Some(data.number(3)),
-                _ => {}
-            }
+    fn take(&mut self, record: Message) -> Option<()> {
+        let data = Message::parse(record.bytes(3))?;
+        match record.number(1) {
+            METADATA => (self.own_id, self.cluster_id) = (data.number(1), data.number(2)),
+            ENTRY => self.entry(data)?,
+            STATE => self.committed = Some(data.number(3)),
+            _ => {}
         }
         Some(())
     }
@@ -283,6 +297,10 @@ mod tests {
     use super::super::{EtcdData, wal};
     use super::*;
 
+    fn read(snapshots: &[(String, Content)], logs: &[(String, Content)]) -> Option<Membership> {
+        Membership::read(snapshots, logs).unwrap()
+    }
+
     fn log(name: &str, records: &[(u64, Vec<u8>)]) -> (String, Content) {
         (
             name.into(),
@@ -321,7 +339,7 @@ mod tests {
             (3, number(3, 5)),
             change(6, 2, 8, "uncommitted"),
         ];
-        let membership = Membership::read(&[], &[log("0-0.wal", &records)]);
+        let membership = read(&[], &[log("0-0.wal", &records)]);
         assert_eq!(membership.as_ref().unwrap().own_id, 7);
         assert_eq!(hosts(membership), ["https://c:2380", "https://b:2380"]);
     }
@@ -340,9 +358,7 @@ mod tests {
             promotion,
             change(5, 3, 10, "c"),
         ];
-        let members = Membership::read(&[], &[log("0-0.wal", &records)])
-            .unwrap()
-            .list(&[]);
+        let members = read(&[], &[log("0-0.wal", &records)]).unwrap().list(&[]);
         let found: Vec<_> = members
             .iter()
             .map(|member| (member.id, member.is_learner))
@@ -359,7 +375,7 @@ mod tests {
             ));
             (data.bookkeeping.version, data.bookkeeping.applied) = (Some(version), applied);
             let records = [change(1, 0, 7, "old"), change(2, 2, 7, "new")];
-            let data = data.with_membership(Membership::read(&[], &[log("0-0.wal", &records)]));
+            let data = data.with_membership(read(&[], &[log("0-0.wal", &records)]));
             data.members[0].peer_urls[0].clone()
         };
         assert_eq!(url((3, 5), 9), "https://new:2380");
@@ -381,7 +397,7 @@ mod tests {
         );
         let records = [change(1, 3, 7, "a"), promotion, change(3, 2, 7, "b")];
         assert_eq!(
-            hosts(Membership::read(&[], &[log("0-0.wal", &records)])),
+            hosts(read(&[], &[log("0-0.wal", &records)])),
             ["https://b:2380"]
         );
     }
@@ -401,15 +417,15 @@ mod tests {
         let snapshots = [(String::new(), Content::Memory(snapshot.into()))];
         let first = log("3-10.wal", &[change(19, 2, 7, "older")]);
         assert_eq!(
-            hosts(Membership::read(&snapshots, std::slice::from_ref(&first))),
+            hosts(read(&snapshots, std::slice::from_ref(&first))),
             ["https://a:2380"]
         );
         let later = |name| [first.clone(), log(name, &[change(40, 2, 7, "b")])];
         assert_eq!(
-            hosts(Membership::read(&snapshots, &later("4-20.wal"))),
+            hosts(read(&snapshots, &later("4-20.wal"))),
             ["https://b:2380"]
         );
-        assert!(Membership::read(&snapshots, &later("5-20.wal")).is_none());
-        assert!(Membership::read(&[], &later("4-20.wal")).is_none());
+        assert!(read(&snapshots, &later("5-20.wal")).is_none());
+        assert!(read(&[], &later("4-20.wal")).is_none());
     }
 }

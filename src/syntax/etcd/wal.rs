@@ -30,6 +30,8 @@ static CASTAGNOLI: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_ISCS
 pub(crate) enum LogError {
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    File(#[from] crate::input::Fault),
     #[error("it has no .wal file")]
     Empty,
     #[error("it is damaged at byte {0} of one of its files")]
@@ -78,6 +80,40 @@ impl<R: Read> Frames<R> {
         self.next += 8 + self.bytes.len() as u64;
         let record = Message::parse(&self.bytes[..length as usize]);
         record.map(Some).ok_or(LogError::Damaged(self.start))
+    }
+
+    /// Hands `take` each record, after checking its checksum. `take` returns `None` for one that makes no sense.
+    /// In the log's `is_last` file, a write that a power failure tore is no damage.
+    pub(super) fn each_sound_record(
+        &mut self,
+        is_last: bool,
+        mut take: impl FnMut(Message) -> Option<()>,
+    ) -> Result<(), LogError> {
+        let mut checksum = 0;
+        let outcome = loop {
+            let record = match self.record() {
+                Ok(Some(record)) => record,
+                Ok(None) => break Ok(()),
+                Err(error) => break Err(error),
+            };
+            let stated = record.number(2);
+            let is_sound = record.number(1) == CHECKSUM
+                || u64::from(continued(checksum, record.bytes(3))) == stated;
+            if !is_sound || take(record).is_none() {
+                break Err(LogError::Damaged(self.start));
+            }
+            checksum = stated as u32;
+        };
+        match outcome {
+            // etcd makes each file at its full size, so only a copy of one ends within a record.
+            Err(LogError::Io(error)) if error.kind() == ErrorKind::UnexpectedEof => {
+                Err(LogError::Damaged(self.start))
+            }
+            // Every file starts with a checksum, and etcd refuses one that holds nothing.
+            Ok(()) if self.next == 0 => Err(LogError::Damaged(0)),
+            Err(LogError::Damaged(_)) if is_last && self.is_torn() => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// Whether the last record has a sector of zeros, which shows that the power failed while it was being written.

@@ -17,3 +17,36 @@ mod routes;
 
 pub(crate) use haproxy::parse as haproxy;
 pub(crate) use nginx::parse as nginx;
+
+/// The keywords whose next word ties a frontend to its servers.
+pub(crate) const NAMING_KEYWORDS: [&str; 8] = [
+    "frontend",
+    "listen",
+    "backend",
+    "default_backend",
+    "use_backend",
+    "upstream",
+    "proxy_pass",
+    "bind",
+];
+
+/// Whether one of the two readers gives this word a meaning.
+pub(crate) fn is_keyword(word: &str) -> bool {
+    const OTHERS: [&str; 14] = [
+        "server",
+        "global",
+        "defaults",
+        "peers",
+        "resolvers",
+        "ring",
+        "daemon",
+        "chroot",
+        "pidfile",
+        "pid",
+        "user",
+        "transparent",
+        "disabled",
+        "down",
+    ];
+    NAMING_KEYWORDS.contains(&word) || OTHERS.contains(&word)
+}

@@ -1,0 +1,117 @@
+//! For every sample: its bundle gives the findings of its node, and holds no value that a scan does not need.
+
+use std::path::Path;
+
+use crate::sandbox::{Run, Sandbox, files_in, testdata};
+
+const MARKER: &str = "HUSH";
+
+/// Nothing about these values looks secret, so only a bundle that keeps what it needs is rid of them.
+fn with_markers(path: &Path, text: &str) -> String {
+    let name = path.file_name().unwrap().to_string_lossy();
+    if name.ends_with(".json") {
+        return text.replacen('{', "{\"note\": \"HUSH\", ", 1);
+    }
+    let mut marked = String::new();
+    for line in text.lines() {
+        let indent = &line[..line.len() - line.trim_start().len()];
+        let content = line.trim_start();
+        if content.starts_with("- --") {
+            marked += &format!("{indent}- --extra=HUSH\n{indent}- -pHUSH\n");
+        } else if content.starts_with("image: ") && !name.contains("conf") {
+            marked += &format!("{indent}workingDir: https://HUSH@hooks.test/HUSH?a=HUSH\n");
+        } else if content.starts_with("ExecStart=") {
+            marked += "Environment=\"NOTE=HUSH\"\nExecStartPre=/bin/echo HUSH\n";
+        } else if content.starts_with("bind ") || content.starts_with("virtual_router_id ") {
+            marked += &format!("{indent}description HUSH\n");
+        }
+        marked += line;
+        marked.push('\n');
+    }
+    if name.ends_with(".env") {
+        marked += "NOTE='HUSH HUSH'\n";
+    } else if text.starts_with("apiVersion:") {
+        marked += "note: |\n  HUSH\n  a HUSH: b\nlist: [HUSH, \"\\u0048USH HUSH\"]\n";
+    }
+    marked + "# HUSH\n"
+}
+
+fn findings(run: &Run) -> Vec<String> {
+    let mut found = Vec::new();
+    for finding in run.findings() {
+        let place = &finding["locations"][0];
+        let parts = [
+            &finding["rule"],
+            &finding["state"],
+            &finding["fingerprint"],
+            &place["line"],
+            &place["column"],
+        ];
+        found.push(parts.map(ToString::to_string).join(" "));
+    }
+    found.sort();
+    found
+}
+
+fn check(sample: &str) {
+    let sandbox = Sandbox::with(sample);
+    for file in files_in(&sandbox.path("node/root")) {
+        if let Ok(text) = std::fs::read_to_string(&file)
+            && !text.contains('\0')
+        {
+            sandbox.write(&file, with_markers(&file, &text));
+        }
+    }
+    sandbox.run("collect bundle --root node/root");
+    for file in files_in(&sandbox.path("bundle")) {
+        let text = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
+        let leak = text.lines().find(|line| line.contains(MARKER));
+        assert_eq!(leak, None, "{sample}: {}", file.display());
+    }
+
+    // What the kernel says comes from the machine that runs the test, so both sides get only the files.
+    let node = sandbox.scan("node");
+    sandbox.remove("node/root");
+    std::fs::rename(sandbox.path("bundle/root"), sandbox.path("node/root")).unwrap();
+    let bundle = sandbox.scan("node");
+    assert_eq!(findings(&bundle), findings(&node), "{sample}");
+    assert_eq!(bundle.verdicts(), node.verdicts(), "{sample}");
+}
+
+#[test]
+fn every_samples_bundle_gives_its_findings_and_holds_no_marker() {
+    let folders = walkdir::WalkDir::new(testdata())
+        .max_depth(3)
+        .sort_by_file_name();
+    let mut checked = 0;
+    for folder in folders {
+        let folder = folder.unwrap().into_path();
+        if folder.join("root/etc").is_dir() && !folder.ends_with("root") {
+            check(&folder.strip_prefix(testdata()).unwrap().to_string_lossy());
+            checked += 1;
+        }
+    }
+    assert!(checked > 40, "{checked}");
+}
+
+#[test]
+fn a_file_that_does_not_parse_is_withheld_and_still_unread() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let path = "root/etc/kubernetes/manifests/app.yaml";
+    sandbox.write(
+        format!("node/{path}"),
+        "kind: Pod\nvalue: HUSH\n\timage: a\n",
+    );
+    assert_eq!(sandbox.run("collect bundle --root node/root").code, 2);
+    assert!(!sandbox.path("bundle").join(path).exists());
+    assert!(sandbox.scan("bundle").stderr.contains("app.yaml"));
+}
+
+#[test]
+fn a_urls_path_and_query_stay_out_of_reports() {
+    let sandbox = Sandbox::new();
+    let hook = "apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingWebhookConfiguration\nwebhooks:\n\
+                - clientConfig:\n    url: https://10.9.9.9:8443/hooks/HUSH\n";
+    let reports = sandbox.write("hook.yaml", hook).every_report("hook.yaml");
+    assert!(reports.contains("10.9.9.9:8443") && !reports.contains(MARKER));
+}
