@@ -69,6 +69,33 @@ pub(crate) fn workers(folder: &Path, nodes: usize) -> Result<()> {
     Ok(())
 }
 
+/// [`workers`] that have all moved: each has another address than its `--node-ip`.
+pub(crate) fn moved_workers(folder: &Path, nodes: usize) -> Result<()> {
+    workers(folder, nodes)?;
+    for number in 1..nodes {
+        let file = folder.join(format!("w{number}/ip-addr.json"));
+        let moved = fs::read_to_string(&file)?.replace(&address(number), &address(number + 62_500));
+        fs::write(file, moved)?;
+    }
+    Ok(())
+}
+
+/// Files that each give a finding, and a configuration with one ignore for each.
+pub(crate) fn ignored_findings(folder: &Path, count: usize) -> Result<()> {
+    fs::create_dir_all(folder.join("volumes"))?;
+    let mut config = String::new();
+    for number in 0..count {
+        let path = format!("volumes/pv{number}.yaml");
+        let spec = format!("spec:\n  nfs:\n    server: {}\n", address(number));
+        let volume = format!(
+            "apiVersion: v1\nkind: PersistentVolume\nmetadata:\n  name: pv{number}\n{spec}"
+        );
+        fs::write(folder.join(&path), volume)?;
+        config += &format!("[[ignore]]\npath = \"{path}\"\nreason = \"known\"\n");
+    }
+    Ok(fs::write(folder.join("kdoctor.toml"), config)?)
+}
+
 /// Control planes with their exports, which is the heaviest kind of bundle.
 pub(crate) fn control_planes(folder: &Path, nodes: usize) -> Result<()> {
     (0..nodes).try_for_each(|number| {

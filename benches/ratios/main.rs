@@ -16,12 +16,22 @@ type Words = Vec<OsString>;
 
 const MIB: f64 = 1024.0 * 1024.0;
 
+fn kdoctor(arguments: &[&str], path: &Path) -> Words {
+    let mut words: Words = vec![env!("CARGO_BIN_EXE_kdoctor").into()];
+    words.extend(arguments.iter().map(Into::into));
+    words.push(path.into());
+    words
+}
+
 fn scan(path: &Path) -> Words {
-    [env!("CARGO_BIN_EXE_kdoctor"), "scan", "--format", "json"]
-        .map(Into::into)
-        .into_iter()
-        .chain([path.into()])
-        .collect()
+    kdoctor(&["scan", "--format", "json"], path)
+}
+
+/// A scan with the configuration that lies in the folder.
+fn configured_scan(folder: &Path) -> Words {
+    let mut words = scan(folder);
+    words.extend(["--config".into(), folder.join("kdoctor.toml").into()]);
+    words
 }
 
 fn search(path: &Path) -> Words {
@@ -136,7 +146,7 @@ fn main() -> Result<()> {
         "5,000 nodes of one cluster: time / ripgrep's",
         medians([&scan(&fleet), &search(&fleet)], 7, scratch)?,
         "s",
-        5.0,
+        2.0,
     );
     let heavy = make("control-planes-1000", 1000, inputs::control_planes)?;
     row(
@@ -174,21 +184,49 @@ fn main() -> Result<()> {
         );
     }
 
+    let huge = make("export-228.yaml", 228_000_000, inputs::export)?;
+    let (sarif, json) = (kdoctor(&["scan", "--format", "sarif"], &huge), scan(&huge));
+    row(
+        "228 MB export: SARIF's time / JSON's",
+        medians([&sarif, &json], 5, scratch)?,
+        "s",
+        1.2,
+    );
+    row(
+        "228 MB export: SARIF's memory / JSON's",
+        [peak_mib(&sarif, scratch)?, peak_mib(&json, scratch)?],
+        "MiB",
+        1.2,
+    );
+
     let pairs = [
-        ("nodes", fleet, make("workers-500", 500, inputs::workers)?),
+        (
+            "nodes",
+            scan(&fleet),
+            scan(&make("workers-500", 500, inputs::workers)?),
+        ),
         (
             "objects",
-            export,
-            make("export-10.yaml", 10_000_000, inputs::export)?,
+            scan(&export),
+            scan(&make("export-10.yaml", 10_000_000, inputs::export)?),
         ),
         (
             "findings",
-            make("findings-100000.yaml", 100_000, inputs::findings)?,
-            make("findings-10000.yaml", 10_000, inputs::findings)?,
+            scan(&make("findings-100000.yaml", 100_000, inputs::findings)?),
+            scan(&make("findings-10000.yaml", 10_000, inputs::findings)?),
+        ),
+        (
+            "ignores and findings",
+            configured_scan(&make("ignores-10000", 10_000, inputs::ignored_findings)?),
+            configured_scan(&make("ignores-1000", 1000, inputs::ignored_findings)?),
+        ),
+        (
+            "moved workers in a plan",
+            kdoctor(&["plan"], &make("moved-2000", 2000, inputs::moved_workers)?),
+            kdoctor(&["plan"], &make("moved-200", 200, inputs::moved_workers)?),
         ),
     ];
     for (what, large, small) in pairs {
-        let (large, small) = (scan(&large), scan(&small));
         row(
             &format!("Ten times the {what}: time"),
             medians([&large, &small], 7, scratch)?,
