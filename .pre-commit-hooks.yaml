@@ -3,6 +3,8 @@
   name: kdoctor
   description: Finds pinned addresses in Kubernetes configuration. Builds kdoctor with cargo.
   language: rust
+  # Without this, pre-commit takes any cargo on the PATH, however old.
+  language_version: "1.95"
   entry: kdoctor scan .
   pass_filenames: false
   always_run: true
