@@ -111,6 +111,16 @@ pub(crate) fn is_routable(ip: IpAddr) -> bool {
     }
 }
 
+/// Whether the address is one of the internet's, and in none of the ranges that every site may use for itself.
+pub(crate) fn is_public(ip: IpAddr) -> bool {
+    let is_private = match ip {
+        // Providers' NAT and some VPNs use 100.64.0.0/10.
+        IpAddr::V4(v4) => v4.is_private() || matches!(v4.octets(), [100, 64..=127, ..]),
+        IpAddr::V6(v6) => v6.segments()[0] >= 0xfc00,
+    };
+    is_routable(ip) && !is_private
+}
+
 /// Whether this is a well-known public DNS server, whose address is meant to be written down and does not change.
 pub(crate) fn is_public_resolver(ip: IpAddr) -> bool {
     match ip {

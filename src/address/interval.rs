@@ -72,6 +72,12 @@ impl<T> FromIterator<(IpAddr, T)> for AddressTable<T> {
     }
 }
 
+impl<T> Default for AddressTable<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
 impl<T> AddressTable<T> {
     /// The entries that the interval holds, in order.
     pub(crate) fn inside(&self, interval: Interval) -> &[(IpAddr, T)] {

@@ -13,7 +13,7 @@ mod interval;
 mod mention;
 
 pub(crate) use free_text::{addresses_in, has_address, ranges_in};
-pub(crate) use host::{Host, is_public_resolver, is_routable, parse_ip};
+pub(crate) use host::{Host, is_public, is_public_resolver, is_routable, parse_ip};
 pub(crate) use host_lists::hosts_in;
 pub(crate) use interval::{AddressTable, Interval};
 pub(crate) use mention::{Mention, leading_port};

@@ -63,15 +63,20 @@ impl Grounds<'_> {
     }
 
     fn is_broken_at(&self, events: &[When]) -> bool {
-        let mut findings = self.findings.iter();
-        findings.any(|finding| finding.state == State::Broken && overlaps(finding.when, events))
+        self.deciding(events)
+            .any(|finding| finding.state == State::Broken)
+    }
+
+    /// The findings that bear on the cluster at these events. One person's own kubeconfig does not.
+    fn deciding(&self, events: &[When]) -> impl Iterator<Item = &Finding<'_>> {
+        let findings = self.findings.iter();
+        findings.filter(|finding| !finding.rule.personal && overlaps(finding.when, events))
     }
 
     /// Whether a restart depends on an address. A virtual IP does not count, as it follows the service.
     fn is_pinned(&self) -> bool {
-        self.findings.iter().any(|finding| {
-            overlaps(finding.when, RESTART)
-                && finding.is_live_pin()
+        self.deciding(RESTART).any(|finding| {
+            finding.is_live_pin()
                 && finding
                     .ip()
                     .is_some_and(|ip| !self.cluster.book.is_virtual(ip))

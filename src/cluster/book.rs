@@ -31,11 +31,17 @@ impl Ranges {
     }
 
     pub(crate) fn contains(&self, ip: IpAddr) -> bool {
-        self.prefixes.iter().any(|&prefix| {
-            // An IPv6 prefix length does not fit an IPv4 address.
-            IpNetwork::new(ip, prefix)
-                .is_ok_and(|around| self.networks.contains(&(around.network(), prefix)))
-        })
+        self.around(ip).is_some()
+    }
+
+    /// One of the networks that hold the address.
+    pub(super) fn around(&self, ip: IpAddr) -> Option<IpNetwork> {
+        // An IPv6 prefix length does not fit an IPv4 address.
+        let mut networks = self
+            .prefixes
+            .iter()
+            .flat_map(|prefix| IpNetwork::new(ip, *prefix));
+        networks.find(|around| self.networks.contains(&(around.network(), around.prefix())))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -50,6 +56,8 @@ pub(crate) struct AddressBook {
     /// The addresses that `--move` changes and that belong to no node.
     pub(super) moved: HashMap<IpAddr, Former>,
     pub(super) virtual_ips: Ranges,
+    /// Those of them that a node's own files declare, and that so need no API to come up.
+    pub(super) provided_by_nodes: Ranges,
     pub(super) stable: Ranges,
     pub(crate) services: Ranges,
     pub(crate) pods: Ranges,
@@ -70,6 +78,10 @@ impl AddressBook {
         self.owners.get(&ip).copied()
     }
 
+    pub(crate) fn is_provided_by_a_node(&self, ip: IpAddr) -> bool {
+        self.provided_by_nodes.contains(ip)
+    }
+
     pub(crate) fn is_virtual(&self, ip: IpAddr) -> bool {
         self.virtual_ips.contains(ip)
     }
@@ -82,6 +94,11 @@ impl Cluster {
             Some(id) => Some((Some(*id), self.node(*id).former(ip)?)),
             None => Some((None, self.book.moved.get(&ip)?)),
         }
+    }
+
+    /// Whether enough shows that something had the address for a report to say "was".
+    pub(crate) fn is_surely_former(&self, ip: IpAddr) -> bool {
+        self.former(ip).is_some_and(|(_, former)| former.is_certain)
     }
 
     /// Whether a node has the address, or something had it and moved.
@@ -101,7 +118,7 @@ impl Cluster {
         }
         // The pod range often overlaps the nodes' network, so a node's address counts even inside it.
         let is_in_cluster_range = self.book.services.contains(ip) || self.book.pods.contains(ip);
-        is_in_cluster_range && !self.knows(ip)
+        is_in_cluster_range && !self.knows(ip) && !self.is_unassigned_service_address(ip)
     }
 
     /// Who owns the address, in words.
@@ -115,8 +132,8 @@ impl Cluster {
             (_, None) if self.book.is_virtual(ip) => "virtual IP".into(),
             (Some(now), Some(was)) if now != was => format!("{now}, formerly {was}"),
             (Some(now), _) => now.into(),
-            (None, Some(was)) => format!("formerly {was}"),
-            (None, None) => "unknown".into(),
+            (None, Some(was)) if self.is_surely_former(ip) => format!("formerly {was}"),
+            (None, _) => "unknown".into(),
         }
     }
 }

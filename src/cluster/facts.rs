@@ -3,7 +3,7 @@
 use ipnetwork::IpNetwork;
 use rayon::prelude::*;
 
-use super::{Api, Cluster, Declared, Etcd, Move, Node};
+use super::{Api, Cluster, Declared, Etcd, Move, Node, Reach, Services};
 use crate::address::{Host, is_routable, parse_ip, ranges_in};
 use crate::input::Place;
 use crate::layout::{Contents, Fact, KUBEADM_LAYOUT, Kind, Layouts, Selected};
@@ -29,17 +29,25 @@ impl Cluster {
             node.take_addresses(layouts);
         });
         self.attach_objects();
+        self.find_namesakes();
         self.index_kubeadm_maps();
 
         self.book.declare(declared);
         let mut facts = cluster_facts(&self.shared, layouts);
+        let from_objects = facts.len();
         facts.par_extend(self.nodes.par_iter_mut().flat_map_iter(|node| {
             node.take_facts(layouts);
             cluster_facts(&node.contents, layouts)
         }));
+        for fact in &facts[from_objects..] {
+            if let ClusterFact::VirtualIp(range) = fact {
+                self.book.provided_by_nodes.insert(*range);
+            }
+        }
         for fact in facts {
             self.record(fact);
         }
+        self.take_facts_from_node_objects(layouts);
         if self.book.services.is_empty() {
             self.assume_default_ranges(layouts);
         }
@@ -47,10 +55,32 @@ impl Cluster {
         self.etcd = Etcd::read(self);
         self.work_out_history(moves);
         self.find_twins();
+        self.find_replaced_nodes();
         self.judge_etcd();
         let endpoints = std::mem::take(&mut self.api.endpoints);
         self.api = Api::read(self, endpoints);
+        self.reach = Reach::read(self);
+        self.services = Services::read(self);
         self.log_nodes();
+    }
+
+    fn take_facts_from_node_objects(&mut self, layouts: &Layouts) {
+        for node in &mut self.nodes {
+            let Some(object) = node.object.map(|at| &self.shared.documents[at]) else {
+                continue;
+            };
+            for (fact, selector) in &layouts.facts {
+                match fact {
+                    Fact::CloudMachine => {
+                        selector.each_in(object, &mut |_| node.is_in_cloud = true)
+                    }
+                    Fact::OwnApi => {
+                        selector.each_in(object, &mut |_| node.uses_own_api = node.is_control_plane)
+                    }
+                    _ => {}
+                }
+            }
+        }
     }
 
     fn record(&mut self, fact: ClusterFact) {
@@ -143,6 +173,9 @@ impl Node {
             match fact {
                 Fact::ControlPlane => {
                     selector.each(&self.contents, &mut |_| self.is_control_plane = true)
+                }
+                Fact::CloudMachine => {
+                    selector.each(&self.contents, &mut |_| self.is_in_cloud = true)
                 }
                 Fact::OwnAddress
                 | Fact::Advertised

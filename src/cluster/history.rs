@@ -1,22 +1,18 @@
-//! Works out which addresses each node used to have, and who owns each address now.
-//!
-//! An address is former when the node no longer has it and something shows that it once did. Everything that kdoctor
-//! calls stale rests on this, so each kind of evidence is one that NAT, a virtual IP or a second network cannot fake.
+//! Applies `--move` to what the nodes' files show of their past, and works out who owns each address then.
 
 use std::net::IpAddr;
 
 use foldhash::HashMap;
-use indexmap::IndexMap;
 
 use super::{Cluster, Former, Move, Node, NodeId};
-use crate::address::{Host, is_routable, parse_ip};
+use crate::address::{Host, parse_ip};
 use crate::input::{Interface, Place};
-use crate::layout::ProgramName;
 
 impl Cluster {
     pub(super) fn work_out_history(&mut self, moves: &[Move]) {
+        let present = self.present_holders();
         for index in 0..self.nodes.len() {
-            self.nodes[index].formers = self.observed_formers(NodeId(index));
+            self.nodes[index].formers = self.observed_formers(NodeId(index), &present);
         }
         self.index_owners();
         // Every move is matched to its node before any is applied, so that a swap works.
@@ -35,6 +31,7 @@ impl Cluster {
                         now: Some(change.new),
                         evidence: None,
                         is_planned: true,
+                        is_certain: true,
                     };
                     self.book.moved.insert(change.old, moved);
                 }
@@ -131,56 +128,6 @@ impl Cluster {
         }
         listed
     }
-
-    fn observed_formers(&self, id: NodeId) -> IndexMap<IpAddr, Former> {
-        let node = self.node(id);
-        let mut formers = IndexMap::new();
-        if !node.is_complete {
-            return formers;
-        }
-        for (ip, place) in self.signs_of_having(id) {
-            if is_routable(ip) && !node.has(ip) && !self.book.is_virtual(ip) {
-                let former = || Former {
-                    ip,
-                    now: self.successor(node, ip),
-                    evidence: Some(place),
-                    is_planned: false,
-                };
-                formers.entry(ip).or_insert_with(former);
-            }
-        }
-        formers
-    }
-
-    /// Each address that something shows the node to have had, the strongest sign first.
-    fn signs_of_having(&self, id: NodeId) -> Vec<(IpAddr, Place)> {
-        let node = self.node(id);
-        let mut signs = Vec::new();
-        for (ip, place) in &node.bound {
-            if !node.allows_nonlocal_bind(*ip) {
-                signs.push((*ip, place.clone()));
-            }
-        }
-        signs.extend(node.recorded.clone());
-        for (ip, place) in self.listed(node, "InternalIP") {
-            // A kubelet may report the virtual IP that its node holds, and that may since have gone to another node.
-            let may_be_virtual = self.api.is_endpoint(&Host::Ip(ip)) && node.has_san_beside_own(ip);
-            if !may_be_virtual {
-                signs.push((ip, place));
-            }
-        }
-        for (ip, place) in certified_alone(node)
-            .into_iter()
-            .chain(self.etcd.stored_addresses(id))
-        {
-            // An address that the node still tells others to use, and that is off its links, may reach it through NAT.
-            let may_be_nat = !node.is_on_link(ip) && node.advertised.contains(&ip);
-            if !may_be_nat {
-                signs.push((ip, place));
-            }
-        }
-        signs
-    }
 }
 
 /// Takes the old address from a node that is not yet known to have lost it, and gives it the new one.
@@ -208,6 +155,7 @@ fn give_up(node: &mut Node, change: &Move) {
         now: None,
         evidence: None,
         is_planned,
+        is_certain: true,
     };
     node.formers.insert(change.old, former);
 }
@@ -217,28 +165,9 @@ fn arrive(node: &mut Node, change: &Move) {
     for former in node.formers.values_mut() {
         if former.ip == change.old || former.now == Some(change.old) {
             former.now = Some(change.new);
+            former.is_certain = true;
         }
     }
     // A node that moves back has the address again.
     node.formers.shift_remove(&change.new);
-}
-
-/// The address in each of etcd's and the kubelet's certificates that has only one. An extra SAN of the API server
-/// shows nothing.
-fn certified_alone(node: &Node) -> Vec<(IpAddr, Place)> {
-    let mut found = Vec::new();
-    for file in &node.contents.certificates {
-        if file.program != ProgramName::Etcd && file.program != ProgramName::Kubelet {
-            continue;
-        }
-        let names = file
-            .certificate
-            .iter()
-            .flat_map(|certificate| &certificate.names);
-        let mut addresses = names.filter_map(Host::ip).filter(|ip| is_routable(*ip));
-        if let (Some(only), None) = (addresses.next(), addresses.next()) {
-            found.push((only, file.place.clone()));
-        }
-    }
-    found
 }

@@ -11,16 +11,20 @@ mod copies;
 mod dials;
 mod etcd;
 mod facts;
+mod formers;
 mod group;
 mod history;
 mod hosts_file;
+mod identity;
 mod lineage;
 mod members;
 mod moves;
 mod names;
 mod node;
 mod node_objects;
+mod reach;
 mod sans;
+mod services;
 mod stability;
 mod successor;
 
@@ -35,10 +39,12 @@ pub(crate) use dials::{Client, Dial};
 pub(crate) use etcd::{Etcd, Quorum};
 pub(crate) use group::{InputGroup, group};
 pub(crate) use hosts_file::HostsLine;
-pub(crate) use members::member_place;
+pub(crate) use members::{Member, member_place};
 pub(crate) use moves::Move;
 pub(crate) use node::{Former, Node, NodeId};
+pub(crate) use reach::{Barrier, Choice, Reach};
 pub(crate) use sans::Sans;
+pub(crate) use services::Services;
 pub(crate) use stability::Stability;
 
 use crate::layout::{Contents, Conventions, Document, Kind, KubeadmMap};
@@ -53,6 +59,8 @@ pub(crate) struct Cluster {
     pub(crate) book: AddressBook,
     pub(crate) etcd: Etcd,
     pub(crate) api: Api,
+    pub(crate) reach: Reach,
+    pub(crate) services: Services,
     pub(crate) conventions: Arc<Conventions>,
     by_name: HashMap<CompactString, NodeId>,
     /// Where each of kubeadm's ConfigMaps is among the shared documents. A repository may hold several of one name.

@@ -28,6 +28,8 @@ pub(crate) struct Former {
     pub(crate) evidence: Option<Place>,
     /// The change has not happened yet, and is only assumed because of `--move`.
     pub(crate) is_planned: bool,
+    /// False if only a setting that binds it shows this. That may as well be a typing mistake.
+    pub(crate) is_certain: bool,
 }
 
 #[derive(Debug, Default)]
@@ -48,6 +50,16 @@ pub(crate) struct Node {
     pub(crate) object: Option<usize>,
     /// The node that an export lists at this one's address, under another name.
     pub(super) twin: Option<NodeId>,
+    /// What its Node's `Ready` condition says, if the input has that.
+    pub(crate) is_ready: Option<bool>,
+    /// For a Node that is left over, the live one that has its machine or its address.
+    pub(crate) replaced_by: Option<NodeId>,
+    /// Another scanned machine that goes by the same name, and that the Node of that name was given to.
+    pub(crate) namesake: Option<NodeId>,
+    /// It is a cloud's machine, which keeps its first address for life.
+    pub(super) is_in_cloud: bool,
+    /// Its kubelet dials the API server beside it, whatever its kubeconfig says.
+    pub(crate) uses_own_api: bool,
 
     /// The addresses that it has now, with `--move` applied.
     pub(crate) addresses: Vec<Interface>,
@@ -210,6 +222,18 @@ impl Node {
     pub(crate) fn runs(&self, layout: &str) -> bool {
         let mut detected = self.machine.iter().flat_map(|machine| &machine.layouts);
         detected.any(|name| name == layout)
+    }
+
+    /// The names of the layouts that may describe it. A node that only an export or a configuration shows has none
+    /// detected, but its distribution's program has the layout's name.
+    pub(crate) fn distributions(&self) -> impl Iterator<Item = &str> {
+        let detected = self.machine.iter().flat_map(|machine| &machine.layouts);
+        let programs = self
+            .contents
+            .programs
+            .iter()
+            .map(|program| program.name.as_str());
+        detected.map(String::as_str).chain(programs)
     }
 
     /// The Kubernetes version of its control plane, from the API server's image tag.

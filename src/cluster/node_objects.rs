@@ -1,6 +1,5 @@
 //! Joins what the API says of the nodes to what their own files say: Node objects and exported static pods.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -121,6 +120,11 @@ impl Cluster {
         for (label, _) in object.at(&["metadata", "labels"]).entries() {
             node.is_control_plane |= self.conventions.is_control_plane_label(&label.text);
         }
+        for condition in object.at(&["status", "conditions"]).items() {
+            if condition.get("type").text() == "Ready" {
+                node.is_ready = Some(condition.get("status").text() == "True");
+            }
+        }
         // An export may be old, so it gives a node's addresses only when the node's own list is missing.
         if node.is_complete {
             return;
@@ -140,25 +144,6 @@ impl Cluster {
             let is_system = matches!(&*document.namespace, "" | "kube-system" | "kube-public");
             if is_system && let Some(which) = kubeadm_map(document) {
                 self.kubeadm_maps.entry(which).or_default().push(position);
-            }
-        }
-    }
-
-    /// Pairs each scanned node that has no Node of its own name with the Node at its address.
-    pub(super) fn find_twins(&mut self) {
-        let mut only_exported: HashMap<IpAddr, NodeId> = HashMap::default();
-        for (id, node) in self.each_node().filter(|(_, node)| node.machine.is_none()) {
-            for address in &node.addresses {
-                only_exported.entry(address.ip).or_insert(id);
-            }
-        }
-        for node in &mut self.nodes {
-            if node.object.is_none() && node.is_complete {
-                let at_its_addresses = node
-                    .addresses
-                    .iter()
-                    .filter_map(|own| only_exported.get(&own.ip));
-                node.twin = at_its_addresses.min().copied();
             }
         }
     }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use serde::Serialize;
 
 use super::{Cluster, Node, NodeId};
+use crate::address::is_public;
 use crate::input::Interface;
 use crate::layout::{Assignment, Kind};
 
@@ -14,6 +15,7 @@ pub(crate) enum Stability {
     Leased,
     Container,
     Static,
+    Cloud,
     Virtual,
     Declared,
     Unknown,
@@ -42,13 +44,21 @@ impl Cluster {
         let (stability, _) = self.stability(ip, asking);
         matches!(
             stability,
-            Stability::Static | Stability::Virtual | Stability::Declared
+            Stability::Static | Stability::Cloud | Stability::Virtual | Stability::Declared
         )
     }
 }
 
 impl Node {
     fn stability(&self, ip: IpAddr) -> (Stability, String) {
+        // A cloud leases a machine the same private address each time, but may take a public one back when it stops.
+        let is_first = self
+            .own_addresses()
+            .next()
+            .is_some_and(|first| first.ip == ip);
+        if self.is_in_cloud && is_first && !is_public(ip) && self.formers.is_empty() {
+            return (Stability::Cloud, String::new());
+        }
         let Some(machine) = &self.machine else {
             return (Stability::Unknown, String::new());
         };

@@ -73,7 +73,10 @@ impl Cluster {
 }
 
 /// Keeps only the candidates that pass, if any does, and says whether one did.
-fn prefer(candidates: &mut Vec<&Interface>, passes: impl Fn(&Interface) -> bool) -> bool {
+pub(super) fn prefer(
+    candidates: &mut Vec<&Interface>,
+    passes: impl Fn(&Interface) -> bool,
+) -> bool {
     let is_telling = candidates.iter().any(|address| passes(address));
     if is_telling {
         candidates.retain(|address| passes(address));

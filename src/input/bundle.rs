@@ -1,5 +1,6 @@
 //! The parts of a bundle that lie beside the node's files, and say what a copy of those cannot say by itself.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,17 @@ pub(crate) struct BundleInfo {
     pub(crate) nonlocal_bind: Option<[bool; 2]>,
     /// The TCP ports on which something listened.
     pub(crate) listening: Option<Vec<u16>>,
+    /// The far ends of the connections that the node had open, on the ports that its kubeconfigs name.
+    pub(crate) connected: Vec<SocketAddr>,
+    /// In the order in which Kubernetes' programs try them.
+    pub(crate) default_routes: Vec<DefaultRoute>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct DefaultRoute {
+    pub(crate) interface: String,
+    #[serde(default)]
+    pub(crate) ipv6: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -110,6 +110,9 @@ struct AddressJson {
     dynamic: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     temporary: bool,
+    /// Another machine on the link had the address first, so nothing can bind it here.
+    #[serde(skip_serializing)]
+    dadfailed: bool,
     #[serde(skip_serializing)]
     valid_life_time: Option<u64>,
 }
@@ -130,6 +133,9 @@ pub(super) fn parse_json(text: &str) -> Result<Vec<Interface>, InterfaceError> {
             let Some(ip) = parse_ip(&address.local) else {
                 continue;
             };
+            if address.dadfailed {
+                continue;
+            }
             let expires = address
                 .valid_life_time
                 .is_some_and(|seconds| seconds < FOREVER);
@@ -171,6 +177,7 @@ impl AddressJson {
             prefixlen: interface.prefix,
             dynamic: interface.leased,
             temporary: interface.temporary,
+            dadfailed: false,
             valid_life_time: None,
         }
     }

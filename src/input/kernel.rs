@@ -1,20 +1,29 @@
-//! What only the running kernel knows: addresses, the host name, and listening ports.
+//! What only the running kernel knows: addresses, the host name, default routes, and TCP sockets.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
+use std::net::{IpAddr, SocketAddr};
 
 use tracing::debug;
 
-use super::bundle::{BUNDLE_FORMAT, BundleInfo};
+use super::bundle::{BUNDLE_FORMAT, BundleInfo, DefaultRoute};
 use super::interfaces::Interface;
 
 pub(super) fn describe() -> BundleInfo {
+    let (mut listening, mut connected) = (None, Vec::new());
+    if let Some(sockets) = tcp_sockets() {
+        listening = Some(in_state(&sockets, LISTENING, |socket| socket.local.port()));
+        connected = in_state(&sockets, ESTABLISHED, |socket| socket.remote);
+    }
     BundleInfo {
         format: BUNDLE_FORMAT,
         hostname: read("/proc/sys/kernel/hostname"),
         listed: vec!["/".into()],
         nonlocal_bind: Some(["ipv4", "ipv6"].map(allows_nonlocal_bind)),
-        listening: listening_ports(),
+        listening,
+        connected,
+        default_routes: default_routes(),
         ..BundleInfo::default()
     }
 }
@@ -46,28 +55,119 @@ fn allows_nonlocal_bind(family: &str) -> bool {
     read(&format!("/proc/sys/net/{family}/ip_nonlocal_bind")).is_some_and(|value| value == "1")
 }
 
-fn listening_ports() -> Option<Vec<u16>> {
-    let mut ports: Vec<u16> = read("/proc/net/tcp")?
-        .lines()
-        .filter_map(listening_port)
-        .collect();
-    if let Some(table) = read("/proc/net/tcp6") {
-        ports.extend(table.lines().filter_map(listening_port));
-    }
-    ports.sort_unstable();
-    ports.dedup();
-    Some(ports)
+/// One row of the kernel's table of TCP sockets.
+struct TcpSocket {
+    local: SocketAddr,
+    remote: SocketAddr,
+    state: u8,
+}
+
+const ESTABLISHED: u8 = 0x01;
+const LISTENING: u8 = 0x0A;
+
+fn tcp_sockets() -> Option<Vec<TcpSocket>> {
+    let tables = [Some(read("/proc/net/tcp")?), read("/proc/net/tcp6")];
+    let rows = tables.iter().flatten().flat_map(|table| table.lines());
+    Some(rows.filter_map(tcp_socket).collect())
 }
 
 /// A row starts like `0: 0100007F:192B 00000000:0000 0A`, with its number, both ends and its state.
-fn listening_port(row: &str) -> Option<u16> {
-    const LISTEN: &str = "0A";
-    let mut columns = row.split_whitespace();
-    let local = columns.nth(1)?;
-    let state = columns.nth(1)?;
-    if state != LISTEN {
-        return None;
+fn tcp_socket(row: &str) -> Option<TcpSocket> {
+    let mut columns = row.split_whitespace().skip(1);
+    Some(TcpSocket {
+        local: socket_address(columns.next()?)?,
+        remote: socket_address(columns.next()?)?,
+        state: u8::from_str_radix(columns.next()?, 16).ok()?,
+    })
+}
+
+/// The kernel prints an address as 32-bit numbers in the machine's own byte order.
+fn socket_address(text: &str) -> Option<SocketAddr> {
+    let (digits, port) = text.split_once(':')?;
+    let mut bytes = Vec::new();
+    for start in (0..digits.len()).step_by(8) {
+        let number = u32::from_str_radix(digits.get(start..start + 8)?, 16).ok()?;
+        bytes.extend(number.to_ne_bytes());
     }
-    let (_, port) = local.rsplit_once(':')?;
-    u16::from_str_radix(port, 16).ok()
+    let ip = match <[u8; 4]>::try_from(&bytes[..]) {
+        Ok(ipv4) => IpAddr::from(ipv4),
+        Err(_) => IpAddr::from(<[u8; 16]>::try_from(&bytes[..]).ok()?),
+    };
+    Some(SocketAddr::new(
+        ip.to_canonical(),
+        u16::from_str_radix(port, 16).ok()?,
+    ))
+}
+
+fn in_state<T: Ord>(sockets: &[TcpSocket], state: u8, part: fn(&TcpSocket) -> T) -> Vec<T> {
+    let matching = sockets.iter().filter(|socket| socket.state == state);
+    let sorted: BTreeSet<T> = matching.map(part).collect();
+    sorted.into_iter().collect()
+}
+
+/// Kubernetes' programs read these same two files, and take the first default route in them.
+fn default_routes() -> Vec<DefaultRoute> {
+    let mut routes = Vec::new();
+    for path in ["/proc/net/route", "/proc/net/ipv6_route"] {
+        if let Some(table) = read(path) {
+            routes.extend(table.lines().filter_map(default_route));
+        }
+    }
+    routes
+}
+
+fn default_route(row: &str) -> Option<DefaultRoute> {
+    let columns: Vec<&str> = row.split_whitespace().collect();
+    let (interface, destination, mask, ipv6) = match columns[..] {
+        [name, destination, _, _, _, _, _, mask, _, _, _] => (name, destination, mask, false),
+        [destination, length, _, _, _, _, _, _, _, name] => (name, destination, length, true),
+        _ => return None,
+    };
+    let is_default = destination
+        .chars()
+        .chain(mask.chars())
+        .all(|digit| digit == '0');
+    // The kernel lists a route to `lo` that stands for "unreachable".
+    (is_default && interface != "lo").then(|| DefaultRoute {
+        interface: interface.into(),
+        ipv6,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg(target_endian = "little")]
+    fn a_sockets_ends_are_read_in_both_families() {
+        let socket = tcp_socket("3: 0200000A:C350 6400000A:192B 01 00000000:00000000").unwrap();
+        assert_eq!(socket.remote.to_string(), "10.0.0.100:6443");
+        assert_eq!((socket.local.port(), socket.state), (50000, ESTABLISHED));
+        let read = |text| socket_address(text).unwrap().to_string();
+        assert_eq!(
+            read("000000FD000000000000000005000000:192B"),
+            "[fd00::5]:6443"
+        );
+        assert_eq!(
+            read("0000000000000000FFFF00006400000A:192B"),
+            "10.0.0.100:6443"
+        );
+        assert!(tcp_socket("sl local_address rem_address st").is_none());
+    }
+
+    #[test]
+    fn only_a_route_to_everything_is_a_default_route() {
+        let any = "0".repeat(32);
+        let rows = [
+            "Iface Destination Gateway Flags RefCnt Use Metric Mask MTU Window IRTT".into(),
+            "tun0 00000000 0100080A 0003 0 0 0 00000080 0 0 0".into(),
+            "enp0s3 00000000 0202000A 0003 0 0 100 00000000 0 0 0".into(),
+            format!("{any} 00 {any} 00 {any} 00000400 00000001 00000000 00000003 eth0"),
+            format!("{any} 00 {any} 00 {any} ffffffff 00000001 00000000 00200200 lo"),
+        ];
+        let routes = rows.iter().filter_map(|row: &String| default_route(row));
+        let found: Vec<_> = routes.map(|route| (route.interface, route.ipv6)).collect();
+        assert_eq!(found, [("enp0s3".into(), false), ("eth0".into(), true)]);
+    }
 }

@@ -84,6 +84,10 @@ fn interface(address: &AddressMessage, links: &BTreeMap<u32, Link>) -> Option<In
     }
     let ip = ip?;
     let header = &address.header;
+    // Another machine on the link had the address first, so nothing can bind it here.
+    if header.flags.contains(AddressHeaderFlags::Dadfailed) {
+        return None;
+    }
     Some(Interface {
         name: links
             .get(&header.index)

@@ -1,13 +1,18 @@
 //! What the layouts together say about names and ports. It holds for every input, whichever layouts were detected.
 
+use std::net::IpAddr;
+
 use fast_glob::glob_match;
 
-use super::spec::LayoutSpec;
+use super::spec::{Cures, LayoutSpec};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Conventions {
     internal_interfaces: Vec<String>,
     vpn_interfaces: Vec<String>,
+    nat_addresses: Vec<IpAddr>,
+    /// By the name of the layout.
+    cures: Vec<(String, Cures)>,
     api_ports: Vec<u16>,
     name_suffixes: Vec<String>,
     control_plane_labels: Vec<String>,
@@ -18,6 +23,8 @@ impl Conventions {
         self.internal_interfaces
             .append(&mut layout.internal_interfaces);
         self.vpn_interfaces.append(&mut layout.vpn_interfaces);
+        self.nat_addresses.append(&mut layout.nat_addresses);
+        self.cures.push((layout.name.clone(), layout.cure.clone()));
         self.api_ports.append(&mut layout.api_ports);
         self.name_suffixes.append(&mut layout.name_suffixes);
         self.control_plane_labels
@@ -33,6 +40,15 @@ impl Conventions {
     pub(crate) fn is_vpn_interface(&self, name: &str) -> bool {
         let mut patterns = self.vpn_interfaces.iter();
         patterns.any(|pattern| fast_glob::glob_match(pattern, name))
+    }
+
+    pub(crate) fn is_nat_address(&self, ip: IpAddr) -> bool {
+        self.nat_addresses.contains(&ip)
+    }
+
+    pub(crate) fn cures_of(&self, layout: &str) -> Option<&Cures> {
+        let (_, cures) = self.cures.iter().find(|(name, _)| name == layout)?;
+        Some(cures)
     }
 
     pub(crate) fn is_api_port(&self, port: u16) -> bool {

@@ -2,6 +2,8 @@
 
 use super::document::{CertificateFile, Document};
 use super::vocabulary::Kind;
+use crate::address::Mention;
+use crate::input::Place;
 use crate::syntax::Tree;
 use crate::syntax::x509::{self, Certificate};
 
@@ -95,6 +97,20 @@ pub(super) fn set_aside(document: &mut Document) {
     let used = document.tree.remove("clusters");
     if let (Tree::List(used), Some(Tree::List(others))) = (used, document.tree.get_mut(OTHERS)) {
         others.extend(used);
+    }
+}
+
+impl Document {
+    /// What the current context dials, in a kubeconfig that was set aside because it trusts another CA.
+    pub(crate) fn servers_of_another_ca(&self) -> Vec<(Mention, Place)> {
+        let is_set_aside = !self.cas.is_empty() && self.tree.get("clusters").is_null();
+        if is_set_aside
+            && let Some(current) = self.tree.get(OTHERS).items().last()
+            && let Some(server) = self.value(current.at(&["cluster", "server"]), "server")
+        {
+            return server.hosts();
+        }
+        Vec::new()
     }
 }
 

@@ -55,6 +55,6 @@ pub(crate) use required::{Undefined, check_vocabulary};
 pub(crate) use selected::Selected;
 pub(crate) use selector::Selector;
 pub(crate) use selector_spec::SelectorSpec;
-pub(crate) use spec::{Fact, Generated, LayoutSpec};
+pub(crate) use spec::{Cures, Fact, Generated, LayoutSpec};
 pub(crate) use vocabulary::{KUBEADM_LAYOUT, Kind, KubeadmMap, ProgramName};
 pub(crate) use wanted::WantedObjects;

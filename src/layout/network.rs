@@ -77,8 +77,8 @@ impl AssignmentList {
 
 pub(super) fn assignments(contents: &Contents) -> Vec<Assignment> {
     let mut found = AssignmentList::default();
-    netplan(&visible(contents, Kind::Netplan), &mut found);
-    networkd(&visible(contents, Kind::Networkd), &mut found);
+    netplan(&visible(contents.of_kind(Kind::Netplan)), &mut found);
+    networkd(contents, &mut found);
     for profile in contents.of_kind(Kind::NetworkManager) {
         network_manager(profile, &mut found);
     }
@@ -91,11 +91,11 @@ pub(super) fn assignments(contents: &Contents) -> Vec<Assignment> {
     found.0
 }
 
-/// The files of a kind in name order. Of two with one name the first counts, as the layout lists the stronger folder
+/// The files in name order. Of two with one name the first counts, as the layout lists the stronger folder
 /// first.
-fn visible(contents: &Contents, kind: Kind) -> Vec<&Document> {
+fn visible<'a>(files: impl Iterator<Item = &'a Document>) -> Vec<&'a Document> {
     let mut by_name = BTreeMap::new();
-    for document in contents.of_kind(kind) {
+    for document in files {
         by_name
             .entry(document.source.file_name())
             .or_insert(document);
@@ -143,11 +143,20 @@ fn netplan_interface<'a>(id: &'a str, device: &'a Tree) -> &'a str {
     }
 }
 
-/// The first file that matches an interface is the only one that counts for it.
-fn networkd(files: &[&Document], found: &mut AssignmentList) {
+/// The first file that matches an interface is the only one that counts for it, together with its drop-ins.
+fn networkd(contents: &Contents, found: &mut AssignmentList) {
     let mut taken: Vec<&str> = Vec::new();
-    for file in files {
-        let lists = unit::values(&file.tree, "Match", "Name");
+    for main in visible(contents.of_kind(Kind::Networkd)) {
+        let folder = format!("/{}.d/", main.source.file_name());
+        let drop_ins = contents.of_kind(Kind::NetworkdDropIn);
+        let mut files = vec![main];
+        files.extend(visible(
+            drop_ins.filter(|file| file.source.local.contains(&folder)),
+        ));
+
+        let lists = files
+            .iter()
+            .flat_map(|file| unit::values(&file.tree, "Match", "Name"));
         let mut names: Vec<&str> = lists
             .flat_map(|list| list.text.split_whitespace())
             .collect();
@@ -156,19 +165,30 @@ fn networkd(files: &[&Document], found: &mut AssignmentList) {
         if matches_by_name && names.is_empty() {
             continue;
         }
-        for section in ["Network", "Address"] {
-            for address in unit::values(&file.tree, section, "Address") {
-                found.add_static(file, &address.text);
+        for file in &files {
+            for section in ["Network", "Address"] {
+                for address in unit::values(&file.tree, section, "Address") {
+                    found.add_static(file, &address.text);
+                }
             }
         }
-        let mode = last_value(file, "Network", "DHCP").to_lowercase();
-        let is_both = matches!(&*mode, "yes" | "true" | "on" | "1" | "both");
-        let dhcp = Dhcp {
-            ipv4: is_both || mode == "ipv4",
-            ipv6: is_both || mode == "ipv6",
-        };
-        for name in &names {
-            found.add_leases(file, name, dhcp);
+        if let Some(file) = files
+            .iter()
+            .rfind(|file| !last_value(file, "Network", "DHCP").is_empty())
+        {
+            let mode = last_value(file, "Network", "DHCP").to_lowercase();
+            let is_both = matches!(&*mode, "yes" | "true" | "on" | "1" | "both");
+            let dhcp = Dhcp {
+                ipv4: is_both || mode == "ipv4",
+                ipv6: is_both || mode == "ipv6",
+            };
+            for name in &names {
+                found.add_leases(file, name, dhcp);
+            }
+            // A scan does not know an interface's hardware address, so such a file may be for any of them.
+            if !matches_by_name && !last_value(main, "Match", "MACAddress").is_empty() {
+                found.add_leases(file, "", dhcp);
+            }
         }
         taken.extend(names);
     }
@@ -209,8 +229,9 @@ fn ifcfg(file: &Document, found: &mut AssignmentList) {
     };
     let protocol = file.tree.get("BOOTPROTO").text().to_lowercase();
     let dhcp = Dhcp {
-        ipv4: matches!(&*protocol, "dhcp" | "bootp"),
-        ipv6: file.tree.get("DHCPV6C").is_true(),
+        // SUSE names the family, and has forms such as `dhcp+autoip`.
+        ipv4: protocol == "bootp" || (protocol.starts_with("dhcp") && protocol != "dhcp6"),
+        ipv6: protocol == "dhcp6" || file.tree.get("DHCPV6C").is_true(),
     };
     found.add_leases(file, interface, dhcp);
     for (name, value) in file.tree.entries() {

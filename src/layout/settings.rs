@@ -123,8 +123,14 @@ pub(super) fn from_variables(
         if let Some(prefix) = &spec.env_prefix
             && let Some(rest) = variable.strip_prefix(prefix.as_str())
         {
-            let name = rest.to_ascii_lowercase().replace('_', "-").into();
-            settings.push(value.clone().into_setting(name, variable.clone(), object));
+            let name = rest.to_ascii_lowercase().replace('_', "-");
+            if spec.env_settings.is_empty() || spec.env_settings.contains(&name) {
+                settings.push(
+                    value
+                        .clone()
+                        .into_setting(name.into(), variable.clone(), object),
+                );
+            }
         }
     }
     settings

@@ -1,6 +1,7 @@
 //! The format of a layout's file, as it is written. The comments on its fields are also the JSON schema's.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,6 +44,7 @@ pub(crate) struct LayoutSpec {
     pub(super) essential: Vec<SelectorSpec>,
     pub(super) file: Vec<FileSpec>,
     pub(super) service: Vec<ServiceSpec>,
+    pub(super) relocation: Vec<Relocation>,
 
     // The rest applies to every input, whether the layout was detected or not.
     pub(super) program: Vec<ProgramSpec>,
@@ -68,12 +70,27 @@ pub(crate) struct LayoutSpec {
     /// Patterns of the interfaces that VPNs make. A cluster is never moved to one unasked.
     #[serde(default)]
     pub(super) vpn_interfaces: Vec<String>,
+    /// The addresses that a hypervisor's NAT gives to every one of its machines.
+    pub(super) nat_addresses: Vec<IpAddr>,
+    pub(super) cure: Cures,
     /// The ports on which its nodes reach a control plane. A proxy's route to one of these leads to the API.
     pub(super) api_ports: Vec<u16>,
     /// Patterns of what it adds to a node's name, in the name of the Node or of its etcd member.
     pub(super) name_suffixes: Vec<String>,
     /// The labels with which it marks a control plane's Node.
     pub(super) control_plane_labels: Vec<String>,
+}
+
+/// How to do, in this distribution's own way, what many rules advise. A rule's text asks for one as `{add_san}`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Cures {
+    /// How to add `{address}` to the API's certificate.
+    pub(crate) add_san: Option<String>,
+    /// How to make the node known by `{current}`.
+    pub(crate) set_node_ip: Option<String>,
+    /// How to make the API server advertise `{current}`.
+    pub(crate) advertise: Option<String>,
 }
 
 /// How a file is read.
@@ -150,6 +167,9 @@ pub(super) struct ServiceSpec {
     /// The names of its systemd units. The one that is enabled counts, or else the first that exists.
     #[serde(default)]
     pub(super) units: Vec<String>,
+    /// For a unit, a path that only it makes. Where none is enabled, the first unit whose path exists counts.
+    #[serde(default)]
+    pub(super) traces: BTreeMap<String, String>,
     /// Read when no unit says which to read.
     #[serde(default)]
     pub(super) env_files: Vec<String>,
@@ -166,6 +186,16 @@ pub(super) struct ServiceSpec {
     pub(super) defaults: BTreeMap<String, Vec<String>>,
 }
 
+/// A usual path that a program's setting replaces, in each `file` and in `config_files` that starts with it.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Relocation {
+    pub(super) path: String,
+    pub(super) program: String,
+    /// The first of these that is set gives the path.
+    pub(super) settings: Vec<String>,
+}
+
 /// How a program takes its settings, whether it runs as a service or in a pod.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -177,6 +207,8 @@ pub(super) struct ProgramSpec {
     pub(super) static_only: bool,
     /// `ETCD_` makes `ETCD_DATA_DIR` the setting `data-dir`.
     pub(super) env_prefix: Option<String>,
+    /// The only settings that have such a variable, in its spelling; all of them if left out.
+    pub(super) env_settings: Vec<String>,
     /// Settings whose values add up when repeated. Of others the last wins.
     pub(super) accumulate: Vec<String>,
     /// The setting that names its YAML configuration.
@@ -273,6 +305,10 @@ pub(crate) enum Fact {
     ServerAddress,
     /// A member of the cluster's datastore is here.
     Peer,
+    /// Any value, on the node or in its Node: a cloud runs the machine, and keeps its first address for it.
+    CloudMachine,
+    /// Any value in a control plane's Node: its kubelet dials the API server beside it, whatever its kubeconfig says.
+    OwnApi,
 }
 
 /// Values that say something about the node or the cluster.

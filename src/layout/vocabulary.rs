@@ -22,6 +22,7 @@ pub(crate) enum Kind {
     Pod,
     ReplicaSet,
     Secret,
+    Service,
     StatefulSet,
 
     // A reader gives these kinds to what it reads. Each is also in `FROM_READERS`.
@@ -57,6 +58,7 @@ pub(crate) enum Kind {
     Ifupdown,
     Netplan,
     Networkd,
+    NetworkdDropIn,
     NetworkManager,
     ProxyService,
     Sysctl,
@@ -81,7 +83,7 @@ impl Kind {
         Self::Unparsed,
     ];
 
-    pub(super) const FROM_LAYOUTS: [Self; 12] = [
+    pub(super) const FROM_LAYOUTS: [Self; 13] = [
         Self::CloudInit,
         Self::CloudInitDisabled,
         Self::Container,
@@ -91,6 +93,7 @@ impl Kind {
         Self::Ifupdown,
         Self::Netplan,
         Self::Networkd,
+        Self::NetworkdDropIn,
         Self::NetworkManager,
         Self::ProxyService,
         Self::Sysctl,

@@ -62,6 +62,7 @@ impl Stability {
         match self {
             Self::Leased => "leased",
             Self::Container => "container",
+            Self::Cloud => "cloud",
             Self::Static => "static",
             Self::Virtual => "virtual",
             Self::Declared => "declared stable",

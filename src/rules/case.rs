@@ -29,6 +29,8 @@ pub(crate) enum Case {
     Usual,
     Account,
     Alone,
+    /// Another machine has the address too.
+    Ambiguous,
     Broken,
     /// A record differs from the running value that it will overwrite.
     Differs,
@@ -43,8 +45,12 @@ pub(crate) enum Case {
     Malformed,
     Missing,
     Name,
+    /// The node has the address, but its users are on another network.
+    OutOfReach,
     Override,
     Range,
+    /// The address may well lead to the API, but its certificate does not name it.
+    Refused,
     Registered,
     Saved,
     /// The node's boot script keeps the value up to date. Only the shared wording has texts for this.
@@ -54,6 +60,8 @@ pub(crate) enum Case {
     Single,
     /// The value is proven out of date, but nothing is broken by that.
     Stale,
+    /// The address looks like a Service's or a node's, and none has it.
+    Unassigned,
     Uncertified,
     Unclassified,
     Unknown,
@@ -63,7 +71,7 @@ pub(crate) enum Case {
 
 impl Case {
     /// The cases that any rule may word.
-    pub(super) const COMMON: [Self; 7] = [
+    pub(super) const COMMON: [Self; 11] = [
         Self::Broken,
         Self::Fragile,
         Self::Harmless,
@@ -71,6 +79,10 @@ impl Case {
         Self::Stale,
         Self::Differs,
         Self::Loopback,
+        Self::Ambiguous,
+        Self::OutOfReach,
+        Self::Refused,
+        Self::Unassigned,
     ];
 
     pub(crate) fn name(self) -> &'static str {

@@ -25,6 +25,7 @@ pub(crate) struct Example {
     #[serde(default)]
     pub(crate) moves: Vec<String>,
     /// Text by path on the node. A path in `exports/` is an export, and `bundle.json` and `ip-addr.json` are the bundle's own.
+    /// Any of these after `second-node/` is another node's.
     #[serde(default)]
     pub(crate) files: BTreeMap<String, String>,
     /// Certificates by path on the node, each a list of its SANs; `CN=…` gives its common name.

@@ -97,7 +97,8 @@ impl<'a> Finding<'a> {
     /// The finding that a rule makes of a pin.
     pub(super) fn of_pin(rule: &'a Rule, pin: Pin, freshness: Freshness) -> Self {
         let state = match freshness {
-            Freshness::Stale(_) => rule.state_if_stale(),
+            Freshness::Stale(stale) if stale.is_proven => rule.state_if_stale(),
+            Freshness::Stale(_) => rule.state_if_stale().max(State::Fragile),
             Freshness::Current | Freshness::Unproven(_) => {
                 rule.if_current.unwrap_or(State::Fragile)
             }
@@ -105,6 +106,11 @@ impl<'a> Finding<'a> {
         Self::new(rule, state, pin.node_id, pin.place)
             .about(pin.host)
             .stale_by(freshness.stale())
+            .in_case(
+                freshness
+                    .stale()
+                    .map_or(Case::Usual, |stale| stale.why.case()),
+            )
     }
 
     pub(super) fn about(mut self, value: Host) -> Self {

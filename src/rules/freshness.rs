@@ -8,12 +8,13 @@
 
 use std::net::IpAddr;
 
-use super::MissingInput;
 use super::spec::{Role, Subject};
+use super::{Case, MissingInput};
 use crate::address::{Host, is_routable};
-use crate::cluster::{Cluster, Node, NodeId};
+use crate::cluster::{Barrier, Cluster, Node, NodeId};
+use crate::layout::Kind;
 
-/// What proves an address stale.
+/// What is wrong with an address. The strongest proof comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Why {
     /// Its owner had it, and has it no longer.
@@ -30,6 +31,35 @@ pub(crate) enum Why {
     Loopback,
     /// An API server had it, and none of the cluster's Nodes has it.
     Departed,
+    /// It is a public address that may lead to the API through NAT, and no API server's certificate names it.
+    Refused,
+    /// Another machine has it too.
+    Ambiguous,
+    /// Its node has it, but the others cannot get there.
+    OutOfReach(Barrier),
+    /// It is in the service range, and no Service has it.
+    NoService,
+    /// It stands with a node port on the nodes' network, and no Node has it.
+    NoNode,
+}
+
+impl Why {
+    /// The case that words it, where a rule's text for an address that is out of date would be untrue.
+    pub(super) fn case(self) -> Case {
+        match self {
+            Self::Loopback => Case::Loopback,
+            Self::Refused => Case::Refused,
+            Self::Ambiguous => Case::Ambiguous,
+            Self::OutOfReach(_) => Case::OutOfReach,
+            Self::NoService | Self::NoNode => Case::Unassigned,
+            Self::Former
+            | Self::Foreign
+            | Self::Missing
+            | Self::Unserved
+            | Self::Differs
+            | Self::Departed => Case::Usual,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +69,8 @@ pub(crate) struct Stale {
     pub(crate) owner: Option<NodeId>,
     /// What should stand in the address's place, if that is known.
     pub(crate) current: Option<IpAddr>,
+    /// False if it only looks wrong, which is at most a warning.
+    pub(crate) is_proven: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +86,16 @@ impl Freshness {
             why,
             owner,
             current,
+            is_proven: true,
         })
+    }
+
+    /// Makes it a mere suspicion unless `is_proven`.
+    pub(super) fn proven_if(self, is_proven: bool) -> Self {
+        match self {
+            Self::Stale(stale) => Self::Stale(Stale { is_proven, ..stale }),
+            Self::Current | Self::Unproven(_) => self,
+        }
     }
 
     pub(super) fn stale(self) -> Option<Stale> {
@@ -109,6 +150,10 @@ pub(super) fn abandoned(cluster: &Cluster, ip: IpAddr) -> Freshness {
     if cluster.book.owner(ip).is_some() {
         return Freshness::Current;
     }
+    if cluster.is_unassigned_service_address(ip) {
+        return Freshness::stale_because(Why::NoService, None, None)
+            .proven_if(cluster.services.are_all_known);
+    }
     anyones_former(cluster, ip).unwrap_or(Freshness::Current)
 }
 
@@ -133,8 +178,13 @@ fn addresses_unknown(node: &Node) -> Freshness {
 
 fn of_bound_address(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Freshness {
     let node = cluster.node(id);
-    if node.allows_nonlocal_bind(ip) || (node.is_complete && node.has(ip)) {
+    if node.is_complete && node.has(ip) {
         return Freshness::Current;
+    }
+    if node.allows_nonlocal_bind(ip) {
+        // The program starts, though nothing reaches it at an address that the node has lost.
+        return own_former(cluster, id, ip)
+            .map_or(Freshness::Current, |lost| lost.proven_if(false));
     }
     if let Some(former) = own_former(cluster, id, ip) {
         return former;
@@ -142,7 +192,11 @@ fn of_bound_address(cluster: &Cluster, id: NodeId, ip: IpAddr) -> Freshness {
     if !node.is_complete {
         return addresses_unknown(node);
     }
-    Freshness::stale_because(Why::Missing, Some(id), cluster.successor(node, ip))
+    let current = cluster.successor(node, ip);
+    match cluster.book.owner(ip) {
+        Some(owner) if owner != id => Freshness::stale_because(Why::Foreign, Some(owner), current),
+        _ => Freshness::stale_because(Why::Missing, Some(id), current),
+    }
 }
 
 /// An address that should lead to the node, but that nothing there binds.
@@ -153,6 +207,9 @@ fn of_own_address(cluster: &Cluster, role: Role, id: NodeId, ip: IpAddr) -> Fres
     }
     if node.has(ip) || cluster.book.is_virtual(ip) {
         return Freshness::Current;
+    }
+    if let Some((None, moved)) = cluster.former(ip) {
+        return Freshness::stale_because(Why::Former, None, moved.now);
     }
     let owner = cluster.book.owner(ip);
     // Two nodes' files may claim one address. One of them must have been seen whole to say whose it is.
@@ -207,6 +264,9 @@ fn of_api_address(
     {
         return former;
     }
+    if let Some(ambiguous) = shared_with_a_worker(cluster, node_id, ip) {
+        return ambiguous;
+    }
     if cluster.book.owner(ip).is_some_and(is_control_plane) {
         return Freshness::Current;
     }
@@ -229,10 +289,38 @@ fn of_api_address(
     } else {
         return Freshness::Current;
     };
+    let mut servers = cluster.control_planes();
+    if why == Why::Unserved && servers.all(|(_, server)| server.may_be_behind_nat_at(ip)) {
+        return Freshness::stale_because(Why::Refused, None, None);
+    }
     let current = cluster
         .only_control_plane()
         .and_then(|server| cluster.successor(server, ip));
     Freshness::stale_because(why, None, current)
+}
+
+/// A worker that has its control plane's address too only ever reaches itself there. That holds for its own files,
+/// and for the cluster's objects, which every node uses.
+fn shared_with_a_worker(
+    cluster: &Cluster,
+    node_id: Option<NodeId>,
+    ip: IpAddr,
+) -> Option<Freshness> {
+    let sharers = cluster.reach.sharers(ip);
+    let server = *sharers.first()?;
+    let worker = node_id.or(sharers.last().copied())?;
+    let node = cluster.node(worker);
+    let may_pass_it_on = node.contents.of_kind(Kind::Proxy).next().is_some();
+    if !cluster.node(server).is_control_plane
+        || node.is_control_plane
+        || !node.has(ip)
+        || may_pass_it_on
+    {
+        return None;
+    }
+    let is_proven = cluster.is_sure_to_have(server, ip) && cluster.is_sure_to_have(worker, ip);
+    let current = cluster.address_in_cluster(server, ip);
+    Some(Freshness::stale_because(Why::Ambiguous, Some(worker), current).proven_if(is_proven))
 }
 
 /// Whether the certificates prove that no API server answers at the address.

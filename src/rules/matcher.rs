@@ -1,18 +1,22 @@
 //! Runs a rule that has no check: finds the pins that its `[[match]]` selects, and judges each by the rule's role.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
+
+use compact_str::CompactString;
 
 use super::freshness::{Freshness, Why, abandoned, freshness};
 use super::pin::{Claims, Pin, PinId};
 use super::records::RunningValues;
+use super::selectors::{addresses_of, hosts_of};
 use super::sink::FindingSink;
 use super::spec::{Role, Subject};
-use super::{Case, Finding, Rule};
+use super::{Finding, Rule, State};
 use crate::address::{Host, hosts_in, is_routable};
-use crate::cluster::{Cluster, NodeId};
+use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
-use crate::layout::{Contents, Document, Selected};
+use crate::layout::{Contents, Document, ProgramName, Selected};
 
 /// `earlier` holds the pins that rules have claimed outside this sink.
 pub(super) fn in_settings<'r>(
@@ -57,6 +61,8 @@ struct Matcher<'a, 'c, 'r> {
     findings: Vec<Finding<'r>>,
     /// Entries that cannot be judged, such as names. They may keep a failover list alive.
     other_entries: Vec<Place>,
+    /// The values as they are written, for a `[[standby]]` that stands in for only one.
+    matched: Vec<CompactString>,
 }
 
 impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
@@ -74,6 +80,7 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
             running: None,
             findings: Vec::new(),
             other_entries: Vec::new(),
+            matched: Vec::new(),
         }
     }
 
@@ -91,13 +98,22 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         } else {
             value.hosts()
         };
+        let earlier_findings = self.findings.len();
         for (mention, place) in mentions {
-            let is_range = mention.is_range();
+            let (is_range, port) = (mention.is_range(), mention.port);
             let pin = Pin::new(mention.host, place, self.node_id);
             if !is_range && self.is_for_this_rule(&pin) {
                 self.sink.claim(&pin.place, &pin.host);
-                self.take_pin(pin, value, &running);
+                self.take_pin(pin, port, value, &running);
             }
+        }
+        if self.rule.first_counts {
+            for later in self.findings.iter_mut().skip(earlier_findings + 1) {
+                later.at_most_fragile();
+            }
+        }
+        if !self.rule.standby_values.is_empty() {
+            self.matched.push(value.scalar.text.clone());
         }
         self.running = Some(running);
     }
@@ -116,8 +132,8 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         self.rule.subject() != Subject::AnyNode || self.sink.cluster.has_or_had_owner(ip)
     }
 
-    fn take_pin(&mut self, pin: Pin, value: &Selected, running: &RunningValues) {
-        let Some(freshness) = self.freshness(&pin.host, value) else {
+    fn take_pin(&mut self, pin: Pin, port: Option<u16>, value: &Selected, running: &RunningValues) {
+        let Some(freshness) = self.freshness(&pin.host, port, value) else {
             return;
         };
         let node = self.node_id.map(|id| self.sink.cluster.node(id));
@@ -126,18 +142,16 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         } else if pin.host.ip().is_none() {
             self.other_entries.push(pin.place);
         } else {
-            let case = if pin.host.is_loopback() {
-                Case::Loopback
-            } else {
-                Case::Usual
-            };
-            let finding = self.sink.judge(self.rule, pin, freshness);
-            self.findings.push(finding.in_case(case));
+            let mut finding = self.sink.judge(self.rule, pin, freshness);
+            if is_bypassed(node, value) {
+                finding.set_state(State::Harmless);
+            }
+            self.findings.push(finding);
         }
     }
 
     /// `None` for an address that is not worth a finding, such as a Service's.
-    fn freshness(&self, host: &Host, value: &Selected) -> Option<Freshness> {
+    fn freshness(&self, host: &Host, port: Option<u16>, value: &Selected) -> Option<Freshness> {
         let (cluster, rule) = (self.sink.cluster, self.rule);
         let Some(ip) = host.ip() else {
             return Some(Freshness::Current);
@@ -162,6 +176,9 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         {
             return Some(abandoned(cluster, ip));
         }
+        if rule.subject() == Subject::External && is_node_port_of_no_node(cluster, ip, port) {
+            return Some(Freshness::stale_because(Why::NoNode, None, None).proven_if(false));
+        }
         let role = rule.role.unwrap_or(Role::Dial);
         Some(freshness(cluster, role, rule.subject(), self.node_id, ip))
     }
@@ -171,10 +188,25 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
         let (cluster, rule) = (self.sink.cluster, self.rule);
         let Some(id) = self.node_id else { return false };
         let is_stale = |ip| freshness(cluster, Role::Dial, rule.subject(), Some(id), ip).is_stale();
-        let standbys = rule.standby_values.hosts(&cluster.node(id).contents);
-        standbys
-            .iter()
-            .any(|(host, _)| !host.ip().is_some_and(is_stale))
+        let mut has_standby = false;
+        for selector in &rule.standby_values {
+            selector.each(&cluster.node(id).contents, &mut |value| {
+                let keys = value
+                    .document
+                    .map_or(Vec::new(), |file| selector.keys(file));
+                let is_for_these = keys.is_empty() || keys.iter().any(|key| self.has_matched(key));
+                // A list that is written as JSON in a string has addresses, but is no list of hosts.
+                let may_work = hosts_of(&value).any(|(host, _)| host.ip().is_none())
+                    || addresses_of(&value).any(|(ip, _)| !is_stale(ip));
+                has_standby |= is_for_these && may_work;
+            });
+        }
+        has_standby
+    }
+
+    fn has_matched(&self, text: &str) -> bool {
+        let mut matched = self.matched.iter();
+        matched.any(|value| value.trim_end_matches('/') == text)
     }
 
     fn report(self) {
@@ -195,6 +227,22 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
             self.sink.report_all(self.findings);
         }
     }
+}
+
+/// Whether the value is in the kubeconfig of a kubelet that does not go by it.
+fn is_bypassed(node: Option<&Node>, value: &Selected) -> bool {
+    let is_kubelets = value
+        .document
+        .is_some_and(|file| file.program == ProgramName::Kubelet);
+    is_kubelets && node.is_some_and(|node| node.uses_own_api)
+}
+
+/// A node port on the nodes' own network means a node, unless it is a balancer's or another cluster's.
+fn is_node_port_of_no_node(cluster: &Cluster, ip: IpAddr, port: Option<u16>) -> bool {
+    const NODE_PORTS: RangeInclusive<u16> = 30000..=32767;
+    port.is_some_and(|port| NODE_PORTS.contains(&port))
+        && cluster.reach.has_listed_node_beside(ip)
+        && !cluster.knows(ip)
 }
 
 fn has_name_or_loopback(list: &str) -> bool {

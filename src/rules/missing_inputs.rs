@@ -44,6 +44,7 @@ pub(crate) enum MissingInput {
     Settings,
     Datastore,
     Reachability,
+    Endpoint,
 }
 
 impl MissingInput {
@@ -85,6 +86,7 @@ impl MissingInput {
             | Self::SigningKeys
             | Self::Listeners
             | Self::Datastore
+            | Self::Endpoint
             | Self::Reachability => false,
         }
     }

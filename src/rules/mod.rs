@@ -17,6 +17,7 @@ mod missing_inputs;
 mod mistakes;
 mod phrasing;
 mod pin;
+mod reach;
 mod records;
 mod rule;
 mod selectors;
@@ -82,6 +83,7 @@ pub(crate) fn judge<'r>(
     for part in parts {
         sink.absorb(part);
     }
+    records::drop_overridden(cluster, &mut sink.findings);
     sink.finish()
 }
 

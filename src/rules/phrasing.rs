@@ -5,17 +5,21 @@ use std::borrow::Cow;
 use super::freshness::{Stale, Why};
 use super::wording::{Placeholder, WORDING, fill};
 use super::{Case, Finding};
-use crate::cluster::{Cluster, NodeId};
+use crate::cluster::{Barrier, Cluster, NodeId};
+use crate::layout::Cures;
 
 impl Finding<'_> {
     /// The headline.
     pub(crate) fn message(&self, cluster: &Cluster) -> String {
-        let by_state = if self.is_stale_but_works() {
-            Case::Stale
-        } else {
-            self.state.into()
-        };
-        let cases = [self.case, by_state];
+        if WORDING.risk.contains_key(&self.case) {
+            let own = self
+                .rule
+                .message
+                .as_ref()
+                .and_then(|text| text.exactly(self.case));
+            return self.fill(own.unwrap_or(&WORDING.message[&self.case]), cluster);
+        }
+        let cases = [self.case, self.case_of_state()];
         // A rule's own message says what stops, which is untrue of a value that the boot script repairs.
         if self.case != Case::SelfRepaired
             && let Some(own) = self.rule.message.as_ref().and_then(|text| text.get(&cases))
@@ -30,7 +34,15 @@ impl Finding<'_> {
     }
 
     pub(crate) fn risk(&self, cluster: &Cluster) -> String {
-        let cases = [self.case, self.state.into(), Case::Broken];
+        if let Some(shared) = WORDING.risk.get(&self.case) {
+            return self.fill(self.rule.risk.exactly(self.case).unwrap_or(shared), cluster);
+        }
+        let cases = [
+            self.case,
+            self.case_of_state(),
+            self.state.into(),
+            Case::Broken,
+        ];
         self.fill(self.rule.risk.best(&cases), cluster)
     }
 
@@ -43,21 +55,29 @@ impl Finding<'_> {
             return self.fill(&generated.fix, cluster);
         }
         if let Some(shared) = WORDING.fix.get(&self.case) {
-            return self.fill(shared, cluster);
+            return self.fill(self.rule.fix.exactly(self.case).unwrap_or(shared), cluster);
         }
         let cases = if self.is_stale_but_works() {
             [self.case, Case::Stale, Case::Broken, self.state.into()]
         } else {
             [self.case, self.state.into(), Case::Fragile, Case::Broken]
         };
-        self.fill(self.rule.fix.best(&cases), cluster)
+        let fix = self.fill(self.rule.fix.best(&cases), cluster);
+        if self.stale.is_some_and(|stale| stale.why == Why::Unserved) {
+            return format!(
+                "{fix} {}",
+                self.fill(&WORDING.unless_it_leads_there, cluster)
+            );
+        }
+        fix
     }
 
     /// What the findings that have one remedy share, such as "cp1 was X and is now Y".
     pub(crate) fn cause(&self, cluster: &Cluster) -> String {
         let texts = &WORDING.cause;
         let template = match self.stale {
-            Some(stale) if stale.why != Why::Former => &texts.stale,
+            Some(stale) if stale.why.case() != Case::Usual => &texts.wrong,
+            Some(_) if self.why(cluster) != Some(Why::Former) => &texts.stale,
             Some(Stale { owner: None, .. }) => &texts.moved,
             Some(Stale { current: None, .. }) => &texts.lost,
             Some(_) if self.is_about_a_planned_move(cluster) => &texts.planned,
@@ -66,6 +86,27 @@ impl Finding<'_> {
             None => return self.rule.title.clone(),
         };
         self.fill(template, cluster)
+    }
+
+    /// Whether its value may be called an old address.
+    pub(crate) fn was_right_once(&self, cluster: &Cluster) -> bool {
+        matches!(self.why(cluster), Some(Why::Former | Why::Departed))
+    }
+
+    /// The proof as far as it may be told. One setting shows only that an address is wrong, not that the node had it.
+    fn why(&self, cluster: &Cluster) -> Option<Why> {
+        match self.stale?.why {
+            Why::Former if !cluster.is_surely_former(self.ip()?) => Some(Why::Missing),
+            why => Some(why),
+        }
+    }
+
+    fn case_of_state(&self) -> Case {
+        if self.is_stale_but_works() {
+            Case::Stale
+        } else {
+            self.state.into()
+        }
     }
 
     fn is_stale_but_works(&self) -> bool {
@@ -90,8 +131,8 @@ impl Finding<'_> {
             Placeholder::Current => shown(self.current()),
             Placeholder::Node => name(self.node).into(),
             Placeholder::Owner => name(self.owner(cluster)).into(),
-            Placeholder::Why => match self.stale {
-                Some(stale) => self.fill(reason(stale), cluster).into(),
+            Placeholder::Why => match self.why(cluster) {
+                Some(why) => self.fill(reason(why, self.owner(cluster)), cluster).into(),
                 None => "".into(),
             },
             Placeholder::Field => place.field.as_str().into(),
@@ -104,7 +145,27 @@ impl Finding<'_> {
             Placeholder::Other => self.other.as_deref().unwrap_or("").into(),
             Placeholder::Detail => self.detail.as_str().into(),
             Placeholder::Title => self.rule.title.as_str().into(),
+            Placeholder::AddSan => self.cure(cluster, |cures| &cures.add_san),
+            Placeholder::SetNodeIp => self.cure(cluster, |cures| &cures.set_node_ip),
+            Placeholder::Advertise => self.cure(cluster, |cures| &cures.advertise),
         }
+    }
+
+    /// One cure in the words of the node's distribution, or for the cluster's objects, of the control plane's.
+    fn cure(&self, cluster: &Cluster, which: fn(&Cures) -> &Option<String>) -> Cow<'static, str> {
+        let nodes = self.node.iter().chain(&cluster.api.servers);
+        let mut layouts = nodes.flat_map(|id| cluster.node(*id).distributions());
+        let Some(text) =
+            layouts.find_map(|name| which(cluster.conventions.cures_of(name)?).as_ref())
+        else {
+            return "".into();
+        };
+        // A cure gets the two addresses only, so that one which names itself cannot go round for ever.
+        let filled = fill(text, &|placeholder| match placeholder {
+            Placeholder::Address | Placeholder::Current => self.value_of(placeholder, cluster),
+            _ => "".into(),
+        });
+        filled.into()
     }
 
     fn owner(&self, cluster: &Cluster) -> Option<NodeId> {
@@ -119,10 +180,10 @@ fn shown(value: Option<impl ToString>) -> Cow<'static, str> {
     value.map_or("".into(), |value| value.to_string().into())
 }
 
-fn reason(stale: Stale) -> &'static str {
+fn reason(why: Why, owner: Option<NodeId>) -> &'static str {
     let texts = &WORDING.why;
-    match stale.why {
-        Why::Former if stale.owner.is_none() => &texts.moved,
+    match why {
+        Why::Former if owner.is_none() => &texts.moved,
         Why::Former => &texts.former,
         Why::Foreign => &texts.foreign,
         Why::Missing => &texts.missing,
@@ -130,5 +191,13 @@ fn reason(stale: Stale) -> &'static str {
         Why::Differs => &texts.differs,
         Why::Loopback => &texts.loopback,
         Why::Departed => &texts.departed,
+        Why::Refused => &texts.refused,
+        Why::Ambiguous => &texts.ambiguous,
+        Why::OutOfReach(Barrier::Bridge) => &texts.bridge,
+        Why::OutOfReach(Barrier::Nat) => &texts.nat,
+        Why::OutOfReach(Barrier::Vpn) => &texts.vpn,
+        Why::OutOfReach(Barrier::OtherNetwork) => &texts.other_network,
+        Why::NoService => &texts.no_service,
+        Why::NoNode => &texts.no_node,
     }
 }

@@ -3,6 +3,7 @@
 //! For example, an upgrade rewrites `--advertise-address` from an annotation. If the two differ, the upgrade moves the
 //! API server, even when the node has both addresses.
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::freshness::{Freshness, Why, own_freshness};
@@ -70,6 +71,25 @@ impl RunningValues {
             .against(hosts.join(", "))
             .citing(self.0.values().next().cloned())
     }
+}
+
+/// Drops the findings about a setting that nothing reads, because its rule's `[[overriding]]` finds what wins over it.
+pub(super) fn drop_overridden(cluster: &Cluster, findings: &mut Vec<Finding>) {
+    let mut in_objects: HashMap<String, bool> = HashMap::default();
+    findings.retain(|finding| {
+        let (rule, overriding) = (finding.rule, &finding.rule.overriding_values);
+        // A record that is overridden is still judged as a pin, only not against the running values.
+        if overriding.is_empty() || !rule.running_values.is_empty() {
+            return true;
+        }
+        let is_in_objects = *in_objects
+            .entry(rule.id.clone())
+            .or_insert_with(|| overriding.finds_any(&cluster.shared));
+        let is_on_node = finding
+            .node
+            .is_some_and(|id| overriding.finds_any(&cluster.node(id).contents));
+        !is_in_objects && !is_on_node
+    });
 }
 
 /// `None` if it is unknown which address the value will hold, as for a wildcard.

@@ -3,7 +3,7 @@
 use super::checks::{Check, Parameter, Run};
 use super::mistakes::Mistake;
 use super::selectors::Selectors;
-use super::spec::{NodeRole, Role, RuleSpec, Subject};
+use super::spec::{Audience, NodeRole, Role, RuleSpec, Subject};
 use super::{Case, State, generic, validation};
 use crate::cluster::Node;
 use crate::layout::{Contents, Selector, SelectorSpec};
@@ -132,6 +132,13 @@ impl Rule {
         }
     }
 
+    pub(super) fn audience(&self) -> Option<Audience> {
+        let advertises_its_node =
+            self.role == Some(Role::Advertise) && self.subject() == Subject::ThisNode;
+        self.reached_by
+            .or(advertises_its_node.then_some(Audience::Nodes))
+    }
+
     pub(super) fn state_if_stale(&self) -> State {
         self.if_stale.unwrap_or(State::Broken)
     }
@@ -170,9 +177,9 @@ fn compile(
 ) -> Result<Selectors, Mistake> {
     let selectors = Selector::compile_all(specs)
         .map_err(|(index, reason)| Mistake::in_table(keys, index, reason))?;
-    let pairs_objects = check.is_some_and(|check| check.pairs_by_key);
+    let pairs_objects = keys == ["standby"] || check.is_some_and(|check| check.pairs_by_key);
     if !pairs_objects && let Some(index) = selectors.iter().position(Selector::has_keys) {
-        let reason = "`key` does not apply here: only the check `paired-addresses` pairs objects";
+        let reason = "`key` does not apply here: only the check `paired-addresses` pairs objects, and `[[standby]]` values";
         return Err(Mistake::in_table(keys, index, reason).at_key("key"));
     }
     Ok(Selectors::new(selectors))

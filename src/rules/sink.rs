@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::freshness::{Freshness, Why};
 use super::pin::{Claims, Pin, PinId};
-use super::{Case, Finding, Level, MissingInput, Rule, State};
+use super::{Case, Finding, Level, MissingInput, Rule, State, reach};
 use crate::address::Host;
 use crate::cluster::{Cluster, Node};
 use crate::input::Place;
@@ -52,6 +52,7 @@ impl<'c, 'r> FindingSink<'c, 'r> {
         if let Freshness::Unproven(input) = freshness {
             self.lacks(rule, input);
         }
+        let freshness = reach::of_pin(self.cluster, rule, &pin, freshness);
         Finding::of_pin(rule, pin, freshness)
     }
 
@@ -179,7 +180,7 @@ fn cite_proof(finding: &mut Finding, cluster: &Cluster) {
                 finding.related.push(evidence.clone());
             }
         }
-        Some(Why::Unserved) => {
+        Some(Why::Unserved | Why::Refused) => {
             for (_, server) in cluster.control_planes() {
                 if let Some(file) = server.contents.api_certificate() {
                     finding.related.push(file.place.clone());

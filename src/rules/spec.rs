@@ -51,6 +51,15 @@ pub(crate) struct RuleSpec {
     /// A loopback address is a fault here.
     #[serde(default)]
     pub(crate) refuses_loopback: bool,
+    /// Who must reach the node at this address, so that it is wrong if they have it too or cannot get there. It is
+    /// `nodes` for an address that the node advertises, and otherwise nobody.
+    pub(crate) reached_by: Option<Audience>,
+    /// Only the first address in a value is dialled, so a stale later one is a warning.
+    #[serde(default)]
+    pub(crate) first_counts: bool,
+    /// It stops one person and not the cluster, so it decides no verdict.
+    #[serde(default)]
+    pub(crate) personal: bool,
     /// It takes only the values that no other rule took.
     #[serde(default)]
     pub(crate) fallback: bool,
@@ -78,10 +87,12 @@ pub(crate) struct RuleSpec {
     /// The running values that a record will overwrite. A record that differs from them is stale.
     #[serde(default)]
     pub(crate) running: Vec<SelectorSpec>,
-    /// Values in the cluster's objects that win over the record. Where there is one, it overwrites nothing.
+    /// Values that win over the matched one, on its node or in the cluster's objects. Where there is one, the rule is
+    /// silent, or with `[[running]]`, the record overwrites nothing.
     #[serde(default)]
     pub(crate) overriding: Vec<SelectorSpec>,
     /// Values on the same node that stand in for a stale one. While one of them may work, it is only a warning.
+    /// One with a `key` stands in only for the value that the key holds.
     #[serde(default)]
     pub(crate) standby: Vec<SelectorSpec>,
     /// The check runs only if one of these finds something, on the node or in the cluster that it is run on.
@@ -122,6 +133,13 @@ pub(crate) enum Subject {
     External,
     /// Any of the cluster's nodes. An address that no node has or had is left to other rules.
     AnyNode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Audience {
+    Nodes,
+    ControlPlanes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -35,6 +35,11 @@ impl Text {
         None
     }
 
+    pub(super) fn exactly(&self, wanted: Case) -> Option<&str> {
+        let (_, text) = self.all().find(|(case, _)| *case == wanted)?;
+        Some(text)
+    }
+
     /// Like [`Self::get`], but any text is better than none.
     pub(super) fn best(&self, cases: &[Case]) -> &str {
         let any = self.all().next().map_or("", |(_, text)| text);

@@ -108,12 +108,6 @@ fn keys_without_check(spec: &RuleSpec) -> Result<(), Mistake> {
             ));
         }
     }
-    if !spec.overriding.is_empty() && spec.running.is_empty() {
-        return Err(does_not_apply(
-            "overriding",
-            "it goes with `[[running]]`, and this rule has none",
-        ));
-    }
     Ok(())
 }
 
@@ -145,7 +139,12 @@ fn keys_with_check(spec: &RuleSpec, check: &Check) -> Result<(), Mistake> {
         ("failover", spec.failover, reads(RuleKey::Failover)),
         ("refuses_loopback", spec.refuses_loopback, false),
         ("fallback", spec.fallback, false),
-        ("overriding", !spec.overriding.is_empty(), false),
+        ("first_counts", spec.first_counts, false),
+        (
+            "reached_by",
+            spec.reached_by.is_some(),
+            reads(RuleKey::ReachedBy),
+        ),
         ("standby", !spec.standby.is_empty(), false),
     ];
     for (key, is_set, has_effect) in keys {

@@ -23,8 +23,8 @@ use super::{Case, MissingInput};
     VariantArray,
     VariantNames,
 )]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(super) enum Placeholder {
     Address,
     Current,
@@ -37,6 +37,9 @@ pub(super) enum Placeholder {
     Other,
     Detail,
     Title,
+    AddSan,
+    SetNodeIp,
+    Advertise,
 }
 
 #[derive(Debug, Deserialize)]
@@ -44,6 +47,10 @@ pub(super) enum Placeholder {
 pub(super) struct Wording {
     pub(super) message: BTreeMap<Case, String>,
     pub(super) fix: BTreeMap<Case, String>,
+    /// For the faults that a rule's usual risk is untrue of. Their message does not come from the usual one either.
+    pub(super) risk: BTreeMap<Case, String>,
+    /// What is added to the fix for an address that no API certificate names.
+    pub(super) unless_it_leads_there: String,
     pub(super) why: WhyTexts,
     pub(super) cause: CauseTexts,
     /// What stands for a placeholder whose value is unknown, or outside any finding.
@@ -63,6 +70,14 @@ pub(super) struct WhyTexts {
     pub(super) differs: String,
     pub(super) loopback: String,
     pub(super) departed: String,
+    pub(super) refused: String,
+    pub(super) ambiguous: String,
+    pub(super) bridge: String,
+    pub(super) nat: String,
+    pub(super) vpn: String,
+    pub(super) other_network: String,
+    pub(super) no_service: String,
+    pub(super) no_node: String,
 }
 
 /// The heading that the findings about one address share.
@@ -75,6 +90,7 @@ pub(super) struct CauseTexts {
     pub(super) moved: String,
     pub(super) stale: String,
     pub(super) pinned: String,
+    pub(super) wrong: String,
 }
 
 #[derive(Debug, Deserialize)]

@@ -30,3 +30,4 @@ mod secrets;
 #[path = "../../src/seeded.rs"]
 mod seeded;
 mod writes;
+mod wrong_addresses;

@@ -9,6 +9,8 @@ use crate::rules::{Catalogue, Example, Expectation, Finding, Rule, State};
 
 /// What reports call the bundle.
 const BUNDLE: &str = "example";
+/// What a path starts with if it is on another node of the same cluster.
+const SECOND_NODE: &str = "second-node/";
 
 /// Why a rule's examples do not hold.
 #[derive(Debug, thiserror::Error)]
@@ -134,11 +136,21 @@ fn bundle(example: &Example) -> Vec<(String, Vec<u8>)> {
     if has_node && !example.files.contains_key("bundle.json") {
         files.push(("bundle.json".into(), b"{}".into()));
     }
+    if files.iter().any(|(path, _)| path.starts_with(SECOND_NODE)) {
+        for (path, _) in &mut files {
+            if !path.starts_with(SECOND_NODE) {
+                path.insert_str(0, "first-node/");
+            }
+        }
+    }
     files
 }
 
 fn in_bundle(path: &str) -> String {
     let path = path.trim_start_matches('/');
+    if let Some(on_second) = path.strip_prefix(SECOND_NODE) {
+        return format!("{SECOND_NODE}{}", in_bundle(on_second));
+    }
     let is_beside_root =
         path.starts_with("exports/") || matches!(path, "bundle.json" | "ip-addr.json");
     if is_beside_root {

@@ -7,23 +7,43 @@ use tracing::debug;
 use super::machine::ReadFile;
 use super::reader::{NodeReader, OpenAs, Opened};
 use crate::layout::document::Presence;
+use crate::layout::program::Program;
 use crate::layout::spec::{FileFormat, FileSpec};
 use crate::layout::vocabulary::Kind;
 
 impl NodeReader<'_> {
     /// `manifests` is the kubelet's folder of static pods, which has been read already.
-    pub(super) fn layout_files(&mut self, manifests: Option<&Path>) {
+    pub(super) fn layout_files(&mut self, manifests: Option<&Path>, programs: &[Program]) {
         for layout in self.layouts.clone() {
             for file in &layout.file {
-                self.file(file, manifests);
+                self.file(file, manifests, programs);
             }
         }
         for file in &self.reading.layouts.rule_files {
-            self.file(file, manifests);
+            self.file(file, manifests, programs);
         }
     }
 
-    fn file(&mut self, file: &FileSpec, manifests: Option<&Path>) {
+    /// Where a layout's path is on this node, given that a program's setting may have moved it.
+    pub(super) fn relocated(&self, pattern: &str, programs: &[Program]) -> String {
+        for relocation in self.layouts.iter().flat_map(|layout| &layout.relocation) {
+            if let Some(rest) = pattern.strip_prefix(&relocation.path)
+                && let Some(program) = programs
+                    .iter()
+                    .find(|program| program.name == relocation.program)
+                && let Some(setting) = relocation
+                    .settings
+                    .iter()
+                    .find_map(|name| program.get(name))
+                && setting.value.text.starts_with('/')
+            {
+                return format!("{}{rest}", setting.value.text.trim_end_matches('/'));
+            }
+        }
+        pattern.into()
+    }
+
+    fn file(&mut self, file: &FileSpec, manifests: Option<&Path>, programs: &[Program]) {
         // A default certificate counts only while no setting names another.
         if let (Some(program), Some(setting)) = (&file.program, &file.setting)
             && self.contents.certificate_of(program, setting).is_some()
@@ -31,6 +51,7 @@ impl NodeReader<'_> {
             return;
         }
         for pattern in file.path.iter() {
+            let pattern = &self.relocated(pattern, programs);
             if file.secret {
                 // People leave keys out of a copy on purpose, so no sign of a full copy counts here.
                 self.note_if_absent(Path::new(pattern), false);

@@ -13,6 +13,24 @@ impl NodeReader<'_> {
         self.find_own_ca();
         self.set_aside_other_clusters();
         self.read_kubelet_certificate();
+        self.forget_other_connections();
+    }
+
+    /// Only a connection to the API proves anything, and whom else the node talks to does not belong in a bundle.
+    fn forget_other_connections(&mut self) {
+        let mut ports = Vec::new();
+        for config in self.contents.of_kind(Kind::Kubeconfig) {
+            config.each("clusters[].cluster.server", &mut |server| {
+                ports.extend(
+                    server
+                        .hosts()
+                        .iter()
+                        .filter_map(|(mention, _)| mention.port),
+                );
+            });
+        }
+        let connected = &mut self.machine.info.connected;
+        connected.retain(|remote| ports.contains(&remote.port()));
     }
 
     /// The CA that the kubelet trusts is always the node's. Another kubeconfig's counts only if no CA file was found.

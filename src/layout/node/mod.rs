@@ -36,7 +36,7 @@ pub(crate) fn read_machine(
     for program in &mut programs {
         reader.follow_settings(program);
     }
-    reader.layout_files(manifests.as_deref());
+    reader.layout_files(manifests.as_deref(), &programs);
     reader.kubeconfigs();
     reader.machine.boot_repair = reader.boot_repair();
 

@@ -63,10 +63,17 @@ impl NodeReader<'_> {
 
         let mut program = Program::named(&spec.name);
         let mut environment = settings::from_variables(spec, &launch.variables, None);
+        let mut as_launched = Program::named(&spec.name);
+        as_launched.apply(spec, environment.clone());
+        as_launched.apply(spec, settings::from_flags(&command, None));
+        let mut config_files = Vec::new();
+        for pattern in &service.config_files {
+            let pattern = self.relocated(pattern, std::slice::from_ref(&as_launched));
+            config_files.extend(self.root.expand(&pattern));
+        }
         if spec.config_over_env {
             program.apply(spec, take(&mut environment));
         }
-        let config_files = self.expand_all(&service.config_files);
         let has_config = self.apply_config_files(&mut program, spec, &config_files);
         program.apply(spec, environment);
         program.apply(spec, settings::from_flags(&command, None));
@@ -96,7 +103,13 @@ impl NodeReader<'_> {
                 .iter()
                 .find(|unit| self.root.exists(enabling_link(unit)));
         }
-        let mut candidates = enabled.into_iter().chain(&service.units);
+        let has_run = service.units.iter().find(|unit| {
+            service
+                .traces
+                .get(*unit)
+                .is_some_and(|path| self.root.exists(path))
+        });
+        let mut candidates = enabled.into_iter().chain(has_run).chain(&service.units);
         let has_unit = candidates.any(|unit| self.read_unit(unit, launch));
         if let Some(unit) = enabled {
             // This puts the link into a bundle, so that a scan of it picks the same unit.

@@ -39,12 +39,13 @@ fn write_stale(page: &mut Page, section: &ReportSection, options: &HumanOptions)
         .min_by_key(|finding| finding.stale.map(|stale| stale.why))
         .unwrap_or(&section.findings[0]);
     let total = section.findings.len();
-    let heading = format!(
-        "{}; {} still {} the old address.",
-        best_proven.cause(section.cluster),
-        count(total, "place"),
-        if total == 1 { "holds" } else { "hold" },
-    );
+    let (cause, places) = (best_proven.cause(section.cluster), count(total, "place"));
+    let hold = if total == 1 { "holds" } else { "hold" };
+    let heading = if best_proven.was_right_once(section.cluster) {
+        format!("{cause}; {places} still {hold} the old address.")
+    } else {
+        format!("{cause}; {places} {hold} it.")
+    };
     page.line(&[(level_style(section.level()), &heading)]);
 
     let mut notes = Vec::new();
@@ -101,6 +102,7 @@ fn outlook(stability: Stability, evidence: &str) -> String {
         Stability::Leased => format!("It is leased ({evidence}); confirm that it is reserved."),
         Stability::Container => "It is a container's, and can change at any restart.".into(),
         Stability::Static => format!("It is static, by {evidence}."),
+        Stability::Cloud => "It is a cloud machine's first address, which stays with it.".into(),
         Stability::Virtual => "It is a virtual IP.".into(),
         Stability::Declared => "It is declared stable.".into(),
         Stability::Unknown => "Nothing shows that it is static.".into(),

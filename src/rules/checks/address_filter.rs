@@ -20,7 +20,7 @@ const STATIC_ADDRESSES: Parameter = Parameter {
 pub(super) const CHECK: Check = Check {
     about: "A filter that admits none of a node's addresses. One in a node's own files is held to that node, and any \
             other to all. It is broken only when the node's addresses are all known.",
-    matches: Some("The filter's networks. One after `!` excludes, and is left out."),
+    matches: Some("The filter's networks. One after `!` excludes what the earlier ones admit."),
     parameters: &[STATIC_ADDRESSES],
     reads: &[RuleKey::IfStale],
     other: Some("The node."),
@@ -30,16 +30,23 @@ pub(super) const CHECK: Check = Check {
 
 struct AddressFilter {
     networks: IntervalSet,
+    /// Its entries in order, each with whether it admits or excludes.
+    entries: Vec<(Interval, bool)>,
     /// The place of the first network.
     place: Place,
 }
 
 impl AddressFilter {
-    fn refuses(&self, node: &Node) -> bool {
-        !node
-            .addresses
+    fn admits(&self, ip: IpAddr) -> bool {
+        let last = self
+            .entries
             .iter()
-            .any(|address| self.networks.contains(address.ip))
+            .rfind(|(network, _)| network.contains(ip));
+        last.is_some_and(|(_, admits)| *admits)
+    }
+
+    fn refuses(&self, node: &Node) -> bool {
+        !node.addresses.iter().any(|address| self.admits(address.ip))
     }
 
     fn admits_any(&self, nodes: &AddressTable<NodeId>) -> bool {
@@ -123,7 +130,7 @@ fn for_one_node<'r>(
     let node = cluster.node(id);
     let configured = rule.with(&STATIC_ADDRESSES).addresses(&node.contents);
     let configured: Vec<IpAddr> = configured.into_iter().map(|(ip, _)| ip).collect();
-    if configured.iter().any(|ip| filter.networks.contains(*ip)) {
+    if configured.iter().any(|ip| filter.admits(*ip)) {
         return None;
     }
     // A file that does not say which node it is for may be meant for only some of them.
@@ -166,19 +173,29 @@ fn nodes_by_address(cluster: &Cluster) -> AddressTable<NodeId> {
 
 /// The networks in one field of one object are one filter.
 fn filters(rule: &Rule, contents: &Contents) -> Vec<AddressFilter> {
-    let mut networks: Vec<(Interval, Place)> = Vec::new();
+    let mut entries: Vec<(Interval, bool, Place)> = Vec::new();
     rule.selectors.each(contents, &mut |value| {
-        if !value.scalar.text.starts_with('!') {
-            networks.extend(intervals_in(&value));
+        let admits = !value.scalar.text.starts_with('!');
+        for (network, place) in intervals_in(&value) {
+            entries.push((network, admits, place));
         }
     });
-    let lists = networks.chunk_by(|(_, a), (_, b)| is_same_field(a, b));
-    lists
-        .map(|list| AddressFilter {
-            networks: list.iter().map(|(network, _)| *network).collect(),
-            place: list[0].1.clone(),
-        })
-        .collect()
+    let mut filters = Vec::new();
+    for list in entries.chunk_by(|(_, _, a), (_, _, b)| is_same_field(a, b)) {
+        let admitted = list.iter().filter(|(_, admits, _)| *admits);
+        // A list of exclusions alone starts from every address, and so is not judged.
+        if let Some((_, _, place)) = admitted.clone().next() {
+            filters.push(AddressFilter {
+                networks: admitted.map(|(network, _, _)| *network).collect(),
+                entries: list
+                    .iter()
+                    .map(|(network, admits, _)| (*network, *admits))
+                    .collect(),
+                place: place.clone(),
+            });
+        }
+    }
+    filters
 }
 
 fn is_same_field(a: &Place, b: &Place) -> bool {

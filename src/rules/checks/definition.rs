@@ -54,6 +54,7 @@ pub(crate) enum RuleKey {
     HeldBy,
     IfCurrent,
     IfStale,
+    ReachedBy,
     Subject,
 }
 

@@ -6,11 +6,11 @@
 use std::net::IpAddr;
 
 use super::definition::JUDGES_PINS;
-use super::{Check, Parameter, Run};
+use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{Host, is_routable};
-use crate::cluster::{Cluster, NodeId, Quorum, member_place};
+use crate::cluster::{Cluster, Member, NodeId, Quorum, member_place};
 use crate::input::Place;
-use crate::layout::Kind;
+use crate::layout::{Kind, ProgramName};
 use crate::rules::freshness::{Freshness, Why, abandoned, own_freshness};
 use crate::rules::pin::Pin;
 use crate::rules::selectors::hosts_of;
@@ -18,6 +18,7 @@ use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, MissingInput, Role, Rule, State, When};
 
 const NAME: &str = "etcd-peer-urls";
+const JUDGES_PEERS: &[RuleKey] = &[RuleKey::IfStale, RuleKey::IfCurrent, RuleKey::ReachedBy];
 const MEMBERS_NAME: Option<&str> = Some("The member's name.");
 
 /// One member's address, with its place in each copy of the data.
@@ -71,8 +72,8 @@ pub(super) const STANDALONE: Check = Check {
     variant: Some("standalone"),
     former_name: Some("stored-peers"),
     about: "The stored peer URLs of an etcd that runs as a pod or a service. A stale one is broken when it cuts its \
-            member off from the others.",
-    reads: JUDGES_PINS,
+            member off from the others. A loopback one is broken at a join, unless the member is configured with it.",
+    reads: JUDGES_PEERS,
     cases: &[
         (
             Case::Alone,
@@ -83,6 +84,7 @@ pub(super) const STANDALONE: Check = Check {
             "It is stale, but the member still serves, since it dials the others.",
         ),
     ],
+    other: Some("For a loopback URL, the member's id."),
     detail: MEMBERS_NAME,
     ..Check::new(NAME, Run::OnCluster(standalone))
 };
@@ -97,6 +99,9 @@ fn standalone<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     for member in &etcd.members {
         let is_down = member.node.is_some_and(|id| etcd.down.contains(&id));
         let is_cut_off = is_down || are_several_stale || etcd.quorum == Some(Quorum::Lost);
+        if let Some(finding) = on_loopback(cluster, rule, member) {
+            sink.report(finding);
+        }
         for (host, places) in &member.peers {
             let Some(url) = PeerUrl::pinned(member.node, host, places) else {
                 continue;
@@ -109,13 +114,42 @@ fn standalone<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                     finding.set_state(State::Harmless);
                     finding.case = Case::Alone;
                 }
-            } else if finding.is_broken() && !is_cut_off {
+            } else if finding.is_broken() && finding.case == Case::Usual && !is_cut_off {
                 finding.set_state(State::Fragile);
                 finding.case = Case::Serving;
             }
             sink.report(finding);
         }
     }
+}
+
+/// A member that is stored under loopback alone serves, but one that joins is told to find it there, and dials itself.
+fn on_loopback<'r>(cluster: &Cluster, rule: &'r Rule, member: &Member) -> Option<Finding<'r>> {
+    let (host, places) = member.peers.first()?;
+    let node = cluster.node(member.node?);
+    let advertised = node
+        .contents
+        .program(ProgramName::Etcd)?
+        .hosts("initial-advertise-peer-urls");
+    // Whoever configures loopback as well means the member to stay alone.
+    let meant = advertised.iter().find(|host| !host.is_loopback())?;
+    if !member.peers.keys().all(Host::is_loopback) {
+        return None;
+    }
+    let current = node.after_repair(meant).and_then(|host| host.ip());
+    // A database that takes no updates may not show a `member update` that has been run since.
+    let freshness = Freshness::stale_because(Why::Loopback, member.node, current)
+        .proven_if(cluster.etcd.is_exact);
+    let mut finding = Finding::of_pin(
+        rule,
+        Pin::new(host.clone(), places.first()?.clone(), member.node),
+        freshness,
+    );
+    finding.locations = places.clone();
+    let finding = finding
+        .against(format!("{:x}", member.id))
+        .with_detail(&member.name);
+    Some(finding.mattering_at(&[When::Join]))
 }
 
 const NODE_ADDRESS: Parameter = Parameter {
@@ -130,7 +164,7 @@ pub(super) const EMBEDDED: Check = Check {
             its own, even when it is the only one.",
     matches: Some("The URL as of the last start, which counts when etcd's members were not read."),
     parameters: &[NODE_ADDRESS],
-    reads: JUDGES_PINS,
+    reads: JUDGES_PEERS,
     other: Some("The address that the server expects."),
     ..Check::new(NAME, Run::OnCluster(embedded))
 };

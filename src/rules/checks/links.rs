@@ -9,7 +9,7 @@ use super::intervals::{IntervalSet, selected_intervals};
 use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{Host, is_routable, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::layout::Selected;
+use crate::layout::{Contents, Kind, Selected};
 use crate::rules::selectors::addresses_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
@@ -32,7 +32,7 @@ pub(super) const NAMED_INTERFACE: Check = Check {
 };
 
 fn named_interface<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
-    let node = sink.cluster.node(id);
+    let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     // Addresses that were given on the command line come without their interfaces.
     let has_names = !node.addresses.is_empty()
         && node
@@ -42,7 +42,7 @@ fn named_interface<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeI
     if !node.is_complete || !has_names {
         return;
     }
-    rule.selectors.each(&node.contents, &mut |value| {
+    let mut judge = |value: Selected| {
         let name = value.scalar.text.trim();
         if !is_interface_name(name) || node.addresses.iter().any(|address| address.name == name) {
             return;
@@ -59,6 +59,38 @@ fn named_interface<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeI
         names.dedup();
         let finding = Finding::new(rule, state, Some(id), value.place());
         sink.report(finding.against(names.join(", ")).with_detail(name));
+    };
+    rule.selectors.each(&node.contents, &mut judge);
+    // A DaemonSet that provides the API's address runs on the control planes.
+    if node.is_control_plane {
+        for workload in cluster.shared.of_kind(Kind::DaemonSet) {
+            rule.selectors.each_in(workload, &mut judge);
+        }
+    }
+}
+
+pub(super) const SINGLE_ADDRESS: Check = Check {
+    about: "Broken when the named interface has several IPv4 addresses.",
+    matches: Some("The interface's name."),
+    other: Some("Its addresses."),
+    detail: Some("The interface."),
+    ..Check::new("single-address", Run::OnEachNode(single_address))
+};
+
+fn single_address<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+    let node = sink.cluster.node(id);
+    rule.selectors.each(&node.contents, &mut |value| {
+        let name = value.scalar.text.trim();
+        let mut addresses = Vec::new();
+        for address in &node.addresses {
+            if address.name == name && address.ip.is_ipv4() && is_routable(address.ip) {
+                addresses.push(address.ip.to_string());
+            }
+        }
+        if !name.is_empty() && addresses.len() > 1 {
+            let finding = Finding::new(rule, State::Broken, Some(id), value.place());
+            sink.report(finding.against(addresses.join(", ")).with_detail(name));
+        }
     });
 }
 
@@ -79,10 +111,21 @@ fn belongs_on_another(rule: &Rule, node: &Node, interface: &Selected) -> bool {
     !addresses.is_empty() && addresses.iter().all(|(ip, _)| node.is_on_link(*ip))
 }
 
+const ANNOUNCED: Parameter = Parameter {
+    name: "announced",
+    about: "The names of the objects whose addresses are announced on the link. The others are left out.",
+};
+
+const ALL_ANNOUNCED: Parameter = Parameter {
+    name: "all_announced",
+    about: "What announces every object's addresses, whatever `announced` names.",
+};
+
 pub(super) const OFF_LINK: Check = Check {
     about: "Warns of an address that is announced on the link and is on no node's network. A router may still send it \
             there. It is only a note where the nodes' prefixes are unknown.",
     matches: Some("The addresses, networks or `FIRST-LAST` ranges."),
+    parameters: &[ANNOUNCED, ALL_ANNOUNCED],
     other: Some("A network that the nodes are on."),
     ..Check::new("off-link", Run::OnCluster(off_link))
 };
@@ -126,11 +169,33 @@ impl NodeNetworks {
     }
 }
 
+/// `None` if everything is announced.
+fn announced_names(rule: &Rule, contents: &Contents) -> Option<BTreeSet<String>> {
+    if rule.with(&ANNOUNCED).is_empty() || rule.with(&ALL_ANNOUNCED).finds_any(contents) {
+        return None;
+    }
+    let mut names = BTreeSet::new();
+    rule.with(&ANNOUNCED).each(contents, &mut |name| {
+        names.insert(name.scalar.text.to_string());
+    });
+    Some(names)
+}
+
 fn off_link<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
     let networks = LazyCell::new(|| NodeNetworks::of(cluster));
     for (node_id, contents) in cluster.contents() {
+        let announced = announced_names(rule, contents);
         for (interval, place) in selected_intervals(&rule.selectors, contents) {
+            let name = place
+                .object
+                .as_deref()
+                .and_then(|label| label.rsplit([' ', '/']).next());
+            if let (Some(announced), Some(name)) = (&announced, name)
+                && !announced.contains(name)
+            {
+                continue;
+            }
             if !is_routable(interval.first) || networks.all.overlaps(interval) {
                 continue;
             }

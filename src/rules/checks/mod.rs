@@ -6,14 +6,17 @@
 mod address_filter;
 mod boot;
 mod certificates;
+mod clones;
 mod cloud_init;
 mod definition;
 mod endpoint;
+mod endpoint_provider;
 mod etcd_peers;
 mod families;
 mod form;
 mod hosts;
 mod intervals;
+mod leftovers;
 mod links;
 mod listeners;
 mod manifests;
@@ -22,10 +25,13 @@ mod no_proxy;
 mod node_addresses;
 mod node_name;
 mod paired;
+mod picked;
 mod pod_ranges;
 mod pools;
 mod proxy;
+mod recorded;
 mod routes;
+mod service_address;
 mod shared_arguments;
 mod static_pod_references;
 mod tied_names;
@@ -49,18 +55,24 @@ pub(crate) static ALL: &[Check] = &[
     CATCH_ALL,
     certificates::api::CLIENTS,
     certificates::api::CONFIGURED,
+    certificates::outsiders::CHECK,
     certificates::etcd::CLIENTS,
     certificates::etcd::PEERS,
     certificates::node::CHECK,
     cloud_init::HOSTS,
     cloud_init::HOSTNAME,
     endpoint::AGREEMENT,
+    endpoint_provider::CHECK,
     endpoint::UNSET,
     etcd_peers::STANDALONE,
     etcd_peers::EMBEDDED,
     etcd_peers::SNAPSHOT,
     form::CHECK,
     hosts::ENTRIES,
+    leftovers::ADDRESS,
+    leftovers::MEMBERS,
+    leftovers::KUBECONFIG,
+    leftovers::NODE,
     listeners::API,
     listeners::ETCD,
     proxy::CHAIN,
@@ -75,12 +87,16 @@ pub(crate) static ALL: &[Check] = &[
     node_name::UPGRADE,
     pod_ranges::CHECK,
     links::OFF_LINK,
+    clones::CHECK,
     paired::CHECK,
+    picked::CHECK,
     pools::CHECK,
     no_proxy::CHECK,
     proxy::UPSTREAMS,
-    node_addresses::RECORDED,
+    recorded::RECORDED,
+    service_address::CHECK,
     shared_arguments::CHECK,
+    links::SINGLE_ADDRESS,
     static_pod_references::CHECK,
     tokens::CHECK,
     node_addresses::VIRTUAL,

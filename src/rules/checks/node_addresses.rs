@@ -1,15 +1,11 @@
-//! The address by which a node is known, against virtual IPs and against what network add-ons recorded.
+//! The address by which a node is known, and a virtual IP in its place.
 
 use std::net::IpAddr;
 
-use super::definition::JUDGES_PINS;
 use super::{Check, Run};
-use crate::address::{Host, Mention, is_routable};
-use crate::cluster::{Cluster, Node, NodeId};
-use crate::input::Place;
+use crate::address::Host;
+use crate::cluster::{Cluster, Node};
 use crate::layout::ProgramName;
-use crate::rules::freshness::{Freshness, Why, own_freshness};
-use crate::rules::pin::Pin;
 use crate::rules::selectors::addresses_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, Role, Rule, State};
@@ -104,70 +100,4 @@ fn as_nodes_identity<'r>(
         Some(own) => finding.with_detail(own),
         None => finding,
     }
-}
-
-pub(super) const RECORDED: Check = Check {
-    about: "An address that an add-on recorded for a node, where it is not that node's. A Node lists one network only, so \
-            without the node's own list a difference is at most a warning.",
-    matches: Some("The address, in a Node or in an object that has its node's name."),
-    reads: JUDGES_PINS,
-    other: Some("The node's address."),
-    ..Check::new("recorded-address", Run::OnCluster(recorded))
-};
-
-fn recorded<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
-    let cluster = sink.cluster;
-    rule.selectors.each(&cluster.shared, &mut |value| {
-        let Some(id) = value
-            .document
-            .and_then(|object| cluster.named(&object.name))
-        else {
-            return;
-        };
-        for (mention, place) in value.addresses() {
-            sink.claim(&place, &mention.host);
-            if let Some(finding) = judge_record(cluster, rule, id, &mention, place) {
-                sink.report(finding);
-            }
-        }
-    });
-}
-
-fn judge_record<'r>(
-    cluster: &Cluster,
-    rule: &'r Rule,
-    id: NodeId,
-    record: &Mention,
-    place: Place,
-) -> Option<Finding<'r>> {
-    let node = cluster.node(id);
-    let ip = record.host.ip()?;
-    let (is_virtual, owner) = (cluster.book.is_virtual(ip), cluster.book.owner(ip));
-    let is_nodes_own = !is_virtual && (node.has(ip) || owner == Some(id));
-    if !is_routable(ip) || is_nodes_own || node.addresses.is_empty() {
-        return None;
-    }
-    let pin = Pin::new(Host::Ip(ip), place, Some(id));
-    let current = cluster.successor(node, ip).filter(|current| *current != ip);
-    let freshness = own_freshness(cluster, Role::Advertise, id, &record.host);
-    if freshness.is_stale() {
-        let mut finding = Finding::of_pin(rule, pin, freshness);
-        finding.other = current.map(|ip| ip.to_string());
-        return Some(finding);
-    }
-
-    let current = current?;
-    let differs = Freshness::stale_because(Why::Differs, Some(id), Some(current));
-    let mut finding = Finding::of_pin(rule, pin, differs).against(current);
-    finding.at_most_fragile();
-    // An address on another network that nothing else has is usually a second network, and meant.
-    let is_same_network = record
-        .network()
-        .is_some_and(|network| network.contains(current));
-    let is_likely_meant = !is_same_network && !is_virtual && owner.is_none();
-    Some(if is_likely_meant {
-        finding.only_a_note()
-    } else {
-        finding
-    })
 }

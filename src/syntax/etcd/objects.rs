@@ -59,6 +59,9 @@ mod field {
     pub(super) const NODE_SPEC: u64 = 2;
     pub(super) const POD_CIDRS: u64 = 7;
     pub(super) const NODE_STATUS: u64 = 3;
+    pub(super) const CONDITIONS: u64 = 4;
+    pub(super) const CONDITION_TYPE: u64 = 1;
+    pub(super) const CONDITION_STATUS: u64 = 2;
     pub(super) const ADDRESSES: u64 = 5;
     pub(super) const ADDRESS_TYPE: u64 = 1;
     pub(super) const ADDRESS: u64 = 2;
@@ -177,6 +180,12 @@ fn add_node_fields(object: &mut Value, node: Message) {
         .message(field::NODE_INFO)
         .text(field::KUBELET_VERSION);
     object["status"] = json!({ "addresses": addresses, "nodeInfo": { "kubeletVersion": version } });
+    for condition in status.messages(field::CONDITIONS) {
+        if condition.text(field::CONDITION_TYPE) == "Ready" {
+            let is_ready = condition.text(field::CONDITION_STATUS);
+            object["status"]["conditions"] = json!([{ "type": "Ready", "status": is_ready }]);
+        }
+    }
 }
 
 /// The id of the key that signed a service account's token; `None` for any other Secret.

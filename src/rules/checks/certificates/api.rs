@@ -59,16 +59,15 @@ fn against_clients<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 when: &rule.when,
             });
         }
-        for mut finding in compare(sink, rule, id, file, &wanted) {
-            // A name that only one person dials stops that person, and not the cluster.
+        for finding in compare(sink, rule, id, file, &wanted) {
+            // A name that only one person dials stops that person and not the cluster, and is for `api-outsiders`.
             let is_one_persons = finding
                 .related
                 .iter()
                 .any(|by| peoples_places.contains(&by.identity()));
-            if finding.case == Case::Lacks && is_one_persons {
-                finding.at_most_fragile();
+            if finding.case != Case::Lacks || !is_one_persons {
+                sink.report(finding);
             }
-            sink.report(finding);
         }
     }
 }

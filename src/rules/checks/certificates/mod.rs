@@ -7,6 +7,7 @@
 pub(super) mod api;
 pub(super) mod etcd;
 pub(super) mod node;
+pub(super) mod outsiders;
 
 use std::net::IpAddr;
 
@@ -136,6 +137,19 @@ impl<'r> Comparison<'_, 'r> {
         Some(finding.against(host))
     }
 
+    /// Whether the node has no static pod at all, as after its certificates were restored onto a new machine.
+    fn awaits_its_program(&self) -> bool {
+        let node = self.cluster.node(self.id);
+        let has_all_manifests = node.machine.iter().any(|machine| machine.has_all_manifests);
+        has_all_manifests
+            && node
+                .contents
+                .programs
+                .iter()
+                .all(|program| program.pod.is_none())
+            && node.contents.program_named(&self.file.program).is_none()
+    }
+
     /// A SAN that no known client asks for.
     fn of_unwanted(&self, ip: IpAddr, knows_clients: bool) -> Option<Finding<'r>> {
         let node = self.cluster.node(self.id);
@@ -145,12 +159,20 @@ impl<'r> Comparison<'_, 'r> {
             let names_the_node = node
                 .own_addresses()
                 .any(|own| self.sans.cover(&Host::Ip(own.ip)));
-            let state = if is_successor_unknown && !names_the_node {
-                State::Broken
-            } else {
-                State::Harmless
-            };
-            return Some(self.finding(state, Host::Ip(ip)).stale_by(Some(stale)));
+            let mut finding = self
+                .finding(State::Harmless, Host::Ip(ip))
+                .stale_by(Some(stale));
+            if is_successor_unknown && !names_the_node {
+                finding.set_state(State::Broken);
+            } else if !names_the_node
+                && self.awaits_its_program()
+                && let Some(current) = stale.current
+            {
+                // An installer keeps a certificate that it finds, and then dials the node's present address.
+                finding.set_state(State::Broken);
+                finding = finding.against(current);
+            }
+            return Some(finding);
         }
         if !knows_clients {
             return Some(self.finding(State::Fragile, Host::Ip(ip)));

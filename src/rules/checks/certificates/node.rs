@@ -2,12 +2,18 @@
 
 use super::{NAME, WANTED_HOST};
 use crate::address::Host;
-use crate::cluster::NodeId;
+use crate::cluster::{Cluster, NodeId};
+use crate::input::Place;
 use crate::rules::checks::node_addresses::known_addresses;
-use crate::rules::checks::{Check, Run};
+use crate::rules::checks::{Check, Parameter, RuleKey, Run};
 use crate::rules::freshness::abandoned;
 use crate::rules::sink::FindingSink;
-use crate::rules::{Finding, Rule, State};
+use crate::rules::{Case, Finding, Rule, State};
+
+const VERIFIERS: Parameter = Parameter {
+    name: "verifiers",
+    about: "Clients that dial the program by address and verify it, in the cluster's objects or on a control plane.",
+};
 
 pub(crate) const CHECK: Check = Check {
     variant: Some("node-address"),
@@ -15,11 +21,32 @@ pub(crate) const CHECK: Check = Check {
     about: "A program's `tls-cert-file` against the address by which its node is known. Its clients may not verify it, \
             so this is a warning.",
     matches: Some("The program, as `program` with `settings = \"tls-cert-file\"`."),
+    parameters: &[VERIFIERS],
+    cases: &[(
+        Case::Lacks,
+        "It names no address at all, and a verifier dials one.",
+    )],
     other: WANTED_HOST,
-    ..Check::new(NAME, Run::OnEachNode(run))
+    detail: Some("The verifier."),
+    reads: &[RuleKey::HeldBy],
+    ..Check::new(NAME, Run::OnCluster(run))
 };
 
-fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
+fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
+    let verifier = verifier(sink.cluster, rule);
+    for (id, node) in sink.cluster.each_node() {
+        if rule.concerns(Some(node)) && rule.is_given(&node.contents) {
+            on_node(sink, rule, id, verifier.as_ref());
+        }
+    }
+}
+
+fn on_node<'r>(
+    sink: &mut FindingSink<'_, 'r>,
+    rule: &'r Rule,
+    id: NodeId,
+    verifier: Option<&Place>,
+) {
     let (cluster, node) = (sink.cluster, sink.cluster.node(id));
     for program in rule
         .selectors
@@ -53,6 +80,21 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
                     .stale_by(abandoned(cluster, old).stale())
                     .against(ip),
             );
+        } else if let Some(verifier) = verifier {
+            let finding = Finding::new(rule, State::Fragile, Some(id), file.place.clone());
+            let finding = finding.about(Host::Ip(ip)).against(ip).in_case(Case::Lacks);
+            let name = verifier.object.as_deref().unwrap_or(&verifier.source.local);
+            sink.report(finding.with_detail(name).citing([verifier.clone()]));
         }
     }
+}
+
+fn verifier(cluster: &Cluster, rule: &Rule) -> Option<Place> {
+    let mut found = None;
+    let of_servers = cluster.control_planes().map(|(_, server)| &server.contents);
+    for contents in of_servers.chain([&cluster.shared]) {
+        rule.with(&VERIFIERS)
+            .each(contents, &mut |value| found = Some(value.place()));
+    }
+    found
 }

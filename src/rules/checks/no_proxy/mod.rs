@@ -23,11 +23,21 @@ const DESTINATIONS: Parameter = Parameter {
     about: "Further addresses and ranges, on the same node, that must be exempt.",
 };
 
+const SERVICES: Parameter = Parameter {
+    name: "services",
+    about: "References to Services, each with a `name` and a `namespace`, that the program dials by their `.svc` name.",
+};
+
+const JOINS_LISTS: Parameter = Parameter {
+    name: "joins_lists",
+    about: "What shows a program that joins `NO_PROXY` and `no_proxy`, where Go reads only the first.",
+};
+
 pub(super) const CHECK: Check = Check {
     about: "A program that has `HTTPS_PROXY`, against its `NO_PROXY`. The rule's `subject` says what must be exempt: \
             `api` the host that the node's kubelet dials, `external` only the destinations, and any other every node.",
     matches: Some("One program's or file's proxy variables in each `[[match]]`."),
-    parameters: &[DESTINATIONS],
+    parameters: &[DESTINATIONS, SERVICES, JOINS_LISTS],
     reads: &[RuleKey::Subject, RuleKey::HeldBy, RuleKey::IfStale],
     cases: &[
         (
@@ -39,6 +49,7 @@ pub(super) const CHECK: Check = Check {
             "The API's host is not exempt, but may be meant to be reached through the proxy.",
         ),
         (Case::Range, "One of the destinations is not exempt."),
+        (Case::Unlisted, "One of the Services is not exempt."),
     ],
     other: Some("The node, the kubeconfig or the field that holds what is not exempt."),
     ..Check::new("proxy-exemptions", Run::OnCluster(run))
@@ -47,6 +58,7 @@ pub(super) const CHECK: Check = Check {
 /// The variables of one program or file that sends HTTPS through a proxy.
 struct ProxySettings {
     node_id: Option<NodeId>,
+    list: String,
     no_proxy: NoProxy,
     /// The place of its `NO_PROXY`, or if it has none, of its proxy.
     place: Place,
@@ -62,7 +74,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             continue;
         }
         for selector in &rule.selectors {
-            let Some(settings) = ProxySettings::read(selector, node_id, contents) else {
+            let Some(settings) = ProxySettings::read(rule, selector, node_id, contents) else {
                 continue;
             };
             let missed = match rule.subject() {
@@ -79,6 +91,9 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 sink.claim(place, &Host::Ip(*ip));
             }
             sink.report_all(settings.missed_destinations(rule, contents));
+            if let Some(finding) = settings.missed_service(cluster, rule) {
+                sink.report(finding);
+            }
         }
     }
 }
@@ -94,7 +109,12 @@ fn nodes_by_address(cluster: &Cluster) -> AddressTable<NodeId> {
 
 impl ProxySettings {
     /// `None` where no proxy is set, or where the list cannot be at fault or cannot be judged.
-    fn read(selector: &Selector, node_id: Option<NodeId>, contents: &Contents) -> Option<Self> {
+    fn read(
+        rule: &Rule,
+        selector: &Selector,
+        node_id: Option<NodeId>,
+        contents: &Contents,
+    ) -> Option<Self> {
         let mut proxy = None;
         let (mut upper_case, mut lower_case) = (None, None);
         selector.each(contents, &mut |value| {
@@ -112,11 +132,22 @@ impl ProxySettings {
             }
         });
         let place = proxy?;
+        if selector.selects_settings()
+            && rule.with(&JOINS_LISTS).finds_any(contents)
+            && let (Some(upper), Some(lower)) = (&mut upper_case, &mut lower_case)
+        {
+            let (mut joined, lower) = (upper.take()?, lower.take()?);
+            joined.list = format!("{},{}", joined.list, lower.list);
+            joined.no_proxy = NoProxy::parse(&joined.list);
+            joined.entries.extend(lower.entries);
+            return Some(joined);
+        }
         // Go reads the lower-case spelling only when the upper-case one is empty.
         match upper_case.or(lower_case) {
             Some(with_list) => with_list,
             None => Some(Self {
                 node_id,
+                list: String::new(),
                 no_proxy: NoProxy::default(),
                 place,
                 entries: Vec::new(),
@@ -141,6 +172,7 @@ impl ProxySettings {
         }
         Some(Self {
             node_id,
+            list: list.scalar.text.to_string(),
             no_proxy,
             place: list.place(),
             entries,
@@ -189,6 +221,35 @@ impl ProxySettings {
         let (ip, place) = self.entries.iter().find(|(ip, _)| is_needed(*ip))?;
         let finding = Finding::new(rule, State::Fragile, self.node_id, place.clone());
         Some(finding.about(Host::Ip(*ip)).in_case(Case::Listed))
+    }
+
+    /// A range in the list never covers a name, as Go resolves none.
+    fn missed_service<'r>(&self, cluster: &Cluster, rule: &'r Rule) -> Option<Finding<'r>> {
+        let mut missed = None;
+        let (mut name, mut namespace) = (None, None);
+        rule.with(&SERVICES).each(&cluster.shared, &mut |value| {
+            match value.field.rsplit('.').next() {
+                Some("name") => name = Some(value.scalar.text.clone()),
+                Some("namespace") => namespace = Some(value.scalar.text.clone()),
+                _ => {}
+            }
+            if let (Some(service), Some(space)) = (&name, &namespace) {
+                let host = Host::name(&format!("{service}.{space}.svc"));
+                if missed.is_none() && !self.no_proxy.covers(&host) {
+                    missed = Some((host, value.place()));
+                }
+                (name, namespace) = (None, None);
+            }
+        });
+        let (host, place) = missed?;
+        let finding = self
+            .finding(rule, State::Fragile, host)
+            .in_case(Case::Unlisted);
+        Some(
+            finding
+                .against(place.object.as_deref().unwrap_or(&place.field))
+                .citing([place]),
+        )
     }
 
     fn missed_destinations<'r>(&self, rule: &'r Rule, contents: &Contents) -> Vec<Finding<'r>> {
