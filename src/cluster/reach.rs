@@ -115,10 +115,15 @@ impl Cluster {
         self.conventions.is_vpn_interface(&address.name)
     }
 
-    /// Whether a node is proven to have the address at present. A Node may outlast its machine, and so shows that only
-    /// while it is Ready, or for an address that no machine hands on to the next.
-    pub(crate) fn is_sure_to_have(&self, id: NodeId, ip: IpAddr) -> bool {
+    /// Whether a node is proven to depend on an address that it lists. A Node may outlast its machine, and so shows that
+    /// only while it is Ready, or for an address that no machine hands on to the next.
+    pub(crate) fn depends_on(&self, id: NodeId, ip: IpAddr) -> bool {
         let node = self.node(id);
+        // Nodes at different sites may have one private address, and be reached by their external ones.
+        let external = self.listed(node, "ExternalIP");
+        if external.iter().any(|(other, _)| *other != ip) {
+            return false;
+        }
         let by_default = self.conventions.is_nat_address(ip);
         node.is_complete || node.is_ready.unwrap_or(by_default)
     }
@@ -192,15 +197,15 @@ impl Cluster {
             (reach.on_a_vpn == 1).then_some(Barrier::Vpn)
         }
     }
-}
 
-impl Node {
     /// The address that a program takes when it is given none: the first on the default route's interface.
-    pub(crate) fn default_address(&self) -> Option<IpAddr> {
-        let route = self.machine.as_ref()?.info.default_routes.first()?;
-        let mut addresses = self.own_addresses();
-        let first = addresses.find(|address| {
-            address.name == route.interface && address.ip.is_ipv6() == route.ipv6
+    pub(crate) fn default_address(&self, node: &Node) -> Option<IpAddr> {
+        let route = node.machine.as_ref()?.info.default_routes.first();
+        let mut addresses = node.own_addresses();
+        let first = addresses.find(|address| match route {
+            Some(route) => address.name == route.interface && address.ip.is_ipv6() == route.ipv6,
+            // An older bundle has no routes, but a NAT adapter is there to be the way out.
+            None => self.conventions.is_nat_address(address.ip),
         })?;
         Some(first.ip)
     }

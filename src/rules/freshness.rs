@@ -318,7 +318,7 @@ fn shared_with_a_worker(
     {
         return None;
     }
-    let is_proven = cluster.is_sure_to_have(server, ip) && cluster.is_sure_to_have(worker, ip);
+    let is_proven = cluster.depends_on(server, ip) && cluster.depends_on(worker, ip);
     let current = cluster.address_in_cluster(server, ip);
     Some(Freshness::stale_because(Why::Ambiguous, Some(worker), current).proven_if(is_proven))
 }

@@ -41,9 +41,8 @@ pub(super) fn fault(
     if let Some(other) = sharers.find(|other| cluster.node(*other).name != node.name)
         && node.replaced_by.is_none()
     {
-        let is_proven = is_in_audience(other)
-            && cluster.is_sure_to_have(id, ip)
-            && cluster.is_sure_to_have(other, ip);
+        let is_proven =
+            is_in_audience(other) && cluster.depends_on(id, ip) && cluster.depends_on(other, ip);
         let current = cluster.address_in_cluster(id, ip);
         return Some(
             Freshness::stale_because(Why::Ambiguous, Some(other), current).proven_if(is_proven),

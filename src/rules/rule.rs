@@ -61,7 +61,7 @@ impl Rule {
         for parameter in check.iter().flat_map(|check| check.parameters) {
             let selectors = match spec.with.get_mut(parameter.name) {
                 Some(specs) => compile(specs, &["with", parameter.name])?,
-                // Before parameters had names, a check took its one parameter from `[[running]]`.
+                // Before parameters had names, a check took its first parameter from `[[running]]`.
                 None => compile(&mut spec.running, &["running"])?,
             };
             arguments.push((parameter.name, selectors));

@@ -114,7 +114,7 @@ fn keys_without_check(spec: &RuleSpec) -> Result<(), Mistake> {
 fn keys_with_check(spec: &RuleSpec, check: &Check) -> Result<(), Mistake> {
     let reads = |key| check.reads.contains(&key);
     let runs_on_each_node = matches!(check.run, Run::OnEachNode(_));
-    let takes_running = check.parameters.len() == 1 && spec.with.is_empty();
+    let takes_running = !check.parameters.is_empty() && spec.with.is_empty();
     // Each key, whether the rule sets it, and whether it has any effect with this check.
     let keys = [
         ("match", !spec.matches.is_empty(), check.matches.is_some()),

@@ -52,7 +52,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     });
     for (id, node) in cluster.each_node() {
         if !recorded.contains(&id)
-            && let Some(ip) = node.default_address()
+            && let Some(ip) = cluster.default_address(node)
             && let Some(place) = picks_by_default_route(rule, node)
             && let Some(mut finding) =
                 judge(cluster, rule, id, Pin::new(Host::Ip(ip), place, Some(id)))
@@ -79,8 +79,7 @@ fn judge<'r>(cluster: &Cluster, rule: &'r Rule, id: NodeId, pick: Pin) -> Option
         && let listed = cluster.listed(cluster.node(other), "InternalIP")
         && listed.iter().any(|(known_by, _)| *known_by == ip)
     {
-        fault =
-            fault.proven_if(cluster.is_sure_to_have(id, ip) && cluster.is_sure_to_have(other, ip));
+        fault = fault.proven_if(cluster.depends_on(id, ip) && cluster.depends_on(other, ip));
     }
     Some(Finding::of_pin(rule, pick, fault))
 }
