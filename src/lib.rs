@@ -10,7 +10,7 @@ mod cluster;
 pub mod fuzz;
 mod input;
 mod layout;
-mod plan;
+mod repair;
 mod report;
 mod rules;
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::audit::{AuditError, BaselineError, CollectError, ConfigError};
 use crate::input::Fault;
+use crate::repair::RepairError;
 use crate::rules::LoadError;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,8 +20,14 @@ pub(super) enum CommandError {
     Audit(#[from] AuditError),
     #[error(transparent)]
     Collect(#[from] CollectError),
-    #[error("{0}")]
-    Plan(String),
+    #[error(transparent)]
+    Repair(#[from] RepairError),
+    #[error("{} is not of this plan; give --scripts an empty folder", .0.display())]
+    OtherPlansScript(PathBuf),
+    #[error("there is no terminal to ask on, so nothing was changed; add --yes")]
+    NobodyToAsk,
+    #[error("nothing was changed")]
+    Declined,
 
     #[error("cannot read {}: {error}", path.display())]
     Read { path: PathBuf, error: io::Error },

@@ -1,4 +1,4 @@
-//! The arguments that say what to read, which `scan` and `plan` share.
+//! The arguments that say what to read, which `scan`, `plan` and `repair` share.
 
 use std::path::PathBuf;
 
@@ -201,7 +201,7 @@ fn written_address(address: &Interface) -> String {
 }
 
 /// shlex would quote `OLD=NEW` for its `=`, which is special only in a command's first word.
-fn quote(word: &str) -> String {
+pub(super) fn quote(word: &str) -> String {
     // Quoting fails only for a NUL, which no argument of a program can hold.
     let quoter = shlex::Quoter::new().allow_nul(true);
     let is_plain = |part: &str| quoter.quote(part).is_ok_and(|quoted| quoted == part);

@@ -10,6 +10,7 @@ mod logging;
 mod output;
 mod plan;
 mod progress;
+mod repair;
 mod rules;
 mod scan;
 
@@ -27,8 +28,8 @@ use crate::rules::RuleSpec;
 
 /// Says what will break in a Kubernetes cluster on restart, upgrade or a new address, and how to repair it.
 ///
-/// kdoctor reads a node's files, certificates and exported objects. It changes nothing, and dials no address that it
-/// finds.
+/// kdoctor reads a node's files, certificates and exported objects. Only `repair` changes anything. The other
+/// commands dial no address that they find.
 #[derive(Parser)]
 #[command(name = "kdoctor", version, max_term_width = 110, after_help = EXIT_CODES)]
 struct Cli {
@@ -44,11 +45,19 @@ enum Command {
     /// Audit this node, or bundles, copies, exports and snapshots
     #[command(after_help = EXIT_CODES)]
     Scan(scan::ScanArguments),
-    /// Print the repair for a changed address or host name, step by step; it changes nothing itself
+    /// Print what `repair` would do for a changed address or host name; it changes nothing itself
     #[command(
         after_help = "Exit 0: a plan, or nothing to repair. Exit 2: the input is not enough for a plan."
     )]
-    Plan(plan::Arguments),
+    Plan(plan::PlanArguments),
+    /// Repair this node: show the plan, ask, do it, and verify it
+    ///
+    /// With no PATH it plans from this node alone. Where several nodes moved, give every node's bundle, and run the same
+    /// command on each in the plan's order.
+    #[command(
+        after_help = "Exit 0: verified. Exit 1: it failed, or something broken is left. Exit 2: refused, with nothing changed."
+    )]
+    Repair(repair::RepairArguments),
     /// Write this node's bundle, without secrets, to scan elsewhere
     Collect(collect::CollectArguments),
     /// Explain a rule, or find the cause of a pasted error line
@@ -106,6 +115,7 @@ fn dispatch(command: Command) -> Result<Outcome, CommandError> {
     match command {
         Command::Scan(arguments) => scan::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
+        Command::Repair(arguments) => repair::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Rules(arguments) => rules::run(&arguments),

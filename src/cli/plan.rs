@@ -1,6 +1,6 @@
-//! `kdoctor plan`.
+//! `kdoctor plan`, the dry run of `kdoctor repair`.
 
-use std::fs;
+use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -9,14 +9,17 @@ use super::Outcome;
 use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{cannot_write, complain, print};
-use crate::audit;
-use crate::plan::{Plan, Script, survey};
-use crate::report::plan::{Scripts, prevention, repair};
+use crate::audit::{self, Config, Options};
+use crate::repair::{Answers, Plan, RepairError, Script, Situation, survey};
+use crate::report::plan::{self as report, NextStep};
+use crate::rules::Catalogue;
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct PlanArguments {
     #[command(flatten)]
     inputs: InputArguments,
+    #[command(flatten)]
+    answers: AnswerArguments,
     /// Also write the repair as scripts, to run in name order, each as root on the node that it names
     #[arg(long, value_name = "DIR")]
     scripts: Option<PathBuf>,
@@ -25,81 +28,133 @@ pub(super) struct Arguments {
     prevent: bool,
 }
 
-/// Ignores do not apply: a repair that leaves a place out does not work.
-pub(super) fn run(arguments: &Arguments) -> Result<Outcome, CommandError> {
-    let (options, catalogue, config) = arguments.inputs.load()?;
-    let audit = audit::run(&options, &catalogue, &config)?;
-    arguments.inputs.require_read(&audit)?;
-    audit.notices.iter().for_each(|notice| complain(notice));
-    let situations = audit
-        .clusters
-        .iter()
-        .map(|judged| survey(judged, &options.moves));
-    if arguments.prevent {
-        let pages: Vec<String> = situations
-            .map(|situation| prevention(&Plan::prevention(&situation)))
-            .collect();
-        return print(&pages.join("\n")).map(|()| Outcome::Clean);
-    }
-
-    let plans = situations
-        .map(Plan::repair)
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(CommandError::Plan)?;
-    if let Some(folder) = &arguments.scripts {
-        let mut sets = plans
-            .iter()
-            .map(Plan::scripts)
-            .filter(|scripts| !scripts.is_empty());
-        match (sets.next(), sets.next()) {
-            (Some(scripts), None) => write(folder, &scripts)?,
-            (Some(_), Some(_)) => {
-                return Err(CommandError::Plan(
-                    "several clusters need a repair; give --scripts one at a time".into(),
-                ));
-            }
-            (None, _) => {}
-        }
-    }
-    let repeated = arguments.inputs.repeated();
-    let scripts = arguments
-        .scripts
-        .as_deref()
-        .map_or(Scripts::Offered(&repeated), Scripts::Written);
-    let pages: Vec<String> = plans.iter().map(|plan| repair(plan, scripts)).collect();
-    print(&pages.join("\n")).map(|()| Outcome::Clean)
+#[derive(clap::Args)]
+pub(super) struct AnswerArguments {
+    /// This node's host was renamed, and is no clone of it; may be repeated
+    #[arg(long, value_name = "NODE")]
+    renamed: Vec<String>,
+    /// Keep this node's etcd data, where the members hold that of different clusters
+    #[arg(long, value_name = "NODE")]
+    etcd_from: Option<String>,
 }
 
-/// Another plan's scripts would run among these, and may be the only way to undo that plan, so they stop it.
-fn write(folder: &Path, scripts: &[Script]) -> Result<(), CommandError> {
+impl AnswerArguments {
+    /// Scans the inputs for a plan. Ignores do not apply: a repair that leaves a place out does not work.
+    pub(super) fn survey(
+        &self,
+        inputs: &InputArguments,
+        options: &Options,
+        catalogue: &Catalogue,
+        config: &Config,
+    ) -> Result<Vec<Situation>, CommandError> {
+        let audit = audit::run(options, catalogue, config)?;
+        inputs.require_read(&audit)?;
+        for notice in &audit.notices {
+            complain(notice);
+        }
+        let answers = Answers {
+            moves: options.moves.clone(),
+            renamed: self.renamed.clone(),
+            etcd_from: self.etcd_from.clone(),
+        };
+        Ok(audit
+            .clusters
+            .iter()
+            .map(|judged| survey(judged, &answers))
+            .collect())
+    }
+
+    /// These arguments as a shell takes them, each after a space.
+    fn repeated(&self) -> String {
+        let renamed = self.renamed.iter().map(|node| ("--renamed", node));
+        let flags = renamed.chain(self.etcd_from.iter().map(|node| ("--etcd-from", node)));
+        flags
+            .map(|(flag, node)| format!(" {flag} {}", super::inputs::quote(node)))
+            .collect()
+    }
+}
+
+pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
+    let (options, catalogue, config) = arguments.inputs.load()?;
+    let situations = arguments
+        .answers
+        .survey(&arguments.inputs, &options, &catalogue, &config)?;
+    let mut pages = Vec::new();
+    if arguments.prevent {
+        pages.extend(
+            situations
+                .iter()
+                .map(|situation| report::prevention(&Plan::prevention(situation))),
+        );
+    } else {
+        let plans = situations
+            .iter()
+            .map(|situation| Plan::repair(situation, None));
+        let plans = plans.collect::<Result<Vec<_>, _>>()?;
+        let repeated = arguments.inputs.repeated() + &arguments.answers.repeated();
+        let mut next_step = NextStep::Repair(&repeated);
+        if let Some(folder) = &arguments.scripts {
+            write_scripts(folder, &plans)?;
+            next_step = NextStep::Scripts(folder);
+        }
+        pages.extend(plans.iter().map(|plan| report::repair(plan, next_step)));
+    }
+    print(&pages.join("\n"))?;
+    Ok(Outcome::Clean)
+}
+
+fn write_scripts(folder: &Path, plans: &[Plan]) -> Result<(), CommandError> {
+    let mut runnable = plans.iter().filter(|plan| plan.scripts().next().is_some());
+    let Some(plan) = runnable.next() else {
+        return Ok(());
+    };
+    if runnable.next().is_some() {
+        return Err(RepairError::SeveralClusters.into());
+    }
+    let program = packed_self()?;
+    let scripts: Vec<Script> = plan.scripts().collect();
     let failed = |error: io::Error| cannot_write(folder, error);
     fs::create_dir_all(folder).map_err(failed)?;
-    for entry in fs::read_dir(folder).map_err(failed)? {
-        let path = entry.map_err(failed)?.path();
-        let is_this = |script: &Script| {
-            path.ends_with(&script.name)
-                && fs::read(&path).is_ok_and(|bytes| bytes == script.text.as_bytes())
-        };
-        if path.extension().is_some_and(|extension| extension == "sh")
-            && !scripts.iter().any(is_this)
-        {
-            return Err(CommandError::Plan(format!(
-                "{} is not of this plan; give --scripts an empty folder",
-                path.display()
-            )));
+    if let Some(other) = foreign_script(folder, &scripts, &program).map_err(failed)? {
+        return Err(CommandError::OtherPlansScript(other));
+    }
+    for script in &scripts {
+        let path = folder.join(&script.name);
+        if !path.exists() {
+            let mut file = OpenOptions::new()
+                .write(true)
+                .create_new(true)
+                .mode(0o755)
+                .open(path)
+                .map_err(failed)?;
+            file.write_all(script.text(&program).map_err(failed)?.as_bytes())
+                .map_err(failed)?;
         }
     }
-    for script in scripts
-        .iter()
-        .filter(|script| !folder.join(&script.name).exists())
-    {
-        let file = fs::OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(0o755)
-            .open(folder.join(&script.name));
-        file.and_then(|mut file| file.write_all(script.text.as_bytes()))
-            .map_err(failed)?;
-    }
     Ok(())
+}
+
+fn packed_self() -> Result<String, CommandError> {
+    let packed = std::env::current_exe()
+        .and_then(fs::read)
+        .and_then(|program| Script::pack(&program));
+    packed.map_err(|error| CommandError::Read {
+        path: "kdoctor's own program".into(),
+        error,
+    })
+}
+
+/// Another plan's script would run among these.
+fn foreign_script(folder: &Path, scripts: &[Script], program: &str) -> io::Result<Option<PathBuf>> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.extension().is_none_or(|extension| extension != "sh") {
+            continue;
+        }
+        match scripts.iter().find(|script| path.ends_with(&script.name)) {
+            Some(script) if fs::read(&path)? == script.text(program)?.as_bytes() => {}
+            _ => return Ok(Some(path)),
+        }
+    }
+    Ok(None)
 }

@@ -17,7 +17,6 @@ pub(crate) struct Lineage {
 
 impl Lineage {
     /// Whether enough of its members hold its data for it to have taken writes.
-    #[allow(dead_code)]
     pub(crate) fn can_serve(&self) -> bool {
         self.holders.len() > self.voters / 2
     }

@@ -39,6 +39,7 @@ pub(crate) use dials::{Client, Dial};
 pub(crate) use etcd::{Etcd, Quorum};
 pub(crate) use group::{InputGroup, group};
 pub(crate) use hosts_file::HostsLine;
+pub(crate) use lineage::Lineage;
 pub(crate) use members::{Member, member_place};
 pub(crate) use moves::Move;
 pub(crate) use node::{Former, Node, NodeId};

@@ -46,7 +46,7 @@ impl Node {
     }
 
     /// The name that its settings give its etcd member.
-    pub(super) fn member_name(&self) -> Option<&str> {
+    pub(crate) fn member_name(&self) -> Option<&str> {
         let name = self.contents.program(ProgramName::Etcd)?.text("name");
         (!name.is_empty()).then_some(name)
     }

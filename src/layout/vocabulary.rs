@@ -114,6 +114,7 @@ pub(crate) enum ProgramName {
     ControllerManager,
     Etcd,
     Haproxy,
+    Keepalived,
     /// It reads admin.conf and super-admin.conf.
     Kubeadm,
     /// It reads a person's own kubeconfig.

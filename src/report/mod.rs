@@ -11,6 +11,7 @@ mod line_hash;
 mod page;
 pub(crate) mod plan;
 pub(crate) mod reference;
+pub(crate) mod repair;
 pub(crate) mod sarif;
 
 pub(crate) use page::{count, printable};

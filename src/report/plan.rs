@@ -1,70 +1,75 @@
-//! A plan as text: what happened, then each node's steps with their reasons and commands.
+//! A plan as text: what happened, then each node's steps with their reasons, diffs and commands.
 //!
-//! Commands are indented by eight spaces and carry no prompt or colour, so that they can be pasted.
+//! Commands alone are indented by eight spaces. They carry no prompt or colour, so that they can be pasted.
 
 use std::path::Path;
 
+use anstyle::AnsiColor;
+
 use super::page::{BOLD, PLAIN, Page, count, printable};
-use crate::plan::Plan;
+use crate::repair::{Detail, Leftover, Plan, Stage};
 
+/// What the operator does after reading a plan.
 #[derive(Clone, Copy)]
-pub(crate) enum Scripts<'a> {
-    Written(&'a Path),
+pub(crate) enum NextStep<'a> {
     /// With the arguments that would make this plan again.
-    Offered(&'a str),
+    Repair(&'a str),
+    Scripts(&'a Path),
 }
 
-pub(crate) fn repair(plan: &Plan, scripts: Scripts) -> String {
-    let mut page = Page::default();
-    if plan.stages.is_empty() && plan.leftovers.is_empty() {
-        page.line(&[(BOLD, &format!("Nothing to repair in {}.", plan.cluster))]);
-        plan.notes.iter().for_each(|note| page.paragraph("", note));
-        page.paragraph("", "To plan a change of address, add --move OLD=NEW.");
-        return page.0;
+pub(crate) fn repair(plan: &Plan, next_step: NextStep) -> String {
+    if plan.stages.is_empty() {
+        return nothing_here(plan);
     }
-    page.line(&[(BOLD, &format!("Repair plan for {}", plan.cluster))]);
+    let mut page = heading(plan);
+    let mut scripts = plan.scripts().map(|script| format!(" ({})", script.name));
+    let mut numbered = 0;
+    for stage in &plan.stages {
+        let script = match next_step {
+            NextStep::Scripts(_) => scripts.next().unwrap_or_default(),
+            NextStep::Repair(_) => String::new(),
+        };
+        steps(&mut page, stage, &script, numbered);
+        numbered += stage.steps.len();
+    }
+    left_for_you(&mut page, &plan.leftovers);
     page.gap();
-    plan.changes
-        .iter()
-        .for_each(|change| page.paragraph("  ", change));
-    let names = if matches!(scripts, Scripts::Written(_)) {
-        plan.script_names()
-    } else {
-        Vec::new()
-    };
-    notes_and_stages(&mut page, plan, &names);
-
-    if !plan.leftovers.is_empty() {
-        page.gap();
-        page.line(&[(BOLD, "Left for you, as no step repairs it:")]);
-    }
-    for leftover in &plan.leftovers {
-        page.gap();
-        page.line(&[(PLAIN, "  "), (BOLD, &leftover.place)]);
-        page.paragraph("    ", &format!("{} {}", leftover.problem, leftover.fix));
-    }
-    if !plan.stages.is_empty() {
-        page.gap();
-        page.paragraph("", &closing(plan, scripts));
-    }
-    page.0
+    page.paragraph("", &closing(plan, next_step));
+    page.into_text()
 }
 
-fn closing(plan: &Plan, scripts: Scripts) -> String {
-    match (&plan.unproven, scripts) {
-        (Some(reason), _) => {
-            format!("There is no script for this: {reason}. Check each step before you run it.")
-        }
-        (None, Scripts::Written(folder)) => format!(
-            "Wrote {} to {}. Run them in name order, each to its end, as root on the node that it names.",
-            count(plan.stages.len(), "script"),
-            folder.display()
-        ),
-        (None, Scripts::Offered(arguments)) => format!(
-            "`kdoctor plan{arguments} --scripts DIR` writes these steps as scripts that check first, can run again \
-             and can be undone."
-        ),
+/// All of a plan but its steps, for `kdoctor repair`, which shows only those of its own node.
+pub(crate) fn overview(plan: &Plan) -> String {
+    let mut page = heading(plan);
+    if plan.stages.len() > 1 {
+        page.gap();
+        page.paragraph(
+            "  ",
+            &format!("The nodes take their turns in this order: {}.", order(plan)),
+        );
     }
+    left_for_you(&mut page, &plan.leftovers);
+    page.gap();
+    page.into_text()
+}
+
+pub(crate) fn nothing_here(plan: &Plan) -> String {
+    if !plan.stages.is_empty() {
+        return format!(
+            "This node needs no repair. These do, in this order: {}.\n",
+            printable(&order(plan))
+        );
+    }
+    if !plan.leftovers.is_empty() {
+        return overview(plan);
+    }
+    let mut page = Page::default();
+    page.line(&[(BOLD, &format!("Nothing to repair in {}.", plan.cluster))]);
+    for note in &plan.notes {
+        page.paragraph("", note);
+    }
+    page.paragraph("", "To plan a change of address, add --move OLD=NEW.");
+    page.into_text()
 }
 
 pub(crate) fn prevention(plan: &Plan) -> String {
@@ -73,36 +78,106 @@ pub(crate) fn prevention(plan: &Plan) -> String {
         BOLD,
         &format!("How {} can stop depending on addresses", plan.cluster),
     )]);
-    notes_and_stages(&mut page, plan, &[]);
-    page.0
+    notes(&mut page, plan);
+    let mut numbered = 0;
+    for stage in &plan.stages {
+        steps(&mut page, stage, "", numbered);
+        numbered += stage.steps.len();
+    }
+    page.into_text()
 }
 
-fn notes_and_stages(page: &mut Page, plan: &Plan, scripts: &[String]) {
+fn heading(plan: &Plan) -> Page {
+    let mut page = Page::default();
+    page.line(&[(BOLD, &format!("Repair plan for {}", plan.cluster))]);
+    page.gap();
+    for change in &plan.changes {
+        page.paragraph("  ", change);
+    }
+    notes(&mut page, plan);
+    page
+}
+
+fn notes(page: &mut Page, plan: &Plan) {
     for note in &plan.notes {
         page.gap();
         page.paragraph("  ", note);
     }
-    let mut number = 0;
-    for (index, stage) in plan.stages.iter().enumerate() {
-        let script = scripts
-            .get(index)
-            .map(|name| format!(" ({name})"))
-            .unwrap_or_default();
+}
+
+fn order(plan: &Plan) -> String {
+    let nodes: Vec<&str> = plan
+        .stages
+        .iter()
+        .map(|stage| stage.site.name.as_str())
+        .collect();
+    nodes.join(", ")
+}
+
+/// `numbered` steps have come before these.
+pub(super) fn steps(page: &mut Page, stage: &Stage, script: &str, numbered: usize) {
+    page.gap();
+    page.line(&[(BOLD, &format!("On {}{script}, as root:", stage.site.name))]);
+    for (number, step) in (numbered + 1..).zip(&stage.steps) {
         page.gap();
-        page.line(&[(BOLD, &format!("On {}{script}, as root:", stage.node))]);
-        for step in &stage.steps {
-            number += 1;
-            page.gap();
-            page.line(&[(BOLD, &format!("{number:3}. {}", step.title))]);
-            page.paragraph("     ", &step.reason);
-            // A page cuts a long line short, and half a command is worse than a long one.
-            for line in plan
-                .commands(step)
-                .iter()
-                .flat_map(|command| command.lines())
-            {
-                page.0.extend(["        ", &printable(line), "\n"]);
+        page.line(&[(BOLD, &format!("{number:3}. {}", step.title))]);
+        page.paragraph("     ", &step.reason);
+        for detail in stage.details(step) {
+            match detail {
+                Detail::Note(text) => page.paragraph("       ", &text),
+                Detail::Removed(text) => {
+                    page.line(&[(AnsiColor::Red.on_default(), &format!("       - {text}"))])
+                }
+                Detail::Added(text) => {
+                    page.line(&[(AnsiColor::Green.on_default(), &format!("       + {text}"))])
+                }
+                // A page cuts a long line short, and half a command is worse than a long one.
+                Detail::Command(command) => {
+                    for line in command.lines() {
+                        page.styled_line(&format!("        {}", printable(line)));
+                    }
+                }
             }
         }
+    }
+}
+
+fn left_for_you(page: &mut Page, leftovers: &[Leftover]) {
+    list(page, "Left for you, as no step repairs it:", leftovers);
+}
+
+pub(super) fn list(page: &mut Page, title: &str, leftovers: &[Leftover]) {
+    if !leftovers.is_empty() {
+        page.gap();
+        page.line(&[(BOLD, title)]);
+    }
+    for leftover in leftovers {
+        page.gap();
+        page.line(&[(PLAIN, "  "), (BOLD, &leftover.place)]);
+        page.paragraph("    ", &format!("{} {}", leftover.problem, leftover.advice));
+    }
+}
+
+fn closing(plan: &Plan, next_step: NextStep) -> String {
+    match (&plan.unproven, next_step) {
+        (Some(reason), _) => {
+            format!(
+                "There is no script for this, and `kdoctor repair` does not run it: {reason}. Check each step before you do it."
+            )
+        }
+        (None, NextStep::Scripts(folder)) => format!(
+            "Wrote {} to {}. Run them in name order, each to its end, as root on the node that it names.",
+            count(plan.stages.len(), "script"),
+            folder.display()
+        ),
+        (None, NextStep::Repair(arguments)) => format!(
+            "`sudo kdoctor repair{arguments}` on {} does this. It checks first, can run again and can be undone. \
+             `--scripts DIR` here writes it as scripts that need no kdoctor on the node.",
+            if plan.stages.len() == 1 {
+                "the node"
+            } else {
+                "each node in turn"
+            }
+        ),
     }
 }

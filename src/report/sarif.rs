@@ -7,11 +7,10 @@ use serde_json::{Value, json};
 
 use super::line_hash::line_hashes;
 use super::{printable, reference};
-use crate::address::parse_ip;
 use crate::audit::Audit;
 use crate::cluster::Cluster;
 use crate::input::Place;
-use crate::rules::{Catalogue, Finding, Level, Rule, State};
+use crate::rules::{Catalogue, Finding, Fix, Level, Rule, State};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -178,18 +177,7 @@ impl<'a> Writer<'a> {
         if !related.is_empty() {
             result["relatedLocations"] = related.into();
         }
-        let is_exact = place
-            .source
-            .text
-            .get(place.span.range())
-            .and_then(parse_ip)
-            .is_some_and(|ip| Some(ip) == finding.ip());
-        if let Some(current) = finding.current().filter(|new| {
-            is_exact
-                && finding
-                    .ip()
-                    .is_some_and(|old| old.is_ipv4() == new.is_ipv4())
-        }) {
+        if let Fix::Replace(current) | Fix::Suggest(current) = finding.repair(cluster, place) {
             let replacement =
                 json!({"deletedRegion": region(place), "insertedContent": {"text": current}});
             result["fixes"] = json!([{

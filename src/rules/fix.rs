@@ -1,7 +1,16 @@
-//! How a finding is repaired.
+//! How a finding is repaired, as one value that the plan, the repair and SARIF's fixes all read.
+
+use std::net::IpAddr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use super::finding::Finding;
+use super::freshness::Why;
+use super::{Case, State};
+use crate::address::parse_ip;
+use crate::cluster::Cluster;
+use crate::input::Place;
 
 /// What a rule says about repairing its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -11,4 +20,86 @@ pub(crate) enum Repair {
     Replace,
     /// A person must do it. The rule's advice is shown, and its file is left as it is.
     ByHand,
+    /// The place is a control plane's serving certificate, which its CA signs again.
+    SignAgain,
+    /// The place is a peer URL in etcd's member list.
+    UpdateMember,
+    /// The kubelet is told to keep the name that its certificate has.
+    KeepName,
+}
+
+/// What cures one place of a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fix {
+    /// This address goes where the place's span is.
+    Replace(IpAddr),
+    /// The same would probably do, but nothing proves it. A reviewer is offered it, and a repair leaves it.
+    Suggest(IpAddr),
+    /// The place is in etcd's data and has no text, so its object gets this address through the API.
+    ChangeObject(IpAddr),
+    SignAgain,
+    UpdateMember,
+    KeepName,
+    ByHand,
+}
+
+impl Finding<'_> {
+    /// Whether anything is wrong now, or will be at the next boot. A pin that works needs no repair.
+    pub(crate) fn needs_fixing(&self) -> bool {
+        self.is_broken() || self.stale.is_some() || self.case == Case::Saved
+    }
+
+    /// Whether the node's distribution writes the file, so that an edit would not last.
+    pub(crate) fn is_generated(&self, cluster: &Cluster) -> bool {
+        self.node
+            .is_some_and(|id| cluster.node(id).generator(self.place()).is_some())
+    }
+
+    pub(crate) fn repair(&self, cluster: &Cluster, place: &Place) -> Fix {
+        // Only its author knows whether the file of a user's rule may be edited, so silence means no.
+        let unless_stated = if self.rule.component.is_some() {
+            Repair::Replace
+        } else {
+            Repair::ByHand
+        };
+        if !self.needs_fixing() || self.is_generated(cluster) {
+            return Fix::ByHand;
+        }
+        match self.rule.repair.unwrap_or(unless_stated) {
+            Repair::Replace => self.replacement(place).unwrap_or(Fix::ByHand),
+            Repair::ByHand => Fix::ByHand,
+            Repair::SignAgain => Fix::SignAgain,
+            Repair::UpdateMember => Fix::UpdateMember,
+            Repair::KeepName if self.is_broken() || self.case == Case::Saved => Fix::KeepName,
+            Repair::KeepName => Fix::ByHand,
+        }
+    }
+
+    fn replacement(&self, place: &Place) -> Option<Fix> {
+        let (old, new) = (self.ip()?, self.current()?);
+        // Loopback, for one, may have been set on purpose. And no rule says what reads an unclassified address.
+        let is_out_of_date = matches!(
+            self.stale?.why,
+            Why::Former
+                | Why::Foreign
+                | Why::Missing
+                | Why::Unserved
+                | Why::Differs
+                | Why::Departed
+        );
+        let is_certain =
+            is_out_of_date && self.stale?.is_proven && self.state != State::Unclassified;
+        let is_at_span = place.source.text.get(place.span.range()).and_then(parse_ip) == Some(old);
+        if old.is_ipv4() != new.is_ipv4() {
+            None
+        } else if is_at_span {
+            Some(if is_certain {
+                Fix::Replace(new)
+            } else {
+                Fix::Suggest(new)
+            })
+        } else {
+            (is_certain && !place.source.has_text()).then_some(Fix::ChangeObject(new))
+        }
+    }
 }

@@ -36,6 +36,7 @@ pub(crate) use case::Case;
 pub(crate) use catalogue::{Catalogue, Examples};
 pub(crate) use example::{Example, Expectation};
 pub(crate) use finding::{Finding, Level};
+pub(crate) use fix::Fix;
 pub(crate) use freshness::Why;
 pub(crate) use missing_inputs::MissingInput;
 pub(crate) use rule::Rule;

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 KUBELAB = Path(__file__).resolve().parent / "lab/kubelab"
+VMLAB = KUBELAB.with_name("vmlab")
 
 
 class Failure(Exception):
@@ -34,6 +37,8 @@ def with_prefix(address: str) -> str:
 class Cluster:
     """The nodes whose disks are in one folder. Control planes are called cpN and workers wN."""
 
+    program = KUBELAB
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.addresses: dict[str, str] = {}
@@ -45,7 +50,7 @@ class Cluster:
 
     def lab(self, *words: str, check: bool = True) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
-            [str(KUBELAB), *words],
+            [str(self.program), *words],
             env=self.environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -63,11 +68,22 @@ class Cluster:
         for node in self.addresses:
             self.lab("off", node)
 
+    def cut_power_at_once(self) -> None:
+        """`power_off` takes the nodes in turn, which gives the others time to write out what they hold."""
+        pids = [int((self.folder / f"{node}.pid").read_text().split()[0]) for node in self.addresses]
+        for pid in pids:
+            os.kill(pid, signal.SIGKILL)
+        self.power_off()
+
     def reboot(self, **moved: str) -> None:
         """A power cut for the whole cluster, after which the named nodes have new addresses."""
         self.power_off()
         for node, address in {**self.addresses, **moved}.items():
             self.boot(node, address)
+
+    def switch_on(self) -> None:
+        self.reboot()
+        self.wait_until_healthy()
 
     def run(self, node: str, *command: str) -> str:
         return self.lab("exec", node, *command).stdout
@@ -90,6 +106,13 @@ class Cluster:
         self.file(node, path).parent.mkdir(parents=True, exist_ok=True)
         self.file(node, path).write_text(text)
 
+    def put(self, node: str, source: Path, path: str) -> None:
+        self.file(node, path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, self.file(node, path))
+
+    def get(self, node: str, path: str, target: Path) -> None:
+        shutil.move(self.file(node, path), target)
+
     def faults(self) -> str:
         done = self.lab("health", "cp1", check=False)
         return done.stdout + done.stderr if done.returncode else ""
@@ -99,3 +122,21 @@ class Cluster:
         time.sleep(16)
         for node in self.control_planes:
             self.lab("health", node, "--wait", "240")
+
+
+class VirtualCluster(Cluster):
+    """Nodes with their own kernel and systemd. Their disks are images, so files go through the folder /lab."""
+
+    program = VMLAB
+
+    def put(self, node: str, source: Path, path: str) -> None:
+        shutil.copy(source, self.folder / node / "share/passing")
+        self.run(node, "install", "-D", "/lab/passing", path)
+
+    def get(self, node: str, path: str, target: Path) -> None:
+        self.run(node, "cp", path, "/lab/passing")
+        shutil.move(self.folder / node / "share/passing", target)
+
+    def write(self, node: str, path: str, text: str) -> None:
+        (self.folder / node / "share/passing").write_text(text)
+        self.run(node, "install", "-D", "-m", "644", "/lab/passing", path)

@@ -1,4 +1,4 @@
-"""Uses kdoctor as an operator would: collects a bundle on each node, scans and plans on them, runs the scripts."""
+"""Uses kdoctor as an operator would: collects a bundle on each node, scans and plans on them, and repairs."""
 
 from __future__ import annotations
 
@@ -15,9 +15,19 @@ from cluster import Cluster, expect
 
 HANDOFF = "/var/lib/kdoctor/handoff"
 
-# A stock node has neither etcdctl nor etcdutl, so scripts see only these of the lab's programs.
+# A stock node has neither etcdctl nor etcdutl, so a repair sees only these of the lab's programs.
 STOCK_PROGRAMS = ["ctr", "systemctl"]
 STOCK_PATH = "PATH=/usr/local/bin:/opt/stock:/usr/sbin:/usr/bin"
+# A proxy that nothing listens on, and settings for an older etcdctl. Neither may get in a repair's way.
+ROOTS_VARIABLES = ["HTTPS_PROXY=http://127.0.0.1:9", "ETCDCTL_API=2", "ETCDCTL_ENDPOINTS=https://127.0.0.1:9"]
+
+
+@dataclass
+class Turn:
+    """One node's part of a repair: a script, or a run of `kdoctor repair`."""
+
+    node: str
+    command: list[str]
 
 
 @dataclass
@@ -33,10 +43,11 @@ class Scan:
 
 
 class Kdoctor:
-    def __init__(self, binary: Path, cluster: Cluster) -> None:
+    def __init__(self, binary: Path, cluster: Cluster, through_scripts: bool) -> None:
         self.binary = binary
         self.cluster = cluster
-        self.seconds_in_scripts = 0.0
+        self.through_scripts = through_scripts
+        self.seconds_in_repair = 0.0
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="_kdoctor-", dir=self.cluster.folder))
@@ -46,12 +57,12 @@ class Kdoctor:
             [str(word) for word in (self.binary, *words)], capture_output=True, text=True, check=False
         )
 
-    def collect(self, *nodes: str) -> Path:
+    def collect(self) -> Path:
         bundles = self.folder()
-        for node in nodes or self.cluster.addresses:
-            shutil.copy(self.binary, self.cluster.file(node, "/root/kdoctor"))
+        for node in self.cluster.addresses:
+            self.cluster.put(node, self.binary, "/root/kdoctor")
             self.cluster.run(node, "/root/kdoctor", "collect", "/root/bundle.tar.gz")
-            shutil.move(self.cluster.file(node, "/root/bundle.tar.gz"), bundles / f"{node}.tar.gz")
+            self.cluster.get(node, "/root/bundle.tar.gz", bundles / f"{node}.tar.gz")
         return bundles
 
     def scan(self, *options: str) -> Scan:
@@ -63,58 +74,70 @@ class Kdoctor:
         broken = {(finding.get("node") or "", place["path"]) for finding in findings for place in finding["locations"]}
         return Scan(verdict["restart"], verdict["upgrade"], sorted(broken))
 
-    def plan(self, *options: object, nodes: tuple[str, ...] = ()) -> str:
-        done = self.run("plan", *sorted(self.collect(*nodes).iterdir()), *options)
+    def plan(self, *options: object) -> str:
+        return self.planned(*sorted(self.collect().iterdir()), *options)
+
+    def planned(self, *arguments: object) -> str:
+        done = self.run("plan", *arguments)
         expect(done.returncode == 0, f"kdoctor plan exited with {done.returncode}: {done.stdout}{done.stderr}")
         return done.stdout
 
-    def scripts(self, *options: str, nodes: tuple[str, ...] = ()) -> list[Path]:
-        folder = self.folder()
-        self.plan("--scripts", folder, *options, nodes=nodes)
-        scripts = sorted(folder.iterdir())
-        expect(scripts, "kdoctor plan wrote no script")
-        return scripts
+    def turns(self, *options: str) -> list[Turn]:
+        """Plans from every node's bundle, and returns what to run on each node, in order."""
+        bundles = self.collect()
+        arguments = [*sorted(bundles.iterdir()), *options]
+        if self.through_scripts:
+            folder = self.folder()
+            self.planned(*arguments, "--scripts", folder)
+            turns = [self.script_turn(script) for script in sorted(folder.iterdir())]
+        else:
+            nodes = re.findall(r"(?m)^On (\S+), as root:", self.planned(*arguments))
+            turns = [self.repair_turn(node, bundles, *options) for node in nodes]
+        expect(turns, "kdoctor plan has nothing to repair")
+        return turns
 
-    def scripts_on_node(self, node: str) -> list[Path]:
-        """Plans on the node itself, with no bundle."""
-        shutil.copy(self.binary, self.cluster.file(node, "/root/kdoctor"))
-        self.cluster.run(node, "/root/kdoctor", "plan", "--scripts", "/root/repair")
-        return sorted(self.cluster.file(node, "/root/repair").iterdir())
+    def script_turn(self, script: Path) -> Turn:
+        node = script.stem.partition("-")[2]
+        self.cluster.put(node, script, f"/root/{script.name}")
+        return Turn(node, [*self.stock_shell(node), "sh", f"/root/{script.name}"])
 
-    def install(self, script: Path, node: str) -> list[str]:
-        """Puts a script on a node, and returns the command that runs it there."""
-        shutil.copy(script, self.cluster.file(node, f"/root/{script.name}"))
-        stock = self.cluster.file(node, "/opt/stock")
-        shutil.rmtree(stock, ignore_errors=True)
-        stock.mkdir()
-        for program in STOCK_PROGRAMS:
-            (stock / program).symlink_to(f"/opt/lab/bin/{program}")
-        return ["env", "-u", "KUBECONFIG", STOCK_PATH, "bash", f"/root/{script.name}"]
+    def repair_turn(self, node: str, bundles: Path, *options: str) -> Turn:
+        """A lone node is repaired with no bundle."""
+        paths = []
+        if len(self.cluster.addresses) > 1:
+            for bundle in sorted(bundles.iterdir()):
+                paths.append(f"/root/{bundles.name}/{bundle.name}")
+                self.cluster.put(node, bundle, paths[-1])
+        return Turn(node, [*self.stock_shell(node), "/root/kdoctor", "repair", "--yes", *paths, *options])
 
-    def run_scripts(self, scripts: list[Path], *arguments: str, after: Path | None = None) -> None:
-        """Runs each to its end on the node that it names, and carries the handoff folder from one to the next."""
-        previous = node_of(after) if after else None
+    def stock_shell(self, node: str) -> list[str]:
+        """The start of a command that runs as in root's shell on a stock node."""
+        links = "; ".join(f'ln -sf "$(command -v {program})" /opt/stock/' for program in STOCK_PROGRAMS)
+        self.cluster.run(node, "sh", "-ec", f"mkdir -p /opt/stock; {links}")
+        return ["env", "-u", "KUBECONFIG", STOCK_PATH, *ROOTS_VARIABLES]
+
+    def take(self, turns: list[Turn], *arguments: str, after: Turn | None = None) -> str:
+        """Runs each to its end, carries the handoff folder from one to the next, and returns what they printed."""
+        previous = after.node if after else None
         started = time.monotonic()
-        for script in scripts:
-            node = node_of(script)
-            if previous not in (None, node) and (handoff := self.cluster.file(str(previous), HANDOFF)).exists():
-                shutil.copytree(handoff, self.cluster.file(node, HANDOFF), dirs_exist_ok=True)
-            self.cluster.run(node, *self.install(script, node), *arguments)
-            previous = node
-        if after or not self.seconds_in_scripts:
-            self.seconds_in_scripts += time.monotonic() - started
+        printed = ""
+        for turn in turns:
+            if previous and previous != turn.node and (handoff := self.cluster.file(previous, HANDOFF)).exists():
+                shutil.copytree(handoff, self.cluster.file(turn.node, HANDOFF), dirs_exist_ok=True)
+            printed += self.cluster.run(turn.node, *turn.command, *arguments)
+            previous = turn.node
+        if after or not self.seconds_in_repair:
+            self.seconds_in_repair += time.monotonic() - started
+        return printed
 
-    def repair(self) -> list[Path]:
-        scripts = self.scripts()
-        self.run_scripts(scripts)
-        return scripts
+    def repair(self, *options: str) -> list[Turn]:
+        turns = self.turns(*options)
+        printed = self.take(turns)
+        expect(f"Done on {turns[-1].node}." in printed, f"the repair did not say that it was done:\n{printed}")
+        return turns
 
     def type_commands(self, plan: str) -> None:
         """Runs the commands that a plan prints, as if pasted into a shell on each node."""
         for node, text in re.findall(r"(?ms)^On ([^\s,]+)[^\n]*(.*?)(?=^\S|\Z)", plan):
             commands = "\n".join(re.findall(r"(?m)^ {8}(.*)$", text))
             self.cluster.run(node, "timeout", "400", "bash", "-euc", commands)
-
-
-def node_of(script: Path) -> str:
-    return script.stem.partition("-")[2]

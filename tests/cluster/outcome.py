@@ -6,26 +6,11 @@ import hashlib
 import ipaddress
 import json
 import re
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from cluster import Cluster, eventually, expect
-from kdoctor import Kdoctor
-from shapes import EXTRA_SANS
-
-DATA = "written before the change"
-
-
-def write_data(cluster: Cluster) -> None:
-    cluster.kubectl("create", "configmap", "keepsake", f"--from-literal=text={DATA}")
-    # etcd writes its database out every 100 ms, and a repair without quorum starts from that file.
-    eventually(
-        "every member has the data",
-        lambda: all(
-            DATA.encode() in cluster.file(node, "/var/lib/etcd/member/snap/db").read_bytes()
-            for node in cluster.control_planes
-        ),
-    )
+from kdoctor import Kdoctor, Turn
+from shapes import DATA, EXTRA_SANS
 
 
 def expect_data(cluster: Cluster) -> None:
@@ -106,7 +91,7 @@ def fingerprint(cluster: Cluster, node: str) -> str:
     return hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in files)).hexdigest()
 
 
-def expect_rerun_changes_nothing(kdoctor: Kdoctor, scripts: list[Path]) -> None:
+def expect_rerun_changes_nothing(kdoctor: Kdoctor, turns: list[Turn]) -> None:
     cluster = kdoctor.cluster
 
     def state() -> list[str]:
@@ -115,6 +100,15 @@ def expect_rerun_changes_nothing(kdoctor: Kdoctor, scripts: list[Path]) -> None:
 
     before = state()
     cluster.kubectl("create", "configmap", "between-runs")
-    kdoctor.run_scripts(scripts)
+    kdoctor.take(turns)
     expect(state() == before, "a second run changed a file or a member")
     cluster.kubectl("delete", "configmap", "between-runs")
+
+
+def expect_refusal(kdoctor: Kdoctor, node: str, command: list[str], reason: str) -> None:
+    cluster = kdoctor.cluster
+    before = fingerprint(cluster, node)
+    done = cluster.lab("exec", node, *command, check=False)
+    expect(done.returncode == 2 and reason in done.stderr, f"no refusal with {reason!r}: {done.stdout}{done.stderr}")
+    expect(fingerprint(cluster, node) == before, "a repair that refused changed a file")
+    expect(cluster.succeeds(node, "systemctl", "is-active", "kubelet"), "a repair that refused stopped the kubelet")

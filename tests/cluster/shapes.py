@@ -8,10 +8,11 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from cluster import Cluster
+from cluster import Cluster, VirtualCluster
 
 Shape = Callable[[Cluster], None]
 
+DATA = "written before the change"
 ENDPOINT = "api.lab.test"
 EXTRA_SANS = ["extra.lab.test", "203.0.113.7", "localhost", "127.0.0.1"]
 
@@ -53,6 +54,17 @@ spec:
     hostPath: {path: /etc/nginx}
 """
 
+BALANCER_CONFIG = """\
+defaults
+  mode tcp
+  timeout connect 5s
+  timeout client 1h
+  timeout server 1h
+listen api
+  bind 192.168.64.2:8443
+  server cp1 192.168.64.2:6443
+"""
+
 
 def init(cluster: Cluster, *options: str) -> None:
     """Initialises cp1 with extra SANs, and leaves no kubeadm file that would remember them."""
@@ -83,6 +95,14 @@ def one_ipv6_node(cluster: Cluster) -> None:
     init(cluster)
 
 
+def one_node_with_systemd(cluster: Cluster) -> None:
+    """The endpoint is a haproxy on the node itself."""
+    cluster.boot("cp1", "192.168.64.2")
+    cluster.write("cp1", "/etc/haproxy/haproxy.cfg", BALANCER_CONFIG)
+    cluster.run("cp1", "systemctl", "enable", "--now", "haproxy")
+    cluster.lab("init", "cp1", "--endpoint", "192.168.64.2:8443")
+
+
 def two_workers(cluster: Cluster) -> None:
     """w1 dials the control plane's address and has --node-ip; w2 dials a proxy on its own loopback."""
     one_node(cluster)
@@ -110,23 +130,30 @@ def three_members(cluster: Cluster) -> None:
     name_endpoint(cluster, list(cluster.addresses.values()))
 
 
-def start(shape: Shape, built: Path, folder: Path) -> Cluster:
-    """A healthy cluster of this shape in `folder`, from the disks in `built`, which are made if need be."""
-    original = Cluster(built / shape.__name__)
-    addresses = built / f"{shape.__name__}.json"
-    if not addresses.exists():
-        original.lab("down")
-        try:
-            shape(original)
-            original.lab("health", "cp1", "--wait", "240")
-        finally:
-            original.power_off()
-            original.lab("off", "_switch")
-        addresses.write_text(json.dumps(original.addresses))
+def cluster_for(shape: Shape, folder: Path) -> Cluster:
+    return VirtualCluster(folder) if shape is one_node_with_systemd else Cluster(folder)
 
-    cluster = Cluster(folder)
-    cluster.addresses = json.loads(addresses.read_text())
-    subprocess.run(["cp", "-a", original.folder, folder], check=True)
-    cluster.reboot()
-    cluster.wait_until_healthy()
-    return cluster
+
+def build(shape: Shape, built: Path) -> None:
+    """Makes the disks of a healthy cluster of this shape, with data, in `built`, unless they are there."""
+    original = cluster_for(shape, built / shape.__name__)
+    addresses = built / f"{shape.__name__}.json"
+    if addresses.exists():
+        return
+    original.lab("down")
+    try:
+        shape(original)
+        original.lab("health", "cp1", "--wait", "400")
+        original.kubectl("create", "configmap", "keepsake", f"--from-literal=text={DATA}")
+        if isinstance(original, VirtualCluster):
+            original.run("cp1", "sync")
+    finally:
+        original.power_off()
+        original.lab("off", "_switch")
+    addresses.write_text(json.dumps(original.addresses))
+
+
+def start(shape: Shape, built: Path, cluster: Cluster) -> None:
+    """Copies the disks that `build` made. The nodes are off, as after a power cut."""
+    cluster.addresses = json.loads((built / f"{shape.__name__}.json").read_text())
+    subprocess.run(["cp", "-a", built / shape.__name__, cluster.folder], check=True)

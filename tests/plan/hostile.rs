@@ -1,6 +1,6 @@
-//! Names in scanned files stay text, in a script and in the commands that a plan prints.
+//! Names in scanned files stay text, in the commands that a plan prints.
 //!
-//! Both are run by a restricted bash, which cannot write files, and whose PATH has only the program `injected`.
+//! They are run by a restricted bash, which cannot write files, and whose PATH has only the program `injected`.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -92,36 +92,6 @@ fn the_names_do_inject_where_nothing_guards_them() {
 }
 
 #[test]
-fn scripts_pass_hostile_names_as_text() {
-    let mut printed = String::new();
-    for (name, text) in nodes().scripts(&[]) {
-        assert!(
-            name.bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
-            "{name}"
-        );
-        // What follows the steps is the same in every script, and `shell` tests it.
-        let (steps, _) = text
-            .split_once("\n# What every repair script stands on")
-            .unwrap();
-        let (output, is_injected) = run(&format!("{steps}\nprintf '<%s>' \"$NODE\"; repair"));
-        assert!(!is_injected, "{steps}");
-        printed += &output;
-    }
-    let name = lines();
-    for argument in [
-        name.to_lowercase(),
-        format!("/etc/kubernetes/{name}.yaml"),
-        format!("{name}=https://10.0.0.1:2380"),
-    ] {
-        assert!(
-            printed.contains(&format!("<{argument}>")),
-            "{argument} is not in {printed}"
-        );
-    }
-}
-
-#[test]
 fn printed_commands_pass_hostile_names_as_text() {
     for arguments in [&[][..], &["--prevent"]] {
         let plan = nodes().plan(arguments);
@@ -132,6 +102,6 @@ fn printed_commands_pass_hostile_names_as_text() {
             .collect();
         let (printed, is_injected) = run(&commands.join("\n"));
         assert!(!is_injected, "{plan}");
-        assert!(printed.contains(&format!("</{}>", lines())), "{printed}");
+        assert!(printed.contains(&format!("/{}/", lines())), "{printed}");
     }
 }

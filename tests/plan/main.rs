@@ -2,14 +2,16 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod etcd;
+mod fixes;
 mod hostile;
 mod nodes;
-mod shell;
+mod questions;
+mod scripts;
 
 use std::fs;
-use std::process::Command;
 
-use nodes::{Nodes, SAMPLES};
+use nodes::Nodes;
 
 const MOVE: &str = "192.168.64.2=192.168.64.3";
 
@@ -28,7 +30,7 @@ fn a_healthy_node_gets_no_script() {
     for name in ["stock", "stock-repaired", "loopback-endpoint", "worker"] {
         let nodes = Nodes::sample(name);
         assert!(nodes.plan(&[]).starts_with("Nothing to repair"), "{name}");
-        assert!(nodes.scripts(&[]).is_empty(), "{name}");
+        assert!(nodes.has_no_script(), "{name}");
     }
 }
 
@@ -36,19 +38,15 @@ fn a_healthy_node_gets_no_script() {
 fn a_planned_move_gets_the_repair_that_the_move_itself_would() {
     let (before, after) = (Nodes::sample("stock"), Nodes::sample("stock"));
     after.give("node", &["192.168.64.3"]);
-    assert_eq!(before.scripts(&["--move", MOVE]), after.scripts(&[]));
-    assert_eq!(after.script_names(&[]), ["01-cp1.sh"]);
-}
-
-#[test]
-fn it_asks_when_the_new_address_is_unclear() {
-    let nodes = Nodes::sample("stock");
-    nodes.give("node", &["192.168.64.3", "192.168.64.4"]);
-    assert!(nodes.refusal(&[]).contains("--move 192.168.64.2=NEW"));
-    assert!(
-        nodes
-            .plan(&["--move", MOVE])
-            .contains("cp1 moves from 192.168.64.2 to 192.168.64.3.")
+    let steps = |plan: String| {
+        plan.split_once("`sudo kdoctor repair")
+            .unwrap()
+            .0
+            .to_owned()
+    };
+    assert_eq!(
+        steps(before.plan(&["--move", MOVE])),
+        steps(after.plan(&[]))
     );
 }
 
@@ -74,12 +72,12 @@ fn an_address_cannot_change_family() {
 
 #[test]
 fn a_worker_alone_follows_its_control_plane() {
-    let change = "192.168.64.3=192.168.64.4";
-    let scripts = Nodes::sample("worker").scripts(&["--move", change]);
-    assert_eq!(scripts.len(), 1);
-    assert!(scripts[0].1.contains(&format!(
-        "  rewrite /etc/kubernetes/kubelet.conf {change}\n"
-    )));
+    let plan = Nodes::sample("worker").plan(&["--move", "192.168.64.3=192.168.64.4"]);
+    assert!(
+        plan.contains("/etc/kubernetes/kubelet.conf\n")
+            && plan.contains(": server: https://192.168.64.4:6443\n"),
+        "{plan}"
+    );
 }
 
 #[test]
@@ -90,14 +88,17 @@ fn a_balancer_that_moves_is_followed_by_its_clients_and_the_certificate() {
         "192.168.64.2",
         "10.9.0.1",
     );
-    let script = &nodes.scripts(&["--move", "10.9.0.1=10.9.0.2"])[0].1;
-    assert!(script.contains("  rewrite /etc/kubernetes/admin.conf 10.9.0.1=10.9.0.2\n"));
-    assert!(script.contains("  reissue_certificate apiserver 192.168.64.2 10.9.0.2 "));
-    assert!(!script.contains("reissue_certificate etcd") && !script.contains("  update_member"));
+    let plan = nodes.plan(&["--move", "10.9.0.1=10.9.0.2"]);
+    assert!(plan.contains(": server: https://10.9.0.2:6443\n"));
+    assert!(
+        plan.contains("cluster.local\n       + 10.9.0.2\n"),
+        "{plan}"
+    );
+    assert!(!plan.contains("peer.crt keeps") && !plan.contains("member update"));
 }
 
 #[test]
-fn a_loopback_fault_does_not_replace_every_loopback_address() {
+fn a_loopback_fault_is_left_for_a_person() {
     let nodes = Nodes::sample("stock");
     let manifest = "node/root/etc/kubernetes/manifests/kube-apiserver.yaml";
     nodes.edit(
@@ -105,77 +106,39 @@ fn a_loopback_fault_does_not_replace_every_loopback_address() {
         "--advertise-address=192.168.64.2",
         "--advertise-address=127.0.0.1",
     );
-    assert!(nodes.plan(&[]).contains("Left for you"));
+    let plan = nodes.plan(&[]);
     assert!(
-        nodes
-            .scripts(&[])
-            .iter()
-            .all(|(_, text)| !text.contains("127.0.0.1="))
+        plan.contains("Left for you") && !plan.contains(": - --advertise-address"),
+        "{plan}"
     );
-}
-
-#[test]
-fn one_moved_member_keeps_its_data() {
-    let scripts = Nodes::three_members(["10.0.0.1", "10.0.0.2", "10.0.0.13"]).scripts(&[]);
-    let (name, text) = &scripts[0];
-    assert_eq!(name, "01-cp3.sh");
-    assert!(text.contains(
-        "  update_member https://10.0.0.13:2380 https://10.0.0.1:2379 https://10.0.0.2:2379\n"
-    ));
-    assert!(!text.contains("restore_database") && !text.contains("  let_undo_restore_etcd"));
-}
-
-#[test]
-fn without_quorum_every_database_is_compared_before_any_is_restored() {
-    for now in [
-        ["10.0.1.1", "10.0.1.2", "10.0.1.3"],
-        ["10.0.0.1", "10.0.0.3", "10.0.0.2"],
-    ] {
-        let scripts = Nodes::three_members(now).scripts(&[]);
-        let restores: Vec<_> = scripts
-            .iter()
-            .map(|(name, text)| (&**name, text.contains("  restore_database ")))
-            .collect();
-        let expected = [
-            "01-cp1.sh",
-            "02-cp2.sh",
-            "03-cp3.sh",
-            "04-cp1.sh",
-            "05-cp2.sh",
-            "06-cp3.sh",
-        ];
-        assert_eq!(
-            restores,
-            expected
-                .into_iter()
-                .zip([false, false, false, true, true, true])
-                .collect::<Vec<_>>()
-        );
-    }
-}
-
-#[test]
-fn a_restore_needs_every_members_files() {
-    let nodes = Nodes::three_members(["10.0.1.1", "10.0.1.2", "10.0.1.3"]);
-    fs::remove_dir_all(nodes.path("cp3")).unwrap();
-    assert!(nodes.refusal(&[]).contains("no files from cp3"));
 }
 
 #[test]
 fn after_a_swap_each_line_of_hosts_follows_its_own_node() {
     let nodes = Nodes::three_members(["10.0.0.1", "10.0.0.3", "10.0.0.2"]);
-    nodes.write("cp1/root/etc/hosts", "10.0.0.2 cp2\n10.0.0.3 cp3\n");
-    let script = &nodes.scripts(&[])[3].1;
-    let edits: Vec<_> = script
-        .lines()
-        .filter(|line| line.starts_with("  rewrite") && line.contains("/etc/hosts"))
-        .collect();
-    assert_eq!(
-        edits,
-        [
-            "  rewrite_named /etc/hosts cp2 10.0.0.2=10.0.0.3",
-            "  rewrite_named /etc/hosts cp3 10.0.0.3=10.0.0.2"
-        ]
+    nodes.write(
+        "cp1/root/etc/hosts",
+        "10.0.0.2 cp2\n10.0.0.3 cp3\n10.0.0.2 api.example\n",
+    );
+    let plan = nodes.plan(&[]);
+    assert!(
+        plan.contains("+   1: 10.0.0.3 cp2\n       +   2: 10.0.0.2 cp3\n")
+            && !plan.contains("3: 10.0.0.3 api"),
+        "{plan}"
+    );
+}
+
+#[test]
+fn a_pool_of_servers_ends_up_with_every_new_address() {
+    let nodes = Nodes::three_members(["10.0.0.2", "10.0.0.3", "10.0.0.4"]);
+    nodes.write(
+        "cp1/root/etc/hosts",
+        "10.0.0.1 api.example\n10.0.0.2 api.example\n10.0.0.3 api.example\n",
+    );
+    let plan = nodes.plan(&[]);
+    assert!(
+        plan.contains("+   1: 10.0.0.4 api.example\n") && !plan.contains("2: 10.0.0.2 api"),
+        "{plan}"
     );
 }
 
@@ -191,14 +154,18 @@ fn an_external_ca_gets_steps_and_no_script() {
         plan.contains("have your CA sign") && plan.contains("There is no script"),
         "{plan}"
     );
-    assert!(nodes.scripts(&[]).is_empty());
+    assert!(nodes.has_no_script());
 
     let keys = r#"["/etc/kubernetes/pki/ca.key", "/etc/kubernetes/pki/etcd/ca.key"]"#;
     nodes.write(
         "node/bundle.json",
         &format!(r#"{{"format": 1, "listed": ["/etc/kubernetes/pki"], "withheld": {keys}}}"#),
     );
-    assert_eq!(nodes.script_names(&[]), ["01-cp1.sh"]);
+    assert!(
+        nodes
+            .plan(&[])
+            .contains("`sudo kdoctor repair .` on the node does this")
+    );
 }
 
 #[test]
@@ -210,7 +177,7 @@ fn another_distribution_gets_steps_and_no_script() {
         plan.contains("Sign the certificates again") && plan.contains("cp1 runs kind"),
         "{plan}"
     );
-    assert!(nodes.scripts(&[]).is_empty());
+    assert!(nodes.has_no_script());
 }
 
 #[test]
@@ -224,14 +191,14 @@ fn a_node_without_kubeadm_gets_its_edits_and_its_rules_advice() {
     nodes.give("node", &["10.0.0.9"]);
     let plan = nodes.plan(&[]);
     for part in [
-        r"s/\b10\.0\.0\.5\b/10.0.0.9/g",
+        "+   1: node-ip: 10.0.0.9",
         "Read what the rules advise",
         "systemctl restart k3s",
         "runs k3s",
     ] {
         assert!(plan.contains(part), "{part} is not in {plan}");
     }
-    assert!(nodes.scripts(&[]).is_empty());
+    assert!(nodes.has_no_script());
 }
 
 #[test]
@@ -241,66 +208,17 @@ fn a_deleted_certificate_gets_the_sans_that_kubeadm_was_given() {
     let kind = "kind: ClusterConfiguration\n";
     let extra = format!("{kind}apiServer: {{certSANs: [extra.example]}}\n");
     nodes.edit("node/root/etc/kubernetes/kubeadm-config.yaml", kind, &extra);
-    assert!(
-        nodes
-            .plan(&[])
-            .contains("--apiserver-cert-extra-sans 192.168.64.3,extra.example")
-    );
-    assert!(
-        nodes.scripts(&[])[0]
-            .1
-            .contains("  reissue_certificate apiserver 192.168.64.3 extra.example ")
-    );
-}
-
-#[test]
-fn another_plans_scripts_are_left_alone() {
-    let (nodes, folder) = (Nodes::sample("stock"), tempfile::tempdir().unwrap());
-    let scripts = folder.path().to_str().unwrap();
-    for _ in 0..2 {
+    let plan = nodes.plan(&[]);
+    for san in [
+        "10.96.0.1",
+        "192.168.64.3",
+        "cp1",
+        "extra.example",
+        "kubernetes.default.svc.cluster.local",
+    ] {
         assert!(
-            nodes
-                .plan(&["--move", MOVE, "--scripts", scripts])
-                .contains("Wrote 1 script")
+            plan.contains(&format!("       + {san}\n")),
+            "{san} is not in {plan}"
         );
-    }
-    assert!(
-        nodes
-            .refusal(&["--move", "192.168.64.2=192.168.64.9", "--scripts", scripts])
-            .contains("not of this plan")
-    );
-    assert!(
-        fs::read_to_string(folder.path().join("01-cp1.sh"))
-            .unwrap()
-            .contains(MOVE)
-    );
-}
-
-#[test]
-#[ignore = "needs shellcheck"]
-fn scripts_pass_shellcheck() {
-    let mut inputs = vec![
-        hostile::nodes(),
-        Nodes::three_members(["10.0.0.1", "10.0.0.2", "10.0.0.13"]),
-        Nodes::three_members(["10.0.0.1", "10.0.0.3", "10.0.0.2"]),
-    ];
-    inputs
-        .extend(["stock-moved", "worker-node-ip-stale", "backup-in-manifests"].map(Nodes::sample));
-    let folder = tempfile::tempdir().unwrap();
-    for nodes in inputs {
-        let scripts = nodes.scripts(&[]);
-        assert!(!scripts.is_empty(), "a sample in {SAMPLES} needs no repair");
-        for (name, text) in scripts {
-            fs::write(folder.path().join("script.sh"), text).unwrap();
-            let output = Command::new("shellcheck")
-                .arg(folder.path().join("script.sh"))
-                .output()
-                .unwrap();
-            assert!(
-                output.status.success(),
-                "{name}: {}",
-                String::from_utf8_lossy(&output.stdout)
-            );
-        }
     }
 }

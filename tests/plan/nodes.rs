@@ -13,6 +13,10 @@ pub(crate) const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/
 pub(crate) struct Nodes(TempDir);
 
 impl Nodes {
+    pub(crate) fn in_folder(folder: TempDir) -> Self {
+        Self(folder)
+    }
+
     /// One bundle, called `node`.
     pub(crate) fn sample(name: &str) -> Self {
         let nodes = Self(tempfile::tempdir().unwrap());
@@ -121,29 +125,52 @@ impl Nodes {
         String::from_utf8(self.run(arguments, 2).stderr).unwrap()
     }
 
-    /// Each script's name and text, in name order.
-    pub(crate) fn scripts(&self, arguments: &[&str]) -> Vec<(String, String)> {
-        let folder = tempfile::tempdir().unwrap();
-        self.plan(&[arguments, &["--scripts", folder.path().to_str().unwrap()]].concat());
-        let read = |entry: fs::DirEntry| {
-            (
-                entry.file_name().into_string().unwrap(),
-                fs::read_to_string(entry.path()).unwrap(),
-            )
-        };
-        let mut scripts: Vec<_> = fs::read_dir(&folder)
-            .unwrap()
-            .map(Result::unwrap)
-            .map(read)
-            .collect();
-        scripts.sort();
-        scripts
+    /// The nodes that have a turn, in order.
+    pub(crate) fn order(&self, arguments: &[&str]) -> Vec<String> {
+        let plan = self.plan(arguments);
+        let nodes = plan
+            .lines()
+            .filter_map(|line| line.strip_prefix("On ")?.strip_suffix(", as root:"));
+        nodes.map(str::to_owned).collect()
     }
 
-    pub(crate) fn script_names(&self, arguments: &[&str]) -> Vec<String> {
-        self.scripts(arguments)
-            .into_iter()
-            .map(|(name, _)| name)
-            .collect()
+    /// The folder into which `--scripts` has written, and the names in it, in order.
+    pub(crate) fn scripts(&self, arguments: &[&str]) -> (TempDir, Vec<String>) {
+        let folder = tempfile::tempdir().unwrap();
+        self.plan(&[arguments, &["--scripts", folder.path().to_str().unwrap()]].concat());
+        let entries = fs::read_dir(&folder).unwrap();
+        let mut names: Vec<String> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        names.sort();
+        (folder, names)
+    }
+
+    pub(crate) fn has_no_script(&self) -> bool {
+        self.scripts(&[]).1.is_empty()
+    }
+
+    /// Gives a node of `three_members` the data of an etcd cluster that has these members, in place of members.json.
+    pub(crate) fn give_data(&self, number: u64, cluster: u64, members: &[u64], revision: u64) {
+        fs::remove_file(self.path("members.json")).ok();
+        let member = |id: &u64| json!({"ID": id, "name": format!("cp{id}"), "peerURLs": [format!("https://10.0.0.{id}:2380")]});
+        let data = json!({
+            "revision": revision, "members": members.iter().map(member).collect::<Vec<_>>(), "exact": true,
+            "own_id": number, "cluster_id": cluster, "objects": [], "unreadable": [],
+        });
+        self.write(
+            &format!("cp{number}/root/var/lib/etcd/member/snap/db.kdoctor.json"),
+            &data.to_string(),
+        );
+    }
+
+    /// The JSON report of a scan, or its SARIF.
+    pub(crate) fn scan(&self, format: &str, arguments: &[&str]) -> serde_json::Value {
+        let mut command = assert_cmd::cargo::cargo_bin_cmd!("kdoctor");
+        command
+            .current_dir(&self.0)
+            .args(["scan", ".", "--format", format])
+            .args(arguments);
+        serde_json::from_slice(&command.output().unwrap().stdout).unwrap()
     }
 }

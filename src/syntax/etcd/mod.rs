@@ -13,7 +13,6 @@ mod page;
 mod protobuf;
 mod raft;
 mod revisions;
-#[allow(dead_code)]
 mod wal;
 
 use self::bolt::Database;
@@ -26,6 +25,9 @@ pub(crate) use error::EtcdError;
 pub(crate) use member::StoredMember;
 pub(crate) use objects::{EntryFilter, Interest, SERVICE_ACCOUNT_TOKEN, Section};
 pub(crate) use raft::Membership;
+#[cfg(test)]
+pub(crate) use wal::written;
+pub(crate) use wal::{LogEnd, LogError, LogTail};
 
 /// How often a read that a running etcd disturbed is taken up again without getting any further.
 const MAX_STALLED_ATTEMPTS: usize = 50;

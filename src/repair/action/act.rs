@@ -1,0 +1,55 @@
+//! What every action can do. The dry run and the repair are two uses of the same value.
+
+use crate::repair::context::Context;
+use crate::repair::error::Result;
+use crate::repair::site::Site;
+use crate::repair::system::Call;
+
+/// One line of what an action shows of itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    /// Quoted for a shell.
+    Command(String),
+    Note(String),
+    Removed(String),
+    Added(String),
+}
+
+impl From<Call> for Detail {
+    fn from(call: Call) -> Self {
+        Self::Command(call.to_string())
+    }
+}
+
+pub(in crate::repair) trait Act {
+    /// `plan` is the plan's id, which is in the names of its folders.
+    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail>;
+
+    /// Finds out, without changing anything, whatever could make `apply` fail. All checks run before any `apply`.
+    fn check(&self, _context: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Safe to run again after it finished, and after a power cut at any point in it.
+    fn apply(&self, context: &Context) -> Result<()>;
+
+    /// False while the node lacks a lasting change that `apply` makes.
+    fn is_in_place(&self, _context: &Context) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The files that it changes, which an undo puts back from the backup.
+    fn files(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// Takes back what it changed through etcd or the API, and so needs the cluster to serve.
+    fn undo_in_cluster(&self, _context: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes back what else it changed on the node. The kubelet is stopped, and the files are as they were.
+    fn undo_on_node(&self, _context: &Context) -> Result<()> {
+        Ok(())
+    }
+}

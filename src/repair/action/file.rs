@@ -1,0 +1,200 @@
+//! Actions on configuration files: backing them up, editing one, and taking one away.
+
+use std::fs;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use similar::{ChangeTag, TextDiff};
+
+use super::act::{Act, Detail};
+use super::text_edit::TextEdit;
+use crate::repair::backup;
+use crate::repair::context::Context;
+use crate::repair::disk::parent;
+use crate::repair::error::Result;
+use crate::repair::site::Site;
+use crate::syntax::secrets::redact;
+
+const KUBERNETES: &str = "/etc/kubernetes";
+/// kubeadm leaves a copy of etcd's data here at each upgrade.
+const UPGRADE_LEFTOVERS: &str = "/etc/kubernetes/tmp";
+
+/// Copies /etc/kubernetes. Each other file is copied when it is first changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct BackUp;
+
+impl Act for BackUp {
+    fn describe(&self, _: &Site, plan: &str) -> Vec<Detail> {
+        let folder = backup::folder_of(plan);
+        vec![Detail::Note(format!(
+            "Copy {KUBERNETES}, and each other file that changes, to {folder}."
+        ))]
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        let copy = context.backup.path("kubernetes");
+        if !context.disk.exists(&copy) {
+            context
+                .disk
+                .copy(KUBERNETES, &copy, Some(UPGRADE_LEFTOVERS))?;
+        }
+        context.say(&format!("the backup is in {}", context.backup.folder));
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct EditFile {
+    path: String,
+    edit: TextEdit,
+    addresses_when_done: Vec<IpAddr>,
+    /// The lines that go and come, without their secrets.
+    diff: Vec<DiffLine>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct DiffLine {
+    is_added: bool,
+    number: usize,
+    text: String,
+}
+
+impl EditFile {
+    /// `None` if the edit changes nothing in the scanned text.
+    pub(in crate::repair) fn new(
+        path: &str,
+        scanned: &str,
+        edit: TextEdit,
+    ) -> Result<Option<Self>> {
+        let (edited, addresses_when_done) = edit.preview(path, scanned)?;
+        if edited == scanned {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            path: path.to_owned(),
+            edit,
+            addresses_when_done,
+            diff: diff(&redact(scanned), &redact(&edited)),
+        }))
+    }
+
+    /// The file's new content, or `None` if it needs no change.
+    fn pending(&self, context: &Context) -> Result<Option<Vec<u8>>> {
+        // One character for each byte, so that a comment in another encoding comes through as it is.
+        let text: String = context
+            .disk
+            .read(&self.path)?
+            .into_iter()
+            .map(char::from)
+            .collect();
+        let edited = self
+            .edit
+            .apply(&self.path, &text, &self.addresses_when_done)?;
+        if edited == text {
+            return Ok(None);
+        }
+        Ok(Some(
+            edited.chars().map(|character| character as u8).collect(),
+        ))
+    }
+
+    /// A user chooses where a link in their home leads, and root must not write there for them.
+    fn is_a_users_link(&self, context: &Context) -> bool {
+        if !self.path.starts_with("/home/") {
+            return false;
+        }
+        let is_link = |path: &str| fs::read_link(context.disk.at(path)).is_ok();
+        is_link(&self.path) || is_link(parent(&self.path))
+    }
+}
+
+fn diff(before: &str, after: &str) -> Vec<DiffLine> {
+    let mut lines = Vec::new();
+    for change in TextDiff::from_lines(before, after).iter_all_changes() {
+        let index = match change.tag() {
+            ChangeTag::Equal => None,
+            ChangeTag::Delete => change.old_index(),
+            ChangeTag::Insert => change.new_index(),
+        };
+        lines.extend(index.map(|index| DiffLine {
+            is_added: change.tag() == ChangeTag::Insert,
+            number: index + 1,
+            text: change.value().trim().to_owned(),
+        }));
+    }
+    lines
+}
+
+impl Act for EditFile {
+    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+        let mut details = vec![Detail::Note(self.path.clone())];
+        for DiffLine {
+            is_added,
+            number,
+            text,
+        } in &self.diff
+        {
+            let line = format!("{number:3}: {text}");
+            details.push(if *is_added {
+                Detail::Added(line)
+            } else {
+                Detail::Removed(line)
+            });
+        }
+        details
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        if !self.is_in_place(context)? {
+            context.disk.require_writable(&self.path)?;
+        }
+        Ok(())
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        if self.is_a_users_link(context) {
+            context.caution(&format!(
+                "{} is a link, so it is left for its owner",
+                self.path
+            ));
+        } else if let Some(bytes) = self.pending(context)? {
+            context.backup.replace(&self.path, &bytes)?;
+            context.say(&format!("changed {}", self.path));
+        }
+        Ok(())
+    }
+
+    fn is_in_place(&self, context: &Context) -> Result<bool> {
+        Ok(self.is_a_users_link(context) || self.pending(context)?.is_none())
+    }
+
+    fn files(&self) -> Vec<&str> {
+        vec![&self.path]
+    }
+}
+
+/// Takes a copy of a manifest out of the kubelet's folder, where kube-apiserver.yaml.bak wins over its original.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct SetAside(pub(in crate::repair) String);
+
+impl Act for SetAside {
+    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+        vec![Detail::Note(format!("Move {} to the backup.", self.0))]
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        if context.disk.exists(&self.0) {
+            context.backup.remove(&self.0)?;
+            context.say(&format!("moved {} to the backup", self.0));
+        }
+        Ok(())
+    }
+
+    fn is_in_place(&self, context: &Context) -> Result<bool> {
+        Ok(!context.disk.exists(&self.0))
+    }
+
+    fn files(&self) -> Vec<&str> {
+        vec![&self.0]
+    }
+}

@@ -1,0 +1,104 @@
+//! The folder that travels from member to member during a restore. Each adds a note of how far its log goes, and the
+//! one that goes furthest adds its database.
+
+use serde::{Deserialize, Serialize};
+
+use super::act::{Act, Detail};
+use crate::repair::backup::hex;
+use crate::repair::context::Context;
+use crate::repair::error::{RepairError, Result};
+use crate::repair::quote::file_name;
+use crate::repair::site::Site;
+use crate::syntax::etcd::LogEnd;
+
+pub(crate) const HANDOFF: &str = "/var/lib/kdoctor/handoff";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Bid {
+    pub(super) member: String,
+    pub(super) end: LogEnd,
+    /// The digest of its database, if it added that.
+    pub(super) database: Option<String>,
+}
+
+pub(super) struct Handoff<'c, 'a>(pub(super) &'c Context<'a>);
+
+impl Handoff<'_, '_> {
+    pub(super) fn folder(&self) -> String {
+        format!("{HANDOFF}/{}", self.0.plan)
+    }
+
+    pub(super) fn database_of(&self, member: &str) -> String {
+        format!("{}/{}.db", self.folder(), file_name(member))
+    }
+
+    fn note_of(&self, member: &str) -> String {
+        format!("{}/{}.json", self.folder(), file_name(member))
+    }
+
+    pub(super) fn add(&self, bid: &Bid) -> Result<()> {
+        self.0.disk.write_json(&self.note_of(&bid.member), bid)
+    }
+
+    /// Fails unless each of the members has had its turn.
+    pub(super) fn bids_of(&self, members: &[String]) -> Result<Vec<Bid>> {
+        let mut bids = Vec::new();
+        for member in members {
+            let bid = self.0.disk.read_json(&self.note_of(member))?;
+            bids.push(bid.ok_or_else(|| RepairError::NoOffer {
+                member: member.clone(),
+                folder: self.folder(),
+            })?);
+        }
+        Ok(bids)
+    }
+
+    /// Fails unless the database came through whole.
+    pub(super) fn require_database(&self, bid: &Bid) -> Result<String> {
+        let path = self.database_of(&bid.member);
+        if self.0.disk.exists(&path) && Some(hex(&self.0.disk.digest(&path)?)) == bid.database {
+            Ok(path)
+        } else {
+            Err(RepairError::BadHandoff(self.folder()))
+        }
+    }
+}
+
+/// The first of the bids that a normal start could elect as leader. Its log has every write that was acknowledged.
+pub(super) fn best<'b>(bids: impl IntoIterator<Item = &'b Bid>) -> Result<Option<&'b Bid>> {
+    let mut best: Option<&Bid> = None;
+    for bid in bids {
+        match best {
+            Some(other) if other.end.cluster_id != bid.end.cluster_id => {
+                return Err(RepairError::TwoHistories(
+                    other.member.clone(),
+                    bid.member.clone(),
+                ));
+            }
+            Some(other) if !bid.end.is_beyond(&other.end) => {}
+            _ => best = Some(bid),
+        }
+    }
+    Ok(best)
+}
+
+/// The database holds every Secret, so it must not travel on to the workers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct ClearHandoff;
+
+impl Act for ClearHandoff {
+    fn describe(&self, _: &Site, plan: &str) -> Vec<Detail> {
+        vec![Detail::Note(format!(
+            "Remove {HANDOFF}/{plan}, which holds every Secret."
+        ))]
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        let folder = Handoff(context).folder();
+        context.disk.remove(&folder)?;
+        context.caution(&format!(
+            "removed {folder} here; remove it from the other control planes too"
+        ));
+        Ok(())
+    }
+}

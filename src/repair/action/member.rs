@@ -1,0 +1,238 @@
+//! Changes to etcd's member list, which need a majority that serves.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::act::{Act, Detail};
+use super::etcd_data::{Exchange, NewData};
+use crate::repair::context::{Context, retry};
+use crate::repair::error::{RepairError, Result};
+use crate::repair::site::Site;
+use crate::repair::tools::etcd::{ListedMember, etcdctl};
+
+/// Long enough for an election, as when the member that just went down was the leader.
+const ELECTION: Duration = Duration::from_secs(20);
+
+/// In the backup: the member's peer URLs before the repair.
+const OLD_URLS: &str = "objects/peer-urls.json";
+
+/// The other members must be able to agree without this one.
+fn require_quorum(context: &Context, others: &[String]) -> Result<()> {
+    let tools = context.etcd_tools()?;
+    if !tools.works_while_etcd_is_down() {
+        context.caution(
+            "without ctr or etcdctl, etcd can be asked for quorum only once this member runs",
+        );
+        return Ok(());
+    }
+    retry(ELECTION.min(context.patience), || {
+        match tools.first_serving(others) {
+            Some(_) => Ok(()),
+            None => Err(RepairError::NoQuorum(others.join(", "))),
+        }
+    })
+}
+
+fn describe_etcdctl(site: &Site, endpoints: &[String], words: &[&str]) -> Option<Detail> {
+    Some(etcdctl(&site.etcd.as_ref()?.credentials, endpoints, words).into())
+}
+
+/// etcd stores each member's peer URLs in its data, and no flag changes them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct UpdateMember {
+    pub(in crate::repair) peer_urls: Vec<String>,
+    /// The client URLs of the members that run meanwhile.
+    pub(in crate::repair) others: Vec<String>,
+    /// Whether those are a majority without this member, which can then be checked beforehand.
+    pub(in crate::repair) others_have_quorum: bool,
+}
+
+impl UpdateMember {
+    fn endpoints(&self, site: &Site) -> Vec<String> {
+        let own = site.etcd.iter().map(|etcd| etcd.client_url.clone());
+        if self.others_have_quorum {
+            self.others.clone()
+        } else {
+            own.chain(self.others.iter().cloned()).collect()
+        }
+    }
+
+    fn set_urls(&self, context: &Context, id: u64, urls: &str) -> Result<()> {
+        let words = [
+            "member",
+            "update",
+            &format!("{id:x}"),
+            &format!("--peer-urls={urls}"),
+        ];
+        context
+            .etcd_tools()?
+            .ask(&self.endpoints(context.site), &words)
+            .map(drop)
+    }
+
+    /// This node's member, and another that holds one of the URLs.
+    fn find(
+        &self,
+        context: &Context,
+        urls: &[String],
+    ) -> Result<(ListedMember, Option<ListedMember>)> {
+        let name = &context.site.require_etcd()?.name;
+        let mut members = context
+            .etcd_tools()?
+            .members(&self.endpoints(context.site))?;
+        let own = members.iter().position(|member| member.name == *name);
+        let own = members.remove(own.ok_or_else(|| RepairError::NoSuchMember(name.clone()))?);
+        members.retain(|other| other.peer_urls.iter().any(|url| urls.contains(url)));
+        Ok((own, members.pop()))
+    }
+
+    fn attempt(&self, context: &Context) -> Result<()> {
+        let (own, holder) = self.find(context, &self.peer_urls)?;
+        if own.peer_urls == self.peer_urls {
+            return Ok(());
+        }
+        let note = context.backup.path(OLD_URLS);
+        if !context.disk.exists(&note) {
+            context.disk.write_json(&note, &own.peer_urls)?;
+        }
+        // After a swap another member still holds the URL, and etcd refuses a duplicate. Its own turn corrects it.
+        if let Some(ListedMember { id, .. }) = holder {
+            self.set_urls(context, id, &format!("https://moved-{id:x}.invalid:2380"))?;
+        }
+        self.set_urls(context, own.id, &self.peer_urls.join(","))
+    }
+}
+
+impl Act for UpdateMember {
+    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
+        let urls = format!("--peer-urls={}", self.peer_urls.join(","));
+        let endpoints = self.endpoints(site);
+        let list = describe_etcdctl(site, &endpoints, &["member", "list"]);
+        let update = describe_etcdctl(site, &endpoints, &["member", "update", "MEMBER_ID", &urls]);
+        list.into_iter().chain(update).collect()
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        if self.others_have_quorum {
+            require_quorum(context, &self.others)?;
+        }
+        Ok(())
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        let fact = format!("etcd has this member at {}", self.peer_urls.join(","));
+        context.wait(&fact, || self.attempt(context))
+    }
+
+    fn undo_in_cluster(&self, context: &Context) -> Result<()> {
+        let note = context.backup.path(OLD_URLS);
+        let Some(old) = context.disk.read_json::<Vec<String>>(&note)? else {
+            return Ok(());
+        };
+        match self.find(context, &old)? {
+            (_, Some(_)) => context.caution(&RepairError::UrlTaken(old.join(",")).to_string()),
+            (own, None) => {
+                self.set_urls(context, own.id, &old.join(","))?;
+                context.say(&format!("etcd has this member at {} again", old.join(",")));
+            }
+        }
+        context.disk.rename(&note, &format!("{note}.undone"))
+    }
+}
+
+/// For a member that holds another cluster's data, as after a restore that only it went through. The majority that
+/// serves takes it in as a new member, and sends it all the data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct Rejoin {
+    /// Its id in the majority's list.
+    pub(in crate::repair) old_id: u64,
+    pub(in crate::repair) peer_urls: Vec<String>,
+    pub(in crate::repair) others: Vec<String>,
+}
+
+impl Rejoin {
+    fn removal(&self) -> [String; 3] {
+        [
+            "member".to_owned(),
+            "remove".to_owned(),
+            format!("{:x}", self.old_id),
+        ]
+    }
+
+    fn addition(&self, site: &Site) -> [String; 5] {
+        let name = site.etcd.as_ref().map_or(&site.name, |etcd| &etcd.name);
+        let urls = format!("--peer-urls={}", self.peer_urls.join(","));
+        ["member", "add", &urls, "--", name].map(str::to_owned)
+    }
+
+    fn attempt(&self, context: &Context) -> Result<()> {
+        let tools = context.etcd_tools()?;
+        if tools
+            .members(&self.others)?
+            .iter()
+            .any(|member| member.id == self.old_id)
+        {
+            tools.ask(&self.others, &self.removal().each_ref().map(String::as_str))?;
+        }
+        if tools
+            .members(&self.others)?
+            .iter()
+            .all(|member| member.peer_urls != self.peer_urls)
+        {
+            tools.ask(
+                &self.others,
+                &self.addition(context.site).each_ref().map(String::as_str),
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl Act for Rejoin {
+    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail> {
+        let mut details = Vec::new();
+        for words in [&self.removal()[..], &self.addition(site)] {
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            details.extend(describe_etcdctl(site, &self.others, &words));
+        }
+        for folder in site.etcd.iter().flat_map(|etcd| etcd.folders()) {
+            details.push(Detail::Note(format!(
+                "Rename {folder} to {}.",
+                Exchange::kept(&folder, plan)
+            )));
+        }
+        details
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        if !context.etcd_tools()?.works_while_etcd_is_down() {
+            return Err(RepairError::NoEtcdTool("etcdctl"));
+        }
+        require_quorum(context, &self.others)?;
+        // A plan from old bundles must not take the data of a member that has joined since.
+        let members = context.etcd_tools()?.members(&self.others)?;
+        let name = &context.site.require_etcd()?.name;
+        let has_joined = members
+            .iter()
+            .any(|member| member.name == *name && member.id != self.old_id);
+        if has_joined && !Exchange::new(context)?.has_begun() {
+            return Err(RepairError::AlreadyJoined(name.clone()));
+        }
+        Ok(())
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        context.wait("the other members expect this one to join", || {
+            self.attempt(context)
+        })?;
+        Exchange::new(context)?.finish(NewData::FromPeers)?;
+        let kept = Exchange::kept(&context.site.require_etcd()?.member_dir(), context.plan);
+        context.say(&format!("this member's own data is in {kept}"));
+        Ok(())
+    }
+
+    fn undo_on_node(&self, context: &Context) -> Result<()> {
+        Exchange::new(context)?.reverse()
+    }
+}

@@ -1,0 +1,102 @@
+//! The things that a repair does. Each can describe, check, apply and undo itself, as [`Act`] lays down, and each is
+//! plain data, so that the journal can hold it.
+
+mod act;
+mod certificate;
+mod etcd_data;
+mod file;
+mod handoff;
+mod member;
+mod object;
+mod offer;
+mod restore;
+mod service;
+mod text_edit;
+mod wait;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::act::Act;
+pub(crate) use self::act::Detail;
+pub(super) use self::certificate::{Reissue, ca_key_of};
+pub(super) use self::etcd_data::BackUpEtcd;
+pub(super) use self::file::{BackUp, EditFile, SetAside};
+pub(super) use self::handoff::ClearHandoff;
+pub(crate) use self::handoff::HANDOFF;
+pub(super) use self::member::{Rejoin, UpdateMember};
+pub(super) use self::object::{EditConfigMap, RestartKubeProxy};
+pub(super) use self::offer::{Offer, Round};
+pub(super) use self::restore::Restore;
+pub(super) use self::service::{FileReader, Start, Stop};
+pub(super) use self::text_edit::{Flag, Replacements, TextEdit};
+pub(super) use self::wait::Wait;
+use super::context::Context;
+use super::error::{RepairError, Result};
+use super::site::Site;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Action {
+    BackUp(BackUp),
+    Stop(Stop),
+    BackUpEtcd(BackUpEtcd),
+    SetAside(SetAside),
+    EditFile(EditFile),
+    Reissue(Reissue),
+    Offer(Offer),
+    Restore(Restore),
+    Rejoin(Rejoin),
+    Restart(FileReader),
+    Start(Start),
+    UpdateMember(UpdateMember),
+    ClearHandoff(ClearHandoff),
+    EditConfigMap(EditConfigMap),
+    RestartKubeProxy(RestartKubeProxy),
+    Wait(Wait),
+    ByHand(ByHand),
+}
+
+impl Action {
+    pub(super) fn act(&self) -> &dyn Act {
+        match self {
+            Self::BackUp(action) => action,
+            Self::Stop(action) => action,
+            Self::BackUpEtcd(action) => action,
+            Self::SetAside(action) => action,
+            Self::EditFile(action) => action,
+            Self::Reissue(action) => action,
+            Self::Offer(action) => action,
+            Self::Restore(action) => action,
+            Self::Rejoin(action) => action,
+            Self::Restart(action) => action,
+            Self::Start(action) => action,
+            Self::UpdateMember(action) => action,
+            Self::ClearHandoff(action) => action,
+            Self::EditConfigMap(action) => action,
+            Self::RestartKubeProxy(action) => action,
+            Self::Wait(action) => action,
+            Self::ByHand(action) => action,
+        }
+    }
+
+    pub(super) fn replaces_etcd_data(&self) -> bool {
+        matches!(self, Self::Restore(_) | Self::Rejoin(_))
+    }
+}
+
+/// A command for the operator, in a plan that kdoctor only prints.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct ByHand(pub(super) String);
+
+impl Act for ByHand {
+    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+        vec![Detail::Command(self.0.clone())]
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        self.apply(context)
+    }
+
+    fn apply(&self, _: &Context) -> Result<()> {
+        Err(RepairError::Unproven("a step is for a person".to_owned()))
+    }
+}

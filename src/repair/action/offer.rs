@@ -1,0 +1,211 @@
+//! The first round of a restore, in which the members find out whose data has every write.
+//!
+//! A member's database file is not its whole state. etcd acknowledges a write once a majority has it in the log, and
+//! brings the database up to date later. So members are compared by their logs, as in an election, and the best one's
+//! log is played into a copy of its database by a throwaway etcd that no other process can reach.
+
+use serde::{Deserialize, Serialize};
+
+use super::act::{Act, Detail};
+use super::etcd_data;
+use super::handoff::{self, Bid, HANDOFF, Handoff};
+use crate::repair::backup::{self, BACKUPS, hex};
+use crate::repair::context::Context;
+use crate::repair::error::{RepairError, Result};
+use crate::repair::site::Site;
+use crate::repair::system::Call;
+use crate::syntax::etcd::LogTail;
+
+/// Sockets in the throwaway etcd's working folder, which only root can enter.
+const CLIENT_SOCKET: &str = "unix://client:0";
+const PEER_SOCKET: &str = "unix://peer:0";
+
+/// The data is there at most this often: in the backup, in the copy that is played, as a snapshot, and restored.
+const COPIES: u64 = 4;
+
+/// What both rounds of a restore know of the members.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct Round {
+    /// The members that have had their turn to offer.
+    pub(in crate::repair) offered: Vec<String>,
+    /// The members whose data may be chosen. The others hold another cluster's, or have no vote.
+    pub(in crate::repair) sources: Vec<String>,
+    /// Where each member would serve clients.
+    pub(in crate::repair) endpoints: Vec<String>,
+}
+
+impl Round {
+    pub(super) fn best<'b>(&self, bids: &'b [Bid]) -> Result<Option<&'b Bid>> {
+        handoff::best(bids.iter().filter(|bid| self.sources.contains(&bid.member)))
+    }
+
+    /// Asks etcd itself, here and at each member. `is_old` tells a cluster that the restore would roll back from the
+    /// one that it is building.
+    pub(super) fn require_no_quorum(
+        &self,
+        context: &Context,
+        is_old: impl Fn(u64) -> bool,
+    ) -> Result<()> {
+        let (etcd, tools) = (context.site.require_etcd()?, context.etcd_tools()?);
+        for endpoint in std::iter::once(&etcd.client_url).chain(&self.endpoints) {
+            if tools
+                .serving_cluster(endpoint)
+                .is_ok_and(|id| id.is_none_or(&is_old))
+            {
+                return Err(RepairError::StillServing(endpoint.clone()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The mark is inside the data, so it comes and goes with it.
+pub(super) fn mark_in(member_dir: &str, plan: &str) -> String {
+    format!("{member_dir}/kdoctor-{plan}")
+}
+
+pub(super) fn is_restored(context: &Context) -> Result<bool> {
+    let member_dir = context.site.require_etcd()?.member_dir();
+    Ok(context.disk.exists(&mark_in(&member_dir, context.plan)))
+}
+
+pub(super) fn read_log(context: &Context, folder: &str) -> Result<LogTail> {
+    LogTail::read(&context.disk.at(folder)).map_err(|source| RepairError::Log {
+        folder: folder.to_owned(),
+        source,
+    })
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct Offer(pub(in crate::repair) Round);
+
+fn replay_calls(copy: &str) -> [Call; 3] {
+    let etcd = Call::new(["etcd", "--force-new-cluster"]).with([
+        format!("--data-dir={copy}"),
+        format!("--listen-client-urls={CLIENT_SOCKET}"),
+        format!("--advertise-client-urls={CLIENT_SOCKET}"),
+        format!("--listen-peer-urls={PEER_SOCKET}"),
+        // Without a limit, so that the copy raises no alarm which the restored cluster would inherit.
+        "--quota-backend-bytes=-1".to_owned(),
+    ]);
+    let etcdctl = Call::new(["etcdctl", "--endpoints", CLIENT_SOCKET]);
+    let read = etcdctl.clone().with(["get", "health"]);
+    let save = etcdctl.with(["snapshot", "save", "snapshot.db"]).slow();
+    [etcd, read, save].map(|mut call| {
+        call.folder = Some(copy.to_owned());
+        call
+    })
+}
+
+impl Offer {
+    fn own_bid(context: &Context) -> Result<Bid> {
+        let etcd = context.site.require_etcd()?;
+        Ok(Bid {
+            member: etcd.name.clone(),
+            end: read_log(context, &etcd.log_dir())?.end,
+            database: None,
+        })
+    }
+
+    /// Writes a snapshot that has every entry of this member's log, and returns its digest.
+    fn add_database(context: &Context, target: &str) -> Result<String> {
+        let (disk, tools) = (context.disk, context.etcd_tools()?);
+        let copy = context.backup.path("replay");
+        disk.remove(&copy)?;
+        etcd_data::copy_to(context, &copy)?;
+        // --force-new-cluster drops the entries that this member has not yet noted as committed, though the leader
+        // may have acknowledged them. A normal start would commit them.
+        let folder = format!("{copy}/member/wal");
+        let committed = read_log(context, &folder)?.commit_all();
+        committed.map_err(|source| RepairError::Log { folder, source })?;
+
+        let [etcd, read, save] = replay_calls(&copy);
+        let mut throwaway = tools.start(etcd)?;
+        // A read is answered only when every entry before it is applied. If etcd has ended, waiting is of no use.
+        context.wait(
+            "a copy of the data has every write in the log",
+            || match throwaway.require_running() {
+                Ok(()) => tools.output(read.clone()).map(|_| Ok(())),
+                ended => Ok(ended),
+            },
+        )??;
+        tools.output(save)?;
+        drop(throwaway);
+        disk.copy(&format!("{copy}/snapshot.db"), target, None)?;
+        disk.remove(&copy)?;
+        Ok(hex(&disk.digest(target)?))
+    }
+}
+
+impl Act for Offer {
+    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail> {
+        let Some(etcd) = &site.etcd else {
+            return Vec::new();
+        };
+        let mut details = vec![Detail::Note(format!(
+            "Note in {HANDOFF}/{plan} how far the log in {} goes.",
+            etcd.log_dir()
+        ))];
+        if self.0.sources.contains(&etcd.name) {
+            details.push(Detail::Note(
+                "If no other goes as far, mark a copy of it as committed, and add a snapshot of that:".to_owned(),
+            ));
+            let copy = format!("{}/replay", backup::folder_of(plan));
+            details.extend(replay_calls(&copy).map(Detail::from));
+        }
+        details
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        if is_restored(context)? {
+            return Ok(());
+        }
+        let tools = context.etcd_tools()?;
+        let handoff = Handoff(context);
+        let mut bids = handoff.bids_of(&self.0.offered)?;
+        if let Some(best) = self.0.best(&bids)? {
+            handoff.require_database(best)?;
+        }
+        bids.push(Self::own_bid(context)?);
+        self.0.best(&bids)?;
+        if !tools.has(&["etcd", "--version"]) {
+            return Err(RepairError::NoEtcdTool("etcd"));
+        }
+        tools.restorer()?;
+        context
+            .disk
+            .require_room(BACKUPS, COPIES * etcd_data::size(context)?)?;
+        self.0.require_no_quorum(context, |_| true)
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        if is_restored(context)? {
+            return Ok(());
+        }
+        let handoff = Handoff(context);
+        drop(etcd_data::lock(context)?);
+        let mut bids = handoff.bids_of(&self.0.offered)?;
+        let mut own = Self::own_bid(context)?;
+        bids.push(own.clone());
+        let best = self.0.best(&bids)?.map(|bid| bid.member.clone());
+        if best.as_ref() == Some(&own.member) {
+            own.database = Some(Self::add_database(
+                context,
+                &handoff.database_of(&own.member),
+            )?);
+        }
+        handoff.add(&own)?;
+        context.say(&format!(
+            "this member's log ends with entry {} of term {}",
+            own.end.index, own.end.term
+        ));
+        if let Some(best) = best {
+            context.say(&format!("so far the data of {best} goes furthest"));
+        }
+        Ok(())
+    }
+
+    fn undo_on_node(&self, context: &Context) -> Result<()> {
+        context.disk.remove(&Handoff(context).folder())
+    }
+}

@@ -1,0 +1,174 @@
+//! The second round of a restore. Without quorum etcd cannot change its member list, so each member is rebuilt from
+//! the one database that the first round chose, with the new peer URLs.
+
+use serde::{Deserialize, Serialize};
+
+use super::act::{Act, Detail};
+use super::etcd_data::{self, Exchange, NewData};
+use super::handoff::{Bid, Handoff};
+use super::offer::{Round, is_restored, mark_in, read_log};
+use crate::repair::backup;
+use crate::repair::context::Context;
+use crate::repair::error::{RepairError, Result};
+use crate::repair::site::{LocalEtcd, Site};
+use crate::repair::system::Call;
+
+/// Clients may have seen a later revision than the database holds. A jump ahead makes them all list again.
+const BUMP: [&str; 2] = ["--bump-revision=1000000000", "--mark-compacted"];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct Restore {
+    pub(in crate::repair) round: Round,
+    pub(in crate::repair) peer_urls: String,
+    /// Every member, as `--initial-cluster` lists them.
+    pub(in crate::repair) cluster: String,
+}
+
+/// etcd's tools want to make the data folder themselves, so they get one inside the real one.
+fn workshop(etcd: &LocalEtcd) -> String {
+    format!("{}/kdoctor.partial", etcd.data_dir)
+}
+
+fn log_workshop(wal_dir: &str) -> String {
+    format!("{wal_dir}.kdoctor.partial")
+}
+
+impl Restore {
+    fn call(&self, tool: &str, etcd: &LocalEtcd, plan: &str) -> Call {
+        let snapshot = format!("{}/snapshot.db", backup::folder_of(plan));
+        let log = etcd
+            .wal_dir
+            .iter()
+            .map(|folder| format!("--wal-dir={}", log_workshop(folder)));
+        Call::new([tool, "snapshot", "restore", &snapshot])
+            .with([
+                format!("--data-dir={}", workshop(etcd)),
+                format!("--name={}", etcd.name),
+                format!("--initial-advertise-peer-urls={}", self.peer_urls),
+                format!("--initial-cluster={}", self.cluster),
+                // The token gives the cluster a new id, so that a member with old data cannot join it.
+                format!("--initial-cluster-token=kdoctor-{plan}"),
+            ])
+            .with(log)
+            .slow()
+    }
+
+    /// The path of the chosen database, once it is certain that restoring it loses nothing.
+    fn chosen(&self, context: &Context) -> Result<String> {
+        let etcd = context.site.require_etcd()?;
+        let handoff = Handoff(context);
+        let bids = handoff.bids_of(&self.round.offered)?;
+        let best = self.round.best(&bids)?;
+        let database = handoff
+            .require_database(best.ok_or_else(|| RepairError::BadHandoff(handoff.folder()))?)?;
+        if context.disk.exists(&etcd.log_dir()) {
+            let now = read_log(context, &etcd.log_dir())?.end;
+            let is_outdated = |bid: &Bid| bid.member == etcd.name && bid.end != now;
+            if bids.iter().any(is_outdated) {
+                return Err(RepairError::WentOn);
+            }
+        }
+        let is_old = |id| bids.iter().any(|bid| bid.end.cluster_id == id);
+        self.round.require_no_quorum(context, is_old)?;
+        Ok(database)
+    }
+
+    /// Builds the new data beside the old.
+    fn stage(&self, context: &Context, exchange: &Exchange) -> Result<()> {
+        let (disk, etcd, tools) = (
+            context.disk,
+            context.site.require_etcd()?,
+            context.etcd_tools()?,
+        );
+        let _stopped = etcd_data::lock(context)?;
+        let snapshot = context.backup.path("snapshot.db");
+        disk.copy(&self.chosen(context)?, &snapshot, None)?;
+        Self::clear_workshops(context)?;
+
+        let tool = tools.restorer()?;
+        let mut call = self.call(tool, etcd, context.plan);
+        if tools.has(&[tool, "snapshot", "restore", BUMP[0], BUMP[1], "--help"]) {
+            call = call.with(BUMP);
+        } else {
+            context.caution(
+                "before 3.5.10 etcd cannot move its revision ahead; restart the workloads that watch the API",
+            );
+        }
+        tools.output(call)?;
+
+        let member = format!("{}/member", workshop(etcd));
+        disk.write(&mark_in(&member, context.plan), b"")?;
+        let made = std::iter::once(member).chain(etcd.wal_dir.as_deref().map(log_workshop));
+        for (new, folder) in made.zip(etcd.folders()) {
+            disk.adopt(&new, &context.backup.path("etcd/member"))?;
+            disk.remove(&exchange.staged(&folder))?;
+            disk.rename(&new, &exchange.staged(&folder))?;
+        }
+        Self::clear_workshops(context)?;
+        disk.remove(&snapshot)
+    }
+
+    fn clear_workshops(context: &Context) -> Result<()> {
+        let etcd = context.site.require_etcd()?;
+        if let Some(wal_dir) = &etcd.wal_dir {
+            context.disk.remove(&log_workshop(wal_dir))?;
+        }
+        context.disk.remove(&workshop(etcd))
+    }
+}
+
+impl Act for Restore {
+    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail> {
+        let Some(etcd) = &site.etcd else {
+            return Vec::new();
+        };
+        let mut details = vec![
+            self.call("etcdutl", etcd, plan).with(BUMP).into(),
+            Detail::Note(
+                "Without etcdutl, etcdctl does it. Before 3.5.10 the last two flags are left out."
+                    .to_owned(),
+            ),
+        ];
+        for folder in etcd.folders() {
+            let kept = Exchange::kept(&folder, plan);
+            details.push(Detail::Note(format!(
+                "Replace {folder} with the result, and keep the old data as {kept}."
+            )));
+        }
+        details
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        if is_restored(context)? || Exchange::new(context)?.has_begun() {
+            return Ok(());
+        }
+        let size = context.disk.size(&self.chosen(context)?)?;
+        context
+            .disk
+            .require_room(&context.site.require_etcd()?.data_dir, 2 * size)?;
+        context.etcd_tools()?.restorer().map(drop)
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        let exchange = Exchange::new(context)?;
+        if !exchange.has_begun() {
+            if is_restored(context)? {
+                return Ok(());
+            }
+            self.stage(context, &exchange)?;
+        }
+        exchange.finish(NewData::Staged)?;
+        let kept = Exchange::kept(&context.site.require_etcd()?.member_dir(), context.plan);
+        context.say(&format!("restored etcd's data; the old data is in {kept}"));
+        Ok(())
+    }
+
+    fn is_in_place(&self, context: &Context) -> Result<bool> {
+        is_restored(context)
+    }
+
+    fn undo_on_node(&self, context: &Context) -> Result<()> {
+        Self::clear_workshops(context)?;
+        Exchange::new(context)?.reverse()
+    }
+}

@@ -1,0 +1,177 @@
+//! Stops and starts the node's programs: the kubelet, containers, and whatever reads a file that changed.
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::act::{Act, Detail};
+use crate::repair::context::{Context, holds};
+use crate::repair::error::Result;
+use crate::repair::site::Site;
+use crate::repair::system::Call;
+use crate::repair::tools::runtime::{Container, Signal};
+
+/// How long a container has to end by itself. An API server that cannot reach etcd would take minutes.
+const GRACE: Duration = Duration::from_secs(3);
+
+fn systemctl<'a>(words: impl IntoIterator<Item = &'a str>) -> Call {
+    Call::new(["systemctl"]).with(words)
+}
+
+fn names(containers: &[Container]) -> String {
+    let names: Vec<&str> = containers
+        .iter()
+        .map(|container| &*container.name)
+        .collect();
+    names.join(", ")
+}
+
+/// Asks first, so that etcd writes out what it holds, and then kills.
+fn stop_containers(context: &Context, containers: &[Container]) -> Result<()> {
+    let runtime = context.runtime()?;
+    let signal_all = |signal: Option<Signal>| -> Result<usize> {
+        let mut count = 0;
+        for container in containers {
+            for id in runtime.running(context.system, container)? {
+                count += 1;
+                // This fails if the container has just ended. The next listing tells.
+                if let Some(signal) = signal {
+                    runtime.signal(&id, signal).succeeds(context.system);
+                }
+            }
+        }
+        Ok(count)
+    };
+    signal_all(Some(Signal::Term))?;
+    let asked = Instant::now();
+    context.wait(
+        &format!("these have stopped: {}", names(containers)),
+        || {
+            let signal = (asked.elapsed() > GRACE).then_some(Signal::Kill);
+            holds(signal_all(signal)? == 0)
+        },
+    )
+}
+
+fn describe_stop(site: &Site, containers: &[Container]) -> Detail {
+    Detail::Note(format!(
+        "Stop these containers at {}: {}.",
+        site.runtime_endpoint,
+        names(containers)
+    ))
+}
+
+/// Stops the kubelet, then containers. Moving a manifest away would not do: a kubelet that cannot reach the API
+/// keeps the pod.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct Stop(pub(in crate::repair) Vec<Container>);
+
+impl Act for Stop {
+    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
+        vec![
+            systemctl(["stop", "kubelet"]).into(),
+            describe_stop(site, &self.0),
+        ]
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        systemctl(["is-enabled", "kubelet"]).can_run(context.system)?;
+        context.runtime().map(drop)
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        systemctl(["stop", "kubelet"]).output(context.system)?;
+        context.say("stopped the kubelet");
+        stop_containers(context, &self.0)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct Start;
+
+impl Start {
+    fn calls() -> [Call; 2] {
+        [
+            systemctl(["daemon-reload"]),
+            systemctl(["start", "kubelet"]),
+        ]
+    }
+}
+
+impl Act for Start {
+    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+        Self::calls().map(Detail::from).to_vec()
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        for call in Self::calls() {
+            call.output(context.system)?;
+        }
+        context.say("started the kubelet");
+        Ok(())
+    }
+}
+
+/// A program other than the kubelet and the control plane, which reads a file only when it starts. As an action, it
+/// is restarted.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(in crate::repair) enum FileReader {
+    /// The kubelet starts a static pod's containers again.
+    StaticPod(Vec<Container>),
+    Unit(String),
+    /// With the file's path.
+    Unknown(String),
+}
+
+impl FileReader {
+    fn restart_unit(context: &Context, unit: &str) -> Result<()> {
+        // A balancer that binds the node's old address has failed, and must be started. One that is switched off is
+        // meant to be.
+        let questions = ["is-active", "is-failed", "is-enabled"];
+        if !questions
+            .iter()
+            .any(|question| systemctl([question, unit]).succeeds(context.system))
+        {
+            context.caution(&format!(
+                "{unit} is not a service that is switched on here, so it was not started"
+            ));
+            return Ok(());
+        }
+        // A unit that failed too often in a row refuses to start until this is done. It is an error if none did.
+        systemctl(["reset-failed", unit]).succeeds(context.system);
+        systemctl(["reload-or-restart", unit]).output(context.system)?;
+        context.say(&format!("restarted {unit}"));
+        Ok(())
+    }
+}
+
+impl Act for FileReader {
+    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
+        vec![match self {
+            Self::StaticPod(containers) => describe_stop(site, containers),
+            Self::Unit(unit) => systemctl(["reload-or-restart", unit]).into(),
+            Self::Unknown(path) => {
+                Detail::Note(format!("Restart the program that reads {path} yourself."))
+            }
+        }]
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        match self {
+            Self::StaticPod(containers) => stop_containers(context, containers),
+            Self::Unit(unit) => Self::restart_unit(context, unit),
+            Self::Unknown(path) => {
+                context.caution(&format!("restart the program that reads {path} yourself"));
+                Ok(())
+            }
+        }
+    }
+
+    /// With its old file a balancer may not start, as before the repair, and that must not stop the undo.
+    fn undo_on_node(&self, context: &Context) -> Result<()> {
+        if let Err(error) = self.apply(context) {
+            context.caution(&error.to_string());
+        }
+        Ok(())
+    }
+}

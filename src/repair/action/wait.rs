@@ -1,0 +1,127 @@
+//! The signs that a node is back. Each is a request that only a working cluster answers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::act::{Act, Detail};
+use crate::repair::context::{Context, holds};
+use crate::repair::error::Result;
+use crate::repair::site::Site;
+use crate::repair::system::Call;
+use crate::repair::tools::etcd::etcdctl;
+use crate::repair::tools::kubectl;
+
+const READY: [&str; 3] = ["get", "--raw", "/readyz"];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) enum Wait {
+    Etcd,
+    OwnApiServer,
+    /// Through admin.conf as it is, and so through any balancer or name.
+    Endpoint,
+    /// kubeadm upgrade takes its addresses from the annotations of the API's copy of a static pod, not from its file.
+    MirrorPod {
+        pod: String,
+        annotations: BTreeMap<String, String>,
+    },
+    /// A Node still reads Ready from before a reboot. Only a lease that moves shows that the kubelet is talking.
+    Lease,
+}
+
+fn get_mirror_pod(site: &Site, pod: &str) -> Call {
+    let name = format!("pod/{pod}-{}", site.name);
+    kubectl::at_own_server(site).with(["-n", "kube-system", "get", &name, "-o", "json"])
+}
+
+fn get_lease(site: &Site) -> Call {
+    let name = format!("lease/{}", site.name);
+    kubectl::as_kubelet().with([
+        "-n",
+        "kube-node-lease",
+        "get",
+        &name,
+        "-o",
+        "jsonpath={.spec.renewTime}",
+    ])
+}
+
+fn wait_for_lease(context: &Context) -> Result<()> {
+    if kubectl::is_installed(context.system).is_err() {
+        context.caution(
+            "not checked, as this node has no kubectl: whether the kubelet renews its lease",
+        );
+        return Ok(());
+    }
+    let renewed_at = || get_lease(context.site).output(context.system);
+    let first = context.wait("the kubelet's kubeconfig reaches the API", renewed_at)?;
+    context.wait("the kubelet renews its lease", || {
+        holds(renewed_at()? != first)
+    })
+}
+
+impl Act for Wait {
+    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
+        let call = match (self, &site.etcd) {
+            (Self::Etcd, None) => return Vec::new(),
+            (Self::Etcd, Some(etcd)) => etcdctl(
+                &etcd.credentials,
+                std::slice::from_ref(&etcd.client_url),
+                &["get", "health"],
+            ),
+            (Self::OwnApiServer, _) => kubectl::at_own_server(site).with(READY),
+            (Self::Endpoint, _) => kubectl::at_endpoint().with(READY),
+            (Self::MirrorPod { pod, .. }, _) => get_mirror_pod(site, pod),
+            (Self::Lease, _) => get_lease(site),
+        };
+        vec![call.into()]
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        match self {
+            Self::Etcd => context.etcd_tools().map(drop),
+            Self::OwnApiServer | Self::Endpoint | Self::MirrorPod { .. } => {
+                kubectl::require(context.system)
+            }
+            Self::Lease => Ok(()),
+        }
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        let Context { site, system, .. } = *context;
+        match self {
+            Self::Etcd => {
+                let (url, tools) = (&site.require_etcd()?.client_url, context.etcd_tools()?);
+                context.wait("etcd serves on this node", || {
+                    tools.serving_cluster(url).map(drop)
+                })
+            }
+            Self::OwnApiServer => {
+                let ready = kubectl::at_own_server(site).with(READY);
+                context.wait("this node's API server is ready", || {
+                    ready.output(system).map(drop)
+                })
+            }
+            Self::Endpoint => {
+                let ready = kubectl::at_endpoint().with(READY);
+                context.wait("the API answers at admin.conf's endpoint", || {
+                    ready.output(system).map(drop)
+                })
+            }
+            Self::MirrorPod { pod, annotations } => context.wait(
+                &format!("the cluster has this node's new {pod} pod"),
+                || {
+                    let copy: Value = get_mirror_pod(site, pod).json(system)?;
+                    let present = &copy["metadata"]["annotations"];
+                    holds(
+                        annotations
+                            .iter()
+                            .all(|(key, value)| present[key] == **value),
+                    )
+                },
+            ),
+            Self::Lease => wait_for_lease(context),
+        }
+    }
+}

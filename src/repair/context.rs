@@ -1,0 +1,129 @@
+//! What an action works with: the node, its backup, its tools, and a way to wait and to tell the operator.
+
+use std::cell::OnceCell;
+use std::time::{Duration, Instant};
+
+use super::backup::{self, Backup};
+use super::disk::Disk;
+use super::error::{RepairError, Result};
+use super::moves::Moves;
+use super::site::Site;
+use super::system::System;
+use super::tools::etcd::EtcdTools;
+use super::tools::runtime::Runtime;
+
+/// What a running repair has to say.
+pub(crate) enum Progress<'a> {
+    Step {
+        number: usize,
+        total: usize,
+        title: &'a str,
+    },
+    Did(&'a str),
+    /// Something that the operator should know, and that does not stop the repair.
+    Caution(&'a str),
+}
+
+/// Corrects the text of exported objects, at the places that the rules know.
+pub(super) trait ObjectEditor {
+    fn corrected(&self, export: &str, moves: &Moves) -> Result<String>;
+}
+
+/// What stays the same for a whole run.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub(crate) system: &'a dyn System,
+    /// How long each wait may take.
+    pub(crate) patience: Duration,
+    pub(crate) progress: &'a dyn Fn(Progress),
+}
+
+pub(super) struct Context<'a> {
+    pub(super) system: &'a dyn System,
+    pub(super) disk: Disk<'a>,
+    pub(super) site: &'a Site,
+    /// The plan's id.
+    pub(super) plan: &'a str,
+    pub(super) backup: Backup<'a>,
+    pub(super) objects: &'a dyn ObjectEditor,
+    pub(super) patience: Duration,
+    pub(super) progress: &'a dyn Fn(Progress),
+    etcd_tools: OnceCell<EtcdTools<'a>>,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(
+        around: Surroundings<'a>,
+        objects: &'a dyn ObjectEditor,
+        plan: &'a str,
+        site: &'a Site,
+    ) -> Self {
+        let disk = Disk(around.system);
+        Self {
+            system: around.system,
+            disk,
+            site,
+            plan,
+            backup: Backup {
+                disk,
+                folder: backup::folder_of(plan),
+            },
+            objects,
+            patience: around.patience,
+            progress: around.progress,
+            etcd_tools: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn say(&self, text: &str) {
+        (self.progress)(Progress::Did(text));
+    }
+
+    pub(super) fn caution(&self, text: &str) {
+        (self.progress)(Progress::Caution(text));
+    }
+
+    pub(super) fn runtime(&self) -> Result<Runtime> {
+        Runtime::find(self.system, &self.site.runtime_endpoint)
+    }
+
+    pub(super) fn etcd_tools(&self) -> Result<&EtcdTools<'a>> {
+        if let Some(tools) = self.etcd_tools.get() {
+            return Ok(tools);
+        }
+        let tools = EtcdTools::find(self.system, self.site.require_etcd()?, self.runtime()?);
+        Ok(self.etcd_tools.get_or_init(|| tools))
+    }
+
+    /// Tries until it works, and then says `what`, which is worded as a fact.
+    pub(super) fn wait<T>(&self, what: &str, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let value = retry(self.patience, attempt).map_err(|last| RepairError::TimedOut {
+            what: what.to_owned(),
+            last: Box::new(last),
+        })?;
+        self.say(what);
+        Ok(value)
+    }
+}
+
+/// The first success, or the last error once the time is up.
+pub(super) fn retry<T>(patience: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        match attempt() {
+            Err(_) if started.elapsed() < patience => {
+                std::thread::sleep(Duration::from_millis(500))
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Turns a condition into an attempt.
+pub(super) fn holds(condition: bool) -> Result<()> {
+    if condition {
+        Ok(())
+    } else {
+        Err(RepairError::NotYet)
+    }
+}

@@ -1,0 +1,136 @@
+//! Why a repair refuses to begin, or stops. Each message says what the operator can do about it.
+
+use std::io;
+use std::net::IpAddr;
+
+use super::signing::SigningError;
+use crate::audit::AuditError;
+use crate::syntax::etcd::LogError;
+
+pub(crate) type Result<T> = std::result::Result<T, RepairError>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RepairError {
+    #[error("a repair needs root; run it with sudo")]
+    NotRoot,
+    #[error("another repair is running on this node")]
+    Busy,
+    #[error(transparent)]
+    Scan(#[from] AuditError),
+    #[error("the scan cannot read {path}: {reason}")]
+    Unread { path: String, reason: String },
+    #[error("{}", .0.join(" "))]
+    Questions(Vec<String>),
+    #[error("kdoctor does not run this repair: {0}. `kdoctor plan` prints the steps")]
+    Unproven(String),
+    #[error(
+        "every member of etcd must be restored, and the input has no files from {0}. Run `kdoctor collect NODE.tar.gz` \
+         on each control plane, and give all the bundles"
+    )]
+    MembersMissing(String),
+    #[error("the input holds several clusters; give one at a time")]
+    SeveralClusters,
+    #[error("this machine is not a Kubernetes node")]
+    NotANode,
+    #[error("the input has no files from this node, {0}; collect a bundle here too")]
+    NotInInput(String),
+    #[error("this script is for {wanted}, and this is {found}")]
+    WrongNode { wanted: String, found: String },
+    #[error("this node does not have {0}. Give it the address first, or make a new plan")]
+    AddressMissing(IpAddr),
+    #[error("this script was written by another release of kdoctor; make a new plan with this one")]
+    OtherRelease,
+    #[error(
+        "a repair stopped while it was replacing etcd's data; finish it first, with `kdoctor repair`"
+    )]
+    UnfinishedRestore,
+    #[error("this node has no repair to undo")]
+    NothingToUndo,
+    #[error(
+        "the files are back, but etcd's member list or the ConfigMaps still have the new address, as the cluster does \
+         not answer: {0}. Give the node its old address, and undo again"
+    )]
+    ClusterNotUndone(Box<RepairError>),
+
+    #[error("cannot {verb} {path}: {source}")]
+    Disk {
+        verb: &'static str,
+        path: String,
+        source: io::Error,
+    },
+    #[error("{what} is damaged: {source}")]
+    Damaged {
+        what: String,
+        source: serde_json::Error,
+    },
+    #[error("the addresses in {0} are not those that the scan saw; make a new plan")]
+    FileChanged(String),
+    #[error(
+        "{0} has changed since the repair, and an undo would lose that. The original is in {1}"
+    )]
+    ChangedSinceRepair(String, String),
+    #[error("{path} has no place for --{flag}; add it by hand")]
+    NoPlaceForFlag { path: String, flag: String },
+    #[error("the backup needs {needed} MiB free in {folder}")]
+    NoRoom { needed: u64, folder: String },
+    #[error("cannot sign {path}: {source}")]
+    Signing { path: String, source: SigningError },
+
+    #[error("cannot run {program}: {source}")]
+    CannotRun { program: String, source: io::Error },
+    #[error("`{command}` failed: {said}")]
+    Failed { command: String, said: String },
+    #[error("neither ctr nor crictl reaches the kubelet's container runtime at {0}")]
+    NoRuntime(String),
+    #[error("it is not so yet")]
+    NotYet,
+    #[error("timed out waiting until {what}: {last}")]
+    TimedOut {
+        what: String,
+        last: Box<RepairError>,
+    },
+
+    #[error("this node has no etcd manifest")]
+    NoEtcd,
+    #[error("etcd has no data in {0}")]
+    NoEtcdData(String),
+    #[error(
+        "{0} is needed, and neither the etcd image through ctr nor PATH has it. Install the release that etcd runs"
+    )]
+    NoEtcdTool(&'static str),
+    #[error("a process still holds {0}, so etcd has not stopped and its data is left alone")]
+    EtcdRunning(String),
+    #[error("cannot read etcd's log in {folder}: {source}")]
+    Log { folder: String, source: LogError },
+    #[error(
+        "etcd has no quorum at {0}. If other members moved too, plan again with a bundle from every control plane"
+    )]
+    NoQuorum(String),
+    #[error(
+        "etcd serves at {0}, so nothing may be restored. Collect new bundles and run `kdoctor repair BUNDLE...` on \
+         each control plane, which asks etcd before it plans"
+    )]
+    StillServing(String),
+    #[error("etcd has no member called {0}")]
+    NoSuchMember(String),
+    #[error("{0} has joined the other members since this plan was made; make a new one")]
+    AlreadyJoined(String),
+    #[error("another member of etcd has the peer URL {0}")]
+    UrlTaken(String),
+    #[error(
+        "nothing from {member} is in {folder}. Run the scripts in order, or `kdoctor repair` on each node in the \
+         plan's order, and copy the folder from each node to the next"
+    )]
+    NoOffer { member: String, folder: String },
+    #[error("the database in {0} is missing or damaged. Copy the folder again")]
+    BadHandoff(String),
+    #[error(
+        "{0} and {1} hold the data of two different etcd clusters, which cannot be compared. Plan again from new \
+         bundles"
+    )]
+    TwoHistories(String, String),
+    #[error(
+        "this member has taken writes since its data was compared. Undo on every member, and start again"
+    )]
+    WentOn,
+}

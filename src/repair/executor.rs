@@ -1,0 +1,357 @@
+//! Works out what this node is to do now, checks all of it, and does it.
+//!
+//! Nothing that returns a [`Job`] changes the node, so an error from there is a refusal. Only `run` does.
+
+use std::time::Duration;
+
+use super::action::{Action, HANDOFF};
+use super::context::{Context, Progress, Surroundings, holds, retry};
+use super::disk::{Disk, Lock};
+use super::error::{RepairError, Result};
+use super::journal::{Journal, Record};
+use super::moves::Moves;
+use super::plan::{Leftover, Plan, Position, Situation, Stage, Turn};
+use super::rescan::Scanner;
+use super::site::Site;
+use super::tools::kubectl;
+
+/// A repair locks this folder itself. It is on every node, and a lock on it leaves nothing behind.
+const LOCKED_FOLDER: &str = "/etc";
+
+/// The last scan reads the cluster's objects from etcd's files, which are a moment behind.
+const SETTLING: Duration = Duration::from_secs(30);
+
+/// The one repair that may run on this node for as long as this lives.
+pub(crate) struct Executor<'a> {
+    pub(super) around: Surroundings<'a>,
+    pub(super) scanner: Scanner<'a>,
+    pub(super) disk: Disk<'a>,
+    _lock: Lock,
+}
+
+/// A stage that has passed its checks.
+pub(crate) struct Job {
+    pub(crate) stage: Stage,
+    pub(crate) start: Beginning,
+    /// The journal that it continues.
+    journal: Option<Journal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Beginning {
+    Afresh,
+    /// An earlier run stopped after this many actions.
+    Resumed(usize),
+    /// An earlier run finished, and the node is still as that left it.
+    AlreadyDone,
+}
+
+/// How a job ended, if no action failed.
+pub(crate) struct Ending {
+    /// What the scan afterwards found broken.
+    pub(crate) broken: Vec<Leftover>,
+    /// False if the node has no kubectl, with which to see that it is back.
+    pub(crate) is_confirmed: bool,
+    /// The newest first.
+    pub(crate) backups: Vec<String>,
+}
+
+impl<'a> Executor<'a> {
+    pub(crate) fn new(around: Surroundings<'a>, scanner: Scanner<'a>) -> Result<Self> {
+        let disk = Disk(around.system);
+
+        let lock = disk.lock(LOCKED_FOLDER)?.ok_or(RepairError::Busy)?;
+        Ok(Self {
+            around,
+            scanner,
+            disk,
+            _lock: lock,
+        })
+    }
+
+    pub(super) fn context<'c>(&'c self, plan: &'c str, site: &'c Site) -> Context<'c> {
+        Context::new(self.around, &self.scanner, plan, site)
+    }
+
+    /// The rest of a repair that was interrupted, unless the node has moved again since.
+    pub(crate) fn interrupted(&self) -> Result<Option<Job>> {
+        let Some(journal) = Journal::newest(self.disk)? else {
+            return Ok(None);
+        };
+        let Some(record) = journal.unfinished().cloned() else {
+            return Ok(None);
+        };
+        let node = self
+            .scanner
+            .this_node(self.around.system, &Moves::default())?;
+        if !node.has_all(&record.stage.site.new_addresses) && !is_replacing_data(&record) {
+            return Ok(None);
+        }
+        self.checked(record.stage, Beginning::Resumed(record.done), Some(journal))
+            .map(Some)
+    }
+
+    /// The plan for a situation. Where the files suggest that etcd has no quorum, etcd is asked.
+    pub(crate) fn plan(&self, situation: &Situation) -> Result<Plan> {
+        let Some(mut endpoints) = situation.quorum_in_doubt() else {
+            return Plan::repair(situation, None);
+        };
+        // Each node must come to the same plan, and quorum comes and goes while they have their turns.
+        let restore = Plan::repair(situation, Some(false));
+        if let Ok(plan) = &restore
+            && self.has_begun(plan)?
+        {
+            return restore;
+        }
+        let in_place = Plan::repair(situation, Some(true))?;
+        let site = self
+            .scanner
+            .this_node(self.around.system, &Moves::default())?
+            .node
+            .site;
+        let Some(etcd) = &site.etcd else {
+            return Plan::repair(situation, None);
+        };
+        endpoints.insert(0, etcd.client_url.clone());
+        if self.has_begun(&in_place)?
+            || self
+                .context("", &site)
+                .etcd_tools()?
+                .first_serving(&endpoints)
+                .is_some()
+        {
+            Ok(in_place)
+        } else {
+            restore
+        }
+    }
+
+    fn has_begun(&self, plan: &Plan) -> Result<bool> {
+        let Some(id) = plan.id() else {
+            return Ok(false);
+        };
+        let is_in_journal = Journal::newest(self.disk)?.is_some_and(|journal| journal.is_for(id));
+        Ok(is_in_journal || self.disk.exists(&format!("{HANDOFF}/{id}")))
+    }
+
+    /// This node's next turn in a plan, or its last if it has had them all. `None` if it has none.
+    pub(crate) fn next_turn<'p>(
+        &self,
+        situation: &Situation,
+        plan: &'p Plan,
+    ) -> Result<Option<&'p Turn>> {
+        if let Some(reason) = &plan.unproven {
+            return Err(RepairError::Unproven(reason.clone()));
+        }
+        let here = self
+            .scanner
+            .this_node(self.around.system, &Moves::default())?;
+        if !situation.nodes.iter().any(|node| here.is(&node.site)) {
+            return Err(RepairError::NotInInput(here.node.site.name));
+        }
+        let journal = Journal::newest(self.disk)?;
+        let is_finished = |Position { plan, number, .. }: &Position| {
+            let record = journal
+                .iter()
+                .filter(|journal| journal.is_for(plan))
+                .find_map(|journal| journal.record(*number));
+            record.is_some_and(|record| record.is_finished)
+        };
+        let own: Vec<&Turn> = plan
+            .turns
+            .iter()
+            .filter(|turn| here.is(&turn.node.site))
+            .collect();
+        Ok(own
+            .iter()
+            .find(|turn| !is_finished(&turn.position))
+            .or(own.last())
+            .copied())
+    }
+
+    /// Scans the node again, and makes the turn's steps for what is there now.
+    pub(crate) fn prepare(&self, turn: &Turn) -> Result<Job> {
+        let Position {
+            plan,
+            number,
+            moves,
+            ..
+        } = &turn.position;
+        let here = self.scanner.this_node(self.around.system, moves)?;
+        here.require_ready_for(&turn.node.site)?;
+        let newest = Journal::newest(self.disk)?;
+        let Some(journal) = newest.clone().filter(|journal| journal.is_for(plan)) else {
+            if newest
+                .as_ref()
+                .and_then(Journal::unfinished)
+                .is_some_and(is_replacing_data)
+            {
+                return Err(RepairError::UnfinishedRestore);
+            }
+            return self.checked(turn.stage_on(here.node)?, Beginning::Afresh, None);
+        };
+        match journal.record(*number).cloned() {
+            None => self.checked(turn.stage_on(here.node)?, Beginning::Afresh, Some(journal)),
+            Some(record) if !record.is_finished => {
+                self.checked(record.stage, Beginning::Resumed(record.done), Some(journal))
+            }
+            Some(record) if self.is_in_place(&record.stage) => Ok(Job {
+                stage: record.stage,
+                start: Beginning::AlreadyDone,
+                journal: Some(journal),
+            }),
+            Some(_) => self.checked(turn.stage_on(here.node)?, Beginning::Afresh, None),
+        }
+    }
+
+    /// A file that cannot be read, or that has other addresses by now, is not as the repair left it.
+    fn is_in_place(&self, stage: &Stage) -> bool {
+        let context = self.context(&stage.position.plan, &stage.site);
+        stage
+            .actions()
+            .all(|action| action.act().is_in_place(&context).unwrap_or(false))
+    }
+
+    fn checked(&self, stage: Stage, start: Beginning, journal: Option<Journal>) -> Result<Job> {
+        let done = if let Beginning::Resumed(done) = start {
+            done
+        } else {
+            0
+        };
+        let mut context = self.context(&stage.position.plan, &stage.site);
+        if journal.is_none() {
+            // An earlier backup of the same plan may be there, and says nothing about this run.
+            context.backup.folder = self.disk.unused_name(&context.backup.folder);
+        }
+        for (index, action) in stage.actions().enumerate().skip(done) {
+            action.act().check(&context)?;
+            // A run that stopped in here may have hidden etcd's manifest. It had checked the later actions.
+            if index == done && action.replaces_etcd_data() {
+                break;
+            }
+        }
+        drop(context);
+        Ok(Job {
+            stage,
+            start,
+            journal,
+        })
+    }
+
+    pub(crate) fn run(&self, job: Job) -> Result<Ending> {
+        let Job {
+            stage,
+            start,
+            journal,
+        } = job;
+        let mut journal = match journal {
+            Some(journal) => journal,
+            None => Journal::begin(self.disk, &stage.position.plan)?,
+        };
+        match start {
+            Beginning::Afresh => {
+                journal.records.push(Record {
+                    stage: stage.clone(),
+                    done: 0,
+                    is_finished: false,
+                });
+                journal.save(self.disk)?;
+                self.apply(&stage, 0, &mut journal)?;
+            }
+            Beginning::Resumed(done) => self.apply(&stage, done, &mut journal)?,
+            Beginning::AlreadyDone => self.confirm_again(&stage)?,
+        }
+        Ok(Ending {
+            broken: self.scan_again(&stage)?,
+            is_confirmed: kubectl::is_installed(self.around.system).is_ok(),
+            backups: Journal::prune(self.disk)?,
+        })
+    }
+
+    fn apply(&self, stage: &Stage, done: usize, journal: &mut Journal) -> Result<()> {
+        let context = self.context(&stage.position.plan, &stage.site);
+        // What was done to files lasts, but a boot since the last run has started whatever that had stopped.
+        let start = stage
+            .actions()
+            .position(|action| matches!(action, Action::Start(_)));
+        let is_started = start.is_some_and(|start| done > start);
+        let mut index = 0;
+        for (number, step) in (1..).zip(&stage.steps) {
+            (self.around.progress)(Progress::Step {
+                number,
+                total: stage.steps.len(),
+                title: &step.title,
+            });
+            for action in &step.actions {
+                let is_repeated = match action {
+                    Action::Stop(_) => !is_started,
+                    Action::Start(_) | Action::Wait(_) => true,
+                    _ => false,
+                };
+                if index >= done || is_repeated {
+                    action.act().apply(&context)?;
+                }
+                index += 1;
+                if index > done {
+                    self.note_done(journal, stage, index)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn note_done(&self, journal: &mut Journal, stage: &Stage, done: usize) -> Result<()> {
+        for record in &mut journal.records {
+            if record.stage.position.number == stage.position.number {
+                record.done = done;
+                record.is_finished = done == stage.actions().count();
+            }
+        }
+        journal.save(self.disk)
+    }
+
+    /// That it worked once does not show that it works now.
+    fn confirm_again(&self, stage: &Stage) -> Result<()> {
+        let context = self.context(&stage.position.plan, &stage.site);
+        for action in stage
+            .actions()
+            .filter(|action| matches!(action, Action::Wait(_)))
+        {
+            action.act().apply(&context)?;
+        }
+        Ok(())
+    }
+
+    fn scan_again(&self, stage: &Stage) -> Result<Vec<Leftover>> {
+        // The first round of a restore leaves the node stopped, and its files as they were.
+        if stage
+            .actions()
+            .any(|action| matches!(action, Action::Offer(_)))
+        {
+            return Ok(Vec::new());
+        }
+        let Position { moves, next, .. } = &stage.position;
+        let mut broken = Vec::new();
+        let settled = retry(SETTLING.min(self.around.patience), || {
+            broken = self
+                .scanner
+                .broken(self.around.system, moves, next.is_none())?;
+            holds(broken.is_empty())
+        });
+        match settled {
+            Ok(()) => (self.around.progress)(Progress::Did("a new scan of this node is clean")),
+            Err(RepairError::NotYet) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(broken)
+    }
+}
+
+/// While etcd's data is being replaced, only this journal knows where its parts are.
+fn is_replacing_data(record: &Record) -> bool {
+    record
+        .stage
+        .actions()
+        .nth(record.done)
+        .is_some_and(Action::replaces_etcd_data)
+}

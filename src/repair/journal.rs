@@ -1,0 +1,117 @@
+//! What a repair set out to do on this node, and how far it has got. It lies in the backup, and is on the disk before
+//! each action begins, so that a run after a power cut can finish the work or take it back.
+
+use serde::{Deserialize, Serialize};
+
+use super::action::Action;
+use super::backup::{self, BACKUPS};
+use super::disk::Disk;
+use super::error::Result;
+use super::plan::Stage;
+
+/// Each backup of a control plane holds a copy of etcd's data.
+const BACKUPS_KEPT: usize = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Journal {
+    /// The backup folder that holds it.
+    #[serde(skip)]
+    pub(super) folder: String,
+    pub(super) plan: String,
+    /// Counts this node's repairs. A clock cannot order them, as it may be wrong after a power cut.
+    sequence: u64,
+    /// A restore gives a node two turns.
+    pub(super) records: Vec<Record>,
+    pub(super) undo: Undo,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    pub(super) stage: Stage,
+    /// How many of its actions have finished. The next one may have begun.
+    pub(super) done: usize,
+    pub(super) is_finished: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Undo {
+    NotAsked,
+    Begun,
+    Finished,
+}
+
+impl Record {
+    pub(super) fn begun(&self) -> impl Iterator<Item = &Action> {
+        self.stage.actions().take(self.done + 1)
+    }
+}
+
+impl Journal {
+    /// The oldest first. A backup folder that has no journal is not kdoctor's to touch.
+    pub(super) fn all(disk: Disk) -> Result<Vec<Self>> {
+        let mut journals = Vec::new();
+        for name in disk.list(BACKUPS)? {
+            let folder = format!("{BACKUPS}/{name}");
+            if name.starts_with("kdoctor-")
+                && disk.at(&folder).is_dir()
+                && let Some(journal) = disk.read_json::<Self>(&format!("{folder}/journal.json"))?
+            {
+                journals.push(Self { folder, ..journal });
+            }
+        }
+        journals.sort_by_key(|journal| journal.sequence);
+        Ok(journals)
+    }
+
+    pub(super) fn newest(disk: Disk) -> Result<Option<Self>> {
+        Ok(Self::all(disk)?.pop())
+    }
+
+    /// The same move can happen twice, and the earlier backup then makes way.
+    pub(super) fn begin(disk: Disk, plan: &str) -> Result<Self> {
+        let sequence = Self::newest(disk)?.map_or(1, |newest| newest.sequence + 1);
+        let folder = backup::folder_of(plan);
+        if disk.exists(&format!("{folder}/journal.json")) {
+            disk.rename(&folder, &disk.unused_name(&folder))?;
+        }
+        Ok(Self {
+            folder,
+            plan: plan.to_owned(),
+            sequence,
+            records: Vec::new(),
+            undo: Undo::NotAsked,
+        })
+    }
+
+    pub(super) fn save(&self, disk: Disk) -> Result<()> {
+        disk.write_json(&format!("{}/journal.json", self.folder), self)
+    }
+
+    pub(super) fn is_for(&self, plan: &str) -> bool {
+        self.plan == plan && self.undo == Undo::NotAsked
+    }
+
+    pub(super) fn record(&self, number: usize) -> Option<&Record> {
+        self.records
+            .iter()
+            .find(|record| record.stage.position.number == number)
+    }
+
+    pub(super) fn unfinished(&self) -> Option<&Record> {
+        let last = self.records.last()?;
+        (self.undo == Undo::NotAsked && !last.is_finished).then_some(last)
+    }
+
+    /// Removes all but the newest backups, and returns the folders of those.
+    pub(super) fn prune(disk: Disk) -> Result<Vec<String>> {
+        let mut folders: Vec<String> = Self::all(disk)?
+            .into_iter()
+            .rev()
+            .map(|journal| journal.folder)
+            .collect();
+        for old in folders.split_off(folders.len().min(BACKUPS_KEPT)) {
+            disk.remove(&old)?;
+        }
+        Ok(folders)
+    }
+}

@@ -1,0 +1,33 @@
+//! The one repair. `kdoctor plan` prints it, `kdoctor repair` runs it, and a script only carries it to a node.
+//!
+//! `plan` turns findings into ordered actions, and each of those in `action` can describe, check, apply and undo
+//! itself. The [`Executor`] scans the node again, runs every check before the first change, and keeps a journal. All of
+//! it reaches the node through one [`System`](system::System), which tests replace.
+
+mod action;
+mod backup;
+mod context;
+mod disk;
+mod error;
+mod executor;
+mod journal;
+mod moves;
+mod plan;
+mod quote;
+mod rescan;
+mod signing;
+mod site;
+mod system;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod undo;
+
+pub(crate) use action::{Detail, HANDOFF};
+pub(crate) use context::{Progress, Surroundings};
+pub(crate) use error::RepairError;
+pub(crate) use executor::{Beginning, Ending, Executor, Job};
+pub(crate) use plan::{Answers, Leftover, Plan, Script, Situation, Stage, Turn, survey};
+pub(crate) use rescan::Scanner;
+pub(crate) use system::ThisMachine;
+pub(crate) use undo::Reversal;

@@ -1,0 +1,151 @@
+//! What the operator should know before the first step: what changed, what the plan assumes, and why kdoctor may not
+//! run it.
+
+use super::situation::{Distribution, NodeState, PlannedMember, Situation};
+use super::stage::Stage;
+use crate::repair::action::HANDOFF;
+
+pub(super) fn changes(situation: &Situation) -> Vec<String> {
+    let mut changes = Vec::new();
+    for node in &situation.nodes {
+        let name = &node.site.name;
+        for (old, new) in node.moves.iter() {
+            changes.push(if node.doubted.contains(&old) {
+                format!("{name} does not have {old}, and {new} takes its place.")
+            } else {
+                format!("{name} moves from {old} to {new}.")
+            });
+        }
+        if node.is_renamed {
+            changes.push(format!(
+                "{name}'s kubelet takes another name than the one in its certificate."
+            ));
+        }
+    }
+    changes.extend(
+        situation
+            .other_moves
+            .iter()
+            .map(|(old, new)| format!("{old} becomes {new}.")),
+    );
+    for member in situation
+        .etcd
+        .members
+        .iter()
+        .filter(|member| member.is_stray)
+    {
+        changes.push(format!(
+            "{} holds the data of another etcd cluster than the one that is kept, as after a restore that not every \
+             member went through.",
+            member.name
+        ));
+    }
+    changes
+}
+
+fn names(situation: &Situation, is_meant: impl Fn(&PlannedMember) -> bool) -> String {
+    let members = situation
+        .etcd
+        .members
+        .iter()
+        .filter(|member| is_meant(member));
+    members
+        .map(|member| member.name.as_str())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// The names of the members whose files are not in the input, as a list.
+pub(super) fn unscanned_members(situation: &Situation) -> String {
+    names(situation, |member| {
+        !member.is_embedded && situation.node_of(member).is_none()
+    })
+}
+
+pub(super) fn notes(situation: &Situation, stages: &[Stage], restores: bool) -> Vec<String> {
+    if stages.is_empty() {
+        return blind_spots(situation);
+    }
+    let mut notes = Vec::new();
+    let unscanned = unscanned_members(situation);
+    let touches_etcd = situation.etcd.members.iter().any(PlannedMember::is_stale);
+    if restores {
+        notes.push(format!(
+            "etcd can have no quorum as its members are, so all are restored from the data of the one whose log goes \
+             furthest, of {}. After each control plane's turn, copy {HANDOFF}/ to the next.",
+            names(situation, |member| !member.is_stray && !member.is_learner)
+        ));
+    } else if situation.etcd.is_scattered() {
+        notes.push(
+            "Most of etcd's members are not where its data says, but they can still be in touch, so nothing is \
+             restored. `kdoctor repair` asks etcd first, and plans a restore if it has no quorum."
+                .to_owned(),
+        );
+    } else if touches_etcd && !unscanned.is_empty() {
+        notes.push(format!(
+            "The input has no files from {unscanned}, so the plan takes them to be running."
+        ));
+    }
+    if touches_etcd && !situation.etcd.knows_members {
+        notes.push(format!(
+            "etcd's data is not in the input, so the plan takes its members from the manifests: {}. If there are \
+             more, plan again with a bundle from `kdoctor collect`.",
+            names(situation, |_| true)
+        ));
+    }
+    let has_moved = |node: &NodeState| node.is_control_plane && !node.moves.is_empty();
+    if situation.nodes.iter().any(has_moved) && !situation.unscanned_nodes.is_empty() {
+        notes.push(format!(
+            "These nodes may hold the old address too, and their files are not in the input: {}. Repair each with \
+             `--move {}`.",
+            situation.unscanned_nodes.join(", "),
+            situation.all_moves().words().join(" --move ")
+        ));
+    }
+    notes
+}
+
+/// Why finding nothing may not mean that nothing is wrong.
+fn blind_spots(situation: &Situation) -> Vec<String> {
+    let mut notes = Vec::new();
+    let unknown = situation.nodes.iter().filter(|node| !node.knows_addresses);
+    let unknown: Vec<&str> = unknown.map(|node| node.site.name.as_str()).collect();
+    if !unknown.is_empty() {
+        notes.push(format!(
+            "The input lacks the present addresses of {}, so a move would not show. Give --address, or a bundle.",
+            unknown.join(", ")
+        ));
+    }
+    if situation.nodes.iter().all(|node| !node.is_control_plane) {
+        notes.push(
+            "The input has no control plane's files, so it does not show whether one moved."
+                .to_owned(),
+        );
+    }
+    notes
+}
+
+/// Why kdoctor only prints the steps of a node.
+pub(super) fn unproven(node: &NodeState) -> Option<String> {
+    let name = &node.site.name;
+    let needs_signing = node
+        .certificates
+        .values()
+        .any(|certificate| certificate.needs_signing());
+    let has_external_etcd = node.is_control_plane && node.site.etcd.is_none();
+    match &node.distribution {
+        Distribution::OnKubeadm(distribution) | Distribution::Other(distribution) => Some(format!(
+            "{name} runs {distribution}, and the repair is proven only on plain kubeadm"
+        )),
+        Distribution::LooseFiles => {
+            Some("loose files do not say where on a node they are".to_owned())
+        }
+        Distribution::Kubeadm if node.has_external_ca && needs_signing => Some(format!(
+            "{name} has no CA key, so an external CA must sign its certificates"
+        )),
+        Distribution::Kubeadm if has_external_etcd && !node.moves.is_empty() => Some(format!(
+            "{name} has no etcd manifest, and the repair is proven only with kubeadm's stacked etcd"
+        )),
+        Distribution::Kubeadm => None,
+    }
+}

@@ -1,0 +1,162 @@
+//! Turns what is stale on a node into the actions that change its files and certificates.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use super::situation::{CertificateKind, FileUser, NodeState, ServingCertificate};
+use crate::repair::action::{Action, EditFile, Flag, Reissue, SetAside, TextEdit, Wait};
+use crate::repair::error::{RepairError, Result};
+use crate::repair::moves::Moves;
+use crate::syntax::yaml;
+
+/// kubeadm keeps `--hostname-override` here through an upgrade.
+pub(super) const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+const NAME_FLAG: &str = "hostname-override";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    Everything,
+    /// The kubelet would restart a running control plane if one of its manifests changed.
+    ButControlPlane,
+}
+
+/// The edits, and then a restart of each other program that reads an edited file.
+pub(super) fn file_edits(
+    node: &NodeState,
+    scope: Scope,
+    etcd_flags: &[(&str, &str)],
+) -> Result<Vec<Action>> {
+    let mut edits: BTreeMap<&str, TextEdit> = BTreeMap::new();
+    let mut readers = BTreeSet::new();
+    for (path, file) in &node.files {
+        if file.replacements.is_empty()
+            || scope == Scope::ButControlPlane && file.user == FileUser::ControlPlane
+        {
+            continue;
+        }
+        edits.entry(path).or_default().replacements = file.replacements.clone();
+        if let (FileUser::Program(reader), true) = (&file.user, file.matters) {
+            readers.insert(reader.clone());
+        }
+    }
+    if let Some(etcd) = &node.site.etcd {
+        for (name, value) in etcd_flags {
+            let flag = Flag::InManifest {
+                name: (*name).to_owned(),
+                value: (*value).to_owned(),
+            };
+            edits.entry(&etcd.manifest).or_default().flags.push(flag);
+        }
+    }
+    if node.is_renamed {
+        let path = node.name_file.as_deref().unwrap_or(KUBELET_FLAGS);
+        edits
+            .entry(path)
+            .or_default()
+            .flags
+            .push(Flag::InEnvironment {
+                name: NAME_FLAG.to_owned(),
+                value: node.site.name.clone(),
+                variable: (path == KUBELET_FLAGS).then(|| "KUBELET_KUBEADM_ARGS".to_owned()),
+            });
+    }
+
+    let mut actions = Vec::new();
+    if scope == Scope::Everything {
+        actions.extend(
+            node.manifest_copies
+                .iter()
+                .map(|path| Action::SetAside(SetAside(path.clone()))),
+        );
+    }
+    for (path, edit) in edits {
+        // Only a flag can be meant for a file that the scan did not read.
+        let source = node
+            .sources
+            .get(path)
+            .ok_or_else(|| RepairError::NoPlaceForFlag {
+                path: path.to_owned(),
+                flag: NAME_FLAG.to_owned(),
+            })?;
+        actions.extend(EditFile::new(path, &source.text, edit)?.map(Action::EditFile));
+    }
+    actions.extend(readers.into_iter().map(Action::Restart));
+    Ok(actions)
+}
+
+pub(super) fn reissues(node: &NodeState, moves: &Moves) -> Vec<Action> {
+    let mut actions = Vec::new();
+    for (kind, certificate) in &node.certificates {
+        if certificate.needs_signing() {
+            actions.push(Action::Reissue(reissue(node, *kind, certificate, moves)));
+        }
+    }
+    actions
+}
+
+fn reissue(
+    node: &NodeState,
+    kind: CertificateKind,
+    certificate: &ServingCertificate,
+    moves: &Moves,
+) -> Reissue {
+    let moved = |san: &String| {
+        san.parse()
+            .map_or(san.clone(), |ip: IpAddr| moves.apply(ip).to_string())
+    };
+    let mut wanted: BTreeSet<String> = certificate.sans.iter().map(moved).collect();
+    wanted.extend(certificate.needs.iter().cloned());
+    wanted.extend(certificate.address.map(|address| address.to_string()));
+    if certificate.is_missing {
+        wanted.extend(certificate.defaults.iter().cloned());
+    }
+    let dropped = certificate.sans.iter().filter(|san| !wanted.contains(*san));
+    let drops = dropped.filter_map(|san| san.parse().ok()).collect();
+    let (keeps, adds) = wanted
+        .into_iter()
+        .partition(|host| certificate.sans.contains(host));
+    let is_api = kind == CertificateKind::ApiServer;
+    Reissue {
+        certificate: certificate.path.clone(),
+        key: certificate.key.clone(),
+        authorities: certificate.authorities.clone(),
+        adds,
+        drops,
+        keeps,
+        is_missing: certificate.is_missing,
+        common_name: if is_api {
+            "kube-apiserver".to_owned()
+        } else {
+            node.site.name.clone()
+        },
+        is_client_too: !is_api,
+    }
+}
+
+/// A wait for the API's copy of each manifest to show the annotations that the repair leaves in it.
+pub(super) fn mirror_pods(node: &NodeState) -> Vec<Wait> {
+    let mut waits = Vec::new();
+    for (pod, path) in &node.manifests {
+        let Some(source) = node.sources.get(path) else {
+            continue;
+        };
+        let text = match node.files.get(path) {
+            Some(file) => file.replacements.applied_to(&source.text),
+            None => source.text.clone(),
+        };
+        let mut annotations = BTreeMap::new();
+        // The scan has parsed this manifest, or it would not be in the list.
+        for manifest in yaml::parse(&text).into_iter().flatten() {
+            for (key, value) in manifest.at(&["metadata", "annotations"]).entries() {
+                if key.text.starts_with("kubeadm.kubernetes.io/") {
+                    annotations.insert(key.text.to_string(), value.text().to_owned());
+                }
+            }
+        }
+        waits.push(Wait::MirrorPod {
+            pod: pod.clone(),
+            annotations,
+        });
+    }
+    waits
+}

@@ -1,0 +1,231 @@
+//! kubeadm's recipe: the steps of one node's turn, each with its reason. `order` decides which turns there are.
+
+use super::changes;
+use super::situation::NodeState;
+use super::stage::{Position, Stage, Step};
+use super::task::{EtcdWork, Finish, Task};
+use crate::layout::KubeadmMap;
+use crate::repair::action::{
+    Action, BackUp, BackUpEtcd, ClearHandoff, EditConfigMap, HANDOFF, Offer, RestartKubeProxy,
+    Start, Stop, Wait,
+};
+use crate::repair::error::Result;
+use crate::repair::tools::runtime::Container;
+
+const CONTROL_PLANE: [&str; 4] = [
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kube-apiserver",
+    "etcd",
+];
+const KUBE_PROXY: &str = "kube-proxy";
+
+pub(super) fn stage(position: &Position, task: &Task, node: &NodeState) -> Result<Stage> {
+    let mut steps = vec![back_up()];
+    match task {
+        Task::ControlPlane { etcd, finish } => {
+            steps.extend(repair_control_plane(position, node, etcd)?);
+            steps.extend(bring_back(node, etcd, finish));
+        }
+        Task::Offer(round) => {
+            let reason = format!(
+                "Members stop at different points, and a write may be only in a member's log. The one whose log goes \
+                 furthest has every write that was acknowledged. Copy {HANDOFF}/ to the next node afterwards."
+            );
+            let offer = vec![Action::Offer(Offer(round.clone()))];
+            steps.extend([
+                stop_control_plane(node),
+                Step::new("Offer this member's data", &reason, offer),
+            ]);
+        }
+        Task::Objects(edits) => steps.extend([edit_objects(edits), confirm(vec![Wait::Endpoint])]),
+        Task::Kubelet => {
+            let edits = changes::file_edits(node, changes::Scope::ButControlPlane, &[])?;
+            if !edits.is_empty() {
+                steps.extend([stop_kubelet(), correct_files(node, edits)]);
+            }
+            steps.push(start());
+            let endpoint = node.is_control_plane.then_some(Wait::Endpoint);
+            steps.push(confirm(endpoint.into_iter().chain([Wait::Lease]).collect()));
+        }
+    }
+    steps.retain(|step| !step.actions.is_empty());
+    Ok(Stage {
+        site: node.site.clone(),
+        steps,
+        position: position.clone(),
+    })
+}
+
+/// A control plane whose files are all right keeps running.
+fn repair_control_plane(
+    position: &Position,
+    node: &NodeState,
+    etcd: &EtcdWork,
+) -> Result<Vec<Step>> {
+    let mut etcd_flags = Vec::new();
+    let data = match etcd {
+        EtcdWork::Restore(restore) => {
+            let reason = "Without quorum etcd cannot change its member list, so each member is rebuilt from the same \
+                          data with the new peer URLs. etcd is asked first, and nothing is restored if it serves.";
+            Some(Step::new(
+                "Restore etcd",
+                reason,
+                vec![Action::Restore(restore.clone())],
+            ))
+        }
+        EtcdWork::Rejoin(rejoin, cluster) => {
+            etcd_flags = vec![
+                ("initial-cluster", cluster.as_str()),
+                ("initial-cluster-state", "existing"),
+            ];
+            let reason = "Its data is from a restore that the other members did not go through, and they have the \
+                          writes since. It joins them as a new member and gets their data.";
+            Some(Step::new(
+                "Join etcd's majority again",
+                reason,
+                vec![Action::Rejoin(rejoin.clone())],
+            ))
+        }
+        EtcdWork::None | EtcdWork::Update(_) => None,
+    };
+    let edits = changes::file_edits(node, changes::Scope::Everything, &etcd_flags)?;
+    let reissues = changes::reissues(node, &position.moves);
+    if data.is_none() && edits.is_empty() && reissues.is_empty() {
+        return Ok(vec![start()]);
+    }
+    let reason = "Clients and etcd's peers refuse a certificate that does not name the address. The CA that issued it \
+                  signs it again, with its key and every other SAN. kubeadm certs renew would keep the old SANs.";
+    let sign = Step::new("Sign the certificates again", reason, reissues);
+    let files = [correct_files(node, edits), sign];
+
+    // If the power fails in between, etcd starts with what is there. With old data it must still have its old files,
+    // or it would go on from the data that was just compared. With no data it must already be told to join.
+    let mut steps = vec![stop_control_plane(node)];
+    if matches!(etcd, EtcdWork::Rejoin(..)) {
+        steps.extend(files.into_iter().chain(data));
+    } else {
+        steps.extend(data.into_iter().chain(files));
+    }
+    steps.push(start());
+    Ok(steps)
+}
+
+fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
+    let mut steps = Vec::new();
+    if let EtcdWork::Update(update) = etcd {
+        let reason = "etcd keeps each member's peer URL in its data, whatever the flags say. The cluster can look \
+                      healthy with the old one until a member has to catch up or join.";
+        steps.push(Step::new(
+            "Update etcd's member list",
+            reason,
+            vec![Action::UpdateMember(update.clone())],
+        ));
+    }
+    if matches!(finish, Finish::WithoutQuorum) {
+        return steps;
+    }
+    let mut waits: Vec<Action> = node
+        .site
+        .etcd
+        .iter()
+        .map(|_| Action::Wait(Wait::Etcd))
+        .collect();
+    waits.push(Action::Wait(Wait::OwnApiServer));
+    if matches!(etcd, EtcdWork::Restore(_)) {
+        waits.push(Action::ClearHandoff(ClearHandoff));
+    }
+    steps.push(Step::new(
+        "Wait for the API server",
+        "What follows needs it.",
+        waits,
+    ));
+
+    let mut signs = changes::mirror_pods(node);
+    if let Finish::Whole(edits) = finish {
+        steps.push(edit_objects(edits));
+        signs.push(Wait::Endpoint);
+    }
+    signs.push(Wait::Lease);
+    steps.push(confirm(signs));
+    steps
+}
+
+pub(super) fn back_up() -> Step {
+    let reason = "The copy goes outside manifests/, where the kubelet would run it in place of the original.";
+    Step::new("Back up", reason, vec![Action::BackUp(BackUp)])
+}
+
+pub(super) fn stop_control_plane(node: &NodeState) -> Step {
+    let containers = CONTROL_PLANE
+        .into_iter()
+        .chain([KUBE_PROXY])
+        .map(Container::of_system);
+    let mut actions = vec![Action::Stop(Stop(containers.collect()))];
+    actions.extend(
+        node.site
+            .etcd
+            .iter()
+            .map(|_| Action::BackUpEtcd(BackUpEtcd)),
+    );
+    let reason = "Its programs read their files only at start, and a kubelet that cannot reach the API keeps them \
+                  running even if their manifests go. With etcd stopped, a copy of its data is whole.";
+    Step::new("Stop the control plane", reason, actions)
+}
+
+pub(super) fn stop_kubelet() -> Step {
+    let reason = "They read their settings only at start. Workloads keep running.";
+    let stop = Stop(vec![Container::of_system(KUBE_PROXY)]);
+    Step::new(
+        "Stop the kubelet and kube-proxy",
+        reason,
+        vec![Action::Stop(stop)],
+    )
+}
+
+fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
+    let mut reasons = Vec::new();
+    if node.is_control_plane && !node.moves.is_empty() {
+        reasons.push(
+            "etcd cannot bind an address that the node lacks, and clients dial what their kubeconfigs say. The \
+             manifests' annotations count too: kubeadm upgrade would write the old address back from them.",
+        );
+    } else if !node.files.is_empty() || !node.is_renamed {
+        reasons.push("The node reaches the API and its peers, and reports its own address, through what these files say.");
+    }
+    if node.is_renamed {
+        reasons.push(
+            "The kubelet may act only as the node that its certificate names, and it takes the host's name unless \
+             told otherwise.",
+        );
+    }
+    Step::new("Correct the files", &reasons.join(" "), edits)
+}
+
+pub(super) fn start() -> Step {
+    let reason = "It starts everything else from the corrected files.";
+    Step::new("Start the kubelet", reason, vec![Action::Start(Start)])
+}
+
+fn edit_objects(edits: &[EditConfigMap]) -> Step {
+    let mut actions: Vec<Action> = edits.iter().cloned().map(Action::EditConfigMap).collect();
+    let mut reason = "A join and an upgrade take their addresses from them.";
+    if edits
+        .iter()
+        .any(|edit| KubeadmMap::named(&edit.name) == Some(KubeadmMap::KubeProxy))
+    {
+        actions.push(Action::RestartKubeProxy(RestartKubeProxy));
+        reason = "kube-proxy dials the address in its ConfigMap, and shows Ready while no Service works. A join reads \
+                  cluster-info, and an upgrade kubeadm-config.";
+    }
+    Step::new("Correct the ConfigMaps", reason, actions)
+}
+
+fn confirm(signs: Vec<Wait>) -> Step {
+    let reason = "A Node can read Ready from before the change. An answer now, and a lease that is renewed, cannot.";
+    Step::new(
+        "Confirm that the node is back",
+        reason,
+        signs.into_iter().map(Action::Wait).collect(),
+    )
+}

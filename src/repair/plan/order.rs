@@ -1,0 +1,227 @@
+//! The order of a kubeadm repair, which etcd decides.
+//!
+//! While most members are in touch, nodes are repaired one at a time and the member list is edited. Otherwise no
+//! quorum can form, and every member is restored from one database. The cluster's objects come as soon as the control
+//! plane is whole, and the workers last.
+
+use std::net::IpAddr;
+
+use super::situation::{FileUser, NodeState, PlannedMember, Situation, StaleFile};
+use super::task::{EtcdWork, Finish, Task};
+use crate::layout::KubeadmMap;
+use crate::repair::action::{EditConfigMap, Rejoin, Restore, Round, UpdateMember};
+
+type Turns<'a> = Vec<(&'a NodeState, Task)>;
+
+/// `serves` is etcd's own word on whether it has quorum, where it was asked.
+pub(super) fn needs_restore(situation: &Situation, serves: Option<bool>) -> bool {
+    let etcd = &situation.etcd;
+    let is_stacked = situation
+        .kubeadm_nodes()
+        .any(|node| node.site.etcd.is_some());
+    let is_cut_off = etcd.is_scattered() && !serves.unwrap_or(etcd.may_have_quorum);
+    is_stacked && (is_cut_off || etcd.is_kept_by_minority)
+}
+
+pub(super) fn turns(situation: &Situation, restores: bool) -> Turns<'_> {
+    let is_restored = |node: &NodeState| restores && situation.member_on(node).is_some();
+    let (control_planes, mut others): (Vec<_>, Vec<_>) = situation
+        .kubeadm_nodes()
+        .partition(|node| is_restored(node) || needs_control_plane_restart(situation, node));
+    let mut turns = if restores {
+        restore_all(situation, &control_planes)
+    } else {
+        one_by_one(situation, control_planes)
+    };
+    if turns.is_empty()
+        && !situation.configmaps.is_empty()
+        && let Some(node) = situation.kubeadm_nodes().find(|node| node.is_control_plane)
+    {
+        turns.push((node, Task::Objects(configmap_edits(situation))));
+    }
+    others.retain(|node| node.is_renamed || node.files.values().any(|file| file.matters));
+    others.sort_by_key(|node| !node.is_control_plane);
+    turns.extend(others.into_iter().map(|node| (node, Task::Kubelet)));
+    turns
+}
+
+fn needs_control_plane_restart(situation: &Situation, node: &NodeState) -> bool {
+    let members = &situation.etcd.members;
+    let resolves_peers =
+        members.len() > 1 && members.iter().any(|member| member.is_dialled_by_name);
+    let is_read_by_it = |file: &StaleFile| match file.user {
+        FileUser::ControlPlane => file.matters,
+        FileUser::Resolver => resolves_peers,
+        _ => false,
+    };
+    let has_work = node.is_renamed
+        || !node.manifest_copies.is_empty()
+        || node.files.values().any(is_read_by_it)
+        || node
+            .certificates
+            .values()
+            .any(|certificate| certificate.needs_signing())
+        || situation
+            .member_on(node)
+            .is_some_and(|member| member.is_stale() || member.is_stray);
+    node.is_control_plane && has_work
+}
+
+/// Members get their turns in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    /// It only needs to start, and an edit of the member list needs its vote.
+    Down,
+    Stale,
+    /// It is restarted when the cluster can spare it.
+    Running,
+    /// It can join only when the list has every other member where it is.
+    Stray,
+}
+
+fn standing(situation: &Situation, member: &PlannedMember) -> Standing {
+    if member.is_stray {
+        Standing::Stray
+    } else if member.is_stale() {
+        Standing::Stale
+    } else if situation
+        .node_of(member)
+        .is_some_and(|node| node.is_etcd_down)
+    {
+        Standing::Down
+    } else {
+        Standing::Running
+    }
+}
+
+fn one_by_one<'a>(situation: &'a Situation, mut nodes: Vec<&'a NodeState>) -> Turns<'a> {
+    let etcd = &situation.etcd;
+    nodes.sort_by_key(|node| {
+        situation
+            .member_on(node)
+            .map_or(Standing::Running, |member| standing(situation, member))
+    });
+    let mut running: Vec<&PlannedMember> = etcd.members.iter().collect();
+    running.retain(|member| standing(situation, member) == Standing::Running);
+
+    let mut turns = Vec::new();
+    for (index, node) in nodes.iter().enumerate() {
+        let mut work = EtcdWork::None;
+        if let Some(member) = situation.member_on(node) {
+            running.retain(|other| other.name != member.name);
+            work = work_with_quorum(situation, member, &running);
+            running.push(member);
+        }
+        let finish = if index + 1 == nodes.len() {
+            Finish::Whole(configmap_edits(situation))
+        } else if etcd.members.is_empty() || running.len() >= etcd.majority() {
+            Finish::Serving
+        } else {
+            Finish::WithoutQuorum
+        };
+        turns.push((*node, Task::ControlPlane { etcd: work, finish }));
+    }
+    turns
+}
+
+fn work_with_quorum(
+    situation: &Situation,
+    member: &PlannedMember,
+    running: &[&PlannedMember],
+) -> EtcdWork {
+    let peer_urls = member.wanted_urls.clone();
+    let others = running
+        .iter()
+        .filter_map(|other| other.client_url.clone())
+        .collect();
+    match member.id {
+        Some(old_id) if member.is_stray => EtcdWork::Rejoin(
+            Rejoin {
+                old_id,
+                peer_urls,
+                others,
+            },
+            situation.etcd.initial_cluster(),
+        ),
+        _ if member.is_stale() => EtcdWork::Update(UpdateMember {
+            peer_urls,
+            others,
+            others_have_quorum: running.len() >= situation.etcd.majority(),
+        }),
+        _ => EtcdWork::None,
+    }
+}
+
+fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'a> {
+    let etcd = &situation.etcd;
+    let sources = etcd
+        .members
+        .iter()
+        .filter(|member| !member.is_stray && !member.is_learner);
+    let mut round = Round {
+        offered: Vec::new(),
+        sources: sources.map(|member| member.name.clone()).collect(),
+        endpoints: etcd.client_urls(),
+    };
+    let mut turns = Vec::new();
+    for node in nodes {
+        if let Some(member) = situation.member_on(node) {
+            turns.push((*node, Task::Offer(round.clone())));
+            round.offered.push(member.name.clone());
+        }
+    }
+    for (index, node) in nodes.iter().enumerate() {
+        let work = situation.member_on(node).map_or(EtcdWork::None, |member| {
+            EtcdWork::Restore(Restore {
+                round: round.clone(),
+                peer_urls: member.wanted_urls.join(","),
+                cluster: etcd.initial_cluster(),
+            })
+        });
+        let finish = if index + 1 == nodes.len() {
+            Finish::Whole(configmap_edits(situation))
+        } else {
+            Finish::WithoutQuorum
+        };
+        turns.push((*node, Task::ControlPlane { etcd: work, finish }));
+    }
+    turns
+}
+
+/// A ConfigMap is also looked at where the scan saw nothing wrong in it, since the scan may not have read it.
+fn configmap_edits(situation: &Situation) -> Vec<EditConfigMap> {
+    let api = situation.api_moves();
+    let is_moved = |address: IpAddr| {
+        api.iter()
+            .any(|(old, new)| old == address || new == address)
+    };
+    // Behind a name or a virtual IP that stays, only kubeadm's own settings can hold a node's address.
+    let has_endpoint_moved = situation
+        .endpoint
+        .as_ref()
+        .is_none_or(|host| host.parse().is_ok_and(is_moved));
+    let mut edits = Vec::new();
+    for (namespace, map) in [
+        ("kube-system", KubeadmMap::KubeProxy),
+        ("kube-system", KubeadmMap::KubeadmConfig),
+        ("kube-public", KubeadmMap::ClusterInfo),
+    ] {
+        let found = situation.configmaps.get(&map);
+        let likely = match map {
+            KubeadmMap::KubeadmConfig if found.is_some() || !api.is_empty() => {
+                api.and(&situation.all_moves().abandoned())
+            }
+            _ if found.is_some() || has_endpoint_moved => api.clone(),
+            _ => continue,
+        };
+        let moves = found.map_or(likely.clone(), |found| likely.and(found));
+        if !moves.is_empty() {
+            edits.push(EditConfigMap {
+                namespace: namespace.to_owned(),
+                name: map.name().to_owned(),
+                moves,
+            });
+        }
+    }
+    edits
+}

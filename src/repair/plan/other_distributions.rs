@@ -1,0 +1,95 @@
+//! Steps for nodes that kubeadm does not manage. They come from the findings and were not run on a real cluster, so
+//! kdoctor only prints them.
+
+use super::situation::{Distribution, NodeState, PlannedMember, Situation};
+use super::stage::{Position, Stage, Step};
+use super::{by_hand, changes};
+use crate::repair::action::{Action, FileReader};
+use crate::repair::error::Result;
+use crate::repair::quote::word;
+
+pub(super) fn stages(situation: &Situation) -> Result<Vec<Stage>> {
+    let mut nodes: Vec<&NodeState> = situation.nodes.iter().collect();
+    nodes.retain(|node| !node.distribution.follows_kubeadm());
+    nodes.sort_by_key(|node| !node.is_control_plane);
+    let mut stages = Vec::new();
+    for node in nodes {
+        let stale_member = situation.member_on(node).filter(|member| member.is_stale());
+        if stale_member.is_some() || node.files.values().any(|file| file.matters) {
+            let steps = steps(node, stale_member)?;
+            stages.push(Stage {
+                site: node.site.clone(),
+                steps,
+                position: Position::default(),
+            });
+        }
+    }
+    Ok(stages)
+}
+
+fn steps(node: &NodeState, stale_member: Option<&PlannedMember>) -> Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    if !node.advice.is_empty() {
+        let advice: Vec<&str> = node.advice.iter().map(String::as_str).collect();
+        steps.push(Step::by_hand(
+            "Read what the rules advise, as an edit may not be enough",
+            &advice.join(" "),
+            [],
+        ));
+    }
+    let mut edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
+    let mut restarts: Vec<Action> = edits
+        .extract_if(.., |action| matches!(action, Action::Restart(_)))
+        .collect();
+    if !edits.is_empty() {
+        let reason = "Take a snapshot of the cluster's data too, in the way that the distribution documents.";
+        steps.push(Step::by_hand("Back up", reason, [by_hand::back_up(node)]));
+        let reason = "They hold an address that has moved. If an installer or an inventory wrote them, change it \
+                      there too, or its next run brings the old address back.";
+        steps.push(Step::new("Correct the files", reason, edits));
+    }
+    if let Some(member) = stale_member {
+        let reason = "etcd keeps each peer URL in its data. This needs quorum; without it, restore a snapshot as the \
+                      distribution documents.";
+        let update = format!(
+            "etcdctl member update MEMBER_ID --peer-urls {}",
+            word(&member.wanted_urls.join(","))
+        );
+        steps.push(Step::by_hand(
+            "Update etcd's member list",
+            reason,
+            ["etcdctl member list".to_owned(), update],
+        ));
+    }
+    let commands = restart_command(node)
+        .map(|restart| ["systemctl daemon-reload".to_owned(), restart.to_owned()]);
+    if commands.is_some() {
+        restarts.retain(|action| !matches!(action, Action::Restart(FileReader::Unknown(_))));
+    }
+    let mut restart = Step::by_hand(
+        "Restart",
+        "The programs read their files only at start.",
+        commands.into_iter().flatten(),
+    );
+    restart.actions.extend(restarts);
+    if !restart.actions.is_empty() {
+        steps.push(restart);
+    }
+    Ok(steps)
+}
+
+fn restart_command(node: &NodeState) -> Option<&'static str> {
+    let Distribution::Other(name) = &node.distribution else {
+        return None;
+    };
+    match (name.to_lowercase().as_str(), node.is_control_plane) {
+        ("k3s", true) => Some("systemctl restart k3s"),
+        ("k3s", false) => Some("systemctl restart k3s-agent"),
+        ("rke2", true) => Some("systemctl restart rke2-server"),
+        ("rke2", false) => Some("systemctl restart rke2-agent"),
+        ("k0s", true) => Some("systemctl restart k0scontroller"),
+        ("k0s", false) => Some("systemctl restart k0sworker"),
+        ("microk8s", _) => Some("snap restart microk8s"),
+        _ => None,
+    }
+}

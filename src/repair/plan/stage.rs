@@ -1,0 +1,74 @@
+//! Steps that run on one node without a break. A plan prints them, and the journal holds the ones that ran.
+
+use serde::{Deserialize, Serialize};
+
+use crate::repair::action::{Action, ByHand, Detail};
+use crate::repair::backup;
+use crate::repair::moves::Moves;
+use crate::repair::site::Site;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Stage {
+    pub(crate) site: Site,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) position: Position,
+}
+
+/// Where a stage stands in its plan.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Position {
+    /// Names the backup and handoff folders. The same plan always gets the same id.
+    pub(crate) plan: String,
+    /// From 1.
+    pub(crate) number: usize,
+    /// The node whose turn is next.
+    pub(crate) next: Option<String>,
+    /// Whether the handoff folder must be copied there first.
+    pub(crate) hands_off: bool,
+    /// Every move of the plan.
+    pub(in crate::repair) moves: Moves,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub(crate) title: String,
+    pub(crate) reason: String,
+    pub(in crate::repair) actions: Vec<Action>,
+}
+
+impl Step {
+    pub(super) fn new(title: &str, reason: &str, actions: Vec<Action>) -> Self {
+        Self {
+            title: title.to_owned(),
+            reason: reason.to_owned(),
+            actions,
+        }
+    }
+
+    pub(super) fn by_hand(
+        title: &str,
+        reason: &str,
+        commands: impl IntoIterator<Item = String>,
+    ) -> Self {
+        let actions = commands
+            .into_iter()
+            .map(|command| Action::ByHand(ByHand(command)));
+        Self::new(title, reason, actions.collect())
+    }
+}
+
+impl Stage {
+    pub(crate) fn backup(&self) -> String {
+        backup::folder_of(&self.position.plan)
+    }
+
+    /// The diffs, SANs and commands of one of its steps.
+    pub(crate) fn details(&self, step: &Step) -> Vec<Detail> {
+        let describe = |action: &Action| action.act().describe(&self.site, &self.position.plan);
+        step.actions.iter().flat_map(describe).collect()
+    }
+
+    pub(in crate::repair) fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.steps.iter().flat_map(|step| &step.actions)
+    }
+}

@@ -1,0 +1,142 @@
+//! A node's own files, and which program uses each.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::cluster::Node;
+use crate::input::Source;
+use crate::layout::{Document, Kind, ProgramName};
+use crate::repair::action::FileReader;
+use crate::repair::plan::situation::FileUser;
+use crate::repair::tools::runtime::Container;
+
+const CONTROL_PLANE: [ProgramName; 4] = [
+    ProgramName::Etcd,
+    ProgramName::ApiServer,
+    ProgramName::ControllerManager,
+    ProgramName::Scheduler,
+];
+
+/// kubeadm names each manifest after its program. Any other file with the same pod is a copy.
+pub(super) fn is_kubeadms_manifest(path: &str) -> bool {
+    let name = path
+        .rsplit('/')
+        .next()
+        .and_then(|name| name.strip_suffix(".yaml"));
+    CONTROL_PLANE
+        .iter()
+        .any(|program| name == Some(program.name()))
+}
+
+/// The path by which a plan knows a file. A loose file has only the one that it was given by.
+pub(super) fn path_of<'a>(node: &Node, source: &'a Source) -> &'a str {
+    let is_loose = node
+        .machine
+        .as_ref()
+        .is_none_or(|machine| machine.is_loose || machine.layouts.is_empty());
+    if is_loose {
+        &source.path
+    } else {
+        &source.local
+    }
+}
+
+/// The text files that are the node's own. An export that lies among them is not: editing it changes nothing.
+pub(super) fn sources(node: &Node) -> BTreeMap<String, Arc<Source>> {
+    let documents = &node.contents.documents;
+    let settings = node
+        .contents
+        .programs
+        .iter()
+        .flat_map(|program| &program.settings);
+    let mut sources = BTreeMap::new();
+    for source in documents
+        .iter()
+        .map(|document| &document.source)
+        .chain(settings.map(|setting| &setting.source))
+    {
+        if source.has_text() {
+            sources.insert(path_of(node, source).to_owned(), source.clone());
+        }
+    }
+    for export in documents
+        .iter()
+        .filter(|document| !document.uid().is_empty())
+    {
+        sources.remove(path_of(node, &export.source));
+    }
+    sources
+}
+
+pub(super) fn user_of(node: &Node, source: &Arc<Source>) -> FileUser {
+    let document = node
+        .contents
+        .documents
+        .iter()
+        .find(|document| Arc::ptr_eq(&document.source, source));
+    let is_used_by = |name: ProgramName| {
+        let programs = node
+            .contents
+            .programs
+            .iter()
+            .filter(|program| program.name == name);
+        let mut settings = programs.flat_map(|program| &program.settings);
+        document.is_some_and(|document| document.program == name)
+            || settings.any(|setting| Arc::ptr_eq(&setting.source, source))
+    };
+    let is_a = |kind: Kind| document.is_some_and(|document| document.kind == kind);
+    if CONTROL_PLANE.into_iter().any(is_used_by) {
+        FileUser::ControlPlane
+    } else if is_used_by(ProgramName::Kubelet) || is_a(Kind::Pod) {
+        FileUser::Kubelet
+    } else if is_a(Kind::Hosts) {
+        FileUser::Resolver
+    } else if let Some(containers) = static_pod_mounting(node, &source.local) {
+        FileUser::Program(FileReader::StaticPod(containers))
+    } else if is_a(Kind::Kubeconfig) {
+        FileUser::Person
+    } else {
+        let balancers = [
+            ProgramName::Haproxy,
+            ProgramName::Nginx,
+            ProgramName::Keepalived,
+        ];
+        FileUser::Program(match balancers.into_iter().find(|name| is_used_by(*name)) {
+            Some(name) => FileReader::Unit(name.name().to_owned()),
+            None => FileReader::Unknown(path_of(node, source).to_owned()),
+        })
+    }
+}
+
+/// The containers of the static pods, other than the control plane's, that mount a file.
+fn static_pod_mounting(node: &Node, path: &str) -> Option<Vec<Container>> {
+    let mut containers = Vec::new();
+    for pod in node.contents.of_kind(Kind::Pod) {
+        if is_kubeadms_manifest(&pod.source.local) || !mounts(pod, path) {
+            continue;
+        }
+        let namespace = if pod.namespace.is_empty() {
+            "default"
+        } else {
+            &pod.namespace
+        };
+        containers.extend(
+            pod.tree
+                .at(&["spec", "containers"])
+                .items()
+                .iter()
+                .map(|container| Container {
+                    namespace: namespace.to_owned(),
+                    name: container.get("name").text().to_owned(),
+                }),
+        );
+    }
+    (!containers.is_empty()).then_some(containers)
+}
+
+fn mounts(pod: &Document, path: &str) -> bool {
+    let volumes = pod.tree.at(&["spec", "volumes"]).items().iter();
+    let mut folders = volumes.map(|volume| volume.at(&["hostPath", "path"]).text());
+    folders.any(|folder| !folder.is_empty() && Path::new(path).starts_with(folder))
+}

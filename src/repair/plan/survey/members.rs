@@ -1,0 +1,226 @@
+//! etcd's members: where its data has them, where they are to be, and whose data is to be kept.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use super::Answers;
+use crate::address::{Host, hosts_in, is_routable};
+use crate::cluster::{Cluster, Lineage, Node, Quorum};
+use crate::layout::{KUBEADM_LAYOUT, Kind, ProgramName};
+use crate::repair::plan::situation::{PlannedMember, Situation};
+
+pub(super) fn survey(cluster: &Cluster, answers: &Answers, situation: &mut Situation) {
+    let kept = match kept_lineage(cluster, answers) {
+        Ok(kept) => kept,
+        Err(question) => {
+            situation.questions.insert(question.0);
+            None
+        }
+    };
+    let etcd = &mut situation.etcd;
+    etcd.knows_members = !cluster.etcd.members.is_empty();
+    etcd.members = if etcd.knows_members {
+        stored(cluster, kept)
+    } else {
+        presumed(cluster)
+    };
+    etcd.members.sort_by(|a, b| a.name.cmp(&b.name));
+    etcd.may_have_quorum = etcd.knows_members
+        && (cluster.etcd.quorum == Some(Quorum::Kept) || cluster.etcd.may_meet_by_name);
+    etcd.is_split = kept.is_some();
+    etcd.is_kept_by_minority = kept.is_some_and(|kept| kept.holders.len() < etcd.majority());
+}
+
+struct Question(String);
+
+/// `None` unless the members hold the data of several clusters. Their revisions cannot be compared: a restore adds a
+/// thousand million. But only one that most of its own members hold can have taken writes since they parted.
+fn kept_lineage<'a>(
+    cluster: &'a Cluster,
+    answers: &Answers,
+) -> Result<Option<&'a Lineage>, Question> {
+    let lineages = &cluster.etcd.lineages;
+    if lineages.len() < 2 {
+        return Ok(None);
+    }
+    let names = |lineage: &Lineage| -> Vec<&str> {
+        lineage
+            .holders
+            .iter()
+            .map(|id| cluster.node(*id).name.as_str())
+            .collect()
+    };
+    let candidates: Vec<&Lineage> = match &answers.etcd_from {
+        Some(name) => lineages
+            .iter()
+            .filter(|lineage| names(lineage).contains(&name.as_str()))
+            .collect(),
+        None => lineages
+            .iter()
+            .filter(|lineage| lineage.can_serve())
+            .collect(),
+    };
+    if let [only] = candidates[..] {
+        return Ok(Some(only));
+    }
+    let groups: Vec<String> = lineages
+        .iter()
+        .map(|lineage| names(lineage).join(" and "))
+        .collect();
+    Err(Question(format!(
+        "etcd's members hold the data of {} different clusters ({}), and the files do not show which has the writes \
+         that you need. Say whose to keep with --etcd-from NODE; the other data is set aside.",
+        groups.len(),
+        groups.join("; ")
+    )))
+}
+
+fn stored(cluster: &Cluster, kept: Option<&Lineage>) -> Vec<PlannedMember> {
+    let copies = cluster
+        .contents()
+        .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers));
+    let listed = copies
+        .filter_map(|copy| copy.member_list.as_ref())
+        .flat_map(|list| &list.members);
+    let urls: Vec<Url> = listed
+        .flat_map(|member| &member.peer_urls)
+        .flat_map(|url| Url::all_in(&url.text))
+        .collect();
+    let mut members = Vec::new();
+    // A learner has no vote, so one that is not at hand stands in nobody's way.
+    for stored in cluster
+        .etcd
+        .members
+        .iter()
+        .filter(|member| !member.is_learner || member.node.is_some())
+    {
+        let peers = stored
+            .peers
+            .keys()
+            .filter_map(|host| urls.iter().find(|url| url.host == *host).cloned());
+        let node = stored.node.map(|id| cluster.node(id));
+        let name = node.and_then(Node::member_name).unwrap_or(&stored.name);
+        let has_data = |id| {
+            cluster
+                .etcd
+                .lineages
+                .iter()
+                .any(|lineage| lineage.holders.contains(&id))
+        };
+        members.push(PlannedMember {
+            id: Some(stored.id),
+            is_learner: stored.is_learner,
+            is_stray: kept
+                .zip(stored.node)
+                .is_some_and(|(kept, id)| has_data(id) && !kept.holders.contains(&id)),
+            ..member(cluster, name, node, peers.collect())
+        });
+    }
+    members
+}
+
+/// Without etcd's data: the members that the manifests name, each stored at the address that its node had.
+fn presumed(cluster: &Cluster) -> Vec<PlannedMember> {
+    let running = || {
+        cluster
+            .nodes
+            .iter()
+            .filter_map(|node| Some((node, node.contents.program(ProgramName::Etcd)?)))
+    };
+    let mut members = Vec::new();
+    for (node, etcd) in running() {
+        let mut urls = Url::all_in(etcd.text("initial-advertise-peer-urls"));
+        for url in &mut urls {
+            let led_here = node
+                .formers
+                .values()
+                .find(|former| former.now.is_some() && former.now == url.host.ip());
+            if let Some(former) = led_here {
+                url.host = Host::Ip(former.ip);
+            }
+        }
+        members.push(member(cluster, etcd.text("name"), Some(node), urls));
+    }
+    let listed = running().flat_map(|(_, etcd)| etcd.text("initial-cluster").split(','));
+    for (name, url) in listed.filter_map(|entry| entry.split_once('=')) {
+        if members.iter().all(|member| member.name != name) {
+            members.push(member(cluster, name, None, Url::all_in(url)));
+        }
+    }
+    members
+}
+
+fn member(cluster: &Cluster, name: &str, node: Option<&Node>, stored: Vec<Url>) -> PlannedMember {
+    let wanted: Vec<Url> = stored
+        .iter()
+        .map(|url| url.repaired(cluster, node))
+        .collect();
+    let etcd = node.and_then(|node| node.contents.program(ProgramName::Etcd));
+    let mut advertised = etcd
+        .into_iter()
+        .flat_map(|etcd| Url::all_in(etcd.text("advertise-client-urls")));
+    let client = match advertised.find(|url| url.host.ip().is_none_or(is_routable)) {
+        Some(url) => Some(url.repaired(cluster, node)),
+        None => wanted.first().map(|peer| Url {
+            port: 2379,
+            ..peer.clone()
+        }),
+    };
+    PlannedMember {
+        name: name.to_owned(),
+        is_embedded: node.is_some_and(|node| node.machine.is_some() && !node.runs(KUBEADM_LAYOUT)),
+        stored_urls: stored.iter().map(Url::to_string).collect(),
+        wanted_urls: wanted.iter().map(Url::to_string).collect(),
+        client_url: client.map(|url| url.to_string()),
+        is_dialled_by_name: stored.iter().any(|url| url.host.ip().is_none()),
+        ..PlannedMember::default()
+    }
+}
+
+/// Written anew from its parts, so that nothing else of a scanned value reaches a manifest.
+#[derive(Clone)]
+struct Url {
+    is_secure: bool,
+    host: Host,
+    port: u16,
+}
+
+impl Url {
+    fn all_in(list: &str) -> Vec<Self> {
+        list.split(',').filter_map(Self::parse).collect()
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mention = hosts_in(text).into_iter().next()?;
+        Some(Self {
+            is_secure: !text.starts_with("http:"),
+            host: mention.host,
+            port: mention.port?,
+        })
+    }
+
+    /// Without its node, a member follows only an address that nobody has taken over.
+    fn repaired(&self, cluster: &Cluster, node: Option<&Node>) -> Self {
+        let former = match (self.host.ip(), node) {
+            (Some(ip), Some(node)) => node.former(ip),
+            (Some(ip), None) if cluster.book.owner(ip).is_none() => {
+                cluster.former(ip).map(|(_, former)| former)
+            }
+            _ => None,
+        };
+        let host = former
+            .and_then(|former| former.now)
+            .map_or(self.host.clone(), Host::Ip);
+        Self { host, ..*self }
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (scheme, port) = (if self.is_secure { "https" } else { "http" }, self.port);
+        match &self.host {
+            Host::Ip(IpAddr::V6(ip)) => write!(f, "{scheme}://[{ip}]:{port}"),
+            host => write!(f, "{scheme}://{host}:{port}"),
+        }
+    }
+}

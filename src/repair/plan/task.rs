@@ -1,0 +1,36 @@
+//! What a node has to do in its turn, as far as that depends on the rest of the cluster.
+
+use serde::{Deserialize, Serialize};
+
+use crate::repair::action::{EditConfigMap, Rejoin, Restore, Round, UpdateMember};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Task {
+    /// Correct it and restart its control plane.
+    ControlPlane { etcd: EtcdWork, finish: Finish },
+    /// The first round of a restore.
+    Offer(Round),
+    /// Only the cluster's objects lag.
+    Objects(Vec<EditConfigMap>),
+    /// Correct it and restart its kubelet. A control plane on it keeps running.
+    Kubelet,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum EtcdWork {
+    None,
+    Update(UpdateMember),
+    Restore(Restore),
+    /// With every member, as `--initial-cluster` lists them.
+    Rejoin(Rejoin, String),
+}
+
+/// How much of the cluster works when a control plane's turn ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Finish {
+    /// etcd needs the members that come later.
+    WithoutQuorum,
+    Serving,
+    /// It is the last, and corrects the cluster's objects.
+    Whole(Vec<EditConfigMap>),
+}

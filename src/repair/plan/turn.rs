@@ -1,0 +1,115 @@
+//! One node's turn in a plan. This is all that a script carries to its node.
+//!
+//! A plan may come from bundles that are days old, so a turn does not trust it for what the node itself can say. The
+//! node is scanned again, and the plan supplies what one node cannot know: who moved where, and the order.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::kubeadm;
+use super::situation::{Distribution, FileUser, NodeState};
+use super::stage::{Position, Stage};
+use super::task::Task;
+use crate::repair::error::{RepairError, Result};
+
+/// Goes up when a script of an older release would be misread.
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    format: u32,
+    pub(in crate::repair) position: Position,
+    task: Task,
+    pub(in crate::repair) node: NodeState,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
+}
+
+impl Turn {
+    pub(super) fn new(position: Position, task: Task, node: &NodeState) -> Self {
+        Self {
+            format: FORMAT,
+            position,
+            task,
+            node: node.clone(),
+        }
+    }
+
+    pub(crate) fn parse(json: &[u8]) -> Result<Self> {
+        let damaged = |source| RepairError::Damaged {
+            what: "the script's plan".to_owned(),
+            source,
+        };
+        if serde_json::from_slice::<Header>(json)
+            .map_err(damaged)?
+            .format
+            != FORMAT
+        {
+            return Err(RepairError::OtherRelease);
+        }
+        serde_json::from_slice(json).map_err(damaged)
+    }
+
+    /// The steps for the node as the plan saw it.
+    pub(super) fn planned_stage(&self) -> Result<Stage> {
+        kubeadm::stage(&self.position, &self.task, &self.node)
+    }
+
+    /// The steps for the node as it is now.
+    pub(in crate::repair) fn stage_on(&self, mut node: NodeState) -> Result<Stage> {
+        if node.distribution != Distribution::Kubeadm {
+            return Err(RepairError::Unproven(
+                "this node is not plain kubeadm".to_owned(),
+            ));
+        }
+        let planned = &self.node;
+        self.settle_files(&mut node);
+        for (kind, certificate) in &mut node.certificates {
+            if let Some(known) = planned
+                .certificates
+                .get(kind)
+                .filter(|known| !known.needs.is_empty())
+            {
+                certificate.needs.clone_from(&known.needs);
+                certificate.address = known.address;
+            }
+        }
+        // One node's files cannot tell a rename from a clone, and the plan has asked.
+        node.is_renamed &= planned.is_renamed;
+        node.site
+            .new_addresses
+            .clone_from(&planned.site.new_addresses);
+        node.site
+            .old_addresses
+            .clone_from(&planned.site.old_addresses);
+        node.site.follow(&planned.moves);
+        kubeadm::stage(&self.position, &self.task, &node)
+    }
+
+    /// A file that is as the plan saw it keeps the plan's edits, which were chosen with every node in view. In any
+    /// other, the new findings count as far as they agree with the plan.
+    fn settle_files(&self, node: &mut NodeState) {
+        let abandoned = self.position.moves.abandoned();
+        for file in node.files.values_mut() {
+            // Where addresses changed hands, this node's old one may be right on another node's line of /etc/hosts.
+            let is_shared = file.user == FileUser::Resolver;
+            file.replacements.retain(|old: IpAddr, new| {
+                abandoned.get(old) == Some(new)
+                    || !is_shared && self.node.moves.get(old) == Some(new)
+            });
+        }
+        for (path, planned) in &self.node.files {
+            if node
+                .sources
+                .get(path)
+                .is_some_and(|source| planned.replacements.fits(&source.text))
+            {
+                node.files.insert(path.clone(), planned.clone());
+            }
+        }
+    }
+}

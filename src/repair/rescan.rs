@@ -1,0 +1,129 @@
+//! The scans that a repair makes itself: of the node before it acts and after, and of an object that it has fetched.
+
+use std::net::IpAddr;
+
+use super::context::ObjectEditor;
+use super::error::{RepairError, Result};
+use super::moves::Moves;
+use super::plan::{self, Answers, Leftover, NodeState};
+use super::site::Site;
+use super::system::System;
+use crate::audit::{self, Audit, Config, Options};
+use crate::cluster::Move;
+use crate::input::Inputs;
+use crate::rules::Catalogue;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Scanner<'a> {
+    pub(crate) catalogue: &'a Catalogue,
+    pub(crate) config: &'a Config,
+    pub(crate) skips_etcd: bool,
+}
+
+/// The node as it is now.
+pub(super) struct FreshScan {
+    pub(super) node: NodeState,
+    addresses: Vec<IpAddr>,
+}
+
+impl<'a> Scanner<'a> {
+    pub(super) fn examine(self, inputs: Inputs, moves: &Moves) -> Result<Audit<'a>> {
+        let options = Options {
+            moves: moves.iter().map(|(old, new)| Move { old, new }).collect(),
+            skips_etcd: self.skips_etcd,
+            ..Options::default()
+        };
+        Ok(audit::examine(
+            inputs,
+            &options,
+            self.catalogue,
+            self.config,
+        )?)
+    }
+
+    /// An address that changed hands is left out of `moves`: one node's files cannot show whose it is now.
+    pub(super) fn this_node(self, system: &dyn System, moves: &Moves) -> Result<FreshScan> {
+        let inputs = system.inputs();
+        let interfaces = inputs
+            .nodes
+            .iter()
+            .flat_map(|node| node.interfaces.iter().flatten());
+        let addresses = interfaces.map(|interface| interface.ip).collect();
+        let audit = self.examine(inputs, &moves.abandoned())?;
+        let mut nodes = audit
+            .clusters
+            .iter()
+            .flat_map(|judged| plan::survey(judged, &Answers::default()).nodes);
+        let node = nodes.next().ok_or(RepairError::NotANode)?;
+        Ok(FreshScan { node, addresses })
+    }
+
+    pub(super) fn broken(
+        self,
+        system: &dyn System,
+        moves: &Moves,
+        is_whole: bool,
+    ) -> Result<Vec<Leftover>> {
+        let audit = self.examine(system.inputs(), &moves.abandoned())?;
+        if let Some(file) = audit.unread.iter().find(|file| file.needed) {
+            return Err(RepairError::Unread {
+                path: file.path.clone(),
+                reason: file.reason.clone(),
+            });
+        }
+        Ok(audit
+            .clusters
+            .iter()
+            .flat_map(|judged| plan::broken(judged, is_whole))
+            .collect())
+    }
+}
+
+impl ObjectEditor for Scanner<'_> {
+    fn corrected(&self, export: &str, moves: &Moves) -> Result<String> {
+        let file = ("exports/object.json".to_owned(), export.as_bytes().to_vec());
+        let audit = self.examine(Inputs::in_memory("kubectl", [file]), moves)?;
+        Ok(plan::corrected_export(&audit.clusters, export))
+    }
+}
+
+impl FreshScan {
+    pub(super) fn has_all(&self, addresses: &[IpAddr]) -> bool {
+        addresses
+            .iter()
+            .all(|address| self.addresses.contains(address))
+    }
+
+    /// Two things identify a node: its host name, and the name in the kubelet's certificate, which survives a rename.
+    pub(super) fn is(&self, site: &Site) -> bool {
+        let short = |site: &Site| Some(site.hostname.as_ref()?.split('.').next()?.to_lowercase());
+        let own = &self.node.site;
+        own.name == site.name && (site.hostname.is_none() || short(own) == short(site))
+    }
+
+    pub(super) fn require_is(&self, site: &Site) -> Result<()> {
+        if self.is(site) {
+            return Ok(());
+        }
+        let describe = |site: &Site| match &site.hostname {
+            Some(host) if *host != site.name => format!("node {} on the host {host}", site.name),
+            _ => format!("node {}", site.name),
+        };
+        Err(RepairError::WrongNode {
+            wanted: describe(site),
+            found: describe(&self.node.site),
+        })
+    }
+
+    pub(super) fn require_ready_for(&self, site: &Site) -> Result<()> {
+        self.require_is(site)?;
+        match site
+            .new_addresses
+            .iter()
+            .find(|address| !self.addresses.contains(address))
+        {
+            Some(missing) => Err(RepairError::AddressMissing(*missing)),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Where a node's parts are, as the scan resolved them. Every path is the host's, not a container's.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::error::{RepairError, Result};
+use super::moves::Moves;
+use crate::address::hosts_in;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Site {
+    /// The node's name in the cluster.
+    pub(crate) name: String,
+    pub(super) hostname: Option<String>,
+    /// The addresses that the node has moved to, and must have.
+    pub(super) new_addresses: Vec<IpAddr>,
+    pub(super) old_addresses: Vec<IpAddr>,
+    /// The socket through which the kubelet runs containers.
+    pub(super) runtime_endpoint: String,
+    /// The URL at which its own API server is reached after the repair.
+    pub(super) api_server: Option<String>,
+    /// Its etcd, if that is a static pod.
+    pub(super) etcd: Option<LocalEtcd>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct LocalEtcd {
+    pub(super) name: String,
+    pub(super) manifest: String,
+    pub(super) image: String,
+    pub(super) data_dir: String,
+    /// Set if the write-ahead log is not in `member/wal`.
+    pub(super) wal_dir: Option<String>,
+    /// Where it serves clients after the repair, on loopback if it listens there.
+    pub(super) client_url: String,
+    pub(super) credentials: Credentials,
+    /// The same files, as etcd's own container sees them.
+    pub(super) credentials_inside: Credentials,
+}
+
+/// What a client shows etcd, and checks it by.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Credentials {
+    pub(super) ca: String,
+    pub(super) certificate: String,
+    pub(super) key: String,
+}
+
+impl Site {
+    /// Points the URLs of the node's own programs at its new addresses.
+    pub(super) fn follow(&mut self, own_moves: &Moves) {
+        let etcd = self.etcd.iter_mut().map(|etcd| &mut etcd.client_url);
+        for url in self.api_server.iter_mut().chain(etcd) {
+            *url = moved_url(url, own_moves);
+        }
+    }
+
+    pub(super) fn require_etcd(&self) -> Result<&LocalEtcd> {
+        self.etcd.as_ref().ok_or(RepairError::NoEtcd)
+    }
+}
+
+impl LocalEtcd {
+    pub(super) fn member_dir(&self) -> String {
+        format!("{}/member", self.data_dir)
+    }
+
+    pub(super) fn database(&self) -> String {
+        format!("{}/member/snap/db", self.data_dir)
+    }
+
+    pub(super) fn log_dir(&self) -> String {
+        let usual = || format!("{}/member/wal", self.data_dir);
+        self.wal_dir.clone().unwrap_or_else(usual)
+    }
+
+    /// The folders that together are the member's data.
+    pub(super) fn folders(&self) -> Vec<String> {
+        let mut folders = vec![self.member_dir()];
+        folders.extend(self.wal_dir.clone());
+        folders
+    }
+}
+
+/// The URL with its address moved.
+fn moved_url(url: &str, moves: &Moves) -> String {
+    let mut moved = url.to_owned();
+    if let Some(mention) = hosts_in(url).pop()
+        && let Some(new) = mention.host.ip().and_then(|old| moves.get(old))
+    {
+        moved.replace_range(mention.range, &new.to_string());
+    }
+    moved
+}

@@ -1,0 +1,260 @@
+//! The one door to the node. Every program that a repair runs, and every change that it makes visible on the disk,
+//! passes through [`System`], so that a test can stand in for the node and cut its power at any point.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::error::{RepairError, Result};
+use super::quote;
+use crate::input::{Inputs, Request, discover};
+
+/// How much of a program's complaint is shown. Its last lines hold the cause.
+const COMPLAINT_LINES: usize = 3;
+
+pub(crate) trait System {
+    /// Where the node's `/` is.
+    fn root(&self) -> &Path;
+    /// The node as a scan takes it.
+    fn inputs(&self) -> Inputs;
+    fn run(&self, call: &Call) -> io::Result<Reply>;
+    /// Starts a program, which runs until the result is dropped.
+    fn spawn(&self, call: &Call) -> io::Result<Box<dyn Background>>;
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Removes a file, or a folder with all that it holds.
+    fn remove(&self, path: &Path) -> io::Result<()>;
+}
+
+pub(crate) trait Background {
+    /// How the program ended, or `None` while it runs.
+    fn ended(&mut self) -> io::Result<Option<Reply>>;
+}
+
+/// A program and its arguments. No shell ever reads them.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub(super) words: Vec<String>,
+    pub(super) input: String,
+    pub(super) folder: Option<String>,
+    limit: Duration,
+}
+
+#[derive(Debug)]
+pub(crate) struct Reply {
+    pub(super) is_success: bool,
+    pub(super) stdout: String,
+    pub(super) stderr: String,
+}
+
+impl Call {
+    pub(super) fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            words: words.into_iter().map(Into::into).collect(),
+            input: String::new(),
+            folder: None,
+            limit: Duration::from_secs(180),
+        }
+    }
+
+    pub(super) fn with(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.words.extend(words.into_iter().map(Into::into));
+        self
+    }
+
+    /// For a program that works through all of etcd's data, which may be gigabytes.
+    pub(super) fn slow(self) -> Self {
+        let limit = Duration::from_secs(3600);
+        Self { limit, ..self }
+    }
+
+    /// What the program printed, if it succeeded.
+    pub(super) fn output(&self, system: &dyn System) -> Result<String> {
+        let reply = system.run(self).map_err(|error| self.cannot_run(error))?;
+        if reply.is_success {
+            Ok(reply.stdout)
+        } else {
+            Err(self.failed(&reply))
+        }
+    }
+
+    pub(super) fn json<T: serde::de::DeserializeOwned>(&self, system: &dyn System) -> Result<T> {
+        serde_json::from_str(&self.output(system)?).map_err(|source| RepairError::Damaged {
+            what: format!("the answer to `{self}`"),
+            source,
+        })
+    }
+
+    /// For a question whose answer is the exit code. A program that is not installed says no.
+    pub(super) fn succeeds(&self, system: &dyn System) -> bool {
+        self.output(system).is_ok()
+    }
+
+    /// Fails only if the program cannot be started, whatever it answers.
+    pub(super) fn can_run(&self, system: &dyn System) -> Result<()> {
+        system
+            .run(self)
+            .map(drop)
+            .map_err(|error| self.cannot_run(error))
+    }
+
+    pub(super) fn cannot_run(&self, source: io::Error) -> RepairError {
+        let program = self.words[0].clone();
+        RepairError::CannotRun { program, source }
+    }
+
+    pub(super) fn failed(&self, reply: &Reply) -> RepairError {
+        let lines: Vec<&str> = reply.stderr.lines().collect();
+        RepairError::Failed {
+            command: self.to_string(),
+            said: lines[lines.len().saturating_sub(COMPLAINT_LINES)..].join(" "),
+        }
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&quote::words(&self.words))
+    }
+}
+
+/// The machine that kdoctor runs on.
+pub(crate) struct ThisMachine;
+
+impl ThisMachine {
+    pub(crate) fn as_root() -> Result<Self> {
+        if rustix::process::geteuid().is_root() {
+            Ok(Self)
+        } else {
+            Err(RepairError::NotRoot)
+        }
+    }
+}
+
+impl System for ThisMachine {
+    fn root(&self) -> &Path {
+        Path::new("/")
+    }
+
+    fn inputs(&self) -> Inputs {
+        discover(&Request::default())
+    }
+
+    fn run(&self, call: &Call) -> io::Result<Reply> {
+        let mut process = Process::start(call)?;
+        let started = Instant::now();
+        while started.elapsed() < call.limit {
+            if let Some(reply) = process.ended()? {
+                return Ok(reply);
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Err(io::ErrorKind::TimedOut.into())
+    }
+
+    fn spawn(&self, call: &Call) -> io::Result<Box<dyn Background>> {
+        Ok(Box::new(Process::start(call)?))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        if fs::symlink_metadata(path)?.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_file(path)
+        }
+    }
+}
+
+/// Its output goes to nameless files, since a pipe stays open for as long as any daemon that it starts.
+struct Process {
+    child: Child,
+    stdout: File,
+    stderr: File,
+}
+
+impl Process {
+    fn start(call: &Call) -> io::Result<Self> {
+        let mut stdin = tempfile::tempfile()?;
+        stdin.write_all(call.input.as_bytes())?;
+        stdin.rewind()?;
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let mut command = Command::new(&call.words[0]);
+        command
+            .args(&call.words[1..])
+            .current_dir(call.folder.as_deref().unwrap_or("/"))
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| !redirects_a_tool(name)))
+            // Before etcd 3.4, etcdctl speaks the old protocol unless it is told otherwise.
+            .env("ETCDCTL_API", "3")
+            .stdin(Stdio::from(stdin))
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?);
+        Ok(Self {
+            child: command.spawn()?,
+            stdout,
+            stderr,
+        })
+    }
+}
+
+impl Background for Process {
+    fn ended(&mut self) -> io::Result<Option<Reply>> {
+        let Some(status) = self.child.try_wait()? else {
+            return Ok(None);
+        };
+        Ok(Some(Reply {
+            is_success: status.success(),
+            stdout: text_of(&mut self.stdout)?,
+            stderr: text_of(&mut self.stderr)?,
+        }))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Both fail only if the program has ended already.
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+fn text_of(file: &mut File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Root's proxy would get the requests for the node's new address, which its `NO_PROXY` does not list yet. etcd's
+/// programs refuse to start when a variable and a flag say the same thing.
+fn redirects_a_tool(variable: &OsStr) -> bool {
+    let name = variable.to_string_lossy().to_ascii_uppercase();
+    name.ends_with("_PROXY") || name.starts_with("ETCD") || name == "KUBECONFIG"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn roots_proxy_and_etcd_variables_do_not_reach_a_tool() {
+        for name in [
+            "HTTPS_PROXY",
+            "https_proxy",
+            "ALL_PROXY",
+            "ETCDCTL_ENDPOINTS",
+            "ETCD_NAME",
+        ] {
+            assert!(redirects_a_tool(name.as_ref()), "{name}");
+        }
+        let variables = Call::new(["env"]).output(&ThisMachine).unwrap();
+        assert!(variables.contains("ETCDCTL_API=3\n") && variables.contains("PATH="));
+    }
+}

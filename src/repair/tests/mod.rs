@@ -1,0 +1,9 @@
+//! Whole repairs against stand-in nodes, with no root and no cluster. `tests/cluster` runs them on real ones.
+
+mod certificates;
+mod etcd_data;
+mod power_cuts;
+mod programs;
+mod refusals;
+mod scene;
+mod stand_in;

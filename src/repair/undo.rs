@@ -1,0 +1,145 @@
+//! Takes a repair back, however far it got.
+//!
+//! What it changed in the cluster goes back through etcd and the API, so no write since the repair is lost. Only the
+//! undo of a restore returns to older data, and that keeps the newer data beside it.
+
+use super::action::{Act, Action, Start};
+use super::context::{Context, retry};
+use super::error::{RepairError, Result};
+use super::executor::Executor;
+use super::journal::{Journal, Record, Undo};
+use super::moves::Moves;
+use super::plan::Turn;
+use super::site::Site;
+
+/// An undo that has passed its checks.
+pub(crate) struct Reversal {
+    journal: Journal,
+    site: Site,
+    /// The actions that may have changed something, the last first.
+    actions: Vec<Action>,
+    is_at_old_addresses: bool,
+}
+
+impl Reversal {
+    pub(crate) fn backup(&self) -> &str {
+        &self.journal.folder
+    }
+
+    pub(crate) fn returns_to_older_data(&self) -> bool {
+        self.actions.iter().any(Action::replaces_etcd_data)
+    }
+}
+
+impl Executor<'_> {
+    /// For the repair that a script made, or else for the newest.
+    pub(crate) fn prepare_undo(&self, turn: Option<&Turn>) -> Result<Reversal> {
+        let here = self
+            .scanner
+            .this_node(self.around.system, &Moves::default())?;
+        let mut journals = Journal::all(self.disk)?;
+        if let Some(turn) = turn {
+            here.require_is(&turn.node.site)?;
+            journals.retain(|journal| journal.plan == turn.position.plan);
+        }
+        let journal = journals
+            .pop()
+            .filter(|journal| journal.undo != Undo::Finished);
+        let journal = journal.ok_or(RepairError::NothingToUndo)?;
+        let site = journal
+            .records
+            .last()
+            .ok_or(RepairError::NothingToUndo)?
+            .stage
+            .site
+            .clone();
+        let mut actions: Vec<Action> = journal
+            .records
+            .iter()
+            .flat_map(Record::begun)
+            .cloned()
+            .collect();
+        actions.reverse();
+
+        let context = self.context(&journal.plan, &site);
+        for action in &actions {
+            if let Action::Stop(stop) = action {
+                stop.check(&context)?;
+            }
+            for path in action.act().files() {
+                context.backup.require_unchanged(path)?;
+            }
+        }
+        drop(context);
+        let is_at_old_addresses = here.has_all(&site.old_addresses);
+        Ok(Reversal {
+            journal,
+            site,
+            actions,
+            is_at_old_addresses,
+        })
+    }
+
+    pub(crate) fn undo(&self, reversal: Reversal) -> Result<()> {
+        let Reversal {
+            mut journal,
+            site,
+            actions,
+            is_at_old_addresses,
+        } = reversal;
+        journal.undo = Undo::Begun;
+        journal.save(self.disk)?;
+        let plan = journal.plan.clone();
+        let context = self.context(&plan, &site);
+
+        // The cluster serves either now, at the new address, or afterwards at the old one. Data from before a restore
+        // has none of the repair's changes in it.
+        let is_restore = actions
+            .iter()
+            .any(|action| matches!(action, Action::Restore(_)));
+        let mut in_cluster = if is_restore {
+            Ok(())
+        } else {
+            undo_in_cluster(&actions, &context)
+        };
+        undo_on_node(&actions, &context)?;
+        if in_cluster.is_err() && is_at_old_addresses {
+            in_cluster = retry(self.around.patience, || undo_in_cluster(&actions, &context));
+        }
+        in_cluster.map_err(|error| RepairError::ClusterNotUndone(Box::new(error)))?;
+        journal.undo = Undo::Finished;
+        journal.save(self.disk)
+    }
+}
+
+fn undo_in_cluster(actions: &[Action], context: &Context) -> Result<()> {
+    for action in actions {
+        action.act().undo_in_cluster(context)?;
+    }
+    Ok(())
+}
+
+fn undo_on_node(actions: &[Action], context: &Context) -> Result<()> {
+    if let Some(stop) = actions
+        .iter()
+        .find(|action| matches!(action, Action::Stop(_)))
+    {
+        stop.act().apply(context)?;
+    }
+    // etcd's data goes first, since its manifest may be hidden. The programs that read the files come last.
+    let (data, others): (Vec<&Action>, Vec<&Action>) = actions
+        .iter()
+        .partition(|action| action.replaces_etcd_data());
+    for action in data {
+        action.act().undo_on_node(context)?;
+    }
+    for path in others.iter().flat_map(|action| action.act().files()) {
+        if context.backup.put_back(path)? {
+            context.say(&format!("put back {path}"));
+        }
+    }
+    for action in others {
+        action.act().undo_on_node(context)?;
+    }
+    Start.apply(context)
+}
