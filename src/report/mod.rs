@@ -12,6 +12,7 @@ mod page;
 pub(crate) mod plan;
 pub(crate) mod reference;
 pub(crate) mod repair;
+mod result_hashes;
 pub(crate) mod sarif;
 
 pub(crate) use page::{count, printable};

@@ -3,9 +3,11 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use rayon::prelude::*;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::line_hash::line_hashes;
+use super::result_hashes::result_hashes;
 use super::{printable, reference};
 use crate::audit::Audit;
 use crate::cluster::Cluster;
@@ -19,11 +21,46 @@ const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION: usize = 1024;
 const MAX_RELATED: usize = 10;
 
-struct Writer<'a> {
+/// How many results are held at once.
+const BATCH: usize = 512;
+
+#[derive(Serialize)]
+struct SarifLog<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'a str,
+    runs: [SarifRun<'a>; 1],
+    version: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SarifRun<'a> {
+    column_kind: &'a str,
+    invocations: Value,
+    results: Results<'a>,
+    tool: Value,
+}
+
+/// The results, which are worded only as they are written.
+struct Results<'a> {
     audit: &'a Audit<'a>,
+    catalogue: &'a Catalogue,
     prefix: &'a str,
-    /// The line hashes of the file last asked for. Findings come file by file.
-    hashes: (&'a str, Vec<(u64, u32)>),
+    findings: Vec<(&'a Cluster, &'a Finding<'a>)>,
+}
+
+impl Serialize for Results<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let findings: Vec<&Finding> = self.findings.iter().map(|(_, finding)| *finding).collect();
+        let hashes = result_hashes(&findings);
+        let batches = self.findings.chunks(BATCH).zip(hashes.chunks(BATCH));
+        serializer.collect_seq(batches.flat_map(|(batch, hashes)| {
+            let with_hashes = batch.par_iter().zip(hashes);
+            let results =
+                with_hashes.map(|((cluster, finding), hash)| self.result(cluster, finding, hash));
+            results.collect::<Vec<Value>>()
+        }))
+    }
 }
 
 pub(crate) fn write(
@@ -36,16 +73,6 @@ pub(crate) fn write(
     findings.sort_by_key(|(_, finding)| finding.level);
     let cut = findings.len().saturating_sub(MAX_RESULTS);
     findings.truncate(MAX_RESULTS);
-    let mut writer = Writer {
-        audit,
-        prefix,
-        hashes: Default::default(),
-    };
-    let index = |rule: &Rule| catalogue.rules.partition_point(|other| other.id < rule.id);
-    let results: Vec<Value> = findings
-        .iter()
-        .map(|(cluster, finding)| writer.result(cluster, finding, index(finding.rule)))
-        .collect();
 
     let notification =
         |level: &str, text: String| json!({"level": level, "message": {"text": plain(&text)}});
@@ -83,22 +110,28 @@ pub(crate) fn write(
         )
     }));
 
-    let log = json!({
-        "$schema": SCHEMA,
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {
-                "name": "kdoctor",
-                "fullName": concat!("kdoctor ", env!("CARGO_PKG_VERSION")),
-                "version": env!("CARGO_PKG_VERSION"),
-                "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": catalogue.rules.iter().map(descriptor).collect::<Vec<_>>(),
-            }},
-            "invocations": [{"executionSuccessful": !audit.has_failed(), "toolExecutionNotifications": notifications}],
-            "columnKind": "unicodeCodePoints",
-            "results": results,
-        }],
-    });
+    let run = SarifRun {
+        column_kind: "unicodeCodePoints",
+        invocations: json!([{"executionSuccessful": !audit.has_failed(), "toolExecutionNotifications": notifications}]),
+        results: Results {
+            audit,
+            catalogue,
+            prefix,
+            findings,
+        },
+        tool: json!({"driver": {
+            "name": "kdoctor",
+            "fullName": concat!("kdoctor ", env!("CARGO_PKG_VERSION")),
+            "version": env!("CARGO_PKG_VERSION"),
+            "semanticVersion": env!("CARGO_PKG_VERSION"),
+            "rules": catalogue.rules.iter().map(descriptor).collect::<Vec<_>>(),
+        }}),
+    };
+    let log = SarifLog {
+        schema: SCHEMA,
+        runs: [run],
+        version: "2.1.0",
+    };
     serde_json::to_writer_pretty(&mut *out, &log)?;
     writeln!(out)
 }
@@ -143,8 +176,12 @@ fn plain(text: &str) -> String {
     escaped
 }
 
-impl<'a> Writer<'a> {
-    fn result(&mut self, cluster: &Cluster, finding: &'a Finding, rule_index: usize) -> Value {
+impl Results<'_> {
+    fn result(&self, cluster: &Cluster, finding: &Finding, line_hash: &str) -> Value {
+        let rule_index = self
+            .catalogue
+            .rules
+            .partition_point(|other| other.id < finding.rule.id);
         let place = finding.place();
         let mut text = plain(
             &[
@@ -171,7 +208,7 @@ impl<'a> Writer<'a> {
             "level": finding.level,
             "message": {"text": text},
             "locations": [{"physicalLocation": self.physical(place)}],
-            "partialFingerprints": {"primaryLocationLineHash": self.line_hash(finding), "kdoctor/v1": finding.fingerprint},
+            "partialFingerprints": {"primaryLocationLineHash": line_hash, "kdoctor/v1": finding.fingerprint},
             "properties": {"state": finding.state, "when": finding.when},
         });
         if !related.is_empty() {
@@ -186,20 +223,6 @@ impl<'a> Writer<'a> {
             }]);
         }
         result
-    }
-
-    /// GitHub's own hash would change with each renewal of a certificate, so there the fingerprint stands in for it.
-    fn line_hash(&mut self, finding: &'a Finding) -> String {
-        let place = finding.place();
-        if !place.source.text.is_empty() && place.field != "subjectAltName" {
-            if self.hashes.0 != place.source.path {
-                self.hashes = (&place.source.path, line_hashes(&place.source.text));
-            }
-            if let Some((hash, count)) = self.hashes.1.get(place.start().line as usize - 1) {
-                return format!("{hash:x}:{count}");
-            }
-        }
-        format!("{}:1", &finding.fingerprint[..16])
     }
 
     fn physical(&self, place: &Place) -> Value {

@@ -103,3 +103,18 @@ fn completions_and_the_man_page_come_from_the_commands() {
     sandbox.run("man pages");
     assert!(sandbox.read("pages/kdoctor-scan.1").contains("baseline"));
 }
+
+#[test]
+fn no_two_results_of_a_rule_share_a_line_hash() {
+    let sandbox = Sandbox::with("incidents/s1-api-down");
+    let log = sandbox.run("scan node --format sarif").json();
+    let results = log["runs"][0]["results"].as_array().unwrap();
+    let mut alerts = std::collections::BTreeSet::new();
+    for result in results {
+        let file = &result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"];
+        let hash = &result["partialFingerprints"]["primaryLocationLineHash"];
+        alerts.insert(format!("{} {file} {hash}", result["ruleId"]));
+    }
+    assert!(results.len() > 10);
+    assert_eq!(alerts.len(), results.len());
+}
