@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::json;
+
 use crate::sandbox::{Run, Sandbox, files_in, testdata};
 
 const MARKER: &str = "HUSH";
@@ -69,9 +71,17 @@ fn check(sample: &str) {
         assert_eq!(leak, None, "{sample}: {}", file.display());
     }
 
-    // What the kernel says comes from the machine that runs the test, so both sides get only the files.
-    let node = sandbox.scan("node");
-    sandbox.remove("node/root");
+    // To `collect` the sample is a whole root. What the kernel says is the test machine's, and is left out on both sides.
+    let info: serde_json::Value =
+        serde_json::from_str(&sandbox.read("bundle/bundle.json")).unwrap();
+    let account =
+        json!({"listed": info["listed"], "withheld": info["withheld"], "unread": info["unread"]});
+    let node = sandbox
+        .write("node/bundle.json", r#"{"listed": ["/"]}"#)
+        .scan("node");
+    sandbox
+        .remove("node/root")
+        .write("node/bundle.json", account.to_string());
     std::fs::rename(sandbox.path("bundle/root"), sandbox.path("node/root")).unwrap();
     let bundle = sandbox.scan("node");
     assert_eq!(findings(&bundle), findings(&node), "{sample}");

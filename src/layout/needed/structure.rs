@@ -103,6 +103,12 @@ pub(super) fn keep_lines(
         if content.len() < line.len() {
             mask.hide(offset + content.len() + 1..offset + line.len());
         }
+        // A password's punctuation must not show either.
+        if format == FileFormat::Env
+            && let Some(equals) = content.find('=')
+        {
+            mask.hide_rest(offset + equals + 1..offset + content.len());
+        }
         let kept = match format {
             FileFormat::Env => assigned_name(content),
             FileFormat::Unit => unit_words(content),
