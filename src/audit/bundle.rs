@@ -196,7 +196,8 @@ impl NodeCopy {
                 continue;
             };
             for path in paths {
-                if !self.entries.contains_key(&in_bundle(&path)) {
+                // A folder that is listed itself accounts for its own files.
+                if !self.entries.contains_key(&in_bundle(&path)) && !self.listed.contains(&path) {
                     self.withheld.insert(path);
                 }
             }

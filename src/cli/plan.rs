@@ -1,14 +1,13 @@
 //! `kdoctor plan`, the dry run of `kdoctor repair`.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::InputArguments;
-use super::output::{cannot_write, complain, print};
+use super::output::{cannot_write, complain, print, to_file_with_mode};
 use crate::audit::{self, Config, Options};
 use crate::repair::{Answers, Plan, RepairError, Script, Situation, survey};
 use crate::report::plan::{self as report, NextStep};
@@ -121,14 +120,8 @@ fn write_scripts(folder: &Path, plans: &[Plan]) -> Result<(), CommandError> {
     for script in &scripts {
         let path = folder.join(&script.name);
         if !path.exists() {
-            let mut file = OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .mode(0o755)
-                .open(path)
-                .map_err(failed)?;
-            file.write_all(script.text(&program).map_err(failed)?.as_bytes())
-                .map_err(failed)?;
+            let text = script.text(&program).map_err(failed)?;
+            to_file_with_mode(&path, 0o755, &mut |out| out.write_all(text.as_bytes()))?;
         }
     }
     Ok(())
