@@ -77,10 +77,26 @@ fn ipv4_at(text: &str, dot: usize) -> Option<(IpAddr, Range<usize>)> {
 
     let before = &bytes[..start];
     let is_tail_of_name = before.ends_with(b".") && !starts_with_address_domain(&text[end..]);
-    if ends_in_word(before) || is_tail_of_name || is_version_suffix(&bytes[end..]) {
+    if ends_in_word(before)
+        || is_tail_of_name
+        || is_version_suffix(&bytes[end..])
+        || starts_interpolation(&text[end..])
+    {
         return None;
     }
     Some((IpAddr::V4(ip), start..end))
+}
+
+/// Whether the last number goes on with a computed part, as in `10.0.0.1#{i}`.
+fn starts_interpolation(after: &str) -> bool {
+    let starts = ["#{", "${", "{{", "{%", "%d", "%s", "%0", "$(", "<%"];
+    let is_variable = after
+        .strip_prefix('$')
+        .is_some_and(|name| name.starts_with(|c: char| c.is_ascii_alphanumeric()));
+    let is_host_range = after
+        .strip_prefix(['[', '{'])
+        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    is_variable || is_host_range || starts.iter().any(|start| after.starts_with(start))
 }
 
 fn starts_with_address_domain(text: &str) -> bool {
@@ -205,6 +221,10 @@ mod tests {
             "a6:a5:af:dd:c4:91",
             "2a:01:02:03:04:05:06:07:28:29:2a:2b",
             "std::fmt",
+            "10.0.0.1#{i}",
+            "10.0.0.1${count.index}",
+            "10.0.0.1$i",
+            "10.0.0.1[0:9]",
             "postgres://me:10.0.0.5@db",
         ] {
             assert!(!has_address(text), "{text}");
