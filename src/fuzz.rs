@@ -16,7 +16,8 @@ use crate::report::{gitlab, json, sarif};
 use crate::rules::{Catalogue, Examples, Rule};
 use crate::syntax::mask::Mask;
 use crate::syntax::{
-    Scalar, Tree, TreePath, blocks, env, etcd, hosts, proxy, secrets, toml, unit, words, x509, yaml,
+    Scalar, Tree, TreePath, blocks, env, etcd, hosts, inventory, proxy, secrets, toml, unit, words,
+    x509, yaml,
 };
 
 static CATALOGUE: LazyLock<Catalogue> =
@@ -84,6 +85,7 @@ fn trees_in_every_format(text: &str) -> Vec<Tree> {
     trees.push(Tree::list(words::split(text, &Scalar::at(0, text))));
     trees.extend(proxy::nginx(text));
     trees.extend(blocks::parse(text));
+    trees.push(inventory::parse(text));
     trees
 }
 

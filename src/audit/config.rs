@@ -8,7 +8,7 @@ use ipnetwork::IpNetwork;
 use toml::Spanned;
 use tracing::debug;
 
-use super::config_spec::{ConfigSpec, IgnoreSpec};
+use super::config_spec::{ClusterSpec, ConfigSpec, IgnoreSpec};
 use super::paths::absolute;
 use crate::address::{Host, parse_ip};
 use crate::cluster::Declared;
@@ -38,6 +38,7 @@ pub(crate) struct Config {
     /// By rule. `None` switches the rule off.
     pub(super) levels: BTreeMap<String, Option<Level>>,
     pub(super) ignores: Vec<Ignore>,
+    pub(super) clusters: Vec<ClusterSpec>,
     excluded: Vec<String>,
     /// The file's own folder, from which its patterns start.
     folder: PathBuf,
@@ -115,6 +116,20 @@ impl Config {
             require_rule(catalogue, id.get_ref(), id.span().start)?;
             config.levels.insert(id.into_inner(), level.level());
         }
+        for cluster in spec.cluster {
+            let (start, cluster) = (cluster.span().start, cluster.into_inner());
+            let is_taken = config
+                .clusters
+                .iter()
+                .any(|known| known.name == cluster.name);
+            if is_taken || cluster.name.is_empty() || cluster.paths.is_empty() {
+                return Err(SyntaxError::new(
+                    start,
+                    "a cluster needs a `name` of its own, and at least one path in `paths`",
+                ));
+            }
+            config.clusters.push(cluster);
+        }
         let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         for ignore in spec.ignore {
             let line = 1 + line_ends.partition_point(|end| *end < ignore.span().start);
@@ -124,6 +139,17 @@ impl Config {
                 .push(Ignore::compile(ignore, &place, text, catalogue)?);
         }
         Ok(config)
+    }
+
+    /// The positions among [`Self::clusters`] of those whose paths cover a reported path.
+    pub(super) fn clusters_of(&self, path: &str) -> Vec<usize> {
+        let covers = |position: &usize| {
+            self.clusters[*position]
+                .paths
+                .iter()
+                .any(|pattern| self.covers(pattern, path))
+        };
+        (0..self.clusters.len()).filter(covers).collect()
     }
 
     pub(super) fn excludes(&self, path: &str) -> bool {

@@ -21,9 +21,21 @@ pub(crate) struct ConfigSpec {
     /// The level of each named rule's findings.
     #[schemars(with = "BTreeMap<String, RuleLevel>")]
     pub(super) rules: BTreeMap<Spanned<String>, RuleLevel>,
+    /// The clusters of a repository, where its files do not show them.
+    #[schemars(with = "Vec<ClusterSpec>")]
+    pub(super) cluster: Vec<Spanned<ClusterSpec>>,
     /// Findings to hide.
     #[schemars(with = "Vec<IgnoreSpec>")]
     pub(super) ignore: Vec<Spanned<IgnoreSpec>>,
+}
+
+/// One cluster of a repository. A file that no cluster's paths cover is shared by all.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ClusterSpec {
+    pub(super) name: String,
+    /// Patterns as in `exclude`.
+    pub(super) paths: Vec<String>,
 }
 
 /// What the files cannot say about addresses.

@@ -18,6 +18,8 @@ mod options;
 mod outcome;
 mod paths;
 mod read;
+mod shared_files;
+mod since;
 mod verdict;
 
 use std::net::IpAddr;
@@ -36,9 +38,9 @@ pub(crate) use verdict::{Answer, Verdict};
 
 use self::verdict::Grounds;
 use crate::cluster::Cluster;
-use crate::input::{Exclusion, Inputs, Request, Wishlist, discover};
+use crate::input::{Exclusion, Inputs, Request, Wishlist, discover, discover_at};
 use crate::layout::Reading;
-use crate::rules::{self, Catalogue, Finding, State};
+use crate::rules::{self, Catalogue, Finding, MissingInput, Rule, State};
 
 /// Every finding of the input, none hidden.
 pub(crate) fn run<'r>(
@@ -47,18 +49,44 @@ pub(crate) fn run<'r>(
     config: &Config,
 ) -> Result<Audit<'r>, AuditError> {
     let wanted = options.kubectl.then(|| catalogue.wanted());
-    let inputs = discover(&Request {
+    let request = Request {
         paths: &options.paths,
         root: None,
         kubectl: wanted.as_ref().map(|wanted| wanted as &dyn Wishlist),
         landmarks: catalogue.layouts.landmarks(),
         excluded: Exclusion(Some(&|path| config.excludes(path))),
-    });
-    examine(inputs, options, catalogue, config)
+    };
+    let Some(revision) = &options.since else {
+        return examine(discover(&request), options, catalogue, config);
+    };
+    let before = examine(
+        discover_at(&request, revision)?,
+        &Options::default(),
+        catalogue,
+        config,
+    )?;
+    examine_since(
+        Some(&before),
+        discover(&request),
+        options,
+        catalogue,
+        config,
+    )
 }
 
 /// [`run`] for inputs that have been discovered already.
 pub(crate) fn examine<'r>(
+    inputs: Inputs,
+    options: &Options,
+    catalogue: &'r Catalogue,
+    config: &Config,
+) -> Result<Audit<'r>, AuditError> {
+    examine_since(None, inputs, options, catalogue, config)
+}
+
+/// `before` is the audit of the same paths at the revision of `--since`.
+fn examine_since<'r>(
+    before: Option<&Audit>,
     inputs: Inputs,
     options: &Options,
     catalogue: &'r Catalogue,
@@ -76,21 +104,32 @@ pub(crate) fn examine<'r>(
         excluded: Exclusion(Some(&|path| config.excludes(path))),
         progress: options.progress,
     };
-    let mut gathered = read::gather(inputs, &reading);
+    let mut gathered = read::gather(inputs, &reading, config);
     read::describe_node(&mut gathered.clusters, options)?;
     let have_unread = gathered
         .paths
         .have_unread(&gathered.clusters, &gathered.unread);
-    let clusters = gathered.clusters.into_par_iter().zip(have_unread);
+    gathered
+        .clusters
+        .par_iter_mut()
+        .for_each(|cluster| cluster.conclude(&catalogue.layouts, &config.declared, &options.moves));
+    if let Some(before) = before {
+        since::retire(before, &mut gathered.clusters);
+    }
+    let clusters = gathered.clusters.into_par_iter();
+    let mut found: Vec<_> = clusters.map(|cluster| find(cluster, catalogue)).collect();
+    shared_files::report_once(&mut found);
+    let clusters = found.into_par_iter().zip(have_unread);
     let mut audit = Audit {
         clusters: clusters
-            .map(|(cluster, has_unread)| judge(cluster, has_unread, options, catalogue, config))
+            .map(|(found, has_unread)| judge(found, has_unread))
             .collect(),
         unread: gathered.unread,
         is_recognised: gathered.is_recognised,
         hidden,
         notices: Vec::new(),
         repository: Repository::around(&options.paths),
+        ..Audit::default()
     };
     // A file that a rule knows is recognised, even if no layout knows it.
     let is_known_to_rules = audit
@@ -99,6 +138,9 @@ pub(crate) fn examine<'r>(
     audit.is_recognised |= is_known_to_rules;
     name_clusters(&mut audit.clusters);
     fingerprint::assign(&mut audit.clusters, &audit.repository);
+    if let Some(before) = before {
+        audit.inherited = since::inherited(before, &audit);
+    }
     for change in &options.moves {
         if !mentions(&audit, change.old) {
             let notice = format!(
@@ -111,18 +153,31 @@ pub(crate) fn examine<'r>(
     Ok(audit)
 }
 
-fn judge<'r>(
-    mut cluster: Cluster,
-    has_unread: bool,
-    options: &Options,
-    catalogue: &'r Catalogue,
-    config: &Config,
-) -> Judged<'r> {
-    cluster.conclude(&catalogue.layouts, &config.declared, &options.moves);
+/// What the rules say of a cluster, before its verdicts are drawn from that.
+struct ClusterFindings<'r> {
+    cluster: Cluster,
+    findings: Vec<Finding<'r>>,
+    unchecked: Vec<(&'r Rule, MissingInput)>,
+}
+
+fn find(cluster: Cluster, catalogue: &Catalogue) -> ClusterFindings<'_> {
     let (mut findings, mut unchecked) = rules::judge(&cluster, catalogue);
     findings.par_sort_by(|a, b| order(a).cmp(&order(b)));
     findings.dedup_by(|a, b| order(a) == order(b));
     unchecked.sort_by_key(|(rule, input)| (*input, &rule.id));
+    ClusterFindings {
+        cluster,
+        findings,
+        unchecked,
+    }
+}
+
+fn judge(found: ClusterFindings, has_unread: bool) -> Judged {
+    let ClusterFindings {
+        cluster,
+        findings,
+        unchecked,
+    } = found;
     let grounds = Grounds {
         cluster: &cluster,
         findings: &findings,

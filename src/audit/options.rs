@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::cluster::Move;
-use crate::input::{Interface, Progress};
+use crate::input::{GitError, Interface, Progress};
 
 /// What to scan, and what to assume.
 #[derive(Debug, Default)]
@@ -12,6 +12,8 @@ pub(crate) struct Options {
     pub(crate) addresses: Vec<Interface>,
     pub(crate) hostname: Option<String>,
     pub(crate) moves: Vec<Move>,
+    /// A git revision to compare the declarations with.
+    pub(crate) since: Option<String>,
     pub(crate) kubectl: bool,
     pub(crate) skips_etcd: bool,
     pub(crate) progress: Progress,
@@ -22,4 +24,6 @@ pub(crate) struct Options {
 pub(crate) enum AuditError {
     #[error("--address and --hostname describe one node, and the input holds {0}")]
     NotOneNode(usize),
+    #[error(transparent)]
+    Git(#[from] GitError),
 }

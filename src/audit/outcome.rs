@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 use serde::Serialize;
 
 use super::paths::Repository;
 use super::verdict::{Verdict, overlaps};
 use crate::cluster::Cluster;
 use crate::input::Unread;
-use crate::rules::{Finding, Level, MissingInput, Rule, When};
+use crate::rules::{Finding, Level, MissingInput, Rule, State, When};
 
 #[derive(Debug, Default)]
 pub(crate) struct Audit<'r> {
@@ -20,6 +21,8 @@ pub(crate) struct Audit<'r> {
     /// Things about the request itself that the user should hear.
     pub(crate) notices: Vec<String>,
     pub(crate) repository: Repository,
+    /// The fingerprints of the findings that were there at the revision of `--since` too.
+    pub(super) inherited: HashSet<String>,
 }
 
 /// One cluster with all that the rules say of it.
@@ -68,10 +71,23 @@ impl<'r> Audit<'r> {
         }
     }
 
+    pub(crate) fn drop_unclassified_notes(&mut self) {
+        for judged in &mut self.clusters {
+            judged.findings.retain(|finding| {
+                finding.state != State::Unclassified || finding.level != Level::Note
+            });
+        }
+    }
+
     /// The inputs that any cluster lacks.
     pub(crate) fn needs(&self) -> BTreeSet<MissingInput> {
         let unchecked = self.clusters.iter().flat_map(|judged| &judged.unchecked);
         unchecked.map(|(_, input)| *input).collect()
+    }
+
+    /// Whether `--since` shows that the change did not bring this finding, which then does not fail the scan.
+    pub(crate) fn is_inherited(&self, finding: &Finding) -> bool {
+        self.inherited.contains(finding.fingerprint.as_str())
     }
 
     pub(crate) fn count(&self, level: Level) -> usize {

@@ -4,9 +4,10 @@ use rayon::prelude::*;
 use tracing::debug;
 
 use super::blame::InputPaths;
+use super::config::Config;
 use super::options::{AuditError, Options};
 use crate::address::has_address;
-use crate::cluster::{Cluster, InputGroup, group};
+use crate::cluster::{Cluster, InputGroup, group, group_as_named};
 use crate::input::{Inputs, LooseFile, NodeInput, Task, Unread};
 use crate::layout::{Contents, Document, Kind, Reading, read_loose, read_machine};
 
@@ -27,7 +28,7 @@ struct ReadInput {
     unread: Vec<Unread>,
 }
 
-pub(super) fn gather(inputs: Inputs, reading: &Reading) -> Gathered {
+pub(super) fn gather(inputs: Inputs, reading: &Reading, config: &Config) -> Gathered {
     let mut unread = inputs.unread;
     let mut is_recognised = false;
     let mut groups = Vec::new();
@@ -49,7 +50,16 @@ pub(super) fn gather(inputs: Inputs, reading: &Reading) -> Gathered {
         debug!(path = file.path, cause = ?file.cause, needed = file.needed, "not read: {}", file.reason);
     }
 
-    let by_cluster = group(groups);
+    let by_cluster = if config.clusters.is_empty() {
+        group(groups)
+    } else {
+        let names: Vec<&str> = config
+            .clusters
+            .iter()
+            .map(|cluster| &*cluster.name)
+            .collect();
+        group_as_named(groups, &names, |path| config.clusters_of(path))
+    };
     let paths = if unread.is_empty() {
         InputPaths::default()
     } else {
@@ -86,7 +96,9 @@ fn read_node(mut input: NodeInput, reading: &Reading) -> ReadInput {
     let has_layout = !machine.layouts.is_empty();
     let mut is_recognised = has_layout;
     let mut loose = Contents::default();
+    let mut repository = Vec::new();
     for file in beside {
+        repository.extend(file.repository);
         is_recognised |= file.recognised;
         unread.extend(file.unread);
         loose.absorb(file.contents);
@@ -98,6 +110,8 @@ fn read_node(mut input: NodeInput, reading: &Reading) -> ReadInput {
         folder: machine.folder.clone(),
         machine: is_node.then_some((machine, contents)),
         loose,
+        repository,
+        cluster_name: None,
     };
     ReadInput {
         group,
@@ -114,6 +128,8 @@ fn read_file(file: LooseFile, reading: &Reading) -> ReadInput {
             folder: file.folder,
             machine: None,
             loose: loose.contents,
+            repository: Vec::from_iter(loose.repository),
+            cluster_name: None,
         },
         is_recognised: loose.recognised,
         unread: loose.unread,
@@ -126,6 +142,7 @@ impl ReadInput {
         let loose = &self.group.loose;
         self.is_recognised
             || self.group.machine.is_some()
+            || !self.group.repository.is_empty()
             || !loose.certificates.is_empty()
             || !loose.documents.iter().all(is_text_without_address)
             || self.unread.iter().any(|unread| unread.needed)

@@ -22,6 +22,9 @@ pub(super) struct InputArguments {
     /// Judge as if this address had changed; repeat for changes that happen at once
     #[arg(long = "move", value_name = "OLD=NEW")]
     moves: Vec<Move>,
+    /// Report each address that this git revision declared and that is now left behind; fail only on what is new
+    #[arg(long, value_name = "REV", requires = "paths", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    since: Option<String>,
     /// Fetch objects through your kubectl; the only use of the network
     #[arg(long)]
     kubectl: bool,
@@ -69,6 +72,7 @@ impl InputArguments {
         let options = Options {
             paths: self.paths.clone(),
             moves: self.checked_moves()?,
+            since: self.since.clone(),
             kubectl: self.kubectl,
             ..self.node.options()
         };
@@ -146,6 +150,7 @@ impl InputArguments {
             paths,
             node,
             moves,
+            since,
             kubectl,
             config,
             rules,
@@ -172,6 +177,9 @@ impl InputArguments {
         }
         for change in moves {
             words.extend(["--move".into(), written_move(change)]);
+        }
+        if let Some(revision) = since {
+            words.extend(["--since".into(), revision.clone()]);
         }
         if *kubectl {
             words.push("--kubectl".into());

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::InputArguments;
-use super::output::{cannot_write, complain, print, to_file_with_mode};
-use crate::audit::{self, Config, Options};
+use super::output::{cannot_write, complain, print, to_file_with_mode, to_stdout};
+use crate::audit::{self, Audit, Config, Options};
 use crate::repair::{Answers, Plan, RepairError, Script, Situation, survey};
+use crate::report::patch;
 use crate::report::plan::{self as report, NextStep};
 use crate::rules::Catalogue;
 
@@ -38,7 +39,6 @@ pub(super) struct AnswerArguments {
 }
 
 impl AnswerArguments {
-    /// Scans the inputs for a plan. Ignores do not apply: a repair that leaves a place out does not work.
     pub(super) fn survey(
         &self,
         inputs: &InputArguments,
@@ -46,21 +46,20 @@ impl AnswerArguments {
         catalogue: &Catalogue,
         config: &Config,
     ) -> Result<Vec<Situation>, CommandError> {
-        let audit = audit::run(options, catalogue, config)?;
-        inputs.require_read(&audit)?;
-        for notice in &audit.notices {
-            complain(notice);
-        }
+        Ok(self.situations(&scan(inputs, options, catalogue, config)?, options))
+    }
+
+    fn situations(&self, audit: &Audit, options: &Options) -> Vec<Situation> {
         let answers = Answers {
             moves: options.moves.clone(),
             renamed: self.renamed.clone(),
             etcd_from: self.etcd_from.clone(),
         };
-        Ok(audit
+        audit
             .clusters
             .iter()
             .map(|judged| survey(judged, &answers))
-            .collect())
+            .collect()
     }
 
     /// These arguments as a shell takes them, each after a space.
@@ -73,11 +72,29 @@ impl AnswerArguments {
     }
 }
 
+/// Scans the inputs for a plan. Ignores do not apply: a repair that leaves a place out does not work.
+fn scan<'r>(
+    inputs: &InputArguments,
+    options: &Options,
+    catalogue: &'r Catalogue,
+    config: &Config,
+) -> Result<Audit<'r>, CommandError> {
+    let audit = audit::run(options, catalogue, config)?;
+    inputs.require_read(&audit)?;
+    for notice in &audit.notices {
+        complain(notice);
+    }
+    Ok(audit)
+}
+
 pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
     let (options, catalogue, config) = arguments.inputs.load()?;
-    let situations = arguments
-        .answers
-        .survey(&arguments.inputs, &options, &catalogue, &config)?;
+    let audit = scan(&arguments.inputs, &options, &catalogue, &config)?;
+    if patch::is_of_repository(&audit) && !arguments.prevent && arguments.scripts.is_none() {
+        to_stdout(&mut |out| out.write_all(patch::render(&audit).as_bytes()))?;
+        return Ok(Outcome::Clean);
+    }
+    let situations = arguments.answers.situations(&audit, &options);
     let mut pages = Vec::new();
     if arguments.prevent {
         pages.extend(

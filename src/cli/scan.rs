@@ -24,7 +24,7 @@ pub(super) struct ScanArguments {
     /// Write the report to a file; the terminal still gets the human report
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Show every finding with its source line
+    /// Show every finding with its source line, and put unclassified notes into SARIF and GitLab reports
     #[arg(long, short)]
     verbose: bool,
     /// The mildest level that makes the scan exit 1
@@ -91,8 +91,8 @@ pub(super) fn run(arguments: &ScanArguments) -> Result<Outcome, CommandError> {
     if let Some(baseline) = &baseline {
         baseline.apply(&mut audit);
     }
-    write_reports(arguments, &audit, &catalogue, &config)?;
     let outcome = outcome(&audit, arguments);
+    write_reports(arguments, &mut audit, &catalogue, &config)?;
     // Freeing these piece by piece takes longer than writing the report.
     std::mem::forget(audit);
     std::mem::forget(catalogue);
@@ -138,7 +138,7 @@ fn write_baseline(path: &Path, audit: &Audit) -> Result<Option<Baseline>, Comman
 
 fn write_reports(
     arguments: &ScanArguments,
-    audit: &Audit,
+    audit: &mut Audit,
     catalogue: &Catalogue,
     config: &Config,
 ) -> Result<(), CommandError> {
@@ -151,6 +151,11 @@ fn write_reports(
             config: config.path.as_deref(),
         };
         for_people = human::render(audit, &options);
+    }
+    // Each finding in these formats becomes an alert that somebody has to dismiss.
+    if !arguments.verbose && matches!(arguments.format, ReportFormat::Sarif | ReportFormat::Gitlab)
+    {
+        audit.drop_unclassified_notes();
     }
     let prefix = path_prefix(arguments);
     let mut write_report = |out: &mut dyn Write| -> io::Result<()> {
@@ -199,10 +204,9 @@ fn outcome(audit: &Audit, arguments: &ScanArguments) -> Result<Outcome, CommandE
     if arguments.require_complete && !is_complete {
         return Err(CommandError::UnknownVerdict);
     }
-    if audit
-        .findings()
-        .any(|(_, finding)| arguments.fail_on.is_reached_by(finding.level))
-    {
+    if audit.findings().any(|(_, finding)| {
+        arguments.fail_on.is_reached_by(finding.level) && !audit.is_inherited(finding)
+    }) {
         return Ok(Outcome::Findings);
     }
     Ok(Outcome::Clean)

@@ -23,11 +23,15 @@ impl Cluster {
     /// The nodes and objects, before anything is concluded from them.
     pub(crate) fn gather(inputs: Vec<InputGroup>) -> Self {
         let mut cluster = Self {
-            name: common_path(&inputs),
+            name: inputs
+                .iter()
+                .find_map(|input| input.cluster_name.clone())
+                .unwrap_or_else(|| common_path(&inputs)),
             ..Self::default()
         };
         let mut by_folder: BTreeMap<String, Vec<NodeFile>> = BTreeMap::new();
         for input in inputs {
+            cluster.roster.files.extend(input.repository);
             if let Some((machine, contents)) = input.machine {
                 cluster.add_scanned_node(machine, contents, input.loose);
             } else if is_node_file(&input.loose) {

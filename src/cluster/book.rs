@@ -35,7 +35,7 @@ impl Ranges {
     }
 
     /// One of the networks that hold the address.
-    pub(super) fn around(&self, ip: IpAddr) -> Option<IpNetwork> {
+    pub(crate) fn around(&self, ip: IpAddr) -> Option<IpNetwork> {
         // An IPv6 prefix length does not fit an IPv4 address.
         let mut networks = self
             .prefixes
@@ -108,7 +108,7 @@ impl Cluster {
 
     /// Whether the book says anything of the address.
     pub(crate) fn knows(&self, ip: IpAddr) -> bool {
-        self.has_or_had_owner(ip) || self.book.is_virtual(ip)
+        self.has_or_had_owner(ip) || self.book.is_virtual(ip) || self.roster.owner(ip).is_some()
     }
 
     /// Whether the address is never a finding on its own, as a pod's, a Service's or a public resolver's is not.
@@ -128,6 +128,11 @@ impl Cluster {
             Some(id) => self.node(id).name.as_str(),
             None => "something that moved",
         });
+        if now.is_none()
+            && let Some(entry) = self.roster.of(ip).next()
+        {
+            return entry.describe();
+        }
         match (now, was) {
             (_, None) if self.book.is_virtual(ip) => "virtual IP".into(),
             (Some(now), Some(was)) if now != was => format!("{now}, formerly {was}"),

@@ -33,6 +33,7 @@ impl Cluster {
         self.index_kubeadm_maps();
 
         self.book.declare(declared);
+        self.take_declarations(layouts);
         let mut facts = cluster_facts(&self.shared, layouts);
         let from_objects = facts.len();
         facts.par_extend(self.nodes.par_iter_mut().flat_map_iter(|node| {

@@ -1,7 +1,8 @@
 //! Sorts the inputs into clusters, so that staging is never compared with production.
 //!
-//! Inputs that trust one CA are one cluster. An input that names no CA goes by its folder. A cluster is then split
-//! again if it holds two of something that a cluster has only one of.
+//! Inputs that trust one CA are one cluster. An input that names no CA joins the node or the CA in its folder, and what
+//! is left is a repository or a dump, which `sites` sorts. A cluster is then split again if it holds two of something
+//! that a cluster has only one of.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,8 @@ use foldhash::{HashMap, HashSet};
 use tracing::debug;
 
 use super::node_objects::kubeadm_map;
-use crate::layout::{Contents, Document, Kind, KubeadmMap, Machine};
+use super::sites;
+use crate::layout::{Contents, Document, Kind, KubeadmMap, Machine, RepositoryFile};
 use crate::syntax::x509::Thumbprint;
 
 /// What is known to belong together before any grouping: a node with its exports, or one loose file.
@@ -19,9 +21,27 @@ pub(crate) struct InputGroup {
     pub(crate) folder: String,
     pub(crate) machine: Option<(Machine, Contents)>,
     pub(crate) loose: Contents,
+    pub(crate) repository: Vec<RepositoryFile>,
+    /// Set where the paths of a cluster's inputs would not tell it from the others.
+    pub(crate) cluster_name: Option<String>,
 }
 
 impl InputGroup {
+    /// The same input for another cluster that shares it. A node is never shared.
+    pub(super) fn copy_of_files(&self) -> Self {
+        Self {
+            path: self.path.clone(),
+            folder: self.folder.clone(),
+            loose: self.loose.clone(),
+            repository: self.repository.clone(),
+            ..Self::default()
+        }
+    }
+
+    fn has_nodes(&self) -> bool {
+        self.machine.is_some() || self.loose.of_kind(Kind::Node).next().is_some()
+    }
+
     fn documents(&self) -> impl Iterator<Item = &Document> {
         let on_node = self
             .machine
@@ -65,8 +85,21 @@ pub(crate) fn group(mut inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
     for (input, key) in inputs.into_iter().zip(keys) {
         by_key.entry(key).or_default().push(input);
     }
-    let mut clusters: Vec<Vec<InputGroup>> = by_key
-        .into_values()
+    let (mut clusters, mut strays) = (Vec::new(), Vec::new());
+    for cluster in by_key.into_values() {
+        if cluster
+            .iter()
+            .any(|input| input.machine.is_some() || !input.cas().is_empty())
+        {
+            clusters.push(cluster);
+        } else {
+            strays.extend(cluster);
+        }
+    }
+    strays.sort_by(|a, b| a.path.cmp(&b.path));
+    place_strays(strays, &mut clusters);
+    let mut clusters: Vec<Vec<InputGroup>> = clusters
+        .into_iter()
         .flat_map(set_rivals_apart)
         .flat_map(split)
         .collect();
@@ -75,6 +108,74 @@ pub(crate) fn group(mut inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
         debug!(first = ?cluster[0].path, inputs = cluster.len(), "grouped inputs into a cluster");
     }
     clusters
+}
+
+/// Sorts the inputs into the clusters that the configuration names. `homes` gives the positions among `names` of those
+/// whose paths cover an input. A loose file that none covers is shared by all.
+pub(crate) fn group_as_named(
+    mut inputs: Vec<InputGroup>,
+    names: &[&str],
+    homes: impl Fn(&str) -> Vec<usize>,
+) -> Vec<Vec<InputGroup>> {
+    inputs.sort_by(|a, b| a.path.cmp(&b.path));
+    let mut clusters: Vec<Vec<InputGroup>> = names.iter().map(|_| Vec::new()).collect();
+    let mut other_nodes = Vec::new();
+    for input in inputs {
+        let own = homes(&input.path);
+        if !own.is_empty() {
+            sites::give(input, &own, &mut clusters);
+        } else if input.has_nodes() {
+            other_nodes.push(input);
+        } else {
+            sites::give(input, &Vec::from_iter(0..names.len()), &mut clusters);
+        }
+    }
+    for (name, cluster) in names.iter().zip(&mut clusters) {
+        for input in cluster {
+            input.cluster_name = Some((*name).into());
+        }
+    }
+    clusters.retain(|cluster| !cluster.is_empty());
+    clusters.extend(group(other_nodes));
+    clusters
+}
+
+/// Adds the inputs that have neither a node nor a CA in their folder.
+///
+/// A dump names its CA in one folder and keeps its objects in others, so such an input joins the nearest dump. It
+/// joins no scanned node: a repository beside a bundle may be another cluster's, and would be judged by the wrong nodes.
+fn place_strays(strays: Vec<InputGroup>, clusters: &mut Vec<Vec<InputGroup>>) {
+    let sites = sites::find(&strays);
+    let have_nodes = strays.iter().any(InputGroup::has_nodes);
+    let mut dumps = Vec::new();
+    for (position, cluster) in clusters.iter().enumerate() {
+        let is_apart =
+            |input: &InputGroup| input.machine.is_some() || (have_nodes && input.has_nodes());
+        if !cluster.iter().any(is_apart) {
+            dumps.push(Part {
+                path: cluster[0].path.clone(),
+                id: position,
+            });
+        }
+    }
+    if sites.len() > 1 && dumps.len() < sites.len() {
+        debug!(
+            clusters = sites.len(),
+            "split by the files that declare a cluster"
+        );
+        clusters.extend(sites::share_out(strays, &sites));
+        return;
+    }
+    let mut rest = Vec::new();
+    for input in strays {
+        match closest(&dumps, &input.path) {
+            Some(position) => clusters[position].push(input),
+            None => rest.push(input),
+        }
+    }
+    if !rest.is_empty() {
+        clusters.push(rest);
+    }
 }
 
 /// The cluster of each input that names a CA. During a rotation an input trusts two, and sharing either is enough.
@@ -180,11 +281,11 @@ fn set_rivals_apart(mut inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
     clusters
 }
 
-/// One of the clusters that a group is split into.
-struct Part<'a> {
-    /// The path of the first input that holds this cluster's ConfigMap.
-    path: &'a str,
-    uid: &'a str,
+/// One of several clusters that an input may belong to.
+struct Part<Id> {
+    /// The path of the first input that is known to be this cluster's.
+    path: String,
+    id: Id,
 }
 
 /// Splits a group that holds one of kubeadm's ConfigMaps under two uids, and so holds two clusters.
@@ -213,7 +314,7 @@ fn split(inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
 }
 
 /// The first ConfigMap that has several uids, with a part for each, sorted by path.
-fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<Part<'_>>)> {
+fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<Part<&str>>)> {
     let mut paths: BTreeMap<KubeadmMap, BTreeMap<&str, &str>> = BTreeMap::new();
     for input in inputs {
         for (which, uid) in input.kubeadm_maps() {
@@ -225,30 +326,33 @@ fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<Part<'_>>)>
         }
     }
     let (which, by_uid) = paths.into_iter().find(|(_, by_uid)| by_uid.len() > 1)?;
-    let mut parts: Vec<Part> = by_uid
+    let mut parts: Vec<_> = by_uid
         .into_iter()
-        .map(|(uid, path)| Part { path, uid })
+        .map(|(uid, path)| Part {
+            path: path.into(),
+            id: uid,
+        })
         .collect();
-    parts.sort_by_key(|part| part.path);
+    parts.sort_by(|a, b| a.path.cmp(&b.path));
     Some((which, parts))
 }
 
-/// The uid of the part whose path shares the most folders with this one, or `None` at a tie.
-fn closest<'a>(parts: &[Part<'a>], path: &str) -> Option<&'a str> {
-    let shared_folders = |part: &Part| {
+/// The part whose path shares the most folders with this one, or `None` at a tie.
+fn closest<Id: Copy>(parts: &[Part<Id>], path: &str) -> Option<Id> {
+    let shared_folders = |part: &Part<Id>| {
         let pairs = part.path.split('/').zip(path.split('/'));
         pairs.take_while(|(a, b)| a == b).count()
     };
     // The parts are sorted, so the closest is a neighbour. A second one on each side is enough to see a tie.
-    let at = parts.partition_point(|part| part.path < path);
+    let at = parts.partition_point(|part| part.path.as_str() < path);
     let near = &parts[at.saturating_sub(2)..parts.len().min(at + 2)];
     let most = near.iter().map(shared_folders).max()?;
-    let closest: Vec<&Part> = near
+    let closest: Vec<_> = near
         .iter()
         .filter(|part| shared_folders(part) == most)
         .collect();
     match closest[..] {
-        [only] => Some(only.uid),
+        [only] => Some(only.id),
         _ => None,
     }
 }

@@ -23,8 +23,10 @@ mod names;
 mod node;
 mod node_objects;
 mod reach;
+mod roster;
 mod sans;
 mod services;
+mod sites;
 mod stability;
 mod successor;
 
@@ -37,13 +39,14 @@ pub(crate) use api::Api;
 pub(crate) use book::{AddressBook, Declared, Ranges};
 pub(crate) use dials::{Client, Dial};
 pub(crate) use etcd::{Etcd, Quorum};
-pub(crate) use group::{InputGroup, group};
+pub(crate) use group::{InputGroup, group, group_as_named};
 pub(crate) use hosts_file::HostsLine;
 pub(crate) use lineage::Lineage;
 pub(crate) use members::{Member, member_place};
 pub(crate) use moves::Move;
 pub(crate) use node::{Former, Node, NodeId};
 pub(crate) use reach::{Barrier, Choice, Reach};
+pub(crate) use roster::{Retired, Roster, RosterEntry};
 pub(crate) use sans::Sans;
 pub(crate) use services::Services;
 pub(crate) use stability::Stability;
@@ -58,6 +61,7 @@ pub(crate) struct Cluster {
     /// The cluster's objects, and the loose files that belong to no node.
     pub(crate) shared: Contents,
     pub(crate) book: AddressBook,
+    pub(crate) roster: Roster,
     pub(crate) etcd: Etcd,
     pub(crate) api: Api,
     pub(crate) reach: Reach,

@@ -1,5 +1,6 @@
 //! Turns the paths of a command line into nodes and loose files.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -8,6 +9,7 @@ use tracing::debug;
 use super::archive;
 use super::file::{Content, decode};
 use super::folder::{Exclusion, Explorer, Folder};
+use super::git::{self, GitError};
 use super::inputs::{Inputs, LooseFile, NodeInput};
 use super::ip_output::{is_ip_output, parse_interfaces};
 use super::kernel;
@@ -104,6 +106,33 @@ fn read_addresses(file: &LooseFile, node: &mut NodeInput) -> Result<(), Unread> 
         .map_err(|error| Unread::new(&*file.path, UnreadCause::Malformed, error, true))?;
     node.interfaces = Some(interfaces);
     Ok(())
+}
+
+/// The request's paths as they were at a git revision.
+pub(crate) fn discover_at(request: &Request, revision: &str) -> Result<Inputs, GitError> {
+    let explorer = Explorer {
+        landmarks: &request.landmarks,
+        excluded: request.excluded,
+    };
+    let mut inputs = Inputs::default();
+    for path in request.paths.iter().collect::<BTreeSet<_>>() {
+        let written = path.to_string_lossy();
+        let label = written.trim_end_matches('/');
+        if path.is_dir() {
+            let entries = git::files_at(path, revision, &|file| !request.landmarks.skips(file))?;
+            inputs.absorb(explorer.folder(&Folder::from_git(entries, label), ""));
+            continue;
+        }
+        let (folder, name) = label.rsplit_once('/').unwrap_or((".", label));
+        for stored in
+            git::files_at(Path::new(folder), revision, &|file| file == name)?.into_values()
+        {
+            if let Stored::File(bytes) = stored {
+                inputs.absorb(explorer.file(LooseFile::named(Content::Memory(bytes), label, name)));
+            }
+        }
+    }
+    Ok(inputs)
 }
 
 fn this_node(root: &Path) -> Inputs {

@@ -83,12 +83,17 @@ impl Content {
     }
 
     pub(crate) fn bytes(&self) -> Result<Vec<u8>, Fault> {
+        self.bytes_up_to(MAX_FILE)
+    }
+
+    fn bytes_up_to(&self, limit: u64) -> Result<Vec<u8>, Fault> {
         match self {
+            Self::Memory(bytes) if bytes.len() as u64 > limit => Err(Fault::TooLarge),
             Self::Memory(bytes) => Ok(bytes.to_vec()),
             Self::Disk(path) => {
                 let file = File::open(path)?;
                 let size = file.metadata()?.len();
-                if size > MAX_FILE {
+                if size > limit {
                     return Err(Fault::TooLarge);
                 }
                 read_limited(file, size)
@@ -98,6 +103,11 @@ impl Content {
 
     pub(crate) fn text(&self) -> Result<String, Fault> {
         decode(self.bytes()?)
+    }
+
+    /// Fails as too large if the file has more bytes than `limit`.
+    pub(crate) fn text_up_to(&self, limit: u64) -> Result<String, Fault> {
+        decode(self.bytes_up_to(limit)?)
     }
 
     /// A stream of the bytes, for a file that is too large to read whole.

@@ -13,15 +13,15 @@ use super::archive::{self, Unpacked};
 use super::bundle::{self, EXPORTS_FOLDER, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER};
 use super::file::Fault;
 use super::gitignore::{GitIgnores, IGNORE_FILE};
-use super::inputs::{Inputs, LooseFile, NodeInput};
-use super::landmarks::{Landmarks, NodeForm};
+use super::inputs::{FileOrigin, Inputs, LooseFile, NodeInput};
+use super::landmarks::{Landmarks, NodeForm, fits_path};
 use super::root::{Lookup, Root};
 use super::store::{Entries, Store};
-use super::unread::Unread;
+use super::unread::{Unread, UnreadCause};
 
 const MAX_DEPTH: usize = 64;
 
-/// In a folder, only files that look like configuration are read. A file named on the command line always is.
+/// In a folder, only files that look like configuration are parsed. A file named on the command line always is.
 const EXTENSIONS: &str = "*.{yaml,yml,json,conf,config,kubeconfig,cfg,env,toml,ini,service,crt,cert,cer,pem,der,pub,\
                           db,snapshot,snap,tpl,tmpl,j2,txt,tar,tgz,gz,xz,txz,zst,tzst,zip,jsonl,ndjson,YAML,YML,JSON}";
 
@@ -46,6 +46,10 @@ pub(super) struct Folder {
     git: Option<GitIgnores>,
     /// It is in or below `exports/`, so its files must parse, and count as files of the folder above that.
     is_exports: bool,
+    /// It is in or below a hidden folder, which holds tools' files and neither nodes nor objects.
+    is_hidden: bool,
+    /// It is a git repository as it was at some revision.
+    is_from_git: bool,
 }
 
 impl Folder {
@@ -57,6 +61,17 @@ impl Folder {
         Self::named(Store::in_memory(entries), label, None)
     }
 
+    pub(super) fn from_git(entries: Entries, label: &str) -> Self {
+        Self {
+            is_from_git: true,
+            ..Self::in_memory(entries, label)
+        }
+    }
+
+    fn is_in_repository(&self) -> bool {
+        self.git.is_some() || self.is_from_git
+    }
+
     fn named(store: Store, label: &str, git: Option<GitIgnores>) -> Self {
         Self {
             store,
@@ -64,6 +79,8 @@ impl Folder {
             local: String::new(),
             git,
             is_exports: false,
+            is_hidden: false,
+            is_from_git: false,
         }
     }
 
@@ -75,6 +92,8 @@ impl Folder {
             local: join(&self.local, &text),
             git: git.map(|git| git.in_subfolder(name)),
             is_exports: self.is_exports || name == EXPORTS_FOLDER,
+            is_hidden: self.is_hidden || is_hidden(&text),
+            is_from_git: self.is_from_git,
         }
     }
 
@@ -103,7 +122,11 @@ impl Explorer<'_> {
     /// `parent` is the folder that holds it, which later helps to group inputs into clusters.
     pub(super) fn folder(&self, folder: &Folder, parent: &str) -> Inputs {
         let here = folder.mounted_at("/");
-        let Some(form) = self.landmarks.recognise(&here) else {
+        let Some(form) = self
+            .landmarks
+            .recognise(&here)
+            .filter(|_| !folder.is_hidden)
+        else {
             return self.entries(folder, &here, parent, None);
         };
         debug!(
@@ -196,7 +219,7 @@ impl Explorer<'_> {
             let label = join(&folder.label, &name);
             let found = here.lookup(&path);
             let is_folder = matches!(found, Lookup::Folder);
-            if let Some(reason) = reason_to_skip(raw_name, is_folder, git.as_ref()) {
+            if let Some(reason) = self.reason_to_skip(folder, raw_name, is_folder, git.as_ref()) {
                 debug!(path = label, "skipped: {reason}");
             } else if self.excluded.covers(&label) {
                 debug!(path = label, "skipped: the configuration excludes it");
@@ -229,12 +252,13 @@ impl Explorer<'_> {
 
     fn file_in(&self, folder: &Folder, name: &str, found: Lookup, group: &str) -> Inputs {
         let path = join(&folder.label, name);
-        if !folder.is_exports && name.contains('.') && !fast_glob::glob_match(EXTENSIONS, name) {
-            debug!(path, "skipped: its extension is not one of configuration");
-            return Inputs::default();
-        }
+        let origin = origin(folder, name);
         let content = match found {
             Lookup::File(content) => content,
+            // A link that leads nowhere, or a socket, hides no text.
+            Lookup::Unreadable(fault) if origin == FileOrigin::Other && fault != Fault::Denied => {
+                return Inputs::default();
+            }
             Lookup::Unreadable(fault) => {
                 return Unread::of_fault(path, &fault, folder.is_exports).into();
             }
@@ -247,12 +271,22 @@ impl Explorer<'_> {
             folder: group.into(),
             needed: folder.is_exports,
             has_whole_lists: false,
+            origin,
         };
-        if !folder.store.is_in_memory() {
-            return self.file(file);
+        if origin != FileOrigin::Other && (!folder.store.is_in_memory() || folder.is_from_git) {
+            let is_stray = !file.needed;
+            let mut inputs = self.file(file);
+            // A folder of bundles needs each of them, but a repository may keep any archive for any reason.
+            for unread in inputs.unread.iter_mut().filter(|_| is_stray) {
+                let is_nested = inputs.nodes.is_empty()
+                    && archive::is_archive_name(&unread.path)
+                    && unread.cause == UnreadCause::Limit;
+                unread.needed &= !folder.is_in_repository() && !is_nested;
+            }
+            return inputs;
         }
         // An archive inside an archive is never opened, which bounds the memory that a hostile one can take.
-        if archive::is_archive_name(name) {
+        if origin != FileOrigin::Other && archive::is_archive_name(name) {
             return Unread::of_fault(file.path, &Fault::NestedArchive, true).into();
         }
         file.into()
@@ -271,20 +305,44 @@ impl Explorer<'_> {
             return false;
         }
         // A copied root may hold any amount of data, but a repository keeps a node's files beside its others.
-        matches!(form, NodeForm::Bundle | NodeForm::AddressesOnly) || folder.git.is_some()
+        matches!(form, NodeForm::Bundle | NodeForm::AddressesOnly) || folder.is_in_repository()
+    }
+
+    fn reason_to_skip(
+        &self,
+        folder: &Folder,
+        name: &OsStr,
+        is_folder: bool,
+        git: Option<&GitIgnores>,
+    ) -> Option<&'static str> {
+        if name == ".git" || name == "kdoctor.toml" {
+            Some("it is git's or kdoctor's own")
+        } else if !folder.is_exports
+            && self
+                .landmarks
+                .skips(&join(&folder.local, &name.to_string_lossy()))
+        {
+            Some("a layout says that it holds no configuration")
+        } else if git.is_some_and(|git| git.ignores(name, is_folder)) {
+            Some("git ignores it")
+        } else {
+            None
+        }
     }
 }
 
-fn reason_to_skip(name: &OsStr, is_folder: bool, git: Option<&GitIgnores>) -> Option<&'static str> {
-    let is_hidden = name.as_encoded_bytes().starts_with(b".");
-    if is_hidden && name != ".kube" && name != ".env" {
-        Some("it is hidden")
-    } else if name == "kdoctor.toml" {
-        Some("it is kdoctor's own configuration")
-    } else if git.is_some_and(|git| git.ignores(name, is_folder)) {
-        Some("git ignores it")
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') && name != ".kube" && name != ".env"
+}
+
+fn origin(folder: &Folder, name: &str) -> FileOrigin {
+    let has_other_extension = name.contains('.') && !fits_path(EXTENSIONS, name);
+    if folder.is_exports {
+        FileOrigin::Export
+    } else if folder.is_hidden || is_hidden(name) || has_other_extension {
+        FileOrigin::Other
     } else {
-        None
+        FileOrigin::Configuration
     }
 }
 

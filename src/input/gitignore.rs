@@ -2,10 +2,12 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::Gitignore;
 use tracing::debug;
+
+use super::git;
 
 pub(super) const IGNORE_FILE: &str = ".gitignore";
 
@@ -16,6 +18,28 @@ pub(super) struct GitIgnores {
     folder: PathBuf,
     /// The outermost first.
     files: Vec<Arc<Gitignore>>,
+    forced: Arc<ForcedFiles>,
+    /// The folder is ignored, and is walked only for the files that were added by force.
+    is_ignored: bool,
+}
+
+/// The files that were added to git by force. git is asked only once something is ignored.
+struct ForcedFiles {
+    top: PathBuf,
+    /// Sorted.
+    paths: OnceLock<Vec<PathBuf>>,
+}
+
+impl ForcedFiles {
+    fn has_any_at_or_below(&self, path: &Path) -> bool {
+        let paths = self.paths.get_or_init(|| {
+            let mut paths = git::tracked_despite_ignores(&self.top);
+            paths.sort();
+            paths
+        });
+        let next = paths.partition_point(|known| known.as_path() < path);
+        paths.get(next).is_some_and(|known| known.starts_with(path))
+    }
 }
 
 impl GitIgnores {
@@ -32,7 +56,16 @@ impl GitIgnores {
                 files.insert(0, load(&file));
             }
         }
-        Some(Self { folder, files })
+        let forced = Arc::new(ForcedFiles {
+            top: folder.clone(),
+            paths: OnceLock::new(),
+        });
+        Some(Self {
+            folder,
+            files,
+            forced,
+            is_ignored: false,
+        })
     }
 
     /// Adds the folder's own ignore file, which the caller has seen to be a regular file.
@@ -43,12 +76,21 @@ impl GitIgnores {
     pub(super) fn in_subfolder(&self, name: &OsStr) -> Self {
         Self {
             folder: self.folder.join(name),
-            files: self.files.clone(),
+            is_ignored: self.is_covered(name, true),
+            ..self.clone()
         }
     }
 
-    /// As in git, the innermost file that mentions an entry decides.
     pub(super) fn ignores(&self, name: &OsStr, is_folder: bool) -> bool {
+        self.is_covered(name, is_folder)
+            && !self.forced.has_any_at_or_below(&self.folder.join(name))
+    }
+
+    /// As in git, the innermost file that mentions an entry decides.
+    fn is_covered(&self, name: &OsStr, is_folder: bool) -> bool {
+        if self.is_ignored {
+            return true;
+        }
         let path = self.folder.join(name);
         for file in self.files.iter().rev() {
             let opinion = file.matched(&path, is_folder);

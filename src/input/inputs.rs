@@ -44,6 +44,18 @@ pub(crate) struct LooseFile {
     pub(crate) needed: bool,
     /// kubectl gave it in this scan, with every object of each kind in it.
     pub(crate) has_whole_lists: bool,
+    pub(crate) origin: FileOrigin,
+}
+
+/// What its place and its name say of a loose file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileOrigin {
+    /// It is in `exports/`, so it came from a cluster and people did not write it.
+    Export,
+    /// It was named on the command line, or its name is one of configuration.
+    Configuration,
+    /// Any other text, such as a script. It is not parsed, and only searched for addresses.
+    Other,
 }
 
 impl Inputs {
@@ -83,6 +95,7 @@ impl LooseFile {
             folder: String::new(),
             needed: true,
             has_whole_lists: false,
+            origin: FileOrigin::Configuration,
         }
     }
 }

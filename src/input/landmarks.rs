@@ -22,6 +22,34 @@ pub(crate) struct Landmarks<'a> {
     pub(crate) root_paths: Vec<&'a str>,
     pub(crate) copies: Vec<&'a FolderCopy>,
     pub(crate) dumps: &'a [DumpSpec],
+    /// Patterns of what is no part of a node or of a repository's configuration, such as images and logs.
+    pub(crate) skipped: &'a [String],
+}
+
+/// Whether a path fits a pattern. A pattern without a slash is of the last name alone.
+pub(crate) fn fits_path(pattern: &str, path: &str) -> bool {
+    let name = path.rsplit_once('/').map_or(path, |(_, name)| name);
+    let Some((_, last)) = pattern.rsplit_once('/') else {
+        return fits_name(pattern, name);
+    };
+    // Most paths fail by their name, which is the cheaper test.
+    (last == "**" || fits_name(last, name)) && fast_glob::glob_match(pattern, path)
+}
+
+/// Every file meets `*.{a,b,c}`, and a glob would go through the name once for each extension.
+fn fits_name(pattern: &str, name: &str) -> bool {
+    let listed = pattern
+        .strip_prefix("*.{")
+        .and_then(|rest| rest.strip_suffix('}'));
+    match listed.filter(|list| {
+        list.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b',')
+    }) {
+        Some(list) => name
+            .rsplit_once('.')
+            .is_some_and(|(_, extension)| list.split(',').any(|known| known == extension)),
+        None => fast_glob::glob_match(pattern, name),
+    }
 }
 
 /// How to recognise a copy of one folder of a node, which people often bring in place of the whole root.
@@ -50,6 +78,10 @@ pub(super) enum NodeForm<'a> {
 }
 
 impl<'a> Landmarks<'a> {
+    pub(super) fn skips(&self, path: &str) -> bool {
+        self.skipped.iter().any(|pattern| fits_path(pattern, path))
+    }
+
     /// `None` for a folder of loose files.
     pub(super) fn recognise(&self, folder: &Root) -> Option<NodeForm<'a>> {
         let has_landmark = self.root_paths.iter().any(|path| folder.exists(path));

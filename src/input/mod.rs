@@ -11,6 +11,7 @@ mod discover;
 mod dump;
 mod file;
 mod folder;
+mod git;
 mod gitignore;
 mod inputs;
 mod interfaces;
@@ -29,14 +30,15 @@ mod unread;
 pub(crate) use bundle::{
     BUNDLE_FORMAT, BundleInfo, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER, lies_in_exports,
 };
-pub(crate) use discover::{Request, discover};
+pub(crate) use discover::{Request, discover, discover_at};
 pub(crate) use dump::DumpSpec;
 pub(crate) use file::{Content, Fault, decode};
 pub(crate) use folder::Exclusion;
-pub(crate) use inputs::{Inputs, LooseFile, NodeInput};
+pub(crate) use git::GitError;
+pub(crate) use inputs::{FileOrigin, Inputs, LooseFile, NodeInput};
 pub(crate) use interfaces::{Interface, write_interfaces};
 pub(crate) use kubectl::{Resource, Subset, Wishlist};
-pub(crate) use landmarks::{FolderCopy, Landmarks};
+pub(crate) use landmarks::{FolderCopy, Landmarks, fits_path};
 pub(crate) use progress::{Advance, Progress, Task};
 pub(crate) use root::{Lookup, Root};
 pub(crate) use source::{Place, Position, Source, SourceForm, Span};

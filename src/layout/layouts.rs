@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::conventions::Conventions;
 use super::names::has_wildcard;
+use super::repository::RepositoryLayout;
 use super::selector::Selector;
 use super::selector_spec::SelectorSpec;
 use super::spec::{Fact, FileFormat, FileSpec, LayoutSpec, ProgramSpec, ResourceSpec, ShapeSpec};
@@ -47,6 +48,7 @@ pub(crate) struct Layouts {
     pub(super) wanted: Vec<Selector>,
     pub(super) nested: Vec<Selector>,
     pub(super) collected: Vec<Selector>,
+    pub(super) repository: RepositoryLayout,
     pub(crate) quiet: Vec<Selector>,
     pub(crate) facts: Vec<(Fact, Selector)>,
     pub(crate) conventions: Arc<Conventions>,
@@ -92,6 +94,7 @@ impl Layouts {
         for (position, program) in take(&mut spec.program).into_iter().enumerate() {
             self.add_program(program, &format!("program.{position}"))?;
         }
+        self.repository.add(take(&mut spec.repository))?;
         self.shapes.append(&mut spec.shape);
         self.resources.append(&mut spec.resource);
         self.copies.append(&mut spec.copy);
@@ -157,6 +160,7 @@ impl Layouts {
             root_paths: detected_by.map(String::as_str).collect(),
             copies: self.copies.iter().collect(),
             dumps: &self.dumps,
+            skipped: &self.repository.skipped,
         }
     }
 
@@ -231,7 +235,10 @@ impl Layouts {
     }
 }
 
-fn compile(specs: &mut Vec<SelectorSpec>, key: &str) -> Result<Vec<Selector>, LayoutError> {
+pub(super) fn compile(
+    specs: &mut Vec<SelectorSpec>,
+    key: &str,
+) -> Result<Vec<Selector>, LayoutError> {
     Selector::compile_all(take(specs))
         .map_err(|(position, error)| LayoutError::new(format!("{key}.{position}"), error))
 }

@@ -3,6 +3,10 @@
 //! Such a file has no telling path, so the layouts are asked about its name alone: a lone `kubelet.conf` is read as
 //! the kubelet's kubeconfig, and a lone `k3s.service` gives k3s its settings.
 
+use std::sync::Arc;
+
+use tracing::debug;
+
 use super::contents::Contents;
 use super::document::Document;
 use super::layouts::Layouts;
@@ -10,24 +14,33 @@ use super::parse::FileJob;
 use super::pods::base_name;
 use super::program::Program;
 use super::reading::Reading;
+use super::repository::{self, RepositoryFile};
 use super::spec::{FileFormat, FileSpec, ServiceSpec};
 use super::systemd::Launch;
 use super::vocabulary::{Kind, ProgramName};
 use super::{recorded, settings};
-use crate::input::{LooseFile, Unread};
+use crate::input::{Fault, FileOrigin, LooseFile, Source, SourceForm, Unread};
 use crate::syntax::matches;
 
+/// A larger file was not written by hand, so only rules read it.
+const LARGEST_WRITTEN_FILE: u64 = 8 << 20;
+
 /// What a loose file holds.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Loose {
     pub(crate) contents: Contents,
     /// Whether it was Kubernetes configuration of any kind.
     pub(crate) recognised: bool,
     pub(crate) unread: Vec<Unread>,
+    /// `None` for an export, and for a file that holds no address.
+    pub(crate) repository: Option<RepositoryFile>,
 }
 
 pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
     let layouts = reading.layouts;
+    if file.origin == FileOrigin::Other {
+        return search(file, layouts);
+    }
     let name = base_name(&file.local);
     let spec = layouts
         .files()
@@ -57,10 +70,52 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
             .extend(programs_of(document, service, layouts));
     }
     recorded::in_loose_files(&mut contents, layouts);
-    Loose {
+    let mut loose = Loose {
         contents,
         recognised: parsed.recognised,
         unread: parsed.unread,
+        repository: None,
+    };
+    let source = &parsed.source;
+    if file.origin == FileOrigin::Configuration
+        && source.form == SourceForm::Text
+        && source.text.len() as u64 <= LARGEST_WRITTEN_FILE
+    {
+        loose.add_repository_file(source, layouts);
+    }
+    loose
+}
+
+/// Reads a file that no rule reads, such as a script, for the addresses that it declares or repeats.
+fn search(file: &LooseFile, layouts: &Layouts) -> Loose {
+    let mut loose = Loose::default();
+    match file.content.text_up_to(LARGEST_WRITTEN_FILE) {
+        Ok(text) => {
+            let source = Source::new(
+                file.path.clone(),
+                file.local.clone(),
+                SourceForm::Text,
+                text,
+            );
+            loose.add_repository_file(&source, layouts);
+        }
+        Err(Fault::Binary | Fault::TooLarge) => debug!(
+            path = file.path,
+            "skipped: it is binary, or too large to be written by hand"
+        ),
+        Err(fault) => loose
+            .unread
+            .push(Unread::of_fault(&*file.path, &fault, false)),
+    }
+    loose
+}
+
+impl Loose {
+    fn add_repository_file(&mut self, source: &Arc<Source>, layouts: &Layouts) {
+        let wrapped = repository::unwrap(&self.contents, layouts);
+        self.contents.absorb(wrapped);
+        self.repository = repository::read(source, &self.contents, layouts);
+        self.recognised = self.recognised || repository::is_installer(source, layouts);
     }
 }
 
@@ -124,12 +179,17 @@ fn programs_of(
 fn from_unit(unit: &Document, layouts: &Layouts) -> Vec<Program> {
     let name = unit.source.file_name();
     let service = services(layouts).find(|service| service.units.iter().any(|unit| unit == name));
-    let Some(spec) = service.and_then(|service| layouts.program(&service.program)) else {
-        return Vec::new();
-    };
     let mut launch = Launch::default();
     launch.read_unit(name, unit);
     let command = launch.words(None);
+    // A repository may call the file anything, such as `etcd-a.service`.
+    let executable = command.first().map(|word| base_name(&word.scalar.text));
+    let program_name = service
+        .map(|service| service.program.as_str())
+        .or(executable);
+    let Some(spec) = program_name.and_then(|name| layouts.program(name)) else {
+        return Vec::new();
+    };
     let mut program = Program::named(&spec.name);
     program.apply(
         spec,

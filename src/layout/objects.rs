@@ -75,7 +75,7 @@ pub(super) fn take(
     taken
 }
 
-fn kind_by_shape<'a>(tree: &Tree, layouts: &'a Layouts) -> Option<&'a str> {
+pub(super) fn kind_by_shape<'a>(tree: &Tree, layouts: &'a Layouts) -> Option<&'a str> {
     let shape = layouts.shapes.iter().find(|shape| shape.fits(tree))?;
     Some(&shape.kind)
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::names::OneOrMany;
+use super::repository::RepositorySpec;
 use super::selector_spec::SelectorSpec;
 use crate::input::{DumpSpec, FolderCopy, Subset};
 
@@ -53,6 +54,7 @@ pub(crate) struct LayoutSpec {
     pub(super) copy: Vec<FolderCopy>,
     pub(super) dump: Vec<DumpSpec>,
     pub(super) resource: Vec<ResourceSpec>,
+    pub(super) repository: RepositorySpec,
     /// What Kubernetes rewrites. It is dropped as an object is read; with no path, the whole object.
     pub(super) managed: Vec<SelectorSpec>,
     /// Objects that are kept whole. Of others only the parts that hold an address are.

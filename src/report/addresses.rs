@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use crate::address::is_routable;
 use crate::audit::Judged;
-use crate::cluster::Stability;
+use crate::cluster::{RosterEntry, Stability};
+use crate::layout::Owner;
 
 #[derive(Serialize)]
 pub(super) struct AddressRow<'a> {
@@ -22,6 +23,30 @@ pub(super) struct AddressRow<'a> {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) evidence: String,
     pub(super) pins: usize,
+    /// Where a repository declares it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    declared: Vec<DeclarationRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct DeclarationRow<'a> {
+    #[serde(rename = "as")]
+    owner: Owner,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    name: &'a str,
+    path: &'a str,
+    line: u32,
+}
+
+impl<'a> From<RosterEntry<'a>> for DeclarationRow<'a> {
+    fn from(entry: RosterEntry<'a>) -> Self {
+        Self {
+            owner: entry.owner,
+            name: entry.machine_name(),
+            path: &entry.file.source.path,
+            line: entry.place().start().line,
+        }
+    }
 }
 
 /// Each address that a finding is about, and each that a scanned node is known by.
@@ -52,6 +77,11 @@ pub(super) fn rows<'a>(judged: &'a Judged) -> Vec<AddressRow<'a>> {
             stability,
             evidence,
             pins,
+            declared: cluster
+                .roster
+                .of(address)
+                .map(DeclarationRow::from)
+                .collect(),
         });
     }
     rows

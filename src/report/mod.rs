@@ -9,6 +9,7 @@ pub(crate) mod human;
 pub(crate) mod json;
 mod line_hash;
 mod page;
+pub(crate) mod patch;
 pub(crate) mod plan;
 pub(crate) mod reference;
 pub(crate) mod repair;

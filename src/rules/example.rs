@@ -24,10 +24,13 @@ pub(crate) struct Example {
     /// As `--move`.
     #[serde(default)]
     pub(crate) moves: Vec<String>,
-    /// Text by path on the node. A path in `exports/` is an export, and `bundle.json` and `ip-addr.json` are the bundle's own.
-    /// Any of these after `second-node/` is another node's.
+    /// Text by path on the node. A path in `exports/` is an export, one in `repository/` a repository's file, and
+    /// `bundle.json` and `ip-addr.json` are the bundle's own. Any of these after `second-node/` is another node's.
     #[serde(default)]
     pub(crate) files: BTreeMap<String, String>,
+    /// The files of `repository/` that were different at the revision of `--since`.
+    #[serde(default)]
+    pub(crate) before: BTreeMap<String, String>,
     /// Certificates by path on the node, each a list of its SANs; `CN=…` gives its common name.
     #[serde(default)]
     pub(crate) certificates: BTreeMap<String, Vec<String>>,

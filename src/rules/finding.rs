@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use super::checks::Run;
 use super::freshness::{Freshness, Stale};
 use super::pin::{Pin, PinId};
 use super::{Case, Rule, State, When};
@@ -169,6 +170,11 @@ impl<'a> Finding<'a> {
 
     pub(crate) fn is_broken(&self) -> bool {
         self.state == State::Broken
+    }
+
+    /// Whether kdoctor knows the address, and not what else its line may hold.
+    pub(crate) fn is_in_unknown_place(&self) -> bool {
+        self.state == State::Unclassified || matches!(self.rule.run(), Some(Run::OnRepository(_)))
     }
 
     pub(crate) fn place(&self) -> &Place {

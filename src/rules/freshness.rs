@@ -31,6 +31,8 @@ pub(crate) enum Why {
     Loopback,
     /// An API server had it, and none of the cluster's Nodes has it.
     Departed,
+    /// A file declared it at the revision of `--since`, and does no longer.
+    Undeclared,
     /// It is a public address that may lead to the API through NAT, and no API server's certificate names it.
     Refused,
     /// Another machine has it too.
@@ -57,7 +59,8 @@ impl Why {
             | Self::Missing
             | Self::Unserved
             | Self::Differs
-            | Self::Departed => Case::Usual,
+            | Self::Departed
+            | Self::Undeclared => Case::Usual,
         }
     }
 }

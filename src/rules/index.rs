@@ -22,7 +22,7 @@ impl Index {
                 None => index.add(position, rule),
                 Some(Run::Last) => index.catch_all = index.catch_all.or(Some(position)),
                 // A check finds its own values.
-                Some(Run::OnCluster(_) | Run::OnEachNode(_)) => {}
+                Some(Run::OnCluster(_) | Run::OnEachNode(_) | Run::OnRepository(_)) => {}
             }
         }
         for list in index.by_kind.values_mut() {

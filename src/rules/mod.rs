@@ -85,6 +85,14 @@ pub(crate) fn judge<'r>(
         sink.absorb(part);
     }
     records::drop_overridden(cluster, &mut sink.findings);
+    if !cluster.roster.files.is_empty() {
+        for rule in &catalogue.rules {
+            if let Some(Run::OnRepository(check)) = rule.run() {
+                check(&mut sink, rule);
+            }
+        }
+        sink.drop_repeats();
+    }
     sink.finish()
 }
 

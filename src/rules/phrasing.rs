@@ -76,6 +76,15 @@ impl Finding<'_> {
     pub(crate) fn cause(&self, cluster: &Cluster) -> String {
         let texts = &WORDING.cause;
         let template = match self.stale {
+            Some(Stale {
+                why: Why::Undeclared,
+                current: None,
+                ..
+            }) => &texts.removed,
+            Some(Stale {
+                why: Why::Undeclared,
+                ..
+            }) => &texts.renumbered,
             Some(stale) if stale.why.case() != Case::Usual => &texts.wrong,
             Some(_) if self.why(cluster) != Some(Why::Former) => &texts.stale,
             Some(Stale { owner: None, .. }) => &texts.moved,
@@ -90,7 +99,10 @@ impl Finding<'_> {
 
     /// Whether its value may be called an old address.
     pub(crate) fn was_right_once(&self, cluster: &Cluster) -> bool {
-        matches!(self.why(cluster), Some(Why::Former | Why::Departed))
+        matches!(
+            self.why(cluster),
+            Some(Why::Former | Why::Departed | Why::Undeclared)
+        )
     }
 
     /// The proof as far as it may be told. One setting shows only that an address is wrong, not that the node had it.
@@ -199,5 +211,6 @@ fn reason(why: Why, owner: Option<NodeId>) -> &'static str {
         Why::OutOfReach(Barrier::OtherNetwork) => &texts.other_network,
         Why::NoService => &texts.no_service,
         Why::NoNode => &texts.no_node,
+        Why::Undeclared => &texts.undeclared,
     }
 }

@@ -110,6 +110,22 @@ impl<'c, 'r> FindingSink<'c, 'r> {
         (self.findings, self.unchecked)
     }
 
+    /// A variable's definition is judged once for each use, and the catch-all has spoken before the repository's checks.
+    pub(super) fn drop_repeats(&mut self) {
+        self.findings.sort_by_key(|finding| finding.state);
+        let mut explained = HashSet::default();
+        let mut said = HashSet::default();
+        self.findings.retain(|finding| {
+            if finding.place().source.is_on_node() {
+                return true;
+            }
+            let is_first = explained.insert(finding.pin_id());
+            let rule = &finding.rule.id;
+            said.insert((finding.pin_id(), rule, finding.node))
+                && (is_first || finding.state != State::Unclassified)
+        });
+    }
+
     fn drop_superseded(&mut self) {
         let mut replacements: HashMap<(&str, PinId), State> = HashMap::default();
         for finding in &self.findings {

@@ -90,7 +90,7 @@ fn may_hold_a_pin(value: &Selected) -> bool {
         return false;
     }
     let key = after_last(value.field, &['.', '[']);
-    !secrets::is_secret_name(key) && !is_version(key, text)
+    key != "description" && !secrets::is_secret_name(key) && !is_version(key, text)
 }
 
 /// A version such as `1.2.3.4` looks like an address, and only its key tells the two apart.

@@ -122,7 +122,7 @@ fn keys_with_check(spec: &RuleSpec, check: &Check) -> Result<(), Mistake> {
         (
             "given",
             !spec.given.is_empty(),
-            !matches!(check.run, Run::Last),
+            !matches!(check.run, Run::Last | Run::OnRepository(_)),
         ),
         (
             "held_by",

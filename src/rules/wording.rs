@@ -78,6 +78,7 @@ pub(super) struct WhyTexts {
     pub(super) other_network: String,
     pub(super) no_service: String,
     pub(super) no_node: String,
+    pub(super) undeclared: String,
 }
 
 /// The heading that the findings about one address share.
@@ -91,6 +92,8 @@ pub(super) struct CauseTexts {
     pub(super) stale: String,
     pub(super) pinned: String,
     pub(super) wrong: String,
+    pub(super) renumbered: String,
+    pub(super) removed: String,
 }
 
 #[derive(Debug, Deserialize)]

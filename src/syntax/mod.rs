@@ -11,6 +11,7 @@ pub(crate) mod env;
 mod error;
 pub(crate) mod etcd;
 pub(crate) mod hosts;
+pub(crate) mod inventory;
 pub(crate) mod mask;
 mod path;
 pub(crate) mod proxy;

@@ -14,7 +14,7 @@ fn scan(sandbox: &Sandbox, level: &str) -> Run {
 #[test]
 fn the_log_says_what_was_read_and_what_was_skipped() {
     let sandbox = Sandbox::with("kubeadm/stock");
-    sandbox.write("main.go", "").write("odd\u{1b}[2J\n.md", "");
+    sandbox.write("logo.png", "").write("odd\u{1b}[2J\n.md", "");
     sandbox.write(
         "secret.yaml",
         "{kind: Secret, stringData: {password: HUSH}}\n---\npassword: [HUSH",
@@ -23,7 +23,7 @@ fn the_log_says_what_was_read_and_what_was_skipped() {
     let expected = [
         ["detected layouts", "kubeadm"],
         ["read path=", "node/root/etc/kubernetes/admin.conf"],
-        ["skipped: its extension", "main.go"],
+        ["skipped: a layout says", "logo.png"],
         ["skipped: --no-etcd", "member/snap/db"],
         ["not read: does not parse", "secret.yaml"],
     ];

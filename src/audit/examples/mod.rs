@@ -3,7 +3,7 @@
 
 mod certificate;
 
-use super::{Audit, Config, Options, examine};
+use super::{Audit, Config, Options, examine, examine_since};
 use crate::input::{Inputs, Interface, Place};
 use crate::rules::{Catalogue, Example, Expectation, Finding, Rule, State};
 
@@ -119,7 +119,25 @@ fn scan<'r>(
         options.moves.push(change.parse()?);
     }
     let inputs = Inputs::in_memory(BUNDLE, bundle(example));
-    Ok(examine(inputs, &options, catalogue, &Config::default())?)
+    let config = Config::default();
+    if example.before.is_empty() {
+        return Ok(examine(inputs, &options, catalogue, &config)?);
+    }
+    let mut earlier = example.clone();
+    earlier.files.extend(example.before.clone());
+    let before = examine(
+        Inputs::in_memory(BUNDLE, bundle(&earlier)),
+        &options,
+        catalogue,
+        &config,
+    )?;
+    Ok(examine_since(
+        Some(&before),
+        inputs,
+        &options,
+        catalogue,
+        &config,
+    )?)
 }
 
 /// The example's files by their path in the bundle.
@@ -151,8 +169,9 @@ fn in_bundle(path: &str) -> String {
     if let Some(on_second) = path.strip_prefix(SECOND_NODE) {
         return format!("{SECOND_NODE}{}", in_bundle(on_second));
     }
-    let is_beside_root =
-        path.starts_with("exports/") || matches!(path, "bundle.json" | "ip-addr.json");
+    let is_beside_root = path.starts_with("exports/")
+        || path.starts_with("repository/")
+        || matches!(path, "bundle.json" | "ip-addr.json");
     if is_beside_root {
         path.into()
     } else {

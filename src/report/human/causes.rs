@@ -10,7 +10,7 @@ use std::net::IpAddr;
 use indexmap::IndexMap;
 
 use crate::audit::Audit;
-use crate::cluster::{Cluster, NodeId};
+use crate::cluster::{Cluster, NodeId, RosterEntry};
 use crate::rules::{Case, Finding, Level, State};
 
 /// Up to this many stale addresses are each shown even if their sections read alike, since each has its own new value.
@@ -64,6 +64,22 @@ impl<'a> ReportSection<'a> {
             .chunk_by(|a, b| WordingKey::of(a) == WordingKey::of(b))
     }
 
+    /// What the repository says of the address, if this section is of a declared one that works.
+    pub(super) fn declaration(&self) -> Option<RosterEntry<'a>> {
+        match self.cause {
+            SectionCause::Pinned(ip) => self.cluster.roster.of(ip).next(),
+            SectionCause::Stale(_) | SectionCause::Rule { .. } => None,
+        }
+    }
+
+    /// Whether it would only say that something outside the cluster is named once, as the table of addresses does.
+    fn is_lone_declaration(&self) -> bool {
+        let is_outside = self
+            .declaration()
+            .is_some_and(|entry| !entry.owner.is_of_cluster());
+        is_outside && self.findings.len() == 1 && self.level() == Level::Note
+    }
+
     /// Among sections of one level, a lower rank comes first.
     fn rank(&self) -> u8 {
         match self.cause {
@@ -71,7 +87,14 @@ impl<'a> ReportSection<'a> {
             SectionCause::Rule { .. } if self.level() == Level::Error => 0,
             SectionCause::Stale(_) => 1,
             SectionCause::Rule { .. } => 2,
-            SectionCause::Pinned(_) => 3,
+            SectionCause::Pinned(_)
+                if self
+                    .declaration()
+                    .is_some_and(|entry| entry.owner.is_of_cluster()) =>
+            {
+                3
+            }
+            SectionCause::Pinned(_) => 4,
         }
     }
 
@@ -143,6 +166,7 @@ pub(super) fn sections<'a>(audit: &'a Audit<'a>, is_verbose: bool) -> Vec<Report
     if is_verbose {
         sections
     } else {
+        sections.retain(|section| !section.is_lone_declaration());
         fold_alike(sections)
     }
 }
@@ -179,7 +203,11 @@ fn fold_alike(sections: Vec<ReportSection>) -> Vec<ReportSection> {
             .groups()
             .map(|group| WordingKey::of(group[0]))
             .collect();
-        let content = (mem::discriminant(&section.cause), wordings);
+        // Each declared address has its own files, which are what its section is for.
+        let declared = section
+            .declaration()
+            .map(|entry| (entry.address.ip, &section.cluster.name));
+        let content = (mem::discriminant(&section.cause), wordings, declared);
         by_content.entry(content).or_default().push(section);
     }
     let mut folded = Vec::new();

@@ -5,6 +5,7 @@
 //! be checked, and the next step. A list that is cut short always says so.
 
 mod causes;
+mod declared;
 mod excerpt;
 mod opening;
 mod options;

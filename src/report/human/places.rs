@@ -75,6 +75,19 @@ pub(super) fn write_on_one_line(page: &mut Page, group: &[&Finding]) {
     ]);
 }
 
+/// [`write_on_one_line`] on as many lines as it takes to name every file.
+pub(super) fn write_every_file(page: &mut Page, group: &[&Finding]) {
+    // A fleet's nodes all have the same files, and naming each would bury the report.
+    if group[0].place().source.is_on_node() || !group[0].place().source.has_text() {
+        return write_on_one_line(page, group);
+    }
+    for in_file in group.chunk_by(|a, b| a.place().source.path == b.place().source.path) {
+        for part in in_file.chunks(LINE_NUMBERS_PER_FILE) {
+            write_on_one_line(page, part);
+        }
+    }
+}
+
 /// What follows a file's path: `:20,21` for its lines, or the objects in a binary file.
 fn within_file(findings: &[&Finding]) -> String {
     let places = findings.iter().map(|finding| finding.place());

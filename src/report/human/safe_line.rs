@@ -8,14 +8,12 @@ use std::ops::Range;
 
 use crate::address::{Host, leading_port};
 use crate::report::page::printable;
-use crate::rules::{Finding, State};
+use crate::rules::Finding;
 use crate::syntax::secrets;
 
 /// The longest line that is shown whole, in bytes.
 const LONGEST_LINE: usize = 160;
 const LONGEST_KEY: usize = 80;
-/// From this length on, a word of letters and digits may be a token.
-const SHORTEST_TOKEN: usize = 20;
 const SCHEMES: [&str; 4] = ["https://[", "http://[", "https://", "http://"];
 
 pub(super) struct SafeLine {
@@ -43,7 +41,7 @@ impl SafeLine {
         }
         let (before, after) = rest_of_line(source, span);
 
-        let is_known_place = finding.state != State::Unclassified;
+        let is_known_place = !finding.is_in_unknown_place();
         if is_known_place && is_harmless(&format!("{before}{value}{after}")) {
             Some(Self::new(before, value, after))
         } else if Host::parse(value).is_some() {
@@ -93,16 +91,7 @@ fn rest_of_line(source: &str, span: Range<usize>) -> (&str, &str) {
 fn is_harmless(line: &str) -> bool {
     // These start a URL's credentials, query or path, and a map that may hold any key.
     let has_room_for_secret = line.contains(['@', '?', '{']) || has_url_path(line);
-    if line.len() > LONGEST_LINE || has_room_for_secret {
-        return false;
-    }
-    let has_token = line
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .any(looks_like_token);
-    let names_secret = line
-        .split([' ', '=', ':', ',', '"'])
-        .any(secrets::is_secret_name);
-    !has_token && !names_secret && secrets::redact(line) == line
+    line.len() <= LONGEST_LINE && !has_room_for_secret && !secrets::shows_sign_of_one(line)
 }
 
 fn has_url_path(line: &str) -> bool {
@@ -113,10 +102,6 @@ fn has_url_path(line: &str) -> bool {
             .unwrap_or("");
         url.trim_end_matches('/').contains(['/', '#'])
     })
-}
-
-fn looks_like_token(word: &str) -> bool {
-    word.len() >= SHORTEST_TOKEN && word.bytes().any(|byte| byte.is_ascii_digit())
 }
 
 /// The line's key and the scheme in front of the value, with `…` for whatever lies between them.

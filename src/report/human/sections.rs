@@ -7,10 +7,10 @@ use std::net::IpAddr;
 
 use super::causes::{ReportSection, SectionCause, is_broken_or_fragile};
 use super::options::HumanOptions;
-use super::places;
+use super::{declared, places};
 use crate::cluster::{Cluster, Stability};
 use crate::report::page::{BOLD, DIM, PLAIN, Page, count, first_few, level_style};
-use crate::rules::{Finding, Level};
+use crate::rules::{Finding, Level, State};
 
 /// How many findings of one group are written in full, without `--verbose`.
 const FINDINGS_SHOWN: usize = 8;
@@ -57,21 +57,46 @@ fn write_stale(page: &mut Page, section: &ReportSection, options: &HumanOptions)
             write_in_full(page, section.cluster, group, options);
         }
     }
-    if notes.is_empty() {
+    let (unknown, known): (Vec<_>, Vec<_>) = notes
+        .into_iter()
+        .partition(|group| group[0].state == State::Unclassified);
+    write_notes(page, "no rule knows these places, so check each:", &unknown);
+    write_notes(page, "nothing is known to stop because of these:", &known);
+}
+
+fn write_notes(page: &mut Page, heading: &str, groups: &[&[&Finding]]) {
+    if groups.is_empty() {
         return;
     }
     page.gap();
     page.line(&[
         (level_style(Level::Note), "note"),
-        (PLAIN, ": nothing is known to stop because of these:"),
+        (PLAIN, ": "),
+        (PLAIN, heading),
     ]);
-    for group in notes {
-        places::write_on_one_line(page, group);
+    for group in groups {
+        places::write_every_file(page, group);
     }
 }
 
 fn write_pinned(page: &mut Page, section: &ReportSection, ip: IpAddr, options: &HumanOptions) {
     let cluster = section.cluster;
+    if let Some(owner) = section.declaration() {
+        declared::write(page, section, owner, options);
+        for group in section.groups() {
+            if options.is_verbose {
+                page.gap();
+                write_in_full(page, cluster, group, options);
+            } else if group[0].level != Level::Note {
+                page.paragraph(
+                    "  Risk: ",
+                    &format!("{} [{}]", group[0].risk(cluster), group[0].rule.id),
+                );
+                page.paragraph("  Fix:  ", &group[0].fix(cluster));
+            }
+        }
+        return;
+    }
     let address = match cluster.book.owner(ip) {
         Some(id) => format!("{ip} ({})", cluster.node(id).name),
         None => ip.to_string(),
@@ -128,7 +153,7 @@ fn write_pins_briefly(page: &mut Page, section: &ReportSection) {
     }
     if harmless > 0 {
         let places = count(harmless, "place");
-        let text = format!("  and {places} where nothing is known to stop; --verbose shows them");
+        let text = format!("  and {places} that no rule warns of; --verbose shows them");
         page.line(&[(DIM, &text)]);
     }
     page.line(&[(BOLD, "  To lessen it:")]);
@@ -155,7 +180,13 @@ fn write_in_full(page: &mut Page, cluster: &Cluster, group: &[&Finding], options
         }
         places::write_locations(page, finding);
     }
-    page.more_with_verbose("  ", group.len(), shown);
+    match &group[shown.min(group.len())..] {
+        // Each of a repository's lines has to be edited by hand or by patch, so none is left out.
+        rest @ [next, ..] if next.stale.is_some() && !cluster.roster.files.is_empty() => {
+            places::write_every_file(page, rest)
+        }
+        _ => page.more_with_verbose("  ", group.len(), shown),
+    }
     // A stale address's related places are its proof, which the heading of its section has already given.
     if options.is_verbose || first.stale.is_none() {
         places::write_related(page, first);

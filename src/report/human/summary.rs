@@ -7,9 +7,10 @@ use std::cmp::Reverse;
 use super::options::HumanOptions;
 use super::verdicts;
 use crate::audit::Audit;
-use crate::report::addresses;
+use crate::input::{Unread, UnreadCause};
 use crate::report::page::{BOLD, PLAIN, Page, count, level_style};
-use crate::rules::{Level, State};
+use crate::report::{addresses, patch};
+use crate::rules::{Finding, Level, State};
 
 /// The longest that a list or table grows without `--verbose`.
 const ROWS: usize = 12;
@@ -95,7 +96,18 @@ fn write_unread(page: &mut Page, audit: &Audit, options: &HumanOptions) {
     }
     page.gap();
     page.line(&[(BOLD, "Not read:")]);
-    let mut files: Vec<_> = audit.unread.iter().collect();
+    let is_counted =
+        |file: &&Unread| file.cause == UnreadCause::Template && !file.needed && !options.is_verbose;
+    let (templates, mut files): (Vec<_>, Vec<_>) = audit.unread.iter().partition(is_counted);
+    if let [only] = templates[..] {
+        files.push(only);
+    } else if !templates.is_empty() {
+        let text = format!(
+            "  {} templates, searched only as text; --verbose names them",
+            templates.len()
+        );
+        page.line(&[(PLAIN, &text)]);
+    }
     files.sort_by_key(|file| !file.needed);
     let shown = options.shown(UNREAD_ROWS);
     for file in files.iter().take(shown) {
@@ -142,6 +154,18 @@ fn write_totals(page: &mut Page, audit: &Audit) {
         format!(". Hidden: {}.", hidden.join(", "))
     };
     page.line(&[(BOLD, &totals), (PLAIN, &ending)]);
+    let is_inherited =
+        |finding: &Finding| finding.level != Level::Note && audit.is_inherited(finding);
+    let inherited = audit
+        .findings()
+        .filter(|(_, finding)| is_inherited(finding))
+        .count();
+    if inherited > 0 {
+        let text = format!(
+            "The change did not bring {inherited} of the errors and warnings, and does not fail for those."
+        );
+        page.line(&[(PLAIN, &text)]);
+    }
 }
 
 /// The one most useful thing to do now. `None` if there is nothing to do.
@@ -156,6 +180,11 @@ fn next_step(audit: &Audit, arguments: &str) -> Option<String> {
     let is_broken = audit
         .findings()
         .any(|(_, finding)| finding.state == State::Broken);
+    if patch::has_edits(audit) {
+        return Some(format!(
+            "`kdoctor plan{arguments}` prints a patch for `git apply`."
+        ));
+    }
     if is_broken && can_plan {
         return Some(format!(
             "`kdoctor plan{arguments}` prints the repair, step by step."

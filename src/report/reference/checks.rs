@@ -38,6 +38,9 @@ fn entries(check: &'static Check, catalogue: &Catalogue) -> Vec<(String, String)
         match check.run {
             Run::OnCluster(_) => "Once for the cluster.",
             Run::OnEachNode(_) => "On each node.",
+            Run::OnRepository(_) => {
+                "Once for a cluster that has a repository's files. It takes no `[[given]]`."
+            }
             Run::Last => "After every other rule. It takes no `[[given]]`.",
         },
     );

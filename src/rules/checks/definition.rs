@@ -35,8 +35,10 @@ pub(crate) enum Run {
     OnCluster(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule)),
     /// The nodes are judged in parallel.
     OnEachNode(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule, NodeId)),
-    /// It runs after every other rule, on what they left.
+    /// It runs on what the rules without a check, and the two kinds above, left in each document.
     Last,
+    /// It runs for a cluster that has a repository's files, once all the others have reported.
+    OnRepository(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule)),
 }
 
 /// Further values that a check needs. A rule selects them with `[[with.NAME]]`.

@@ -30,6 +30,7 @@ mod pod_ranges;
 mod pools;
 mod proxy;
 mod recorded;
+mod repository;
 mod routes;
 mod service_address;
 mod shared_arguments;
@@ -61,6 +62,10 @@ pub(crate) static ALL: &[Check] = &[
     certificates::node::CHECK,
     cloud_init::HOSTS,
     cloud_init::HOSTNAME,
+    repository::clashes::TWO_NODES,
+    repository::clashes::VIRTUAL_IP,
+    repository::clashes::TWO_ADDRESSES,
+    repository::pools::CHECK,
     endpoint::AGREEMENT,
     endpoint_provider::CHECK,
     endpoint::UNSET,
@@ -99,8 +104,13 @@ pub(crate) static ALL: &[Check] = &[
     links::SINGLE_ADDRESS,
     static_pod_references::CHECK,
     tokens::CHECK,
+    repository::dials::ENDPOINT,
+    repository::dials::SCRAPED,
     node_addresses::VIRTUAL,
     listeners::WILDCARD,
+    repository::written::DECLARED,
+    repository::written::REPEATED,
+    repository::written::LEFT_BEHIND,
 ];
 
 #[cfg(test)]

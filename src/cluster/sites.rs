@@ -1,0 +1,221 @@
+//! Finds the clusters of a repository or a dump, whose files name no CA.
+//!
+//! They are one cluster unless files of which each cluster has its own show more: two inventories, two endpoints, two
+//! lists of Nodes. Each such file, with those that agree with it, is a site. Any other file goes to the site that its
+//! path or its addresses point at, and is shared by all if they point at none.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use super::InputGroup;
+use crate::address::parse_ip;
+use crate::layout::{Kind, Owner, RepositoryFile};
+
+/// With more files of one kind than this, comparing each with each would be slow, and they count as one cluster.
+const MAX_CLUSTER_FILES: usize = 2000;
+
+#[derive(Clone, Default)]
+pub(super) struct Site {
+    /// The positions of its cluster files among the inputs.
+    inputs: Vec<usize>,
+    /// The paths of those files.
+    paths: Vec<String>,
+    endpoints: BTreeSet<IpAddr>,
+    machines: BTreeSet<IpAddr>,
+    /// It lists all of its nodes, and some control plane among them.
+    is_whole: bool,
+    /// It gives its endpoint in a file that stands for all of the cluster, and not for one node.
+    has_own_endpoint: bool,
+}
+
+/// The sites that the inputs show, by the kind of file that shows the most.
+pub(super) fn find(inputs: &[InputGroup]) -> Vec<Site> {
+    let mut by_kind: BTreeMap<&str, Vec<Site>> = BTreeMap::new();
+    for (position, input) in inputs.iter().enumerate() {
+        let declared = input
+            .repository
+            .iter()
+            .filter_map(|file| Some((&*file.kind, Site::declared_by(file)?)));
+        let exported = Site::exported_in(input).map(|site| (Kind::Node.name(), site));
+        for (kind, mut site) in declared.chain(exported) {
+            site.inputs.push(position);
+            site.paths.push(input.path.clone());
+            by_kind.entry(kind).or_default().push(site);
+        }
+    }
+    let kinds = by_kind
+        .into_values()
+        .filter(|sites| sites.len() <= MAX_CLUSTER_FILES);
+    kinds.map(merge).max_by_key(Vec::len).unwrap_or_default()
+}
+
+fn merge(files: Vec<Site>) -> Vec<Site> {
+    let mut sites: Vec<Site> = Vec::new();
+    for mut site in files {
+        let same: Vec<Site> = sites
+            .extract_if(.., |known| known.is_same_cluster(&site))
+            .collect();
+        for known in same {
+            site.absorb(known);
+        }
+        sites.push(site);
+    }
+    sites
+}
+
+impl Site {
+    fn declared_by(file: &RepositoryFile) -> Option<Self> {
+        if !file.is_cluster_file {
+            return None;
+        }
+        let mut site = Self::default();
+        for (owner, address) in file.declarations() {
+            match owner {
+                Owner::Endpoint | Owner::VirtualIp => site.endpoints.insert(address.ip),
+                Owner::ControlPlane | Owner::Node | Owner::Machine => {
+                    site.machines.insert(address.ip)
+                }
+                _ => continue,
+            };
+            site.is_whole |= file.is_node_list && owner == Owner::ControlPlane;
+        }
+        site.has_own_endpoint = file.is_node_list && !site.endpoints.is_empty();
+        (site.is_whole || !site.endpoints.is_empty()).then_some(site)
+    }
+
+    fn exported_in(input: &InputGroup) -> Option<Self> {
+        let mut site = Self::default();
+        for node in input.loose.of_kind(Kind::Node) {
+            let addresses = node.tree.at(&["status", "addresses"]).items();
+            site.machines.extend(
+                addresses
+                    .iter()
+                    .filter_map(|entry| parse_ip(entry.get("address").text())),
+            );
+        }
+        (!site.machines.is_empty()).then_some(site)
+    }
+
+    fn is_same_cluster(&self, other: &Self) -> bool {
+        let shared_machines = self.machines.intersection(&other.machines).count();
+        // Labs often give their first machine the same address, so one address in common shows nothing.
+        if !self.endpoints.is_disjoint(&other.endpoints) || shared_machines > 1 {
+            return true;
+        }
+        let are_both_whole =
+            (self.is_whole && other.is_whole) || (self.has_own_endpoint && other.has_own_endpoint);
+        let are_rivals = are_both_whole && shared_machines == 0;
+        let mut folders = self.paths.iter().map(|path| folder_of(path));
+        !are_rivals
+            && folders.any(|folder| other.paths.iter().any(|path| folder_of(path) == folder))
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.inputs.extend(other.inputs);
+        self.paths.extend(other.paths);
+        self.endpoints.extend(other.endpoints);
+        self.machines.extend(other.machines);
+        self.is_whole |= other.is_whole;
+        self.has_own_endpoint |= other.has_own_endpoint;
+    }
+
+    fn first_path(&self) -> &str {
+        self.paths.iter().min().map_or("", String::as_str)
+    }
+
+    /// The names of its folders and files, without extensions.
+    fn names(&self) -> BTreeSet<&str> {
+        self.paths.iter().flat_map(|path| names_in(path)).collect()
+    }
+}
+
+fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+fn names_in(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/')
+        .map(|name| name.split_once('.').map_or(name, |(stem, _)| stem))
+}
+
+/// The inputs of each site, with a copy in each of what they share.
+pub(super) fn share_out(inputs: Vec<InputGroup>, sites: &[Site]) -> Vec<Vec<InputGroup>> {
+    let own_names = own_names(sites);
+    let mut clusters: Vec<Vec<InputGroup>> = sites.iter().map(|_| Vec::new()).collect();
+    for (position, input) in inputs.into_iter().enumerate() {
+        let own = sites
+            .iter()
+            .position(|site| site.inputs.contains(&position));
+        let homes = own.map_or_else(|| homes(&input, sites, &own_names), |site| vec![site]);
+        give(input, &homes, &mut clusters);
+    }
+    for (site, cluster) in sites.iter().zip(&mut clusters) {
+        let folder = folder_of(site.first_path());
+        let shares_folder = sites
+            .iter()
+            .filter(|other| folder_of(other.first_path()) == folder)
+            .count()
+            > 1;
+        let name = if shares_folder || folder.is_empty() {
+            site.first_path()
+        } else {
+            folder
+        };
+        for input in cluster {
+            input.cluster_name = Some(name.into());
+        }
+    }
+    clusters
+}
+
+/// Gives the input to each of its homes. One that holds no address is judged alike in all, so one of them is enough.
+pub(super) fn give(input: InputGroup, homes: &[usize], clusters: &mut [Vec<InputGroup>]) {
+    let Some((first, others)) = homes.split_first() else {
+        return;
+    };
+    if !input.repository.is_empty() {
+        for home in others {
+            clusters[*home].push(input.copy_of_files());
+        }
+    }
+    clusters[*first].push(input);
+}
+
+/// For each site, the names in its paths that are in no other's, such as `staging`.
+fn own_names(sites: &[Site]) -> Vec<BTreeSet<&str>> {
+    let names: Vec<BTreeSet<&str>> = sites.iter().map(Site::names).collect();
+    let is_unique = |name: &&str| names.iter().filter(|others| others.contains(name)).count() == 1;
+    names
+        .iter()
+        .map(|own| own.iter().copied().filter(is_unique).collect())
+        .collect()
+}
+
+/// The sites that an input belongs to. Each sign narrows down what the ones before it left.
+fn homes(input: &InputGroup, sites: &[Site], own_names: &[BTreeSet<&str>]) -> Vec<usize> {
+    let shared_folders = |home: usize| {
+        let pairs = folder_of(sites[home].first_path())
+            .split('/')
+            .zip(input.path.split('/'));
+        pairs.take_while(|(a, b)| a == b).count()
+    };
+    let shared_names = |home: usize| {
+        names_in(&input.path)
+            .filter(|name| own_names[home].contains(name))
+            .count()
+    };
+    let shared_addresses = |home: usize| {
+        let site = &sites[home];
+        let mut addresses = input.repository.iter().flat_map(|file| &file.addresses);
+        usize::from(addresses.any(|address| {
+            site.machines.contains(&address.ip) || site.endpoints.contains(&address.ip)
+        }))
+    };
+    let mut homes: Vec<usize> = (0..sites.len()).collect();
+    let signs: [&dyn Fn(usize) -> usize; 3] = [&shared_names, &shared_folders, &shared_addresses];
+    for sign in signs {
+        let most = homes.iter().map(|home| sign(*home)).max();
+        homes.retain(|home| Some(sign(*home)) == most);
+    }
+    homes
+}
