@@ -25,6 +25,7 @@ mod network;
 mod own_rules;
 mod properties;
 mod reports;
+mod repositories;
 mod sandbox;
 mod secrets;
 #[path = "../../src/seeded.rs"]

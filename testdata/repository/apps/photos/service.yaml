@@ -1,0 +1,8 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: photos
+  annotations:
+    metallb.io/loadBalancerIPs: ${PHOTOS_ADDRESS}
+spec:
+  type: LoadBalancer
