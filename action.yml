@@ -16,6 +16,9 @@ inputs:
   require-complete:
     description: Fail unless every verdict is known (true or false)
     default: "false"
+  since:
+    description: The git revision to compare declared addresses with; auto for a pull request's base, or none
+    default: auto
   baseline:
     description: A file of known findings to leave out
   config:
@@ -49,6 +52,7 @@ runs:
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_WHEN: ${{ inputs.when }}
         INPUT_REQUIRE_COMPLETE: ${{ inputs.require-complete }}
+        INPUT_SINCE: ${{ inputs.since }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_RULES: ${{ inputs.rules }}

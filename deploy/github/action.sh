@@ -20,6 +20,17 @@ add_lines() {
   done <<<"$2"
 }
 
+# A pull request is checked out as a merge commit, whose first parent is its base.
+pull_request_base() {
+  git rev-parse --verify --quiet "$GITHUB_SHA^1" && return
+  git fetch --quiet --no-tags --depth=2 origin "$GITHUB_SHA" && git rev-parse --verify --quiet "$GITHUB_SHA^1"
+}
+
+# Paths outside the checkout, such as bundles that an earlier step collected, have no earlier revision.
+scans_pull_request() {
+  [[ ${GITHUB_EVENT_NAME:-} == pull_request ]] && ! grep -qE '^[[:space:]]*(/|\.\.)' <<<"$INPUT_PATHS"
+}
+
 sarif=$INPUT_SARIF_FILE
 [[ -n $sarif && $sarif != *$'\n'* ]] || fail "sarif-file must be one path"
 # With no path, kdoctor would scan the runner.
@@ -31,6 +42,15 @@ case $INPUT_REQUIRE_COMPLETE in
   false) ;;
   *) fail "require-complete must be true or false" ;;
 esac
+if [[ $INPUT_SINCE != auto ]]; then
+  [[ $INPUT_SINCE == none ]] || add_lines --since= "$INPUT_SINCE"
+elif scans_pull_request; then
+  if base=$(pull_request_base); then
+    arguments+=("--since=$base")
+  else
+    echo "::warning::kdoctor cannot see the pull request's base, and misses addresses left behind; check out with fetch-depth: 2"
+  fi
+fi
 add_lines --when= "${INPUT_WHEN// /}"
 add_lines --baseline= "$INPUT_BASELINE"
 add_lines --config= "$INPUT_CONFIG"

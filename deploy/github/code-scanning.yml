@@ -19,11 +19,10 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 2 # A pull request is compared with its base.
           persist-credentials: false
       - id: kdoctor
         uses: OWNER/kdoctor@v0.1.0
-        with:
-          fail-on: warning
       - name: Upload the findings, also when the gate fails
         if: ${{ !cancelled() && steps.kdoctor.outputs.sarif-file != '' }}
         uses: github/codeql-action/upload-sarif@v4

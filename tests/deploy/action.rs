@@ -5,11 +5,16 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::{KDOCTOR, bash, exits, project, read, repository, yaml};
+use crate::{KDOCTOR, bash, exits, half_done_change, project, read, repository, yaml};
 
 /// Checks the exit code and its output, and returns the `sarif-file` output.
 #[track_caller]
 fn run(workspace: &Path, with: &[(&str, &str)], code: i32) -> Option<String> {
+    run_on("push", workspace, with, code)
+}
+
+#[track_caller]
+fn run_on(event: &str, workspace: &Path, with: &[(&str, &str)], code: i32) -> Option<String> {
     let action = yaml("action.yml");
     let step = &action["runs"]["steps"][0];
     let outputs = tempfile::NamedTempFile::new().unwrap();
@@ -36,6 +41,8 @@ fn run(workspace: &Path, with: &[(&str, &str)], code: i32) -> Option<String> {
     }
     command
         .env("GITHUB_ACTION_PATH", project(""))
+        .env("GITHUB_EVENT_NAME", event)
+        .env("GITHUB_SHA", "HEAD")
         .env("GITHUB_OUTPUT", outputs.path());
     exits(
         &command
@@ -97,6 +104,15 @@ fn a_failed_gate_still_gives_sarif() {
         "prod/cp1/root/etc/kubernetes/manifests/etcd.yaml".into(),
     );
     assert!(results(&top.path().join(file)).contains(&etcd));
+}
+
+#[test]
+fn a_pull_request_is_compared_with_its_base() {
+    let top = half_done_change();
+    run_on("pull_request", top.path(), &[], 1);
+    run_on("pull_request", top.path(), &[("since", "none")], 0);
+    run(top.path(), &[], 0);
+    run(top.path(), &[("since", "HEAD~")], 1);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The scan of the GitLab example.
 
-use crate::{bash, exits, read, repository, yaml};
+use crate::{bash, exits, half_done_change, read, repository, yaml};
 
 #[test]
 fn a_failed_job_leaves_the_report_that_it_declares() {
@@ -12,6 +12,17 @@ fn a_failed_job_leaves_the_report_that_it_declares() {
         .unwrap()
         .as_str()
         .unwrap();
+    let change = half_done_change();
+    let mut job_run = bash(change.path());
+    exits(&job_run.args(["-c", scan]).output().unwrap(), 0);
+    exits(
+        &job_run
+            .env("CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD~")
+            .output()
+            .unwrap(),
+        1,
+    );
+
     let top = repository("stock-moved", "cp1");
     exits(&bash(top.path()).args(["-c", scan]).output().unwrap(), 1);
 

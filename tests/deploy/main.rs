@@ -45,6 +45,16 @@ fn repository(of: &str, name: &str) -> TempDir {
     top
 }
 
+/// The sample repository after a commit that renumbers a node in its inventory alone.
+fn half_done_change() -> TempDir {
+    let top = repository("../repository", "site");
+    let script = "commit() { git add -A && git -c user.name=test -c user.email=test@example.test commit -qm \"$1\"; }
+        git init -q && commit base && sed -i.old s/40.12/40.32/ site/inventory/hosts.ini && rm site/inventory/*.old &&
+        commit change";
+    exits(&bash(top.path()).args(["-c", script]).output().unwrap(), 0);
+    top
+}
+
 /// Bash in `folder`, with the stand-ins and the built kdoctor first on its path.
 fn bash(folder: &Path) -> Command {
     let first = [
