@@ -14,7 +14,11 @@ pub(crate) fn sample(name: &str) -> PathBuf {
         .join(name)
 }
 
-fn copy(from: &Path, to: &Path, edit: &dyn Fn(&Path, String) -> Result<String>) -> Result<()> {
+pub(crate) fn copy(
+    from: &Path,
+    to: &Path,
+    edit: &dyn Fn(&Path, String) -> Result<String>,
+) -> Result<()> {
     for entry in walkdir::WalkDir::new(from) {
         let entry = entry?;
         let path = entry.path().strip_prefix(from)?;

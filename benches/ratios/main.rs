@@ -5,6 +5,7 @@
 #![allow(clippy::print_stdout)]
 
 mod inputs;
+mod repository;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -154,6 +155,14 @@ fn main() -> Result<()> {
         medians([&scan(&heavy), &search(&heavy)], 5, scratch)?,
         "s",
         5.0,
+    );
+
+    let repository = make("repository-2000", 2000, repository::write)?;
+    row(
+        "A repository of 2,000 files: time / ripgrep's",
+        medians([&scan(&repository), &search(&repository)], 50, scratch)?,
+        "s",
+        3.0,
     );
 
     let export = make("export-100.yaml", 100_000_000, inputs::export)?;
