@@ -121,7 +121,7 @@ impl<'c, 'r> FindingSink<'c, 'r> {
             }
             let is_first = explained.insert(finding.pin_id());
             let rule = &finding.rule.id;
-            said.insert((finding.pin_id(), rule, finding.node))
+            said.insert((finding.pin_id(), rule, finding.node, finding.value.clone()))
                 && (is_first || finding.state != State::Unclassified)
         });
     }

@@ -12,6 +12,8 @@ const KEY_KEYS: [&str; 3] = ["name", "path", "key"];
 const SSH_PORT_KEYS: [&str; 3] = ["port", "ansible_port", "ansible_ssh_port"];
 /// Each level of YAML in a string is parsed anew, so this bounds the work.
 const MAX_NESTED_YAML: usize = 2;
+/// Each address gets a copy of the words near it, and no machine has more roles than this.
+const MAX_NEAR_WORDS: usize = 64;
 
 /// The label of each address, by the offset at which it starts.
 pub(super) type Labels = HashMap<u32, Label>;
@@ -123,6 +125,7 @@ impl Walk<'_> {
                 self.label.is_doubtful = true;
             }
         }
+        self.label.near.truncate(MAX_NEAR_WORDS);
     }
 
     fn keyed(&mut self, map: &Tree, key: &Scalar, value: &Tree, is_of_machines: bool) {
@@ -137,11 +140,13 @@ impl Walk<'_> {
         } else if is_of_machines {
             self.label.name = key.text.clone();
         }
-        let written_beside = KEY_KEYS.iter().find_map(|key| map.get(key).scalar());
-        self.label.keys.push(match written_beside {
-            Some(real_key) if key.text == "value" => real_key.text.clone(),
-            _ => key.text.clone(),
-        });
+        let mut real_key = key;
+        if key.text == "value"
+            && let Some(beside) = KEY_KEYS.iter().find_map(|key| map.get(key).scalar())
+        {
+            real_key = beside;
+        }
+        self.label.keys.push(real_key.text.clone());
         self.tree(value);
         self.label.keys.pop();
         self.return_to(outer);

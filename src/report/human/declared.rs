@@ -9,7 +9,6 @@ use crate::input::Place;
 use crate::report::page::{BOLD, DIM, PLAIN, Page, count, first_few, level_style};
 
 const LINES_PER_FILE: usize = 8;
-const FILES_SHOWN: usize = 12;
 
 /// The lines that hold the address, by file.
 type Lines<'a> = BTreeMap<&'a str, BTreeSet<u32>>;
@@ -66,13 +65,11 @@ pub(super) fn write(
 }
 
 fn write_lines(page: &mut Page, verb: &str, lines: &Lines, options: &HumanOptions) {
-    let shown = options.shown(FILES_SHOWN);
-    for (path, numbers) in lines.iter().take(shown) {
+    for (path, numbers) in lines {
         let numbers = first_few(&Vec::from_iter(numbers), options.shown(LINES_PER_FILE));
         page.line(&[
             (DIM, &format!("  {verb} in ")),
             (PLAIN, &format!("{path}:{numbers}")),
         ]);
     }
-    page.more_with_verbose("  ", lines.len(), shown);
 }
