@@ -13,7 +13,7 @@ use super::tools::etcd::EtcdTools;
 use super::tools::runtime::Runtime;
 
 /// What a running repair has to say.
-pub(crate) enum Progress<'a> {
+pub(crate) enum RepairEvent<'a> {
     Step {
         number: usize,
         total: usize,
@@ -35,7 +35,7 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) system: &'a dyn System,
     /// How long each wait may take.
     pub(crate) patience: Duration,
-    pub(crate) progress: &'a dyn Fn(Progress),
+    pub(crate) progress: &'a dyn Fn(RepairEvent),
 }
 
 pub(super) struct Context<'a> {
@@ -47,7 +47,7 @@ pub(super) struct Context<'a> {
     pub(super) backup: Backup<'a>,
     pub(super) objects: &'a dyn ObjectEditor,
     pub(super) patience: Duration,
-    pub(super) progress: &'a dyn Fn(Progress),
+    pub(super) progress: &'a dyn Fn(RepairEvent),
     etcd_tools: OnceCell<EtcdTools<'a>>,
 }
 
@@ -76,11 +76,11 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn say(&self, text: &str) {
-        (self.progress)(Progress::Did(text));
+        (self.progress)(RepairEvent::Did(text));
     }
 
     pub(super) fn caution(&self, text: &str) {
-        (self.progress)(Progress::Caution(text));
+        (self.progress)(RepairEvent::Caution(text));
     }
 
     pub(super) fn runtime(&self) -> Result<Runtime> {

@@ -1,25 +1,19 @@
-//! Works out what this node is to do now, checks all of it, and does it.
+//! Works out what this node is to do now, and checks all of it.
 //!
-//! Nothing that returns a [`Job`] changes the node, so an error from there is a refusal. Only `run` does.
-
-use std::time::Duration;
+//! Nothing here changes the node, so an error from here is a refusal. `run` and `undo` make the changes.
 
 use super::action::{Action, HANDOFF};
-use super::context::{Context, Progress, Surroundings, holds, retry};
+use super::context::{Context, Surroundings};
 use super::disk::{Disk, Lock};
 use super::error::{RepairError, Result};
 use super::journal::{Journal, Record};
 use super::moves::Moves;
-use super::plan::{Leftover, Plan, Position, Situation, Stage, Turn};
+use super::plan::{Plan, PlanPosition, Situation, Stage, Turn};
 use super::rescan::Scanner;
 use super::site::Site;
-use super::tools::kubectl;
 
 /// A repair locks this folder itself. It is on every node, and a lock on it leaves nothing behind.
 const LOCKED_FOLDER: &str = "/etc";
-
-/// The last scan reads the cluster's objects from etcd's files, which are a moment behind.
-const SETTLING: Duration = Duration::from_secs(30);
 
 /// The one repair that may run on this node for as long as this lives.
 pub(crate) struct Executor<'a> {
@@ -34,7 +28,7 @@ pub(crate) struct Job {
     pub(crate) stage: Stage,
     pub(crate) start: Beginning,
     /// The journal that it continues.
-    journal: Option<Journal>,
+    pub(super) journal: Option<Journal>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,16 +38,6 @@ pub(crate) enum Beginning {
     Resumed(usize),
     /// An earlier run finished, and the node is still as that left it.
     AlreadyDone,
-}
-
-/// How a job ended, if no action failed.
-pub(crate) struct Ending {
-    /// What the scan afterwards found broken.
-    pub(crate) broken: Vec<Leftover>,
-    /// False if the node has no kubectl, with which to see that it is back.
-    pub(crate) is_confirmed: bool,
-    /// The newest first.
-    pub(crate) backups: Vec<String>,
 }
 
 impl<'a> Executor<'a> {
@@ -150,7 +134,7 @@ impl<'a> Executor<'a> {
             return Err(RepairError::NotInInput(here.node.site.name));
         }
         let journal = Journal::newest(self.disk)?;
-        let is_finished = |Position { plan, number, .. }: &Position| {
+        let is_finished = |PlanPosition { plan, number, .. }: &PlanPosition| {
             let record = journal
                 .iter()
                 .filter(|journal| journal.is_for(plan))
@@ -171,7 +155,7 @@ impl<'a> Executor<'a> {
 
     /// Scans the node again, and makes the turn's steps for what is there now.
     pub(crate) fn prepare(&self, turn: &Turn) -> Result<Job> {
-        let Position {
+        let PlanPosition {
             plan,
             number,
             moves,
@@ -236,114 +220,6 @@ impl<'a> Executor<'a> {
             start,
             journal,
         })
-    }
-
-    pub(crate) fn run(&self, job: Job) -> Result<Ending> {
-        let Job {
-            stage,
-            start,
-            journal,
-        } = job;
-        let mut journal = match journal {
-            Some(journal) => journal,
-            None => Journal::begin(self.disk, &stage.position.plan)?,
-        };
-        match start {
-            Beginning::Afresh => {
-                journal.records.push(Record {
-                    stage: stage.clone(),
-                    done: 0,
-                    is_finished: false,
-                });
-                journal.save(self.disk)?;
-                self.apply(&stage, 0, &mut journal)?;
-            }
-            Beginning::Resumed(done) => self.apply(&stage, done, &mut journal)?,
-            Beginning::AlreadyDone => self.confirm_again(&stage)?,
-        }
-        Ok(Ending {
-            broken: self.scan_again(&stage)?,
-            is_confirmed: kubectl::is_installed(self.around.system).is_ok(),
-            backups: Journal::prune(self.disk)?,
-        })
-    }
-
-    fn apply(&self, stage: &Stage, done: usize, journal: &mut Journal) -> Result<()> {
-        let context = self.context(&stage.position.plan, &stage.site);
-        // What was done to files lasts, but a boot since the last run has started whatever that had stopped.
-        let start = stage
-            .actions()
-            .position(|action| matches!(action, Action::Start(_)));
-        let is_started = start.is_some_and(|start| done > start);
-        let mut index = 0;
-        for (number, step) in (1..).zip(&stage.steps) {
-            (self.around.progress)(Progress::Step {
-                number,
-                total: stage.steps.len(),
-                title: &step.title,
-            });
-            for action in &step.actions {
-                let is_repeated = match action {
-                    Action::Stop(_) => !is_started,
-                    Action::Start(_) | Action::Wait(_) => true,
-                    _ => false,
-                };
-                if index >= done || is_repeated {
-                    action.act().apply(&context)?;
-                }
-                index += 1;
-                if index > done {
-                    self.note_done(journal, stage, index)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn note_done(&self, journal: &mut Journal, stage: &Stage, done: usize) -> Result<()> {
-        for record in &mut journal.records {
-            if record.stage.position.number == stage.position.number {
-                record.done = done;
-                record.is_finished = done == stage.actions().count();
-            }
-        }
-        journal.save(self.disk)
-    }
-
-    /// That it worked once does not show that it works now.
-    fn confirm_again(&self, stage: &Stage) -> Result<()> {
-        let context = self.context(&stage.position.plan, &stage.site);
-        for action in stage
-            .actions()
-            .filter(|action| matches!(action, Action::Wait(_)))
-        {
-            action.act().apply(&context)?;
-        }
-        Ok(())
-    }
-
-    fn scan_again(&self, stage: &Stage) -> Result<Vec<Leftover>> {
-        // The first round of a restore leaves the node stopped, and its files as they were.
-        if stage
-            .actions()
-            .any(|action| matches!(action, Action::Offer(_)))
-        {
-            return Ok(Vec::new());
-        }
-        let Position { moves, next, .. } = &stage.position;
-        let mut broken = Vec::new();
-        let settled = retry(SETTLING.min(self.around.patience), || {
-            broken = self
-                .scanner
-                .broken(self.around.system, moves, next.is_none())?;
-            holds(broken.is_empty())
-        });
-        match settled {
-            Ok(()) => (self.around.progress)(Progress::Did("a new scan of this node is clean")),
-            Err(RepairError::NotYet) => {}
-            Err(error) => return Err(error),
-        }
-        Ok(broken)
     }
 }
 

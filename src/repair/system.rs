@@ -21,7 +21,7 @@ pub(crate) trait System {
     fn root(&self) -> &Path;
     /// The node as a scan takes it.
     fn inputs(&self) -> Inputs;
-    fn run(&self, call: &Call) -> io::Result<Reply>;
+    fn run(&self, call: &Call) -> io::Result<CallOutcome>;
     /// Starts a program, which runs until the result is dropped.
     fn spawn(&self, call: &Call) -> io::Result<Box<dyn Background>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
@@ -31,7 +31,7 @@ pub(crate) trait System {
 
 pub(crate) trait Background {
     /// How the program ended, or `None` while it runs.
-    fn ended(&mut self) -> io::Result<Option<Reply>>;
+    fn ended(&mut self) -> io::Result<Option<CallOutcome>>;
 }
 
 /// A program and its arguments. No shell ever reads them.
@@ -44,7 +44,7 @@ pub(crate) struct Call {
 }
 
 #[derive(Debug)]
-pub(crate) struct Reply {
+pub(crate) struct CallOutcome {
     pub(super) is_success: bool,
     pub(super) stdout: String,
     pub(super) stderr: String,
@@ -106,7 +106,7 @@ impl Call {
         RepairError::CannotRun { program, source }
     }
 
-    pub(super) fn failed(&self, reply: &Reply) -> RepairError {
+    pub(super) fn failed(&self, reply: &CallOutcome) -> RepairError {
         let lines: Vec<&str> = reply.stderr.lines().collect();
         RepairError::Failed {
             command: self.to_string(),
@@ -143,7 +143,7 @@ impl System for ThisMachine {
         discover(&Request::default())
     }
 
-    fn run(&self, call: &Call) -> io::Result<Reply> {
+    fn run(&self, call: &Call) -> io::Result<CallOutcome> {
         let mut process = Process::start(call)?;
         let started = Instant::now();
         while started.elapsed() < call.limit {
@@ -205,11 +205,11 @@ impl Process {
 }
 
 impl Background for Process {
-    fn ended(&mut self) -> io::Result<Option<Reply>> {
+    fn ended(&mut self) -> io::Result<Option<CallOutcome>> {
         let Some(status) = self.child.try_wait()? else {
             return Ok(None);
         };
-        Ok(Some(Reply {
+        Ok(Some(CallOutcome {
             is_success: status.success(),
             stdout: text_of(&mut self.stdout)?,
             stderr: text_of(&mut self.stderr)?,

@@ -4,7 +4,7 @@ use anstyle::AnsiColor;
 
 use super::page::{BOLD, PLAIN, Page, printable};
 use super::plan::{list, steps};
-use crate::repair::{Beginning, Ending, HANDOFF, Job, Progress, Reversal, Stage};
+use crate::repair::{Beginning, Ending, HANDOFF, Job, RepairEvent, Reversal, Stage};
 
 pub(crate) fn job(job: &Job) -> String {
     let mut page = Page::default();
@@ -32,10 +32,10 @@ pub(crate) fn question(text: &str) -> String {
     )
 }
 
-pub(crate) fn progress(progress: &Progress) -> String {
+pub(crate) fn progress(progress: &RepairEvent) -> String {
     let mut page = Page::default();
     match progress {
-        Progress::Step {
+        RepairEvent::Step {
             number,
             total,
             title,
@@ -43,8 +43,8 @@ pub(crate) fn progress(progress: &Progress) -> String {
             page.styled_line("");
             page.line(&[(BOLD, &format!("[{number}/{total}] {title}"))]);
         }
-        Progress::Did(text) => page.line(&[(PLAIN, "    "), (PLAIN, text)]),
-        Progress::Caution(text) => page.line(&[
+        RepairEvent::Did(text) => page.line(&[(PLAIN, "    "), (PLAIN, text)]),
+        RepairEvent::Caution(text) => page.line(&[
             (AnsiColor::Yellow.on_default(), "    note: "),
             (PLAIN, text),
         ]),

@@ -10,13 +10,13 @@ use crate::syntax::SyntaxError;
 
 #[derive(Debug)]
 pub(super) struct Mistake {
-    way: Vec<Turn>,
+    way: Vec<KeyStep>,
     reason: String,
 }
 
 /// One step from a table or list to something in it.
 #[derive(Debug)]
-enum Turn {
+enum KeyStep {
     Key(String),
     Item(usize),
 }
@@ -25,7 +25,7 @@ impl Mistake {
     /// `["fix", "broken"]` stands for `fix.broken`.
     pub(super) fn at(keys: &[&str], reason: impl ToString) -> Self {
         Self {
-            way: keys.iter().map(|key| Turn::Key((*key).into())).collect(),
+            way: keys.iter().map(|key| KeyStep::Key((*key).into())).collect(),
             reason: reason.to_string(),
         }
     }
@@ -33,12 +33,12 @@ impl Mistake {
     /// In one of several tables with the same header, such as the second `[[match]]`.
     pub(super) fn in_table(keys: &[&str], index: usize, reason: impl ToString) -> Self {
         let mut mistake = Self::at(keys, reason);
-        mistake.way.push(Turn::Item(index));
+        mistake.way.push(KeyStep::Item(index));
         mistake
     }
 
     pub(super) fn at_key(mut self, key: &str) -> Self {
-        self.way.push(Turn::Key(key.into()));
+        self.way.push(KeyStep::Key(key.into()));
         self
     }
 
@@ -49,8 +49,8 @@ impl Mistake {
         let mut value = &top;
         for turn in &self.way {
             let inner = match turn {
-                Turn::Key(key) => value.get_ref().get(key.as_str()),
-                Turn::Item(index) => value.get_ref().get(*index),
+                KeyStep::Key(key) => value.get_ref().get(key.as_str()),
+                KeyStep::Item(index) => value.get_ref().get(*index),
             };
             let Some(inner) = inner else { break };
             value = inner;

@@ -7,14 +7,17 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD
 use sha2::{Digest, Sha256};
 use x509_parser::certificate::X509CertificateParser;
 use x509_parser::nom::Parser;
+use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
 use x509_parser::prelude::*;
 
 use super::SyntaxError;
 use crate::address::Host;
 use crate::input::Span;
 
-/// More than a TLS handshake can carry.
+/// More than a TLS handshake can carry. A certificate with more is reported as damaged.
 const MAX_NAMES: usize = 10_000;
+
+const BEGIN: &str = "-----BEGIN ";
 
 /// Tells one certificate from another.
 pub(crate) type Thumbprint = [u8; 32];
@@ -39,26 +42,9 @@ impl Certificate {
             .parse(der)
             .ok()?;
         let mut names = Vec::new();
-        for extension in parsed
-            .extensions()
-            .iter()
-            .filter(|e| e.oid == x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME)
-        {
-            for name in SubjectAlternativeName::from_der(extension.value)
-                .ok()?
-                .1
-                .general_names
-            {
-                names.extend(match name {
-                    GeneralName::DNSName(name) => Some(Host::name(name.trim_end_matches('.'))),
-                    GeneralName::IPAddress(bytes) => {
-                        let ip = <[u8; 4]>::try_from(bytes)
-                            .map(IpAddr::from)
-                            .or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
-                        Some(Host::Ip(ip.ok()?.to_canonical()))
-                    }
-                    _ => None,
-                });
+        for extension in parsed.extensions() {
+            if extension.oid == OID_X509_EXT_SUBJECT_ALT_NAME {
+                names.extend(hosts_in_sans(extension.value)?);
             }
         }
         if names.len() > MAX_NAMES {
@@ -79,6 +65,27 @@ impl Certificate {
     }
 }
 
+/// The names and addresses in a SAN extension. `None` if it is damaged.
+fn hosts_in_sans(extension: &[u8]) -> Option<Vec<Host>> {
+    let (_, sans) = SubjectAlternativeName::from_der(extension).ok()?;
+    let mut hosts = Vec::new();
+    for name in sans.general_names {
+        match name {
+            GeneralName::DNSName(name) => hosts.push(Host::name(name.trim_end_matches('.'))),
+            GeneralName::IPAddress(bytes) => hosts.push(Host::Ip(address_from(bytes)?)),
+            _ => {}
+        }
+    }
+    Some(hosts)
+}
+
+fn address_from(bytes: &[u8]) -> Option<IpAddr> {
+    match <[u8; 4]>::try_from(bytes) {
+        Ok(four) => Some(four.into()),
+        Err(_) => Some(IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?).to_canonical()),
+    }
+}
+
 /// A PEM block, however it is indented.
 pub(crate) struct Block<'a> {
     pub(crate) label: &'a str,
@@ -90,15 +97,18 @@ pub(crate) struct Block<'a> {
 
 impl Block<'_> {
     fn der(&self) -> Option<Vec<u8>> {
-        decode_base64(self.body).filter(|_| self.is_whole)
+        if !self.is_whole {
+            return None;
+        }
+        decode_base64(self.body)
     }
 }
 
 pub(crate) fn blocks(text: &str) -> impl Iterator<Item = Block<'_>> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        let start = at + text[at..].find("-----BEGIN ")?;
-        let (label, rest) = text[start + 11..].split_once("-----")?;
+        let start = at + text[at..].find(BEGIN)?;
+        let (label, rest) = text[start + BEGIN.len()..].split_once("-----")?;
         let body = &rest[..rest.find("-----").unwrap_or(rest.len())];
         at = text.len() - rest.len() + body.len();
         Some(Block {
@@ -134,11 +144,11 @@ pub(crate) fn certificates(text: &str) -> Result<Vec<Certificate>, SyntaxError> 
         .collect()
 }
 
-/// The thumbprints of a bundle of cas, without the cost of parsing them.
+/// The thumbprints of a bundle of CAs, without the cost of parsing them.
 pub(crate) fn thumbprints(text: &str) -> Vec<Thumbprint> {
     blocks(text)
         .filter(|block| block.label == "CERTIFICATE")
-        .filter_map(|b| b.der())
+        .filter_map(|block| block.der())
         .map(|der| Sha256::digest(der).into())
         .collect()
 }

@@ -86,3 +86,15 @@ fn members_that_may_meet_by_name_are_not_restored_unasked() {
     assert_eq!(nodes.scan("json", &[])["verdicts"][0]["quorum"], "unknown");
     assert!(!nodes.plan(&[]).contains("snapshot restore"));
 }
+
+#[test]
+fn it_warns_of_an_etcd_that_would_forget_the_update_at_3_6() {
+    let nodes = Nodes::sample("stock-moved");
+    assert!(!nodes.plan(&[]).contains("only in its log"));
+    nodes.edit(
+        "node/root/etc/kubernetes/manifests/etcd.yaml",
+        "/etcd:3.6.",
+        "/etcd:3.5.",
+    );
+    assert!(nodes.plan(&[]).contains("only in its log"));
+}

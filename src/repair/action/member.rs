@@ -9,7 +9,7 @@ use super::etcd_data::{Exchange, NewData};
 use crate::repair::context::{Context, retry};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::site::Site;
-use crate::repair::tools::etcd::{ListedMember, etcdctl};
+use crate::repair::tools::etcd::{LiveMember, etcdctl};
 
 /// Long enough for an election, as when the member that just went down was the leader.
 const ELECTION: Duration = Duration::from_secs(20);
@@ -32,6 +32,15 @@ fn require_quorum(context: &Context, others: &[String]) -> Result<()> {
             None => Err(RepairError::NoQuorum(others.join(", "))),
         }
     })
+}
+
+/// That is so from 3.5.1 to 3.5.19. An image's tag is the version, as in `etcd:3.5.16-0`.
+fn keeps_updates_only_in_its_log(image: &str) -> bool {
+    let patch = image
+        .split_once(":3.5.")
+        .or_else(|| image.split_once(":v3.5."));
+    let patch = patch.and_then(|(_, rest)| rest.split(['-', '@']).next()?.parse::<u32>().ok());
+    patch.is_some_and(|patch| (1..=19).contains(&patch))
 }
 
 fn describe_etcdctl(site: &Site, endpoints: &[String], words: &[&str]) -> Option<Detail> {
@@ -72,11 +81,7 @@ impl UpdateMember {
     }
 
     /// This node's member, and another that holds one of the URLs.
-    fn find(
-        &self,
-        context: &Context,
-        urls: &[String],
-    ) -> Result<(ListedMember, Option<ListedMember>)> {
+    fn find(&self, context: &Context, urls: &[String]) -> Result<(LiveMember, Option<LiveMember>)> {
         let name = &context.site.require_etcd()?.name;
         let mut members = context
             .etcd_tools()?
@@ -97,7 +102,7 @@ impl UpdateMember {
             context.disk.write_json(&note, &own.peer_urls)?;
         }
         // After a swap another member still holds the URL, and etcd refuses a duplicate. Its own turn corrects it.
-        if let Some(ListedMember { id, .. }) = holder {
+        if let Some(LiveMember { id, .. }) = holder {
             self.set_urls(context, id, &format!("https://moved-{id:x}.invalid:2380"))?;
         }
         self.set_urls(context, own.id, &self.peer_urls.join(","))
@@ -110,7 +115,16 @@ impl Act for UpdateMember {
         let endpoints = self.endpoints(site);
         let list = describe_etcdctl(site, &endpoints, &["member", "list"]);
         let update = describe_etcdctl(site, &endpoints, &["member", "update", "MEMBER_ID", &urls]);
-        list.into_iter().chain(update).collect()
+        let mut details: Vec<Detail> = list.into_iter().chain(update).collect();
+        if site
+            .etcd
+            .as_ref()
+            .is_some_and(|etcd| keeps_updates_only_in_its_log(&etcd.image))
+        {
+            details.push(Detail::Note("This etcd keeps the change only in its log, and 3.6 would go back to the old URL. Upgrade through \
+ 3.5.20 or later.".to_owned()));
+        }
+        details
     }
 
     fn check(&self, context: &Context) -> Result<()> {

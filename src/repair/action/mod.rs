@@ -28,7 +28,7 @@ pub(super) use self::object::{EditConfigMap, RestartKubeProxy};
 pub(super) use self::offer::{Offer, Round};
 pub(super) use self::restore::Restore;
 pub(super) use self::service::{FileReader, Start, Stop};
-pub(super) use self::text_edit::{Flag, Replacements, TextEdit};
+pub(super) use self::text_edit::{Replacements, TextEdit, WantedFlag};
 pub(super) use self::wait::Wait;
 use super::context::Context;
 use super::error::{RepairError, Result};

@@ -24,7 +24,7 @@ pub(in crate::repair) struct Replacements {
 
 /// A flag that is to have a value, whether it is there yet or not.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(in crate::repair) enum Flag {
+pub(in crate::repair) enum WantedFlag {
     /// In a static pod's command, which has a line for each flag.
     InManifest { name: String, value: String },
     /// In a file of variables. It is added to `variable`, if one is given and the file lacks the flag.
@@ -38,7 +38,7 @@ pub(in crate::repair) enum Flag {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::repair) struct TextEdit {
     pub(in crate::repair) replacements: Replacements,
-    pub(in crate::repair) flags: Vec<Flag>,
+    pub(in crate::repair) flags: Vec<WantedFlag>,
 }
 
 fn addresses(text: &str) -> Vec<(Range<usize>, IpAddr)> {
@@ -118,7 +118,7 @@ impl TextEdit {
     }
 }
 
-impl Flag {
+impl WantedFlag {
     fn name(&self) -> &str {
         match self {
             Self::InManifest { name, .. } | Self::InEnvironment { name, .. } => name,
@@ -261,7 +261,7 @@ mod tests {
 
     #[test]
     fn a_flag_is_replaced_or_added_once() {
-        let flag = Flag::InEnvironment {
+        let flag = WantedFlag::InEnvironment {
             name: "n".into(),
             value: "v".into(),
             variable: Some("A".into()),
@@ -277,7 +277,7 @@ mod tests {
             assert_eq!(flag.set_in(before).unwrap(), after);
             assert_eq!(flag.set_in(after).unwrap(), after);
         }
-        let flag = |value: &str| Flag::InManifest {
+        let flag = |value: &str| WantedFlag::InManifest {
             name: "n".into(),
             value: value.into(),
         };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::situation::{CertificateKind, FileUser, NodeState, ServingCertificate};
-use crate::repair::action::{Action, EditFile, Flag, Reissue, SetAside, TextEdit, Wait};
+use crate::repair::action::{Action, EditFile, Reissue, SetAside, TextEdit, Wait, WantedFlag};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::moves::Moves;
 use crate::syntax::yaml;
@@ -41,7 +41,7 @@ pub(super) fn file_edits(
     }
     if let Some(etcd) = &node.site.etcd {
         for (name, value) in etcd_flags {
-            let flag = Flag::InManifest {
+            let flag = WantedFlag::InManifest {
                 name: (*name).to_owned(),
                 value: (*value).to_owned(),
             };
@@ -54,7 +54,7 @@ pub(super) fn file_edits(
             .entry(path)
             .or_default()
             .flags
-            .push(Flag::InEnvironment {
+            .push(WantedFlag::InEnvironment {
                 name: NAME_FLAG.to_owned(),
                 value: node.site.name.clone(),
                 variable: (path == KUBELET_FLAGS).then(|| "KUBELET_KUBEADM_ARGS".to_owned()),

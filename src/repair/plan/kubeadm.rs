@@ -1,9 +1,9 @@
 //! kubeadm's recipe: the steps of one node's turn, each with its reason. `order` decides which turns there are.
 
 use super::changes;
+use super::duty::{Duty, EtcdWork, Finish};
 use super::situation::NodeState;
-use super::stage::{Position, Stage, Step};
-use super::task::{EtcdWork, Finish, Task};
+use super::stage::{PlanPosition, Stage, Step};
 use crate::layout::KubeadmMap;
 use crate::repair::action::{
     Action, BackUp, BackUpEtcd, ClearHandoff, EditConfigMap, HANDOFF, Offer, RestartKubeProxy,
@@ -20,14 +20,14 @@ const CONTROL_PLANE: [&str; 4] = [
 ];
 const KUBE_PROXY: &str = "kube-proxy";
 
-pub(super) fn stage(position: &Position, task: &Task, node: &NodeState) -> Result<Stage> {
+pub(super) fn stage(position: &PlanPosition, duty: &Duty, node: &NodeState) -> Result<Stage> {
     let mut steps = vec![back_up()];
-    match task {
-        Task::ControlPlane { etcd, finish } => {
+    match duty {
+        Duty::ControlPlane { etcd, finish } => {
             steps.extend(repair_control_plane(position, node, etcd)?);
             steps.extend(bring_back(node, etcd, finish));
         }
-        Task::Offer(round) => {
+        Duty::Offer(round) => {
             let reason = format!(
                 "Members stop at different points, and a write may be only in a member's log. The one whose log goes \
                  furthest has every write that was acknowledged. Copy {HANDOFF}/ to the next node afterwards."
@@ -38,8 +38,8 @@ pub(super) fn stage(position: &Position, task: &Task, node: &NodeState) -> Resul
                 Step::new("Offer this member's data", &reason, offer),
             ]);
         }
-        Task::Objects(edits) => steps.extend([edit_objects(edits), confirm(vec![Wait::Endpoint])]),
-        Task::Kubelet => {
+        Duty::Objects(edits) => steps.extend([edit_objects(edits), confirm(vec![Wait::Endpoint])]),
+        Duty::Kubelet => {
             let edits = changes::file_edits(node, changes::Scope::ButControlPlane, &[])?;
             if !edits.is_empty() {
                 steps.extend([stop_kubelet(), correct_files(node, edits)]);
@@ -59,7 +59,7 @@ pub(super) fn stage(position: &Position, task: &Task, node: &NodeState) -> Resul
 
 /// A control plane whose files are all right keeps running.
 fn repair_control_plane(
-    position: &Position,
+    position: &PlanPosition,
     node: &NodeState,
     etcd: &EtcdWork,
 ) -> Result<Vec<Step>> {

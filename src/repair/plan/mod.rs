@@ -6,6 +6,7 @@
 mod briefing;
 mod by_hand;
 mod changes;
+mod duty;
 mod kubeadm;
 mod order;
 mod other_distributions;
@@ -14,18 +15,19 @@ mod script;
 mod situation;
 mod stage;
 mod survey;
-mod task;
 mod turn;
+
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use self::duty::{Duty, EtcdWork};
 pub(crate) use self::script::Script;
 pub(super) use self::situation::NodeState;
 pub(crate) use self::situation::{Leftover, Situation};
-pub(crate) use self::stage::{Position, Stage};
+pub(crate) use self::stage::{PlanPosition, Stage};
 pub(crate) use self::survey::{Answers, survey};
 pub(super) use self::survey::{broken, corrected_export};
-use self::task::{EtcdWork, Task};
 pub(crate) use self::turn::Turn;
 use super::backup::hex;
 use super::error::{RepairError, Result};
@@ -121,41 +123,42 @@ impl Plan {
 }
 
 fn turns(situation: &Situation, restores: bool) -> Vec<Turn> {
-    let tasks = order::turns(situation, restores);
-    let plan = id(situation, &tasks);
-    let needs_handoff = |task: &Task| {
+    let duties = order::turns(situation, restores);
+    let plan = id(situation, &duties);
+    let moves = Arc::new(situation.all_moves());
+    let needs_handoff = |duty: &Duty| {
         matches!(
-            task,
-            Task::Offer(_)
-                | Task::ControlPlane {
+            duty,
+            Duty::Offer(_)
+                | Duty::ControlPlane {
                     etcd: EtcdWork::Restore(_),
                     ..
                 }
         )
     };
     let mut turns = Vec::new();
-    for (index, (node, task)) in tasks.iter().enumerate() {
-        let next = tasks.get(index + 1);
-        let position = Position {
+    for (index, (node, duty)) in duties.iter().enumerate() {
+        let next = duties.get(index + 1);
+        let position = PlanPosition {
             plan: plan.clone(),
             number: index + 1,
             next: next.map(|(node, _)| node.site.name.clone()),
-            hands_off: next.is_some_and(|(_, task)| needs_handoff(task)),
-            moves: situation.all_moves(),
+            hands_off: next.is_some_and(|(_, duty)| needs_handoff(duty)),
+            moves: Arc::clone(&moves),
         };
-        turns.push(Turn::new(position, task.clone(), node));
+        turns.push(Turn::new(position, duty.clone(), node));
     }
     turns
 }
 
 /// Every node works this out from the same bundles, and must get the same. A restore gives the members new ids, so
 /// no later restore has the id of an earlier one.
-fn id(situation: &Situation, tasks: &[(&NodeState, Task)]) -> String {
+fn id(situation: &Situation, duties: &[(&NodeState, Duty)]) -> String {
     let mut digest = Sha256::new();
     digest.update(situation.all_moves().words().join(" "));
-    for (node, task) in tasks {
-        digest.update(format!("{} {task:?}", node.site.name));
-        if matches!(task, Task::Offer(_)) {
+    for (node, duty) in duties {
+        digest.update(format!("{} {duty:?}", node.site.name));
+        if matches!(duty, Duty::Offer(_)) {
             digest.update(format!(
                 "{:?}",
                 situation.member_on(node).and_then(|member| member.id)

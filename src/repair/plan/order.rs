@@ -6,12 +6,12 @@
 
 use std::net::IpAddr;
 
+use super::duty::{Duty, EtcdWork, Finish};
 use super::situation::{FileUser, NodeState, PlannedMember, Situation, StaleFile};
-use super::task::{EtcdWork, Finish, Task};
 use crate::layout::KubeadmMap;
 use crate::repair::action::{EditConfigMap, Rejoin, Restore, Round, UpdateMember};
 
-type Turns<'a> = Vec<(&'a NodeState, Task)>;
+type Turns<'a> = Vec<(&'a NodeState, Duty)>;
 
 /// `serves` is etcd's own word on whether it has quorum, where it was asked.
 pub(super) fn needs_restore(situation: &Situation, serves: Option<bool>) -> bool {
@@ -37,11 +37,11 @@ pub(super) fn turns(situation: &Situation, restores: bool) -> Turns<'_> {
         && !situation.configmaps.is_empty()
         && let Some(node) = situation.kubeadm_nodes().find(|node| node.is_control_plane)
     {
-        turns.push((node, Task::Objects(configmap_edits(situation))));
+        turns.push((node, Duty::Objects(configmap_edits(situation))));
     }
     others.retain(|node| node.is_renamed || node.files.values().any(|file| file.matters));
     others.sort_by_key(|node| !node.is_control_plane);
-    turns.extend(others.into_iter().map(|node| (node, Task::Kubelet)));
+    turns.extend(others.into_iter().map(|node| (node, Duty::Kubelet)));
     turns
 }
 
@@ -119,7 +119,7 @@ fn one_by_one<'a>(situation: &'a Situation, mut nodes: Vec<&'a NodeState>) -> Tu
         } else {
             Finish::WithoutQuorum
         };
-        turns.push((*node, Task::ControlPlane { etcd: work, finish }));
+        turns.push((*node, Duty::ControlPlane { etcd: work, finish }));
     }
     turns
 }
@@ -166,7 +166,7 @@ fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'
     let mut turns = Vec::new();
     for node in nodes {
         if let Some(member) = situation.member_on(node) {
-            turns.push((*node, Task::Offer(round.clone())));
+            turns.push((*node, Duty::Offer(round.clone())));
             round.offered.push(member.name.clone());
         }
     }
@@ -183,7 +183,7 @@ fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'
         } else {
             Finish::WithoutQuorum
         };
-        turns.push((*node, Task::ControlPlane { etcd: work, finish }));
+        turns.push((*node, Duty::ControlPlane { etcd: work, finish }));
     }
     turns
 }

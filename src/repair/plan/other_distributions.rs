@@ -2,7 +2,7 @@
 //! kdoctor only prints them.
 
 use super::situation::{Distribution, NodeState, PlannedMember, Situation};
-use super::stage::{Position, Stage, Step};
+use super::stage::{PlanPosition, Stage, Step};
 use super::{by_hand, changes};
 use crate::repair::action::{Action, FileReader};
 use crate::repair::error::Result;
@@ -20,7 +20,7 @@ pub(super) fn stages(situation: &Situation) -> Result<Vec<Stage>> {
             stages.push(Stage {
                 site: node.site.clone(),
                 steps,
-                position: Position::default(),
+                position: PlanPosition::default(),
             });
         }
     }

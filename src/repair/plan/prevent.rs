@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::changes::KUBELET_FLAGS;
 use super::situation::{Distribution, NodeState, Situation};
-use super::stage::{Position, Stage, Step};
+use super::stage::{PlanPosition, Stage, Step};
 use super::{by_hand, kubeadm};
 use crate::repair::quote::{file_name, word, words};
 use crate::repair::tools::etcd::etcdctl;
@@ -147,7 +147,7 @@ fn stage(node: &NodeState, mut steps: Vec<Step>) -> Stage {
     Stage {
         site: node.site.clone(),
         steps,
-        position: Position::default(),
+        position: PlanPosition::default(),
     }
 }
 

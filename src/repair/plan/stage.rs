@@ -1,5 +1,7 @@
 //! Steps that run on one node without a break. A plan prints them, and the journal holds the ones that ran.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::repair::action::{Action, ByHand, Detail};
@@ -11,12 +13,12 @@ use crate::repair::site::Site;
 pub(crate) struct Stage {
     pub(crate) site: Site,
     pub(crate) steps: Vec<Step>,
-    pub(crate) position: Position,
+    pub(crate) position: PlanPosition,
 }
 
 /// Where a stage stands in its plan.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Position {
+pub(crate) struct PlanPosition {
     /// Names the backup and handoff folders. The same plan always gets the same id.
     pub(crate) plan: String,
     /// From 1.
@@ -26,7 +28,7 @@ pub(crate) struct Position {
     /// Whether the handoff folder must be copied there first.
     pub(crate) hands_off: bool,
     /// Every move of the plan.
-    pub(in crate::repair) moves: Moves,
+    pub(in crate::repair) moves: Arc<Moves>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,10 +7,10 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
+use super::duty::Duty;
 use super::kubeadm;
 use super::situation::{Distribution, FileUser, NodeState};
-use super::stage::{Position, Stage};
-use super::task::Task;
+use super::stage::{PlanPosition, Stage};
 use crate::repair::error::{RepairError, Result};
 
 /// Goes up when a script of an older release would be misread.
@@ -19,8 +19,8 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Turn {
     format: u32,
-    pub(in crate::repair) position: Position,
-    task: Task,
+    pub(in crate::repair) position: PlanPosition,
+    duty: Duty,
     pub(in crate::repair) node: NodeState,
 }
 
@@ -30,11 +30,11 @@ struct Header {
 }
 
 impl Turn {
-    pub(super) fn new(position: Position, task: Task, node: &NodeState) -> Self {
+    pub(super) fn new(position: PlanPosition, duty: Duty, node: &NodeState) -> Self {
         Self {
             format: FORMAT,
             position,
-            task,
+            duty,
             node: node.clone(),
         }
     }
@@ -56,7 +56,7 @@ impl Turn {
 
     /// The steps for the node as the plan saw it.
     pub(super) fn planned_stage(&self) -> Result<Stage> {
-        kubeadm::stage(&self.position, &self.task, &self.node)
+        kubeadm::stage(&self.position, &self.duty, &self.node)
     }
 
     /// The steps for the node as it is now.
@@ -87,7 +87,7 @@ impl Turn {
             .old_addresses
             .clone_from(&planned.site.old_addresses);
         node.site.follow(&planned.moves);
-        kubeadm::stage(&self.position, &self.task, &node)
+        kubeadm::stage(&self.position, &self.duty, &node)
     }
 
     /// A file that is as the plan saw it keeps the plan's edits, which were chosen with every node in view. In any

@@ -3,7 +3,7 @@
 
 use super::programs::{OLD_CLUSTER, RESTORED_CLUSTER};
 use super::scene::{LOG, PKI, Scene, sans_in, undo, with_executor};
-use super::stand_in::{ETCD_MANIFEST, Files, StandIn};
+use super::stand_in::{ETCD_MANIFEST, FileContents, StandIn};
 use crate::repair::{HANDOFF, RepairError, Turn};
 
 fn lone_node() -> (Scene, Turn) {
@@ -44,7 +44,7 @@ fn stray_member() -> (Scene, Turn) {
 }
 
 /// A new key and a signature differ each time, so of such a certificate only the SANs compare.
-fn comparable(node: &StandIn, original: &Files) -> Files {
+fn comparable(node: &StandIn, original: &FileContents) -> FileContents {
     let mut files = node.files();
     for (path, file) in &mut files {
         let is_new = original.get(path) != Some(file);
@@ -57,7 +57,7 @@ fn comparable(node: &StandIn, original: &Files) -> Files {
     files
 }
 
-fn assert_same(found: &Files, wanted: &Files, cut: usize) {
+fn assert_same(found: &FileContents, wanted: &FileContents, cut: usize) {
     let differing: Vec<&String> = found
         .keys()
         .chain(wanted.keys())

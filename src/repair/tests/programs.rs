@@ -23,7 +23,7 @@ pub(super) struct World {
     pub(super) configmaps: BTreeMap<String, Value>,
 }
 
-pub(super) trait Node {
+pub(super) trait FakeNode {
     fn path(&self, path: &str) -> PathBuf;
     fn running(&self) -> Vec<String>;
     fn start_kubelet(&self);
@@ -63,7 +63,7 @@ fn yes_if(condition: bool) -> Option<String> {
     condition.then(String::new)
 }
 
-pub(super) fn answer(node: &dyn Node, world: &mut World, call: &Call) -> Option<String> {
+pub(super) fn answer(node: &dyn FakeNode, world: &mut World, call: &Call) -> Option<String> {
     let words: Vec<&str> = call.words.iter().map(String::as_str).collect();
     match words[..] {
         ["systemctl", "start", "kubelet"] => node.start_kubelet(),
@@ -98,14 +98,14 @@ pub(super) fn answer(node: &dyn Node, world: &mut World, call: &Call) -> Option<
 }
 
 /// A container's id is its name.
-fn running_with_label(node: &dyn Node, label: &str) -> String {
+fn running_with_label(node: &dyn FakeNode, label: &str) -> String {
     let is_named = |name: &String| {
         label.contains(&format!("\"{name}\"")) || label.ends_with(&format!("={name}"))
     };
     node.running().into_iter().filter(is_named).collect()
 }
 
-fn ctr(node: &dyn Node, world: &mut World, words: &[&str]) -> Option<String> {
+fn ctr(node: &dyn FakeNode, world: &mut World, words: &[&str]) -> Option<String> {
     match words {
         ["containers", "ls", _, filter] => Some(running_with_label(node, filter)),
         ["containers", "info", ..] => Some("{}".to_owned()),
@@ -128,7 +128,7 @@ fn ctr(node: &dyn Node, world: &mut World, words: &[&str]) -> Option<String> {
 }
 
 fn etcd_tool(
-    node: &dyn Node,
+    node: &dyn FakeNode,
     world: &mut World,
     words: &[&str],
     folder: Option<&str>,
@@ -189,7 +189,7 @@ fn etcd_tool(
     yes_if(true)
 }
 
-fn kubectl(node: &dyn Node, world: &mut World, words: &[&str], input: &str) -> Option<String> {
+fn kubectl(node: &dyn FakeNode, world: &mut World, words: &[&str], input: &str) -> Option<String> {
     yes_if(
         node.can_serve()
             && node.has(flag(words, "--server").map_or("the endpoint", |_| "its own server")),

@@ -10,10 +10,10 @@ use std::rc::Rc;
 
 use tempfile::TempDir;
 
-use super::programs::{self, Node, World};
+use super::programs::{self, FakeNode, World};
 use crate::input::{Inputs, Request, discover};
 use crate::repair::disk::{Disk, Lock};
-use crate::repair::system::{Background, Call, Reply, System, ThisMachine};
+use crate::repair::system::{Background, Call, CallOutcome, System, ThisMachine};
 
 pub(super) const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
 const CONTAINERS: [&str; 5] = [
@@ -25,7 +25,7 @@ const CONTAINERS: [&str; 5] = [
 ];
 
 /// Each file's mode and content, by its path on the node.
-pub(super) type Files = BTreeMap<String, (u32, Vec<u8>)>;
+pub(super) type FileContents = BTreeMap<String, (u32, Vec<u8>)>;
 
 pub(super) struct StandIn {
     /// Laid out as a bundle, with the node's `/` in `root`.
@@ -135,8 +135,8 @@ impl StandIn {
     }
 
     /// Without kdoctor's own backups.
-    pub(super) fn files(&self) -> Files {
-        let mut files = Files::new();
+    pub(super) fn files(&self) -> FileContents {
+        let mut files = FileContents::new();
         for entry in walkdir::WalkDir::new(&self.root)
             .into_iter()
             .map(Result::unwrap)
@@ -199,7 +199,7 @@ impl StandIn {
     }
 }
 
-impl Node for StandIn {
+impl FakeNode for StandIn {
     fn path(&self, path: &str) -> PathBuf {
         self.at(path)
     }
@@ -250,7 +250,7 @@ impl System for StandIn {
         })
     }
 
-    fn run(&self, call: &Call) -> io::Result<Reply> {
+    fn run(&self, call: &Call) -> io::Result<CallOutcome> {
         if programs::changes_something(call) {
             self.note_change();
         }
@@ -259,7 +259,7 @@ impl System for StandIn {
         }
         self.commands.borrow_mut().push(call.to_string());
         let answer = programs::answer(self, &mut self.world.borrow_mut(), call);
-        Ok(Reply {
+        Ok(CallOutcome {
             is_success: answer.is_some(),
             stdout: answer.unwrap_or_default(),
             stderr: String::new(),
@@ -286,7 +286,7 @@ impl System for StandIn {
 struct Endless;
 
 impl Background for Endless {
-    fn ended(&mut self) -> io::Result<Option<Reply>> {
+    fn ended(&mut self) -> io::Result<Option<CallOutcome>> {
         Ok(None)
     }
 }

@@ -33,7 +33,7 @@ pub(in crate::repair) struct EtcdTools<'a> {
 
 /// A member as `etcdctl member list` gives it.
 #[derive(Debug, Deserialize)]
-pub(in crate::repair) struct ListedMember {
+pub(in crate::repair) struct LiveMember {
     #[serde(rename = "ID")]
     pub(in crate::repair) id: u64,
     /// Empty until the member has started.
@@ -44,8 +44,8 @@ pub(in crate::repair) struct ListedMember {
 }
 
 #[derive(Deserialize)]
-struct MemberList {
-    members: Vec<ListedMember>,
+struct MemberListReply {
+    members: Vec<LiveMember>,
 }
 
 /// A program that runs beside the repair until this is dropped.
@@ -216,8 +216,8 @@ impl<'a> EtcdTools<'a> {
         })
     }
 
-    pub(in crate::repair) fn members(&self, endpoints: &[String]) -> Result<Vec<ListedMember>> {
-        let list: MemberList = self.ask_json(endpoints, &["member", "list"])?;
+    pub(in crate::repair) fn members(&self, endpoints: &[String]) -> Result<Vec<LiveMember>> {
+        let list: MemberListReply = self.ask_json(endpoints, &["member", "list"])?;
         Ok(list.members)
     }
 

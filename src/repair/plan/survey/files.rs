@@ -69,6 +69,17 @@ pub(super) fn sources(node: &Node) -> BTreeMap<String, Arc<Source>> {
     sources
 }
 
+/// Whether a file is a kubeconfig that leads to the cluster's endpoint. A control plane's kubelet may dial its own node.
+pub(super) fn dials_endpoint(node: &Node, source: &Arc<Source>) -> bool {
+    let is_client = |config: &Document| {
+        config.program == ProgramName::Kubeadm
+            || config.program == ProgramName::Kubelet && !node.is_control_plane
+    };
+    node.contents
+        .of_kind(Kind::Kubeconfig)
+        .any(|config| Arc::ptr_eq(&config.source, source) && is_client(config))
+}
+
 pub(super) fn user_of(node: &Node, source: &Arc<Source>) -> FileUser {
     let document = node
         .contents

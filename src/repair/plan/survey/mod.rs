@@ -4,11 +4,13 @@
 mod certificates;
 mod files;
 mod findings;
+mod lists;
 mod members;
 mod nodes;
 mod questions;
+mod results;
 
-pub(in crate::repair) use self::findings::{broken, corrected_export};
+pub(in crate::repair) use self::results::{broken, corrected_export};
 use super::situation::Situation;
 use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, Move, NodeId};

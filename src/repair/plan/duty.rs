@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::repair::action::{EditConfigMap, Rejoin, Restore, Round, UpdateMember};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Task {
+pub(super) enum Duty {
     /// Correct it and restart its control plane.
     ControlPlane { etcd: EtcdWork, finish: Finish },
     /// The first round of a restore.

@@ -1,0 +1,134 @@
+//! Carries out a job that has passed its checks: each action in turn with the journal behind it, then a last scan.
+
+use std::time::Duration;
+
+use super::action::Action;
+use super::context::{RepairEvent, holds, retry};
+use super::error::{RepairError, Result};
+use super::executor::{Beginning, Executor, Job};
+use super::journal::{Journal, Record};
+use super::plan::{Leftover, PlanPosition, Stage};
+use super::tools::kubectl;
+
+/// The last scan reads the cluster's objects from etcd's files, which are a moment behind.
+const SETTLING: Duration = Duration::from_secs(30);
+
+/// How a job ended, if no action failed.
+pub(crate) struct Ending {
+    /// What the scan afterwards found broken.
+    pub(crate) broken: Vec<Leftover>,
+    /// False if the node has no kubectl, with which to see that it is back.
+    pub(crate) is_confirmed: bool,
+    /// The newest first.
+    pub(crate) backups: Vec<String>,
+}
+
+impl Executor<'_> {
+    pub(crate) fn run(&self, job: Job) -> Result<Ending> {
+        let Job {
+            stage,
+            start,
+            journal,
+        } = job;
+        let mut journal = match journal {
+            Some(journal) => journal,
+            None => Journal::begin(self.disk, &stage.position.plan)?,
+        };
+        match start {
+            Beginning::Afresh => {
+                journal.records.push(Record {
+                    stage: stage.clone(),
+                    done: 0,
+                    is_finished: false,
+                });
+                journal.save(self.disk)?;
+                self.apply(&stage, 0, &mut journal)?;
+            }
+            Beginning::Resumed(done) => self.apply(&stage, done, &mut journal)?,
+            Beginning::AlreadyDone => self.confirm_again(&stage)?,
+        }
+        Ok(Ending {
+            broken: self.scan_again(&stage)?,
+            is_confirmed: kubectl::is_installed(self.around.system).is_ok(),
+            backups: Journal::prune(self.disk)?,
+        })
+    }
+
+    fn apply(&self, stage: &Stage, done: usize, journal: &mut Journal) -> Result<()> {
+        let context = self.context(&stage.position.plan, &stage.site);
+        // What was done to files lasts, but a boot since the last run has started whatever that had stopped.
+        let start = stage
+            .actions()
+            .position(|action| matches!(action, Action::Start(_)));
+        let is_started = start.is_some_and(|start| done > start);
+        let mut index = 0;
+        for (number, step) in (1..).zip(&stage.steps) {
+            (self.around.progress)(RepairEvent::Step {
+                number,
+                total: stage.steps.len(),
+                title: &step.title,
+            });
+            for action in &step.actions {
+                let is_repeated = match action {
+                    Action::Stop(_) => !is_started,
+                    Action::Start(_) | Action::Wait(_) => true,
+                    _ => false,
+                };
+                if index >= done || is_repeated {
+                    action.act().apply(&context)?;
+                }
+                index += 1;
+                if index > done {
+                    self.note_done(journal, stage, index)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn note_done(&self, journal: &mut Journal, stage: &Stage, done: usize) -> Result<()> {
+        for record in &mut journal.records {
+            if record.stage.position.number == stage.position.number {
+                record.done = done;
+                record.is_finished = done == stage.actions().count();
+            }
+        }
+        journal.save(self.disk)
+    }
+
+    /// That it worked once does not show that it works now.
+    fn confirm_again(&self, stage: &Stage) -> Result<()> {
+        let context = self.context(&stage.position.plan, &stage.site);
+        for action in stage
+            .actions()
+            .filter(|action| matches!(action, Action::Wait(_)))
+        {
+            action.act().apply(&context)?;
+        }
+        Ok(())
+    }
+
+    fn scan_again(&self, stage: &Stage) -> Result<Vec<Leftover>> {
+        // The first round of a restore leaves the node stopped, and its files as they were.
+        if stage
+            .actions()
+            .any(|action| matches!(action, Action::Offer(_)))
+        {
+            return Ok(Vec::new());
+        }
+        let PlanPosition { moves, next, .. } = &stage.position;
+        let mut broken = Vec::new();
+        let settled = retry(SETTLING.min(self.around.patience), || {
+            broken = self
+                .scanner
+                .broken(self.around.system, moves, next.is_none())?;
+            holds(broken.is_empty())
+        });
+        match settled {
+            Ok(()) => (self.around.progress)(RepairEvent::Did("a new scan of this node is clean")),
+            Err(RepairError::NotYet) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(broken)
+    }
+}
