@@ -96,9 +96,6 @@ impl KeywordBlock {
         };
         if has_address(&first.text) {
             self.add(Scalar::unplaced("addresses"), [Tree::Scalar(first)]);
-        } else if words.len() == 0 {
-            // A keyword that stands alone is a switch, and gets a value so that a selector can find it.
-            self.add(first, [Tree::Scalar(Scalar::unplaced(""))]);
         } else {
             self.add(first, words.map(Tree::Scalar));
         }

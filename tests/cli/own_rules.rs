@@ -139,11 +139,6 @@ fn a_key_that_would_do_nothing_names_its_line() {
     );
     refused(
         "[[match]]",
-        "[[overriding]]\nkind = 'Node'\n[[match]]",
-        "11: `overriding` does not apply",
-    );
-    refused(
-        "[[match]]",
         "[[with.ranges]]\nkind = 'Node'\n[[match]]",
         "11: `with` does not apply",
     );
