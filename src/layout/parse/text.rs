@@ -82,13 +82,7 @@ impl FileJob<'_> {
 
     fn kubeconfig(&self, parsed: &mut ParsedFile) -> Result<(), SyntaxError> {
         self.yaml_documents(parsed)?;
-        if kubeconfig::is_cut_short(&parsed.source.text) {
-            let end = parsed.source.text.len();
-            Err(SyntaxError::incomplete(
-                end,
-                "it is cut short: it ends before its user's credentials do",
-            ))
-        } else if parsed.contents.documents.iter().any(kubeconfig::is_reduced) {
+        if parsed.contents.documents.iter().any(kubeconfig::is_reduced) {
             Ok(())
         } else {
             Err(SyntaxError::new(

@@ -11,6 +11,7 @@ use super::{FileJob, ParsedFile};
 use crate::address::parse_ip;
 use crate::input::{Unread, UnreadCause};
 use crate::layout::contents::Contents;
+use crate::layout::kubeconfig;
 use crate::layout::lookalike::Lookalike;
 use crate::layout::objects;
 use crate::layout::spec::FileFormat;
@@ -52,9 +53,17 @@ impl FileJob<'_> {
         self.check_redaction(parsed);
         let recognised = recognised.into_inner();
         parsed.recognised |= recognised;
-        let shortfall = shortfall
+        let end = source.text.len();
+        let mut shortfall = shortfall
             .into_inner()
-            .map(|reason| SyntaxError::incomplete(source.text.len(), reason));
+            .map(|reason| SyntaxError::incomplete(end, reason));
+        // A kubeconfig may have any name, and without its end it no longer says what it is.
+        if kubeconfig::is_cut_short(&source.text) {
+            shortfall = Some(SyntaxError::incomplete(
+                end,
+                "it is cut short: it ends before its user's credentials do",
+            ));
+        }
         match error.or(shortfall) {
             Some(error) => Err(error),
             None if recognised => Ok(()),
