@@ -10,13 +10,13 @@ use crate::input::{Unread, UnreadCause};
 /// The path of every input, with the cluster that it went into.
 #[derive(Default)]
 pub(super) struct InputPaths {
-    owners: HashMap<PathBuf, Owner>,
+    owners: HashMap<PathBuf, Home>,
     /// The clusters that hold what kubectl gave.
     fetched: HashSet<usize>,
 }
 
 #[derive(Clone, Copy)]
-struct Owner {
+struct Home {
     cluster: usize,
     is_node: bool,
 }
@@ -29,7 +29,7 @@ impl InputPaths {
                 let is_node = input.machine.is_some();
                 paths
                     .owners
-                    .insert(as_path(&input.path).into(), Owner { cluster, is_node });
+                    .insert(as_path(&input.path).into(), Home { cluster, is_node });
                 if input
                     .loose
                     .documents

@@ -63,8 +63,8 @@ pub(super) fn retire(before: &Audit, clusters: &mut [Cluster]) {
         // A file that is gone may have been any cluster's.
         let own: HashSet<&str> = paths(&cluster.roster).collect();
         let is_own = |slot: &Slot| own.contains(slot.path) || !everywhere.contains(slot.path);
-        let comparison = Comparison::new(&old, &cluster.roster);
-        all_retired.push(comparison.retired(is_own));
+        let change = DeclarationChange::new(&old, &cluster.roster);
+        all_retired.push(change.retired(is_own));
     }
     for (cluster, retired) in clusters.iter_mut().zip(all_retired) {
         cluster.roster.retired = retired;
@@ -75,7 +75,7 @@ fn paths(roster: &Roster) -> impl Iterator<Item = &str> {
     roster.files.iter().map(|file| file.source.path.as_str())
 }
 
-struct Comparison<'a> {
+struct DeclarationChange<'a> {
     old: &'a Slots<'a>,
     new: Slots<'a>,
     roster: &'a Roster,
@@ -84,7 +84,7 @@ struct Comparison<'a> {
     taken: HashSet<IpAddr>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> DeclarationChange<'a> {
     fn new(old: &'a Slots<'a>, roster: &'a Roster) -> Self {
         let new = slots(roster.entries());
         let mut taken = HashSet::default();

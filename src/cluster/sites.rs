@@ -15,7 +15,7 @@ use crate::layout::{Kind, Owner, RepositoryFile};
 const MAX_CLUSTER_FILES: usize = 2000;
 
 #[derive(Clone, Default)]
-pub(super) struct Site {
+pub(super) struct ClusterSite {
     /// The positions of its cluster files among the inputs.
     inputs: Vec<usize>,
     /// The paths of those files.
@@ -29,14 +29,14 @@ pub(super) struct Site {
 }
 
 /// The sites that the inputs show, by the kind of file that shows the most.
-pub(super) fn find(inputs: &[InputGroup]) -> Vec<Site> {
-    let mut by_kind: BTreeMap<&str, Vec<Site>> = BTreeMap::new();
+pub(super) fn find(inputs: &[InputGroup]) -> Vec<ClusterSite> {
+    let mut by_kind: BTreeMap<&str, Vec<ClusterSite>> = BTreeMap::new();
     for (position, input) in inputs.iter().enumerate() {
         let declared = input
             .repository
             .iter()
-            .filter_map(|file| Some((&*file.kind, Site::declared_by(file)?)));
-        let exported = Site::exported_in(input).map(|site| (Kind::Node.name(), site));
+            .filter_map(|file| Some((&*file.kind, ClusterSite::declared_by(file)?)));
+        let exported = ClusterSite::exported_in(input).map(|site| (Kind::Node.name(), site));
         for (kind, mut site) in declared.chain(exported) {
             site.inputs.push(position);
             site.paths.push(input.path.clone());
@@ -49,10 +49,10 @@ pub(super) fn find(inputs: &[InputGroup]) -> Vec<Site> {
     kinds.map(merge).max_by_key(Vec::len).unwrap_or_default()
 }
 
-fn merge(files: Vec<Site>) -> Vec<Site> {
-    let mut sites: Vec<Site> = Vec::new();
+fn merge(files: Vec<ClusterSite>) -> Vec<ClusterSite> {
+    let mut sites: Vec<ClusterSite> = Vec::new();
     for mut site in files {
-        let same: Vec<Site> = sites
+        let same: Vec<ClusterSite> = sites
             .extract_if(.., |known| known.is_same_cluster(&site))
             .collect();
         for known in same {
@@ -63,7 +63,7 @@ fn merge(files: Vec<Site>) -> Vec<Site> {
     sites
 }
 
-impl Site {
+impl ClusterSite {
     fn declared_by(file: &RepositoryFile) -> Option<Self> {
         if !file.is_cluster_file {
             return None;
@@ -139,7 +139,7 @@ fn names_in(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The inputs of each site, with a copy in each of what they share.
-pub(super) fn share_out(inputs: Vec<InputGroup>, sites: &[Site]) -> Vec<Vec<InputGroup>> {
+pub(super) fn share_out(inputs: Vec<InputGroup>, sites: &[ClusterSite]) -> Vec<Vec<InputGroup>> {
     let own_names = own_names(sites);
     let mut clusters: Vec<Vec<InputGroup>> = sites.iter().map(|_| Vec::new()).collect();
     for (position, input) in inputs.into_iter().enumerate() {
@@ -182,8 +182,8 @@ pub(super) fn give(input: InputGroup, homes: &[usize], clusters: &mut [Vec<Input
 }
 
 /// For each site, the names in its paths that are in no other's, such as `staging`.
-fn own_names(sites: &[Site]) -> Vec<BTreeSet<&str>> {
-    let names: Vec<BTreeSet<&str>> = sites.iter().map(Site::names).collect();
+fn own_names(sites: &[ClusterSite]) -> Vec<BTreeSet<&str>> {
+    let names: Vec<BTreeSet<&str>> = sites.iter().map(ClusterSite::names).collect();
     let is_unique = |name: &&str| names.iter().filter(|others| others.contains(name)).count() == 1;
     names
         .iter()
@@ -192,7 +192,7 @@ fn own_names(sites: &[Site]) -> Vec<BTreeSet<&str>> {
 }
 
 /// The sites that an input belongs to. Each sign narrows down what the ones before it left.
-fn homes(input: &InputGroup, sites: &[Site], own_names: &[BTreeSet<&str>]) -> Vec<usize> {
+fn homes(input: &InputGroup, sites: &[ClusterSite], own_names: &[BTreeSet<&str>]) -> Vec<usize> {
     let shared_folders = |home: usize| {
         let pairs = folder_of(sites[home].first_path())
             .split('/')

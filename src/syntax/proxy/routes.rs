@@ -24,7 +24,7 @@ pub(super) struct Frontend {
     pub(super) targets: Vec<Scalar>,
 }
 
-struct ProxyRoute {
+struct ParsedRoute {
     listen: Vec<Scalar>,
     servers: Vec<Scalar>,
 }
@@ -52,8 +52,8 @@ impl ProxyConfig {
 
     /// A group's servers are moved to the first route that uses them, and a later frontend with no other servers joins
     /// that route. Copying them to each frontend would let a small file make a huge tree.
-    fn into_routes(mut self) -> Vec<ProxyRoute> {
-        let mut routes: Vec<ProxyRoute> = Vec::new();
+    fn into_routes(mut self) -> Vec<ParsedRoute> {
+        let mut routes: Vec<ParsedRoute> = Vec::new();
         let mut route_of_group: HashMap<String, usize> = HashMap::default();
         for frontend in self.frontends {
             let mut servers = Vec::new();
@@ -71,7 +71,7 @@ impl ProxyConfig {
             }
             match earlier_route.and_then(|index| routes.get_mut(index)) {
                 Some(route) if servers.is_empty() => route.listen.extend(frontend.listen),
-                _ => routes.push(ProxyRoute {
+                _ => routes.push(ParsedRoute {
                     listen: frontend.listen,
                     servers,
                 }),

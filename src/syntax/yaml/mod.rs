@@ -20,7 +20,7 @@ use rayon::prelude::*;
 
 use self::general::Streaming;
 use self::pieces::Piece;
-use self::sections::{ListHead, Section};
+use self::sections::{DumpSection, ListHead};
 use super::{Scalar, SyntaxError, Tree};
 
 /// Every document of a text.
@@ -89,7 +89,7 @@ pub(crate) fn objects<T: Send>(
 
 fn objects_of_section<T: Send>(
     source: &str,
-    section: Section,
+    section: DumpSection,
     keep: &(impl Fn(Tree) -> Option<T> + Sync),
 ) -> (Vec<T>, Option<SyntaxError>) {
     let read = |piece: Piece| {

@@ -16,7 +16,7 @@ const LOG_START: &str = "==== START logs for container ";
 const LOG_END: &str = "==== END logs for container ";
 
 #[derive(Default)]
-pub(super) struct Section<'a> {
+pub(super) struct DumpSection<'a> {
     pub(super) range: Range<usize>,
     pub(super) head: ListHead<'a>,
     /// The outline shows that the section is not whole, though it may parse.
@@ -68,7 +68,7 @@ impl<'a> ListHead<'a> {
     }
 }
 
-pub(super) fn split(text: &str) -> Vec<Section<'_>> {
+pub(super) fn split(text: &str) -> Vec<DumpSection<'_>> {
     let mut sections = Vec::new();
     let mut start = 0;
     loop {
@@ -84,9 +84,9 @@ pub(super) fn split(text: &str) -> Vec<Section<'_>> {
         // A log need not end in a line break, so its closing mark may stand anywhere in a line.
         let Some(length) = memmem::find(&text.as_bytes()[log..], LOG_END.as_bytes()) else {
             let reason = "it is cut short: it ends within a container's log";
-            sections.push(Section {
+            sections.push(DumpSection {
                 error: Some(SyntaxError::incomplete(text.len(), reason)),
-                ..Section::default()
+                ..DumpSection::default()
             });
             return sections;
         };
@@ -107,10 +107,10 @@ fn next_line(text: &str, at: usize) -> usize {
 
 /// One section for each value, if the range holds nothing but JSON objects and arrays. The last may lack its end, which
 /// the parser then reports.
-fn json_values(text: &str, range: Range<usize>) -> Option<Vec<Section<'_>>> {
+fn json_values(text: &str, range: Range<usize>) -> Option<Vec<DumpSection<'_>>> {
     let bytes = &text.as_bytes()[..range.end];
     let mut sections = Vec::new();
-    let mut section = Section::default();
+    let mut section = DumpSection::default();
     let mut depth = 0usize;
     let mut key = "";
     let mut at = range.start;
@@ -155,10 +155,10 @@ fn json_values(text: &str, range: Range<usize>) -> Option<Vec<Section<'_>>> {
 }
 
 /// Gives each list a section of its own. A text without a list stays whole.
-fn yaml_lists<'a>(text: &'a str, range: Range<usize>, sections: &mut Vec<Section<'a>>) {
-    let mut section = Section {
+fn yaml_lists<'a>(text: &'a str, range: Range<usize>, sections: &mut Vec<DumpSection<'a>>) {
+    let mut section = DumpSection {
         range: range.clone(),
-        ..Section::default()
+        ..DumpSection::default()
     };
     if find_line(&text[..range.end], range.start, "items:").is_none() {
         sections.push(section);
@@ -176,9 +176,9 @@ fn yaml_lists<'a>(text: &'a str, range: Range<usize>, sections: &mut Vec<Section
         };
         let is_marker = line.split_whitespace().next() == Some("---");
         if (is_marker && has_started) || (is_repeated && head.has_items) {
-            let next = Section {
+            let next = DumpSection {
                 range: offset..range.end,
-                ..Section::default()
+                ..DumpSection::default()
             };
             section.range.end = offset;
             sections.push(std::mem::replace(&mut section, next).finished());
@@ -193,7 +193,7 @@ fn yaml_lists<'a>(text: &'a str, range: Range<usize>, sections: &mut Vec<Section
     sections.push(section.finished());
 }
 
-impl Section<'_> {
+impl DumpSection<'_> {
     /// kubectl sorts keys, so a list's `kind` follows its items. Without it, the rest is sound YAML that lacks objects.
     fn finished(mut self) -> Self {
         let head = self.head;
