@@ -20,6 +20,8 @@ pub(crate) enum Repair {
     Replace,
     /// A person must do it. The rule's advice is shown, and its file is left as it is.
     ByHand,
+    /// The place corrects itself once its node is repaired.
+    ByItself,
     /// The place is a control plane's serving certificate, which its CA signs again.
     SignAgain,
     /// The place is a peer URL in etcd's member list.
@@ -49,6 +51,10 @@ impl Finding<'_> {
         self.is_broken() || self.stale.is_some() || self.case == Case::Saved
     }
 
+    pub(crate) fn corrects_itself(&self) -> bool {
+        self.rule.repair == Some(Repair::ByItself)
+    }
+
     /// Whether the node's distribution writes the file, so that an edit would not last.
     pub(crate) fn is_generated(&self, cluster: &Cluster) -> bool {
         self.node
@@ -67,7 +73,7 @@ impl Finding<'_> {
         }
         match self.rule.repair.unwrap_or(unless_stated) {
             Repair::Replace => self.replacement(place).unwrap_or(Fix::ByHand),
-            Repair::ByHand => Fix::ByHand,
+            Repair::ByHand | Repair::ByItself => Fix::ByHand,
             Repair::SignAgain => Fix::SignAgain,
             Repair::UpdateMember => Fix::UpdateMember,
             Repair::KeepName if self.is_broken() || self.case == Case::Saved => Fix::KeepName,

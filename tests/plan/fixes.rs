@@ -98,7 +98,7 @@ fn printed_commands_sign_with_the_serving_ca() {
     let plan = nodes.plan(&[]);
     assert!(
         plan.contains("-CA /etc/kubernetes/pki/ca.crt -CAkey /etc/kubernetes/pki/ca.key")
-            && !plan.contains("clients.crt")
+            && !plan.contains("-CA /etc/kubernetes/pki/clients.crt")
     );
 }
 

@@ -82,7 +82,8 @@ pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], situation: &mut Situ
                 .related
                 .iter()
                 .any(|cause| repaired.contains(&cause.identity()));
-        if !follows && !repaired.contains(&place.identity()) {
+        let catches_up = finding.corrects_itself() && !repaired.is_empty();
+        if !follows && !catches_up && !repaired.contains(&place.identity()) {
             situation
                 .leftovers
                 .push(leftover(&judged.cluster, finding, place));
