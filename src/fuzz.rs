@@ -12,7 +12,7 @@ use crate::audit::{Audit, Config, Options, examine};
 use crate::input::{Content, Inputs, NodeInput, Span, decode};
 use crate::layout::{Needs, ReadFile, Reading, read_machine};
 use crate::report::human::{self, HumanOptions};
-use crate::report::{gitlab, json, sarif};
+use crate::report::{Invocation, gitlab, json, sarif};
 use crate::rules::{Catalogue, Examples, Rule};
 use crate::syntax::mask::Mask;
 use crate::syntax::{
@@ -170,14 +170,16 @@ fn path_and_content(file: &[u8]) -> Option<(String, Vec<u8>)> {
 }
 
 fn check_reports(audit: &Audit, is_verbose: bool) {
+    let invocation = Invocation::default();
     let options = HumanOptions {
         is_verbose,
-        arguments: "",
+        invocation: &invocation,
         config: None,
     };
     let styled = human::render(audit, &options);
     let plain = anstream::adapter::strip_str(&styled).to_string();
     assert!(!plain.contains(|c: char| c.is_control() && c != '\n'));
+    assert!(is_verbose || plain.lines().count() <= human::line_limit(audit));
 
     let mut written = Vec::new();
     json::write(&mut written, audit).expect("the JSON report is written");

@@ -11,7 +11,7 @@ use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, print, to_file, to_stdout, unstyled};
 use crate::audit::{self, Audit, Baseline, Config};
-use crate::report::{count, gitlab, human, json, sarif};
+use crate::report::{Invocation, count, gitlab, human, json, sarif};
 use crate::rules::{Catalogue, Level, When};
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub(super) struct ScanArguments {
     /// Write the report to a file; the terminal still gets the human report
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Show every finding with its source line, and put unclassified notes into SARIF and GitLab reports
+    /// Show every finding with its source line in place of the one-screen report, and put unclassified notes into SARIF and GitLab reports
     #[arg(long, short)]
     verbose: bool,
     /// The mildest level that makes the scan exit 1
@@ -142,12 +142,16 @@ fn write_reports(
     catalogue: &Catalogue,
     config: &Config,
 ) -> Result<(), CommandError> {
+    let invocation = Invocation {
+        arguments: arguments.inputs.repeated(),
+        is_on_node: arguments.inputs.paths.is_empty(),
+    };
     let shows_human = arguments.output.is_some() || arguments.format == ReportFormat::Human;
     let mut for_people = String::new();
     if shows_human {
         let options = human::HumanOptions {
             is_verbose: arguments.verbose,
-            arguments: &arguments.inputs.repeated(),
+            invocation: &invocation,
             config: config.path.as_deref(),
         };
         for_people = human::render(audit, &options);

@@ -4,16 +4,23 @@
 //! the result out.
 
 mod addresses;
+mod causes;
 pub(crate) mod gitlab;
 pub(crate) mod human;
 pub(crate) mod json;
 mod line_hash;
+mod next_step;
 mod page;
 pub(crate) mod patch;
+mod place_names;
 pub(crate) mod plan;
 pub(crate) mod reference;
 pub(crate) mod repair;
 mod result_hashes;
 pub(crate) mod sarif;
+mod summary;
+mod topics;
+mod verdicts;
 
+pub(crate) use next_step::Invocation;
 pub(crate) use page::{count, printable};

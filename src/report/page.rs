@@ -12,7 +12,7 @@ use comfy_table::{Table, presets};
 use crate::rules::Level;
 
 /// Paragraphs are wrapped to this many characters.
-const WIDTH: usize = 110;
+pub(super) const WIDTH: usize = 110;
 /// A longer text, which only odd input can cause, is cut and ends in `…`.
 const LONGEST_TEXT: usize = 2000;
 const LONGEST_CELL: usize = 120;
@@ -73,8 +73,21 @@ pub(super) fn first_few(items: &[impl Display], shown: usize) -> String {
     }
 }
 
+/// [`first_few`] with as many as fit in `width` characters, and at least one.
+pub(super) fn first_that_fit(items: &[impl Display], width: usize) -> String {
+    let mut list = first_few(items, 1);
+    for shown in 2..=items.len() {
+        let longer = first_few(items, shown);
+        if longer.chars().count() > width {
+            break;
+        }
+        list = longer;
+    }
+    list
+}
+
 /// The text, or its first characters and `…` if it has more than `longest`.
-fn shortened(text: &str, longest: usize) -> Cow<'_, str> {
+pub(super) fn shortened(text: &str, longest: usize) -> Cow<'_, str> {
     match text.char_indices().nth(longest) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),
@@ -101,6 +114,15 @@ impl Page {
             text.push_str(line);
         }
         text
+    }
+
+    /// How many lines it has.
+    pub(super) fn height(&self) -> usize {
+        self.0.matches('\n').count()
+    }
+
+    pub(super) fn append(&mut self, other: &Self) {
+        self.0.push_str(&other.0);
     }
 
     /// One line that is never wrapped, so that it can be searched for and copied.
@@ -134,15 +156,19 @@ impl Page {
 
     /// Wraps a text between words. Later lines line up after `lead`.
     pub(super) fn paragraph(&mut self, lead: &str, text: &str) {
+        self.styled_paragraph((BOLD, lead), (PLAIN, text));
+    }
+
+    pub(super) fn styled_paragraph(&mut self, lead: (Style, &str), text: (Style, &str)) {
+        let ((lead_style, mut lead), (style, text)) = (lead, text);
         let indent = " ".repeat(lead.chars().count());
-        let mut lead = lead;
         let mut line = String::new();
         for word in unbreakable_words(text) {
             if !line.is_empty() {
                 let width_with_word =
                     indent.len() + line.chars().count() + 1 + word.chars().count();
                 if width_with_word > WIDTH {
-                    self.line(&[(BOLD, lead), (PLAIN, &line)]);
+                    self.line(&[(lead_style, lead), (style, &line)]);
                     line.clear();
                     lead = &indent;
                 } else {
@@ -151,7 +177,7 @@ impl Page {
             }
             line.push_str(word);
         }
-        self.line(&[(BOLD, lead), (PLAIN, &line)]);
+        self.line(&[(lead_style, lead), (style, &line)]);
     }
 
     pub(super) fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
@@ -174,7 +200,7 @@ impl Page {
 }
 
 /// A `command in backticks` counts as one word, so that it stays on one line and can be copied.
-fn unbreakable_words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn unbreakable_words(text: &str) -> impl Iterator<Item = &str> {
     let mut is_in_command = false;
     text.split(move |character: char| {
         if character == '`' {

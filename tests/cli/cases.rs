@@ -121,7 +121,7 @@ impl Expect {
     }
 }
 
-fn case_files() -> Vec<PathBuf> {
+pub(crate) fn case_files() -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in walkdir::WalkDir::new(testdata()).max_depth(2) {
         let path = entry.unwrap().into_path();
@@ -206,15 +206,6 @@ fn the_human_reports() {
 }
 
 #[test]
-fn a_healthy_node_fits_on_a_screen_and_a_cause_is_told_once() {
-    let healthy = Sandbox::with("kubeadm/stock").run("scan node").stdout;
-    assert!(healthy.lines().count() <= 80);
-    let moved = Sandbox::with("kubeadm/stock-moved").run("scan node").stdout;
-    let cause = "cp1 was 192.168.64.2 and is now 192.168.64.3";
-    assert_eq!(moved.matches(cause).count(), 1);
-}
-
-#[test]
 fn a_verdict_is_unknown_until_its_input_was_read() {
     for (sample, expected) in [
         ("kubeadm/stock", "yes yes no"),
@@ -254,26 +245,4 @@ fn an_excerpt_has_the_line_and_column_of_the_file_however_far_down() {
             "{report}"
         );
     }
-}
-
-#[test]
-fn a_list_that_is_cut_short_says_so() {
-    let mut config = String::new();
-    for number in 1..=15 {
-        config += &format!("[[ignore]]\naddress = '10.99.0.{number}'\nreason = 'gone'\n");
-    }
-    let sandbox = Sandbox::with("kubeadm/stock");
-    sandbox.write("kdoctor.toml", config);
-    let report = sandbox.run("scan node --config kdoctor.toml").stdout;
-    let (_, ignores) = report
-        .split_once("Ignores that no longer match:\n")
-        .unwrap();
-    assert_eq!(
-        ignores.lines().nth(12),
-        Some("  and 3 more; --verbose shows them")
-    );
-    let verbose = sandbox
-        .run("scan node --config kdoctor.toml --verbose")
-        .stdout;
-    assert_eq!(verbose.matches("10.99.0.").count(), 15);
 }

@@ -22,6 +22,7 @@ mod kubectl;
 mod layouts;
 mod logging;
 mod network;
+mod one_screen;
 mod own_rules;
 mod properties;
 mod reports;

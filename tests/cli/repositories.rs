@@ -67,7 +67,7 @@ fn a_sound_repository_is_one_cluster_with_only_notes_and_none_unclassified() {
     let run = sandbox.scan(". --fail-on warning");
     assert_eq!((run.code, run.verdicts().len()), (0, 1));
     assert_eq!(run.lines("unclassified"), [""; 0]);
-    let report = sandbox.run("scan .").stdout;
+    let report = sandbox.run("scan . --verbose").stdout;
     let section = "note: 192.168.40.12 (control plane cp2) is in 4 files.\n  declared in inventory/hosts.ini:3\n  \
                    repeated in .tasks/backup.yaml:3\n";
     assert!(report.contains(section), "{report}");

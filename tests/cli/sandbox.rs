@@ -198,6 +198,24 @@ impl Sandbox {
     }
 }
 
+/// The control plane of `sample` in `fleet/`, with workers that all dial [`OLD`].
+pub(crate) fn fleet(sample: &str, workers: usize) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy(sample, "fleet/cp1");
+    let ca = sandbox.read("fleet/cp1/root/etc/kubernetes/pki/ca.crt");
+    for number in 1..=workers {
+        let folder = format!("fleet/w{number:02}");
+        let kubeconfig = format!("clusters:\n- cluster:\n    server: https://{OLD}:6443\n");
+        sandbox
+            .write(format!("{folder}/ip-addr.json"), format!(
+                r#"[{{"ifname": "eth0", "addr_info": [{{"local": "192.168.64.{}", "prefixlen": 24}}]}}]"#, 100 + number))
+            .write(format!("{folder}/root/etc/hostname"), format!("w{number:02}"))
+            .write(format!("{folder}/root/etc/kubernetes/pki/ca.crt"), &ca)
+            .write(format!("{folder}/root/etc/kubernetes/kubelet.conf"), kubeconfig);
+    }
+    sandbox
+}
+
 pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(folder)
         .sort_by_file_name()

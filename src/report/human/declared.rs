@@ -1,72 +1,100 @@
-//! The section of an address that a repository declares: whose it is, where that is said, and who repeats it.
+//! An address that a repository declares: whose it is, where that is said, and who repeats it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::causes::ReportSection;
-use super::options::HumanOptions;
-use crate::cluster::RosterEntry;
 use crate::input::Place;
-use crate::report::page::{BOLD, DIM, PLAIN, Page, count, first_few, level_style};
-
-const LINES_PER_FILE: usize = 8;
+use crate::report::causes::ReportSection;
+use crate::report::page::{
+    BOLD, DIM, PLAIN, Page, WIDTH, count, first_few, first_that_fit, level_style,
+};
 
 /// The lines that hold the address, by file.
 type Lines<'a> = BTreeMap<&'a str, BTreeSet<u32>>;
+
+#[derive(Default)]
+struct Mentions<'a> {
+    declared: Lines<'a>,
+    repeated: Lines<'a>,
+}
+
+impl<'a> Mentions<'a> {
+    fn of(section: &ReportSection<'a>) -> Self {
+        let mut mentions = Self::default();
+        let mut declarations = foldhash::HashSet::default();
+        let ip = section.findings[0].ip();
+        for entry in ip.into_iter().flat_map(|ip| section.cluster.roster.of(ip)) {
+            // What the cluster only uses, such as a storage server, is named wherever it is needed.
+            if entry.owner.is_of_cluster() {
+                add(
+                    &mut mentions.declared,
+                    &entry.file.source.path,
+                    &entry.place(),
+                );
+                declarations.insert(entry.place().identity());
+            }
+        }
+        for place in section.findings.iter().map(|finding| finding.place()) {
+            if !declarations.contains(&place.identity()) {
+                add(&mut mentions.repeated, &place.source.path, place);
+            }
+        }
+        mentions
+    }
+
+    /// Each file once, with its first line. Those that declare the address come first.
+    fn files(&self) -> Vec<String> {
+        let only_repeated = self
+            .repeated
+            .iter()
+            .filter(|(path, _)| !self.declared.contains_key(*path));
+        let mut files = Vec::new();
+        for (path, lines) in self.declared.iter().chain(only_repeated) {
+            files.extend(lines.first().map(|line| format!("{path}:{line}")));
+        }
+        files
+    }
+}
 
 fn add<'a>(lines: &mut Lines<'a>, path: &'a str, place: &Place) {
     lines.entry(path).or_default().insert(place.start().line);
 }
 
-pub(super) fn write(
-    page: &mut Page,
-    section: &ReportSection,
-    owner: RosterEntry,
-    options: &HumanOptions,
-) {
-    let ip = owner.address.ip;
-    let (mut declared, mut repeated) = (Lines::new(), Lines::new());
-    let mut declarations = foldhash::HashSet::default();
-    // What the cluster only uses, such as a storage server, is named wherever it is needed.
-    for entry in section
-        .cluster
-        .roster
-        .of(ip)
-        .filter(|entry| entry.owner.is_of_cluster())
-    {
-        add(&mut declared, &entry.file.source.path, &entry.place());
-        declarations.insert(entry.place().identity());
-    }
-    for place in section.findings.iter().map(|finding| finding.place()) {
-        if !declarations.contains(&place.identity()) {
-            add(&mut repeated, &place.source.path, place);
-        }
-    }
-    let files: BTreeSet<_> = declared.keys().chain(repeated.keys()).collect();
-    let heading = format!(
-        ": {ip} ({}) is in {}.",
-        owner.describe(),
+/// Such as `10.0.0.5 (node w1) is in 3 files: hosts.ini:7 and 2 more`.
+pub(super) fn write_on_one_line(page: &mut Page, section: &ReportSection) {
+    let files = Mentions::of(section).files();
+    let lead = format!(
+        "  {} is in {}: ",
+        section.subject(),
         count(files.len(), "file")
+    );
+    let list = first_that_fit(&files, WIDTH.saturating_sub(lead.len()));
+    page.line(&[(PLAIN, &lead), (DIM, &list)]);
+}
+
+/// With every file and line.
+pub(super) fn write(page: &mut Page, section: &ReportSection) {
+    let mentions = Mentions::of(section);
+    let heading = format!(
+        ": {} is in {}.",
+        section.subject(),
+        count(mentions.files().len(), "file")
     );
     page.line(&[
         (level_style(section.level()), section.level().name()),
         (BOLD, &heading),
     ]);
-    write_lines(page, "declared", &declared, options);
-    write_lines(
-        page,
-        if declared.is_empty() {
-            "used"
-        } else {
-            "repeated"
-        },
-        &repeated,
-        options,
-    );
+    write_lines(page, "declared", &mentions.declared);
+    let verb = if mentions.declared.is_empty() {
+        "used"
+    } else {
+        "repeated"
+    };
+    write_lines(page, verb, &mentions.repeated);
 }
 
-fn write_lines(page: &mut Page, verb: &str, lines: &Lines, options: &HumanOptions) {
+fn write_lines(page: &mut Page, verb: &str, lines: &Lines) {
     for (path, numbers) in lines {
-        let numbers = first_few(&Vec::from_iter(numbers), options.shown(LINES_PER_FILE));
+        let numbers = first_few(&Vec::from_iter(numbers), numbers.len());
         page.line(&[
             (DIM, &format!("  {verb} in ")),
             (PLAIN, &format!("{path}:{numbers}")),

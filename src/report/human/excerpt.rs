@@ -11,6 +11,7 @@ use ariadne::{Color, Config, IndexType, Label, LabelAttach, Report, ReportKind, 
 use super::safe_line::SafeLine;
 use crate::input::Position;
 use crate::report::page::{DIM, PLAIN, Page, printable};
+use crate::report::place_names;
 use crate::rules::{Finding, State};
 
 /// Padding costs time and memory for each finding, in proportion to its line and column. Past this many of either,
@@ -29,7 +30,9 @@ pub(super) fn write(page: &mut Page, finding: &Finding) -> bool {
         State::Broken => Color::Red,
         _ => Color::Yellow,
     };
-    if at.line.max(at.column) <= MAX_PADDING
+    // The frame names a file and a line, and what kubectl gave has neither.
+    if !place_names::is_from_kubectl(finding.place())
+        && at.line.max(at.column) <= MAX_PADDING
         && let Ok(drawing) = draw(path, at, &line, colour)
     {
         // ariadne always starts with a headline. The finding's own is already on the page, and may serve many excerpts.
@@ -37,7 +40,7 @@ pub(super) fn write(page: &mut Page, finding: &Finding) -> bool {
             page.styled_line(row.trim_end());
         }
     } else {
-        let location = format!("{path}:{}:{}", at.line, at.column);
+        let location = place_names::in_full(finding.place());
         page.line(&[(DIM, "  at "), (PLAIN, &location)]);
         page.line(&[(PLAIN, "    "), (PLAIN, &line.text)]);
     }

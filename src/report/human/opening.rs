@@ -7,18 +7,17 @@ use std::collections::BTreeMap;
 use super::options::HumanOptions;
 use crate::audit::Audit;
 use crate::cluster::Node;
+use crate::input::Source;
 use crate::layout::ProgramName;
-use crate::report::page::{BOLD, PLAIN, Page, count, first_few};
+use crate::report::page::{BOLD, PLAIN, Page, count, first_few, first_that_fit};
 
-/// Up to this many nodes get a line each. More are grouped, and then this many groups are shown.
-const NODE_LINES: usize = 12;
-
-pub(super) fn write(page: &mut Page, audit: &Audit, options: &HumanOptions) {
+/// The nodes take at most `room` lines. The other files and the configuration take one more each.
+pub(super) fn write(page: &mut Page, audit: &Audit, options: &HumanOptions, room: usize) {
     let recognised: Vec<&Node> = all_nodes(audit)
         .filter(|node| is_recognised(node))
         .collect();
-    if recognised.len() > options.shown(NODE_LINES) {
-        write_node_groups(page, &recognised);
+    if recognised.len() > room {
+        write_node_groups(page, &recognised, room);
     } else {
         for node in recognised {
             write_node(page, node);
@@ -64,20 +63,21 @@ fn write_node(page: &mut Page, node: &Node) {
     ]);
 }
 
-fn write_node_groups(page: &mut Page, nodes: &[&Node]) {
+fn write_node_groups(page: &mut Page, nodes: &[&Node], room: usize) {
     let mut groups: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for node in nodes {
         groups.entry(describe(node)).or_default().push(&node.name);
     }
-    let mut nodes_shown = 0;
-    for (description, names) in groups.iter().take(NODE_LINES) {
+    if groups.len() > room {
+        let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
+        groups = BTreeMap::from([("of several kinds".to_owned(), names)]);
+    }
+    for (description, names) in &groups {
         page.line(&[
             (BOLD, &count(names.len(), "node")),
             (PLAIN, &format!(": {description} ({})", first_few(names, 3))),
         ]);
-        nodes_shown += names.len();
     }
-    page.more_with_verbose("", nodes.len(), nodes_shown);
 }
 
 /// Such as `kubeadm v1.34.3, control plane`.
@@ -106,7 +106,7 @@ fn write_cluster_files(page: &mut Page, audit: &Audit) {
     let mut files: Vec<&str> = Vec::new();
     for judged in &audit.clusters {
         for document in &judged.cluster.shared.documents {
-            files.push(&document.source.path);
+            files.push(origin(&document.source));
         }
         for certificate in &judged.cluster.shared.certificates {
             files.push(&certificate.place.source.path);
@@ -117,7 +117,7 @@ fn write_cluster_files(page: &mut Page, audit: &Audit) {
     }
     files.sort_unstable();
     files.dedup();
-    let mut line = format!("Objects and files from {}", first_few(&files, 2));
+    let mut line = format!("Objects and files from {}", first_that_fit(&files, 80));
     let not_scanned = all_nodes(audit)
         .filter(|node| node.machine.is_none())
         .count();
@@ -125,4 +125,14 @@ fn write_cluster_files(page: &mut Page, audit: &Audit) {
         line += &format!(", which name {} not scanned", count(not_scanned, "node"));
     }
     page.line(&[(PLAIN, &line)]);
+}
+
+fn origin(source: &Source) -> &str {
+    if source.has_whole_lists() {
+        "kubectl"
+    } else if source.is_on_node() && !source.has_text() {
+        "etcd's data"
+    } else {
+        &source.path
+    }
 }

@@ -1,20 +1,15 @@
-//! Sorts findings into the sections of the human report, so that each cause is told once.
+//! Sorts findings into sections by their cause, for the reports that people read.
 //!
-//! One changed address gives some twenty findings, and a fleet repeats them on every node. So findings are grouped by
-//! their cause, and sections that say the same of different nodes are folded into one.
+//! One changed address gives some twenty findings. They make one section, so that the cause is told once.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::mem;
 use std::net::IpAddr;
 
-use indexmap::IndexMap;
-
+use super::page::count;
 use crate::audit::Audit;
 use crate::cluster::{Cluster, NodeId, RosterEntry};
 use crate::rules::{Case, Finding, Level, State};
-
-/// Up to this many stale addresses are each shown even if their sections read alike, since each has its own new value.
-const STALE_SHOWN_APART: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum SectionCause<'a> {
@@ -49,8 +44,6 @@ pub(super) struct ReportSection<'a> {
     pub(super) cause: SectionCause<'a>,
     /// The gravest first. Never empty.
     pub(super) findings: Vec<&'a Finding<'a>>,
-    /// The nodes or addresses of the sections that were folded into this one.
-    pub(super) alike: Vec<String>,
 }
 
 impl<'a> ReportSection<'a> {
@@ -72,14 +65,6 @@ impl<'a> ReportSection<'a> {
         }
     }
 
-    /// Whether it would only say that something outside the cluster is named once, as the table of addresses does.
-    fn is_lone_declaration(&self) -> bool {
-        let is_outside = self
-            .declaration()
-            .is_some_and(|entry| !entry.owner.is_of_cluster());
-        is_outside && self.findings.len() == 1 && self.level() == Level::Note
-    }
-
     /// Among sections of one level, a lower rank comes first.
     fn rank(&self) -> u8 {
         match self.cause {
@@ -98,29 +83,47 @@ impl<'a> ReportSection<'a> {
         }
     }
 
-    /// What this section is about, for the sentence "The same holds for …".
-    fn subject(&self) -> String {
+    /// Such as `cp1 was X and is now Y; 21 places still hold the old address.`, for a section of a stale address.
+    pub(super) fn stale_sentence(&self) -> String {
+        // The sentence gives the strongest proof that any of the findings has.
+        let best_proven = self
+            .findings
+            .iter()
+            .min_by_key(|finding| finding.stale.map(|stale| stale.why))
+            .unwrap_or(&self.findings[0]);
+        let total = self.findings.len();
+        let (cause, places) = (best_proven.cause(self.cluster), count(total, "place"));
+        let hold = if total == 1 { "holds" } else { "hold" };
+        if best_proven.was_right_once(self.cluster) {
+            format!("{cause}; {places} still {hold} the old address.")
+        } else {
+            format!("{cause}; {places} {hold} it.")
+        }
+    }
+
+    /// The address with its owner, such as `10.0.0.5 (cp1)`, or for a rule's section the node or the cluster.
+    pub(super) fn subject(&self) -> String {
         let cluster = self.cluster;
-        match self.cause {
-            SectionCause::Rule { node: Some(id), .. } => cluster.node(id).name.to_string(),
-            SectionCause::Rule { node: None, .. } => cluster.name.clone(),
-            SectionCause::Stale(ip) | SectionCause::Pinned(ip) => {
-                let owner = match self.findings[0].stale {
-                    Some(stale) => stale.owner,
-                    None => cluster.book.owner(ip),
-                };
-                match owner {
-                    Some(id) => format!("{} ({ip})", cluster.node(id).name),
-                    None => ip.to_string(),
-                }
-            }
+        let ip = match self.cause {
+            SectionCause::Rule { node: Some(id), .. } => return cluster.node(id).name.to_string(),
+            SectionCause::Rule { node: None, .. } => return cluster.name.clone(),
+            SectionCause::Stale(ip) | SectionCause::Pinned(ip) => ip,
+        };
+        let owner = match self.findings[0].stale {
+            Some(stale) => stale.owner,
+            None => cluster.book.owner(ip),
+        };
+        match (self.declaration(), owner) {
+            (Some(entry), _) => format!("{ip} ({})", entry.describe()),
+            (None, Some(id)) => format!("{ip} ({})", cluster.node(id).name),
+            (None, None) => ip.to_string(),
         }
     }
 }
 
 /// Findings with equal keys get the same sentences from their rule, apart from names and addresses.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct WordingKey<'a> {
+pub(super) struct WordingKey<'a> {
     level: Level,
     state: State,
     rule: &'a str,
@@ -128,7 +131,7 @@ struct WordingKey<'a> {
 }
 
 impl<'a> WordingKey<'a> {
-    fn of(finding: &Finding<'a>) -> Self {
+    pub(super) fn of(finding: &Finding<'a>) -> Self {
         Self {
             level: finding.level,
             state: finding.state,
@@ -138,7 +141,7 @@ impl<'a> WordingKey<'a> {
     }
 }
 
-/// The gravest first. Unless `is_verbose`, sections with nothing to act on are left out, and alike ones are folded.
+/// The gravest first. Unless `is_verbose`, sections with nothing to act on are left out.
 pub(super) fn sections<'a>(audit: &'a Audit<'a>, is_verbose: bool) -> Vec<ReportSection<'a>> {
     let mut sections = Vec::new();
     for judged in &audit.clusters {
@@ -153,22 +156,19 @@ pub(super) fn sections<'a>(audit: &'a Audit<'a>, is_verbose: bool) -> Vec<Report
             if !is_verbose && !findings.iter().any(|finding| is_worth_telling(finding)) {
                 continue;
             }
-            sort_for_reading(&mut findings);
+            findings.sort_by_key(|finding| reading_order(finding));
             sections.push(ReportSection {
                 cluster: &judged.cluster,
                 cause,
                 findings,
-                alike: Vec::new(),
             });
         }
     }
-    sections.sort_by_key(|section| (section.level(), section.rank()));
-    if is_verbose {
-        sections
-    } else {
-        sections.retain(|section| !section.is_lone_declaration());
-        fold_alike(sections)
-    }
+    sections.sort_by_key(|section| {
+        let places = Reverse(section.findings.len());
+        (section.level(), section.rank(), places)
+    });
+    sections
 }
 
 pub(super) fn is_broken_or_fragile(finding: &Finding) -> bool {
@@ -180,44 +180,17 @@ fn is_worth_telling(finding: &Finding) -> bool {
 }
 
 /// What stops a restart comes before what stops an upgrade. Roles are declared from cause to effect, so a program
-/// that cannot listen comes before the clients that cannot reach it. Rules with no role come last.
-fn sort_for_reading(findings: &mut [&Finding]) {
-    findings.sort_by_key(|finding| {
-        let role = finding.rule.role.map_or(u8::MAX, |role| role as u8);
-        let earliest_event = finding.when[0];
-        (
-            finding.level,
-            finding.state,
-            earliest_event,
-            role,
-            WordingKey::of(finding),
-        )
-    });
-}
-
-/// Of sections that have the same kind of cause and the same wording, keeps the first and lists the others in it.
-fn fold_alike(sections: Vec<ReportSection>) -> Vec<ReportSection> {
-    let mut by_content: IndexMap<_, Vec<ReportSection>> = IndexMap::new();
-    for section in sections {
-        let wordings: Vec<_> = section
-            .groups()
-            .map(|group| WordingKey::of(group[0]))
-            .collect();
-        // Each declared address has its own files, which are what its section is for.
-        let declared = section
-            .declaration()
-            .map(|entry| (entry.address.ip, &section.cluster.name));
-        let content = (mem::discriminant(&section.cause), wordings, declared);
-        by_content.entry(content).or_default().push(section);
-    }
-    let mut folded = Vec::new();
-    for mut alike in by_content.into_values() {
-        let is_stale = matches!(alike[0].cause, SectionCause::Stale(_));
-        if !is_stale || alike.len() > STALE_SHOWN_APART {
-            let others = alike.split_off(1);
-            alike[0].alike = others.iter().map(ReportSection::subject).collect();
-        }
-        folded.extend(alike);
-    }
-    folded
+/// that cannot listen comes before the clients that cannot reach it. Rules with no role follow,
+/// and one person's own files come last.
+pub(super) fn reading_order<'a>(finding: &Finding<'a>) -> impl Ord + use<'a> {
+    let role = finding.rule.role.map_or(u8::MAX, |role| role as u8);
+    let earliest_event = finding.when[0];
+    (
+        finding.level,
+        finding.state,
+        earliest_event,
+        finding.rule.personal,
+        role,
+        WordingKey::of(finding),
+    )
 }

@@ -1,0 +1,105 @@
+//! The one command to run after a scan, with the flags that the user gave the scan.
+
+use super::patch;
+use crate::audit::{Audit, Judged};
+use crate::repair::{Answers, Plan, survey};
+use crate::rules::Level;
+
+/// How the scan was called.
+#[derive(Default)]
+pub(crate) struct Invocation {
+    /// The arguments that make `plan` and `repair` read the same input, each after a space.
+    pub(crate) arguments: String,
+    /// It read the machine that it runs on, and no copy.
+    pub(crate) is_on_node: bool,
+}
+
+/// The one most useful thing to do now. `None` if there is nothing to do.
+pub(super) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String> {
+    let arguments = &invocation.arguments;
+    if patch::has_edits(audit) {
+        return Some(format!(
+            "`kdoctor plan{arguments}` prints a patch for `git apply`."
+        ));
+    }
+    // `plan` and `repair` both refuse an input that was not read whole.
+    if audit.has_failed() {
+        return Some("see to what was not read, and scan again.".into());
+    }
+    // A plan works on a node's files, so it is not offered for an export alone.
+    let mut nodes = audit
+        .clusters
+        .iter()
+        .flat_map(|judged| &judged.cluster.nodes);
+    let can_plan = nodes.any(|node| node.machine.is_some());
+    let sudo = if invocation.is_on_node { "sudo " } else { "" };
+
+    if can_plan && audit.findings().any(|(_, finding)| finding.is_broken()) {
+        if invocation.is_on_node && matches!(&audit.clusters[..], [only] if can_repair(only)) {
+            return Some(format!(
+                "`sudo kdoctor repair{arguments}` shows the repair, and asks before it starts."
+            ));
+        }
+        return Some(format!(
+            "`{sudo}kdoctor plan{arguments}` prints the repair, step by step."
+        ));
+    }
+    let depends_on_addresses = audit
+        .findings()
+        .any(|(_, finding)| finding.is_live_pin() && finding.level != Level::Note);
+    if can_plan && depends_on_addresses {
+        return Some(format!(
+            "`{sudo}kdoctor plan --prevent{arguments}` prints how to stop depending on addresses."
+        ));
+    }
+    let (_, gravest) = audit.findings().min_by_key(|(_, finding)| finding.level)?;
+    Some(format!("`kdoctor explain {}` says more.", gravest.rule.id))
+}
+
+/// Whether `repair` has steps that it would run. The planner is asked, so that the two cannot disagree.
+fn can_repair(judged: &Judged) -> bool {
+    let mut formers = judged
+        .cluster
+        .nodes
+        .iter()
+        .flat_map(|node| node.formers.values());
+    // A move that `--move` only supposes cannot be repaired before it has happened.
+    if formers.any(|former| former.is_planned) {
+        return false;
+    }
+    // A plan that fails has a question for the operator, which `kdoctor plan` then asks.
+    let plan = Plan::repair(&survey(judged, &Answers::default()), None);
+    plan.is_ok_and(|plan| plan.unproven.is_none() && !plan.stages.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::audit::{self, Config, Options};
+    use crate::rules::{Catalogue, Examples};
+
+    #[test]
+    fn repair_is_offered_only_where_it_would_run() {
+        let catalogue = Catalogue::load(&[], Examples::Skipped).unwrap();
+        let invocation = Invocation {
+            arguments: " --no-etcd".into(),
+            is_on_node: true,
+        };
+        for (sample, change, command) in [
+            ("kubeadm/stock-moved", None, "repair"),
+            ("kubeadm/stock", None, "plan --prevent"),
+            ("kubeadm/stock", Some("192.168.64.2=192.168.64.9"), "plan"),
+            ("distributions/k3s-moved", None, "plan"),
+        ] {
+            let options = Options {
+                paths: vec![format!("{}/testdata/{sample}", env!("CARGO_MANIFEST_DIR")).into()],
+                moves: Vec::from_iter(change.map(|change| change.parse().unwrap())),
+                ..Options::default()
+            };
+            let audit = audit::run(&options, &catalogue, &Config::default()).unwrap();
+            let step = next_step(&audit, &invocation).unwrap();
+            let expected = format!("`sudo kdoctor {command} --no-etcd`");
+            assert!(step.starts_with(&expected), "{sample}: {step}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The sentences that sum up a whole scan, which the human and the Markdown report share.
+
+use foldhash::HashSet;
+
+use super::page::count;
+use crate::audit::{Answer, Audit};
+use crate::input::Unread;
+use crate::rules::Level;
+
+/// Such as `1 error, 2 warnings, 0 notes. Hidden: 3 ignored.`
+pub(super) fn totals(audit: &Audit) -> String {
+    let totals = [Level::Error, Level::Warning, Level::Note]
+        .map(|level| count(audit.count(level), level.name()))
+        .join(", ");
+    let mut hidden = Vec::new();
+    if audit.hidden.ignored > 0 {
+        hidden.push(format!("{} ignored", audit.hidden.ignored));
+    }
+    if audit.hidden.baselined > 0 {
+        hidden.push(format!("{} in the baseline", audit.hidden.baselined));
+    }
+    if audit.hidden.excluded > 0 {
+        hidden.push(format!("{} excluded", count(audit.hidden.excluded, "path")));
+    }
+    if hidden.is_empty() {
+        format!("{totals}.")
+    } else {
+        format!("{totals}. Hidden: {}.", hidden.join(", "))
+    }
+}
+
+/// What stands in place of a cause where nothing is broken. `None` if something is, or may be in a file not read.
+pub(super) fn outlook(audit: &Audit) -> Option<String> {
+    // The verdicts rest on ignored findings too.
+    let mut verdicts = audit.clusters.iter().map(|judged| judged.verdict);
+    if audit.has_failed()
+        || verdicts.any(|verdict| [verdict.restart, verdict.upgrade].contains(&Answer::No))
+    {
+        return None;
+    }
+    let mut pinned = HashSet::default();
+    let mut suspects = 0;
+    for (_, finding) in audit.findings() {
+        if finding.is_broken() || finding.level == Level::Error {
+            return None;
+        }
+        if finding.is_live_pin() {
+            pinned.extend(finding.ip());
+        } else if finding.stale.is_some() && finding.level == Level::Warning {
+            suspects += 1;
+        }
+    }
+    let is_complete = audit
+        .clusters
+        .iter()
+        .all(|judged| judged.verdict.is_complete());
+    let found = if is_complete {
+        "Found nothing broken"
+    } else {
+        "Found nothing broken in what could be checked"
+    };
+    if suspects > 0 {
+        return Some(format!(
+            "{found}, but an address looks wrong in {}.",
+            count(suspects, "place")
+        ));
+    }
+    Some(match Vec::from_iter(pinned)[..] {
+        [] => format!("{found}."),
+        [only] => format!("{found}. The configuration depends on {only}."),
+        ref several => format!(
+            "{found}. The configuration depends on {} addresses.",
+            several.len()
+        ),
+    })
+}
+
+/// What `--since` found to be older than the change, if anything.
+pub(super) fn inherited(audit: &Audit) -> Option<String> {
+    let older = audit
+        .findings()
+        .filter(|(_, finding)| finding.level != Level::Note && audit.is_inherited(finding))
+        .count();
+    (older > 0).then(|| {
+        format!("The change did not bring {older} of the errors and warnings, and does not fail for those.")
+    })
+}
+
+/// Such as `etcd.yaml:3: a tab in the indentation`.
+pub(super) fn unread_line(file: &Unread) -> String {
+    match file.line {
+        Some(line) => format!("{}:{line}: {}", file.path, file.reason),
+        None => format!("{}: {}", file.path, file.reason),
+    }
+}
