@@ -12,7 +12,7 @@ use crate::audit::{Audit, Config, Options, examine};
 use crate::input::{Content, Inputs, NodeInput, Span, decode};
 use crate::layout::{Needs, ReadFile, Reading, read_machine};
 use crate::report::human::{self, HumanOptions};
-use crate::report::{Invocation, gitlab, json, sarif};
+use crate::report::{Invocation, gitlab, json, markdown, sarif};
 use crate::rules::{Catalogue, Examples, Rule};
 use crate::syntax::mask::Mask;
 use crate::syntax::{
@@ -185,9 +185,29 @@ fn check_reports(audit: &Audit, is_verbose: bool) {
     json::write(&mut written, audit).expect("the JSON report is written");
     serde_json::from_slice::<IgnoredAny>(&written).expect("the JSON report parses");
 
+    let mut written = Vec::new();
+    markdown::write(&mut written, audit, &invocation, is_verbose)
+        .expect("the Markdown report is written");
+    check_markdown(&String::from_utf8_lossy(&written));
+
     let mut nowhere = std::io::sink();
     sarif::write(&mut nowhere, audit, &CATALOGUE, "").expect("the SARIF report is written");
     gitlab::write(&mut nowhere, audit, "").expect("the GitLab report is written");
+}
+
+/// Scanned text neither ends a diagram's label nor opens a block of code.
+fn check_markdown(report: &str) {
+    assert!(!report.contains(|c: char| c.is_control() && c != '\n'));
+    let mut is_in_diagram = false;
+    for line in report.lines() {
+        if line.starts_with("```") {
+            assert_eq!(line, if is_in_diagram { "```" } else { "```mermaid" });
+            is_in_diagram = !is_in_diagram;
+        } else if is_in_diagram {
+            assert!(matches!(line.matches('"').count(), 0 | 2));
+        }
+    }
+    assert!(!is_in_diagram);
 }
 
 #[test]

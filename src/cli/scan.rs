@@ -11,7 +11,7 @@ use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, print, to_file, to_stdout, unstyled};
 use crate::audit::{self, Audit, Baseline, Config};
-use crate::report::{Invocation, count, gitlab, human, json, sarif};
+use crate::report::{Invocation, count, gitlab, human, json, markdown, sarif};
 use crate::rules::{Catalogue, Level, When};
 
 #[derive(clap::Args)]
@@ -53,6 +53,7 @@ enum ReportFormat {
     Json,
     Sarif,
     Gitlab,
+    Markdown,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -168,6 +169,7 @@ fn write_reports(
             ReportFormat::Json => json::write(out, audit),
             ReportFormat::Sarif => sarif::write(out, audit, catalogue, &prefix),
             ReportFormat::Gitlab => gitlab::write(out, audit, &prefix),
+            ReportFormat::Markdown => markdown::write(out, audit, &invocation, arguments.verbose),
         }
     };
     if let Some(path) = &arguments.output {

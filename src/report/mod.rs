@@ -9,6 +9,7 @@ pub(crate) mod gitlab;
 pub(crate) mod human;
 pub(crate) mod json;
 mod line_hash;
+pub(crate) mod markdown;
 mod next_step;
 mod page;
 pub(crate) mod patch;

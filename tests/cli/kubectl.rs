@@ -77,6 +77,20 @@ fn scan(sandbox: &Sandbox) -> Run {
     run(sandbox, "--format json")
 }
 
+#[test]
+fn a_fetched_object_goes_by_its_name_and_not_by_a_file() {
+    for arguments in [
+        "--move 192.168.64.2=192.168.64.3 --verbose",
+        "--format markdown",
+    ] {
+        let report = run(&cluster(), arguments).stdout;
+        assert!(
+            report.contains("ingress/one") && !report.contains("objects.yaml"),
+            "{report}"
+        );
+    }
+}
+
 /// The rules that have a finding in what kubectl gave.
 fn fetched_findings(run: &Run) -> Vec<String> {
     let mut rules = Vec::new();

@@ -21,6 +21,7 @@ mod inputs;
 mod kubectl;
 mod layouts;
 mod logging;
+mod markdown;
 mod network;
 mod one_screen;
 mod own_rules;

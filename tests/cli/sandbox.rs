@@ -190,6 +190,7 @@ impl Sandbox {
             "--format json",
             "--format sarif",
             "--format gitlab",
+            "--format markdown --verbose",
         ];
         formats
             .map(|format| self.run(&format!("scan {arguments} {format}")))

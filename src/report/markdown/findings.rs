@@ -1,0 +1,102 @@
+//! The findings in Markdown: a list for each topic, which is folded away unless something in it is broken.
+
+use std::io::{self, Write};
+
+use super::escape::{code, prose};
+use crate::report::page::count;
+use crate::report::place_names::PlaceList;
+use crate::report::topics::{Effect, Topic, TopicKind, risk};
+use crate::rules::Finding;
+
+const TOPICS_SHOWN: usize = 20;
+const ADDRESSES_SHOWN: usize = 30;
+/// An effect's places are named while they take no more characters than this.
+const PLACES_WIDTH: usize = 400;
+
+pub(super) fn write(out: &mut dyn Write, topics: &[Topic], is_verbose: bool) -> io::Result<()> {
+    if topics.is_empty() {
+        return Ok(());
+    }
+    let (topics_shown, places_width) = if is_verbose {
+        (usize::MAX, usize::MAX)
+    } else {
+        (TOPICS_SHOWN, PLACES_WIDTH)
+    };
+    writeln!(out, "\n### Findings")?;
+    for topic in topics.iter().take(topics_shown) {
+        writeln!(
+            out,
+            "\n**{}:** {}\n",
+            topic.level().name(),
+            prose(&topic.causes().join(" "))
+        )?;
+        if !topic.is_fault() {
+            writeln!(
+                out,
+                "<details><summary>{}</summary>\n",
+                count(topic.places(), "place")
+            )?;
+        }
+        if topic.kind == TopicKind::Declared && !is_verbose {
+            write_declared(out, topic)?;
+        } else {
+            for effect in topic.effects() {
+                write_effect(out, &effect, places_width)?;
+            }
+        }
+        if !topic.is_fault() {
+            writeln!(out, "\n</details>")?;
+        }
+    }
+    if topics.len() > topics_shown {
+        writeln!(
+            out,
+            "\nNot shown: {}; `--verbose` shows them.",
+            count(topics.len() - topics_shown, "more cause")
+        )?;
+    }
+    Ok(())
+}
+
+fn write_effect(out: &mut dyn Write, effect: &Effect, places_width: usize) -> io::Result<()> {
+    let (first, cluster) = (effect.findings[0], effect.cluster);
+    writeln!(
+        out,
+        "- {} {}: {}",
+        first.level.name(),
+        code(&first.rule.id),
+        prose(&first.message(cluster))
+    )?;
+    writeln!(out, "  - At {}", places(&effect.findings, places_width))?;
+    writeln!(out, "  - Risk: {}", prose(&risk(first, cluster)))?;
+    writeln!(out, "  - Fix: {}", prose(&first.fix(cluster)))
+}
+
+/// What matters of a repository's sound addresses is where each stands, and not which rule saw it there.
+fn write_declared(out: &mut dyn Write, topic: &Topic) -> io::Result<()> {
+    for section in topic.sections.iter().take(ADDRESSES_SHOWN) {
+        writeln!(
+            out,
+            "- {}: {}",
+            prose(&section.subject()),
+            places(&section.findings, PLACES_WIDTH)
+        )?;
+    }
+    if topic.sections.len() > ADDRESSES_SHOWN {
+        writeln!(
+            out,
+            "- and {}",
+            count(topic.sections.len() - ADDRESSES_SHOWN, "other")
+        )?;
+    }
+    Ok(())
+}
+
+fn places(findings: &[&Finding], width: usize) -> String {
+    let places = PlaceList::of(findings, width);
+    let names: Vec<String> = places.names.iter().map(|name| code(name)).collect();
+    match findings.len() - places.named {
+        0 => names.join(", "),
+        more => format!("{} and {}", names.join(", "), count(more, "more place")),
+    }
+}
