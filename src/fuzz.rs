@@ -12,7 +12,7 @@ use crate::audit::{Audit, Config, Options, examine};
 use crate::input::{Content, Inputs, NodeInput, Span, decode};
 use crate::layout::{Needs, ReadFile, Reading, read_machine};
 use crate::report::human::{self, HumanOptions};
-use crate::report::{Invocation, gitlab, json, markdown, sarif};
+use crate::report::{Invocation, gitlab, json, markdown, prometheus, sarif};
 use crate::rules::{Catalogue, Examples, Rule};
 use crate::syntax::mask::Mask;
 use crate::syntax::{
@@ -189,6 +189,16 @@ fn check_reports(audit: &Audit, is_verbose: bool) {
     markdown::write(&mut written, audit, &invocation, is_verbose)
         .expect("the Markdown report is written");
     check_markdown(&String::from_utf8_lossy(&written));
+
+    let mut written = Vec::new();
+    prometheus::write(&mut written, audit).expect("the metrics are written");
+    for line in String::from_utf8_lossy(&written).lines() {
+        let has_count = line
+            .rsplit(' ')
+            .next()
+            .is_some_and(|value| value.parse::<usize>().is_ok());
+        assert!(line.starts_with("# ") || (line.starts_with("kdoctor_") && has_count));
+    }
 
     let mut nowhere = std::io::sink();
     sarif::write(&mut nowhere, audit, &CATALOGUE, "").expect("the SARIF report is written");

@@ -14,12 +14,13 @@ use crate::audit::Baseline;
 /// This much of a file's start and of its end tells what it is.
 const SAMPLE_LENGTH: u64 = 64 << 10;
 
-/// Each of kdoctor's reports holds one of these: the JSON, SARIF, GitLab and human report.
-const REPORT_MARKS: [&str; 4] = [
+/// Each of kdoctor's reports holds one of these: the JSON, SARIF, GitLab, human or Markdown, and Prometheus report.
+const REPORT_MARKS: [&str; 5] = [
     "\"verdicts\"",
     "sarif-schema",
     "\"check_name\"",
     "Comes back after a restart",
+    "# TYPE kdoctor_",
 ];
 
 /// Refuses to replace a file that is an input, lies in one, or is a Kubernetes object, unless it is an earlier report.

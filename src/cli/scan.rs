@@ -11,7 +11,7 @@ use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, print, to_file, to_stdout, unstyled};
 use crate::audit::{self, Audit, Baseline, Config};
-use crate::report::{Invocation, count, gitlab, human, json, markdown, sarif};
+use crate::report::{Invocation, count, gitlab, human, json, markdown, prometheus, sarif};
 use crate::rules::{Catalogue, Level, When};
 
 #[derive(clap::Args)]
@@ -54,6 +54,7 @@ enum ReportFormat {
     Sarif,
     Gitlab,
     Markdown,
+    Prometheus,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -170,6 +171,7 @@ fn write_reports(
             ReportFormat::Sarif => sarif::write(out, audit, catalogue, &prefix),
             ReportFormat::Gitlab => gitlab::write(out, audit, &prefix),
             ReportFormat::Markdown => markdown::write(out, audit, &invocation, arguments.verbose),
+            ReportFormat::Prometheus => prometheus::write(out, audit),
         }
     };
     if let Some(path) = &arguments.output {

@@ -15,6 +15,7 @@ mod page;
 pub(crate) mod patch;
 mod place_names;
 pub(crate) mod plan;
+pub(crate) mod prometheus;
 pub(crate) mod reference;
 pub(crate) mod repair;
 mod result_hashes;

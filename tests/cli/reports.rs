@@ -22,6 +22,20 @@ fn the_machine_formats() {
 }
 
 #[test]
+fn metrics_replace_earlier_metrics_even_inside_an_input() {
+    let sandbox = Sandbox::with("kubeadm/worker-node-ip-stale");
+    for _ in 0..2 {
+        assert_eq!(
+            sandbox
+                .run("scan node --format prometheus -o node/root/kdoctor.prom")
+                .code,
+            1
+        );
+    }
+    insta::assert_snapshot!("prometheus", sandbox.read("node/root/kdoctor.prom"));
+}
+
+#[test]
 fn a_failed_scan_says_so_in_sarif_and_still_has_results() {
     let run = Sandbox::new().run("scan nowhere --format sarif");
     let log = &run.json()["runs"][0];

@@ -191,6 +191,7 @@ impl Sandbox {
             "--format sarif",
             "--format gitlab",
             "--format markdown --verbose",
+            "--format prometheus",
         ];
         formats
             .map(|format| self.run(&format!("scan {arguments} {format}")))
