@@ -41,20 +41,26 @@ fn generated_files_are_current() {
 
 #[test]
 fn the_readme_shows_real_output() {
-    let (readme, report) = (
-        read("README.md"),
-        run("scan testdata/kubeadm/stock-moved").stdout,
-    );
-    let shown = readme
-        .split("```text\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
-    assert!(shown.lines().count() > 5);
-    for part in shown.split("…\n") {
-        assert!(report.contains(part), "{part}");
+    let readme = read("README.md");
+    for (command, fence) in [
+        (
+            "scan testdata/incidents/s3-control-plane-moves --move 172.18.0.2=172.18.0.50 --format markdown",
+            "```mermaid\n",
+        ),
+        ("scan testdata/kubeadm/stock-moved", "```text\n"),
+        (
+            "scan testdata/kubeadm/annotations-stale --when upgrade",
+            "```text\n",
+        ),
+    ] {
+        let (_, after_command) = readme.split_once(command).unwrap();
+        let (_, block) = after_command.split_once(fence).unwrap();
+        let (shown, _) = block.split_once("```").unwrap();
+        let report = run(command).stdout;
+        assert!(shown.lines().count() > 3);
+        for part in shown.split("…\n") {
+            assert!(report.contains(part), "{part}\n{report}");
+        }
     }
 }
 
