@@ -6,6 +6,7 @@ mod address;
 mod audit;
 mod cli;
 mod cluster;
+mod explain;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod input;

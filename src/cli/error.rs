@@ -74,7 +74,7 @@ pub(super) enum CommandError {
     UnknownRule(String),
     /// The pasted text is not repeated, since it may hold a token.
     #[error(
-        "no rule knows this error; `kdoctor scan` on the node shows whether an address or a name is its cause"
+        "this error is not known as one that an address or a name causes; `kdoctor scan` on the node shows whether any is wrong"
     )]
     UnknownError,
 }

@@ -60,7 +60,7 @@ enum Command {
     Repair(repair::RepairArguments),
     /// Write this node's bundle, without secrets, to scan elsewhere
     Collect(collect::CollectArguments),
-    /// Explain a rule, or find the cause of a pasted error line
+    /// Find the causes and cures of an error line or a log, or print a rule's page
     Explain(explain::ExplainArguments),
     /// List the rules, or run their examples
     Rules(rules::Arguments),
@@ -98,17 +98,19 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             complain(&error.to_string());
             Outcome::Failed
         }),
-        Err(error) => {
-            // clap gives `--help` and `--version` as errors too, and prints those on stdout.
-            error.print().ok();
-            if error.use_stderr() {
-                Outcome::Failed
-            } else {
-                Outcome::Clean
-            }
-        }
+        Err(error) => usage(&error),
     };
     ExitCode::from(outcome as u8)
+}
+
+/// clap gives `--help` and `--version` as errors too, and prints those on stdout.
+fn usage(error: &clap::Error) -> Outcome {
+    error.print().ok();
+    if error.use_stderr() {
+        Outcome::Failed
+    } else {
+        Outcome::Clean
+    }
 }
 
 fn dispatch(command: Command) -> Result<Outcome, CommandError> {

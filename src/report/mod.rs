@@ -5,6 +5,7 @@
 
 mod addresses;
 mod causes;
+pub(crate) mod diagnosis;
 pub(crate) mod gitlab;
 pub(crate) mod human;
 pub(crate) mod json;

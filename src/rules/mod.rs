@@ -23,7 +23,6 @@ mod rule;
 mod selectors;
 mod sink;
 mod spec;
-mod symptoms;
 mod text;
 mod unclassified;
 mod users_files;

@@ -1,78 +1,158 @@
-//! Error lines from real clusters find their rules.
+//! `kdoctor explain` on error lines and logs from real clusters.
 
-use crate::sandbox::{Run, Sandbox};
+use crate::sandbox::{NEW, OLD, Run, Sandbox};
 
-/// Each line is the rule that must come first, then the error.
-const ERRORS: &str = r#"
-etcd-listen-address listen tcp 10.0.0.5:2380: bind: cannot assign requested address
-etcd-listen-address {"level":"fatal","msg":"discovery failed","error":"listen tcp [fd00::5]:2379: bind: cannot assign requested address"}
-etcd-listen-address creating peer listener failed
-etcd-listen-address Error creating leases: error creating storage factory: context deadline exceeded
-controller-manager-api-address error retrieving resource lock kube-system/kube-controller-manager: Get "https://10.0.0.5:6443/apis": dial tcp 10.0.0.5:6443: connect: no route to host
-scheduler-api-address "Failed to watch" err="failed to list *v1.PodDisruptionBudget: dial tcp 10.0.0.5:6443: connect: no route to host"
-kubelet-api-address "Unable to register node with API server" err="Post \"https://10.0.0.5:6443/api/v1/nodes\": dial tcp 10.0.0.5:6443: connect: no route to host"
-kubelet-api-address Failed to ensure lease exists
-kubelet-api-address dial tcp 172.18.0.2:6443: connect: connection refused
-admin-api-address Unable to connect to the server: dial tcp 10.0.0.5:6443: connect: no route to host
-admin-api-address exists already but has an unexpected API Server URL
-etcd-listen-address The connection to the server api.lab.test:6443 was refused
-etcd-advertise-client-address etcd cluster is not healthy: context deadline exceeded
-etcd-bootstrap-address --initial-cluster has cp1=https://10.0.0.9:2380 but missing from --initial-advertise-peer-urls=https://10.0.0.5:2380
-etcd-annotation-address failed to create etcd client: error syncing endpoints with etcd: context deadline exceeded
-etcd-server-certificate x509: certificate is valid for 10.0.0.5, 127.0.0.1, ::1, not 10.0.0.9
-etcd-peer-certificate tls: failed to verify certificate: x509: certificate is valid for 172.18.0.4, 127.0.0.1, ::1, not 172.18.0.3
-etcd-peer-certificate tls: "172.18.0.3" does not match any of DNSNames ["cp3" "localhost"]
-etcd-peer-certificate rejected connection on peer endpoint
-etcd-peer-certificate remote error: tls: bad certificate
-etcd-stored-peer-url prober detected unhealthy status
-etcd-stored-peer-url dial tcp 172.18.0.4:2380: connect: no route to host
-etcd-stored-peer-url failed to publish local member to cluster through raft
-etcd-stored-peer-url etcdserver: request timed out
-control-plane-probe-host Startup probe failed: Get "https://10.0.0.5:6443/livez": dial tcp 10.0.0.5:6443: connect: no route to host
-apiserver-advertise-address Resetting endpoints for master service "kubernetes" to [10.0.0.5 10.0.0.9]
-apiserver-annotation-address failed to obtain static Pod hash for component etcd on Node cp1
-apiserver-certificate tls: failed to verify certificate: x509: certificate is valid for 10.96.0.1, 10.0.0.5, not 10.0.0.9
-apiserver-certificate Using existing apiserver certificate and key on disk
-serving-certificate-missing failure loading apiserver certificate: couldn't load the certificate file
-kube-proxy-api-address Still waiting on: "kubernetes"
-kube-proxy-api-address failed to list *v1.Node: Get "https://10.0.0.5:6443/api/v1/nodes": dial tcp 10.0.0.5:6443: connect: no route to host
-cluster-info-api-address unable to fetch the kubeadm-config ConfigMap: failed to get config map: Get "https://10.0.0.5:6443/": dial tcp 10.0.0.5:6443: connect: no route to host
-kubelet-node-ip failed to validate nodeIP: node IP: "10.0.0.5" not found in the host's network interfaces
-kubelet-bind-address "Failed to listen and serve" err="listen tcp 10.0.0.5:10250: bind: cannot assign requested address"
-kubelet-name-mismatch nodes "renamed" is forbidden: User "system:node:cp1" cannot get resource "nodes" in API group "" at the cluster scope: node 'cp1' cannot read 'renamed', only its own Node object
-kubelet-name-mismatch can only access node lease with the same name as the requesting node
-kubelet-name-mismatch [ERROR ControlPlaneNodesReady]: there are NotReady control-planes in the cluster: [cp1]
-kubelet-name-mismatch static Pod hash for component etcd on Node cp1 did not change after 45s
-proxy-upstream-address Post "https://localhost:6443/api/v1/nodes": EOF
-proxy-upstream-address backend kube_api_backend has no server available!
-static-pod-needs-api static pods may not reference configmaps
-static-pod-needs-api failed to sync configmap cache: timed out waiting for the condition
-static-pod-needs-api a mirror pod may not reference service accounts
-kubelet-resolv-conf-missing open /run/systemd/resolve/resolv.conf: no such file or directory
-local-proxy-chain dial tcp [::1]:6443: connect: connection refused
-service-account-token-key You must be logged in to the server (Unauthorized)
-service-account-token-key [invalid bearer token, invalid signature, no keys found]
-"#;
+/// The journal of a node that came back with a new address.
+fn journal() -> String {
+    let mut lines = vec!["Jan 05 03:00:00 cp1 systemd[1]: Started kubelet.service.".to_string()];
+    for second in 10..50 {
+        let start = format!("Jan 05 03:00:{second} cp1");
+        let dial = format!("dial tcp {OLD}:6443: connect: no route to host");
+        lines.extend([
+            format!(r#"{start} kubelet[7]: "Unable to register node with API server" err="{dial}""#),
+            format!(r#"{start} kubelet[7]: "Error getting node" err="node \"cp1\" not found""#),
+            format!("{start} kube-apiserver[9]: error creating storage factory: context deadline exceeded"),
+            format!("{start} sshd[3]: Accepted publickey for HUSH"),
+        ]);
+    }
+    lines.push(format!(
+        "Jan 05 03:01:00 cp1 etcd[8]: listen tcp {OLD}:2380: bind: cannot assign requested address"
+    ));
+    lines.push("Jan 05 03:01:01 cp1 kubelet[7]: mount.nfs: Connection timed out".into());
+    lines.join("\n")
+}
+
+fn explain(sandbox: &Sandbox, arguments: &[&str]) -> Run {
+    Run::of(sandbox.command().arg("explain").args(arguments))
+}
 
 #[test]
-fn each_error_finds_its_rule_first() {
+fn several_causes_come_by_likelihood_with_their_cures() {
     let sandbox = Sandbox::new();
-    let mut wrong = Vec::new();
-    for (rule, error) in ERRORS
-        .trim()
-        .lines()
-        .map(|line| line.split_once(' ').unwrap())
-    {
-        let run = Run::of(sandbox.command().args(["explain", error]));
-        if !run.stdout.starts_with(&format!("{rule}: ")) {
-            wrong.push(format!(
-                "{error}: {:?} {}",
-                run.stdout.lines().next(),
-                run.stderr
-            ));
-        }
+    let error = "x509: certificate is valid for 10.96.0.1, 10.0.0.4, not 203.0.113.25";
+    insta::assert_snapshot!(explain(&sandbox, &[error]).stdout);
+    let of_k3s = explain(&sandbox, &[&error.replace("10.96.", "10.43.")]).stdout;
+    assert!(
+        of_k3s.contains("tls-san") && !of_k3s.contains("certSANs"),
+        "{of_k3s}"
+    );
+}
+
+#[test]
+fn the_findings_choose() {
+    let error = format!("The connection to the server {NEW}:6443 was refused");
+    let moved = explain(&Sandbox::with("kubeadm/stock-moved"), &[&error, "node"]);
+    assert_eq!(moved.code, 0);
+    insta::assert_snapshot!(moved.stdout);
+
+    let healthy = explain(&Sandbox::with("kubeadm/stock"), &[&error, "node"]).stdout;
+    assert!(
+        healthy.contains("The scan proves none of these causes"),
+        "{healthy}"
+    );
+    assert!(
+        healthy.contains(&format!("no scanned node has or had {NEW}")),
+        "{healthy}"
+    );
+}
+
+#[test]
+fn a_fault_of_another_kind_is_not_given_as_the_cause() {
+    let answer = explain(
+        &Sandbox::with("kubeadm/stock-moved"),
+        &["mount.nfs: Connection timed out", "node"],
+    )
+    .stdout;
+    assert!(
+        !answer.contains("The scan finds") && answer.contains("errors of other kinds"),
+        "{answer}"
+    );
+}
+
+#[test]
+fn the_scans_flags_may_follow_and_are_repeated() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let error = format!("listen tcp {OLD}:2380: bind: cannot assign requested address");
+    let answer = explain(&sandbox, &[&error, "node", "--address", NEW]).stdout;
+    assert!(
+        answer.contains(&format!("`kdoctor plan node --address {NEW}`")),
+        "{answer}"
+    );
+    let mistyped = explain(&sandbox, &[&error, "nod"]);
+    assert!(
+        mistyped.code == 2 && mistyped.stderr.contains("nod"),
+        "{}",
+        mistyped.stderr
+    );
+}
+
+#[test]
+fn a_journal_gives_its_causes_and_not_its_lines() {
+    let sandbox = Sandbox::with("kubeadm/stock-moved");
+    let alone = Run::of(
+        sandbox
+            .command()
+            .args(["explain", "-"])
+            .write_stdin(journal()),
+    );
+    insta::assert_snapshot!(alone.stdout);
+    let scanned = Run::of(
+        sandbox
+            .command()
+            .args(["explain", "-", "node"])
+            .write_stdin(journal()),
+    );
+    assert_eq!(
+        scanned.stdout.matches("cp1 was").count(),
+        1,
+        "{}",
+        scanned.stdout
+    );
+}
+
+#[test]
+fn an_error_may_be_unquoted_or_wrapped() {
+    let sandbox = Sandbox::new();
+    let error = "--initial-cluster has cp1=https://10.0.0.9:2380 but missing from --initial-advertise-peer-urls=x";
+    let quoted = explain(&sandbox, &[error]).stdout;
+    assert!(quoted.contains("[etcd-bootstrap-address]"));
+    assert_eq!(sandbox.run(&format!("explain {error}")).stdout, quoted);
+    assert_eq!(
+        explain(&sandbox, &[&error.replace(" but ", "\n  but ")]).stdout,
+        quoted
+    );
+}
+
+#[test]
+fn a_users_rule_comes_before_the_known_causes() {
+    let sandbox = Sandbox::new();
+    let rule = r#"
+        id = "shop-database"
+        title = "The shop has a fixed database"
+        role = "dial"
+        when = ["restart"]
+        symptom = "shop: * no route"
+        risk = "No orders."
+        fix = "Call the shop."
+        match = [{ kind = "ConfigMap", name = "shop", path = "data.DB" }]"#;
+    sandbox.write("mine/shop.toml", rule);
+    let error = "shop: dial tcp 10.0.0.30:5432: connect: no route to host";
+    for arguments in [["--rules", "mine", error], [error, "--rules", "mine"]] {
+        let answer = explain(&sandbox, &arguments).stdout;
+        assert!(
+            answer.starts_with("shop-database: ") && answer.contains("Call the shop."),
+            "{answer}"
+        );
     }
-    assert_eq!(wrong, [""; 0]);
+}
+
+#[test]
+fn nothing_but_a_host_and_a_port_is_repeated() {
+    let error = "Get \"https://me:HUSH@10.0.0.5:6443/api?token=HUSH\": \x1b[31mdial tcp 10.0.0.5:6443: i/o timeout";
+    let answer = explain(&Sandbox::new(), &[error]).stdout.to_lowercase();
+    assert!(
+        answer.contains("10.0.0.5:6443") && !answer.contains("hush") && !answer.contains('\x1b')
+    );
 }
 
 #[test]

@@ -46,8 +46,8 @@ fn symptoms(rule: &Rule) -> impl Iterator<Item = String> {
     rule.symptom.iter().map(|symptom| symptom.replace('*', "…"))
 }
 
-/// One rule for a terminal. `others` are the rules that have the same symptom.
-pub(crate) fn explain(rule: &Rule, others: &[&Rule]) -> String {
+/// One rule for a terminal.
+pub(crate) fn explain(rule: &Rule) -> String {
     let mut page = Page::default();
     page.line(&[(BOLD, &rule.id), (PLAIN, ": "), (BOLD, &rule.title)]);
     page.line(&[(DIM, &format!("Matters at: {}", events_and_names(rule)))]);
@@ -65,15 +65,6 @@ pub(crate) fn explain(rule: &Rule, others: &[&Rule]) -> String {
         page.line(&[(BOLD, "Seen in logs as:")]);
         for symptom in symptoms(rule) {
             page.line(&[(PLAIN, "  "), (PLAIN, &symptom)]);
-        }
-    }
-    if !others.is_empty() {
-        page.gap();
-        let heading =
-            "The same error can come from these too; `kdoctor scan` on the node tells which it is:";
-        page.line(&[(BOLD, heading)]);
-        for other in others {
-            page.line(&[(PLAIN, &format!("  {}: {}", other.id, other.title))]);
         }
     }
     page.into_text()
