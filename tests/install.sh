@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs the last commit in each way that docs/install.md gives, and scans two samples with each binary.
-# The chroot needs root, user namespaces or sudo.
+# The chroot needs root, user namespaces or sudo, and the packages need dpkg and rpm.
 set -euo pipefail
 
 top=$(cd "$(dirname "$0")/.." && pwd)
@@ -63,3 +63,16 @@ for file in completions/{kdoctor.bash,_kdoctor,kdoctor.fish} man/kdoctor{,-scan}
 done
 cp "$work/dist/kdoctor" .
 check "the release archive's static binary in an empty chroot" in_chroot "$work/empty" /kdoctor
+
+"$work/source/deploy/release/packages.sh" "$work/static/kdoctor" "$work/packages" >/dev/null
+(cd "$work/packages" && sha256sum --check --quiet ./*.sha256)
+mkdir "$work"/{deb,rpm}
+dpkg-deb --extract "$work"/packages/*.deb "$work/deb"
+rpm2archive - <"$(echo "$work"/packages/*.rpm)" | tar -xz -C "$work/rpm"
+for kind in deb rpm; do
+  for file in share/man/man1/kdoctor-scan.1.gz share/bash-completion/completions/kdoctor lib/systemd/system/kdoctor-metrics.timer; do
+    [[ -s $work/$kind/usr/$file ]] || fail "the .$kind has no $file"
+  done
+  [[ -z $(find "$work/$kind" -type l) ]] || fail "the .$kind has a link, which may enable a unit"
+  check "the binary of the .$kind" "$work/$kind/usr/bin/kdoctor"
+done

@@ -20,6 +20,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends rpm
       - run: tests/install.sh
       - name: Run the action on a healthy node's bundle
         uses: ./

@@ -27,10 +27,14 @@ jobs:
           test "$(dist/kdoctor --version)" = "kdoctor ${GITHUB_REF_NAME#v}"
           dist/kdoctor scan testdata/kubeadm/stock
       - run: deploy/release/archive.sh dist/kdoctor dist
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends rpm
+      - run: deploy/release/packages.sh dist/kdoctor dist
+      - name: Check that the .deb installs and scans
+        run: sudo dpkg --install dist/*.deb && /usr/bin/kdoctor scan testdata/kubeadm/stock
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
-          path: dist/*.tar.gz*
+          path: dist/kdoctor[-_]*
           if-no-files-found: error
 
   publish:
