@@ -1,5 +1,5 @@
 name: kdoctor
-description: Finds what will break in a Kubernetes cluster on restart, upgrade or a new address, and writes SARIF
+description: Finds what will break in a Kubernetes cluster on restart, upgrade or a new address, and writes SARIF and a job summary
 branding:
   icon: activity
   color: blue
@@ -30,8 +30,11 @@ inputs:
   sarif-file:
     description: Where to write SARIF
     default: kdoctor.sarif
+  summary:
+    description: Write the verdicts, a diagram and the findings to the job's summary (true or false)
+    default: "true"
   binary:
-    description: An installed kdoctor to run. Without it, the action builds its own version with cargo
+    description: An installed kdoctor to run. Without it, the action downloads its own release, or builds one that has none
 
 outputs:
   sarif-file:
@@ -58,4 +61,7 @@ runs:
         INPUT_RULES: ${{ inputs.rules }}
         INPUT_PATH_PREFIX: ${{ inputs.path-prefix }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
+        INPUT_SUMMARY: ${{ inputs.summary }}
         INPUT_BINARY: ${{ inputs.binary }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}

@@ -31,12 +31,24 @@ scans_pull_request() {
   [[ ${GITHUB_EVENT_NAME:-} == pull_request ]] && ! grep -qE '^[[:space:]]*(/|\.\.)' <<<"$INPUT_PATHS"
 }
 
+# The first scan has decided the step and has logged any complaint, so of this one only the text counts.
+write_summary() {
+  local summary
+  summary=$("$kdoctor" scan --format=markdown "${arguments[@]}" 2>/dev/null) || true
+  if [[ -n $summary ]]; then
+    printf '%s\n' "$summary" >>"$GITHUB_STEP_SUMMARY"
+  else
+    echo "::warning::this kdoctor wrote no Markdown for the job's summary"
+  fi
+}
+
 sarif=$INPUT_SARIF_FILE
 [[ -n $sarif && $sarif != *$'\n'* ]] || fail "sarif-file must be one path"
 # With no path, kdoctor would scan the runner.
 [[ $INPUT_PATHS == *[![:space:]]* ]] || fail "paths is empty"
+[[ $INPUT_SUMMARY == true || $INPUT_SUMMARY == false ]] || fail "summary must be true or false"
 
-arguments=(scan --format=sarif "--output=$sarif" "--fail-on=$INPUT_FAIL_ON")
+arguments=("--fail-on=$INPUT_FAIL_ON")
 case $INPUT_REQUIRE_COMPLETE in
   true) arguments+=(--require-complete) ;;
   false) ;;
@@ -62,15 +74,14 @@ add_lines "" "$INPUT_PATHS"
 kdoctor=$INPUT_BINARY
 if [[ -z $kdoctor ]]; then
   kdoctor=$RUNNER_TEMP/kdoctor/bin/kdoctor
-  # From the action's folder, so that the scanned repository's toolchain file and cargo settings play no part.
-  (cd "$GITHUB_ACTION_PATH" && cargo install --quiet --locked --path . --root "$RUNNER_TEMP/kdoctor") ||
-    fail "the build failed; install a newer Rust first, or set binary"
+  bash "$GITHUB_ACTION_PATH/deploy/github/install.sh" "$RUNNER_TEMP/kdoctor" || finish 2
 fi
 command -v "$kdoctor" >/dev/null || fail "cannot run $kdoctor"
 
 # A file left by an earlier step must not be uploaded as this scan's.
 { mkdir -p -- "$(dirname -- "$sarif")" && rm -f -- "$sarif"; } || fail "cannot write $sarif"
 status=0
-"$kdoctor" "${arguments[@]}" || status=$?
+"$kdoctor" scan --format=sarif "--output=$sarif" "${arguments[@]}" || status=$?
 [[ ! -s $sarif ]] || echo "sarif-file=$sarif" >>"$GITHUB_OUTPUT"
+[[ $INPUT_SUMMARY == false || -z ${GITHUB_STEP_SUMMARY:-} || ! -s $sarif ]] || write_summary
 finish "$status"

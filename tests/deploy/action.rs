@@ -15,18 +15,28 @@ fn run(workspace: &Path, with: &[(&str, &str)], code: i32) -> Option<String> {
 
 #[track_caller]
 fn run_on(event: &str, workspace: &Path, with: &[(&str, &str)], code: i32) -> Option<String> {
+    run_in(&[("GITHUB_EVENT_NAME", event)], workspace, with, code)
+}
+
+/// `runner` holds the variables that differ from those of a local action.
+#[track_caller]
+pub(crate) fn run_in(
+    runner: &[(&str, &str)],
+    workspace: &Path,
+    with: &[(&str, &str)],
+    code: i32,
+) -> Option<String> {
     let action = yaml("action.yml");
     let step = &action["runs"]["steps"][0];
     let outputs = tempfile::NamedTempFile::new().unwrap();
     let mut command = bash(workspace);
     for (variable, expression) in step["env"].as_mapping().unwrap() {
-        let name = expression
-            .as_str()
-            .unwrap()
-            .strip_prefix("${{ inputs.")
-            .unwrap()
-            .strip_suffix(" }}")
-            .unwrap();
+        let variable = variable.as_str().unwrap();
+        let Some(input) = expression.as_str().unwrap().strip_prefix("${{ inputs.") else {
+            command.env(variable, "");
+            continue;
+        };
+        let name = input.strip_suffix(" }}").unwrap();
         let default = action["inputs"].get(name).unwrap()["default"]
             .as_str()
             .unwrap_or_default();
@@ -34,16 +44,13 @@ fn run_on(event: &str, workspace: &Path, with: &[(&str, &str)], code: i32) -> Op
             .iter()
             .chain(&[("binary", KDOCTOR)])
             .find(|(input, _)| *input == name);
-        command.env(
-            variable.as_str().unwrap(),
-            given.map_or(default, |(_, value)| value),
-        );
+        command.env(variable, given.map_or(default, |(_, value)| value));
     }
     command
         .env("GITHUB_ACTION_PATH", project(""))
-        .env("GITHUB_EVENT_NAME", event)
         .env("GITHUB_SHA", "HEAD")
-        .env("GITHUB_OUTPUT", outputs.path());
+        .env("GITHUB_OUTPUT", outputs.path())
+        .envs(runner.iter().copied());
     exits(
         &command
             .args(["-c", step["run"].as_str().unwrap()])
@@ -104,6 +111,22 @@ fn a_failed_gate_still_gives_sarif() {
         "prod/cp1/root/etc/kubernetes/manifests/etcd.yaml".into(),
     );
     assert!(results(&top.path().join(file)).contains(&etcd));
+}
+
+#[test]
+fn the_summary_is_added_to_also_when_the_gate_fails() {
+    let top = repository("stock-moved", "cp1");
+    let summary = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&summary, "earlier\n").unwrap();
+    let runner = [("GITHUB_STEP_SUMMARY", summary.path().to_str().unwrap())];
+    run_in(&runner, top.path(), &[("summary", "false")], 1);
+    assert_eq!(read(&summary), "earlier\n");
+    run_in(&runner, top.path(), &[], 1);
+    let text = read(&summary);
+    assert!(
+        text.starts_with("earlier\n") && text.contains("```mermaid"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -172,6 +195,7 @@ fn a_wrong_input_exits_2_and_offers_no_older_sarif() {
         ("config", "missing.toml"),
         ("rules", "missing"),
         ("sarif-file", "a\nexit-code=0"),
+        ("summary", "yes"),
         ("binary", "./missing"),
     ];
     for input in wrong {

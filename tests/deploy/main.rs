@@ -1,7 +1,8 @@
-//! Runs the scripts and examples of `deploy/` with the built binary. `bin/` stands in for kubectl and kubeadm.
+//! Runs the scripts and examples of `deploy/` with the built binary. `bin/` stands in for kubectl, kubeadm and cargo.
 #![allow(clippy::unwrap_used)]
 
 mod action;
+mod action_install;
 mod fleet;
 mod gitlab;
 mod upgrade;
