@@ -114,6 +114,7 @@ pub fn binary(bytes: &[u8]) {
     let _ = etcd::read(&content, &CATALOGUE.wanted(), Default::default());
     let _ = etcd::Membership::read(&[], &named);
     let _ = etcd::Membership::read(&named, &named);
+    etcd::is_decodable(bytes);
     let _ = x509::Certificate::from_der(bytes, Span::default());
     let _ = Inputs::archive(content);
 }

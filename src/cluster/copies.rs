@@ -60,8 +60,7 @@ fn which_to_keep(documents: &[Document]) -> Vec<bool> {
 
 /// The newer copy wins, and at a tie the one that has lines to point at.
 fn rank(document: &Document) -> (Option<u64>, bool) {
-    let version = document.tree.at(&["metadata", "resourceVersion"]).text();
-    (version.parse().ok(), document.source.has_text())
+    (document.version(), document.source.has_text())
 }
 
 fn is_workload(kind: &str) -> bool {

@@ -12,6 +12,8 @@ pub(crate) struct Contents {
     pub(crate) documents: Vec<Document>,
     pub(crate) programs: Vec<Program>,
     pub(crate) certificates: Vec<CertificateFile>,
+    /// Objects from etcd's data that are cut down to their addresses. No rule sees them here.
+    pub(crate) stored_workloads: Vec<Document>,
 }
 
 impl Contents {
@@ -24,6 +26,7 @@ impl Contents {
         }
         self.programs.extend(other.programs);
         self.certificates.extend(other.certificates);
+        self.stored_workloads.extend(other.stored_workloads);
     }
 
     /// The running copy of a program.

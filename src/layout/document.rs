@@ -71,6 +71,12 @@ impl Document {
         self.tree.at(&["metadata", "uid"]).text()
     }
 
+    /// It rises with each write to the object.
+    pub(crate) fn version(&self) -> Option<u64> {
+        let version = self.tree.at(&["metadata", "resourceVersion"]);
+        version.text().parse().ok()
+    }
+
     /// Whether it is a Pod that is on a node or came from no API server, in a file that the kubelet would accept.
     pub(super) fn may_be_static_pod(&self) -> bool {
         self.kind == Kind::Pod

@@ -43,6 +43,10 @@ impl FileJob<'_> {
             let taken = objects::take(&parsed.source, tree, None, self.reading.layouts);
             parsed.contents.absorb(taken.contents);
         }
+        for object in data.workloads.iter().flatten() {
+            let document = Document::new(&parsed.source, Tree::from_json(object), "");
+            parsed.contents.stored_workloads.push(document);
+        }
         self.check_nested_yaml(&mut parsed);
         for unreadable in &data.unreadable {
             // Encrypted Secrets are usual, and leave only tokens unchecked.
@@ -66,5 +70,6 @@ fn members_tree(data: &EtcdData) -> Tree {
         "exact": data.exact,
         "ownID": data.own_id,
         "unreadable": data.unreadable,
+        "hasWorkloads": data.workloads.is_some(),
     }))
 }

@@ -25,6 +25,9 @@ pub(crate) struct EtcdData {
     pub(super) bookkeeping: Bookkeeping,
     /// In the shape that an export has. Of a Secret there is only its name and its token's key id.
     pub(crate) objects: Vec<serde_json::Value>,
+    /// The other objects that hold an address, with nothing else in their values. Older bundles lack them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) workloads: Option<Vec<serde_json::Value>>,
     pub(crate) unreadable: Vec<UnreadableKind>,
 }
 
@@ -82,6 +85,8 @@ pub(crate) enum StoredKind {
     ConfigMap,
     Node,
     Secret,
+    /// Any kind that `workloads.rs` reads.
+    Workload,
 }
 
 impl StoredKind {

@@ -2,7 +2,8 @@
 //!
 //! This is how a scan sees a cluster's objects while its API server is down. `bolt` walks the database file,
 //! `revisions` finds the newest value of each key in it, and `objects` decodes those that the caller has an
-//! [`Interest`] in. `raft` reads the log beside the database, which knows the members better.
+//! [`Interest`] in. `workloads` takes the addresses out of the others.
+//! `raft` reads the log beside the database, which knows the members better.
 
 mod bolt;
 mod data;
@@ -14,6 +15,7 @@ mod protobuf;
 mod raft;
 mod revisions;
 mod wal;
+mod workloads;
 
 use self::bolt::Database;
 use self::revisions::RevisionWalk;
@@ -28,6 +30,9 @@ pub(crate) use raft::Membership;
 #[cfg(test)]
 pub(crate) use wal::written;
 pub(crate) use wal::{LogEnd, LogError, LogTail};
+
+#[cfg(any(test, fuzzing))]
+pub(crate) use workloads::is_decodable;
 
 /// How often a read that a running etcd disturbed is taken up again without getting any further.
 const MAX_STALLED_ATTEMPTS: usize = 50;

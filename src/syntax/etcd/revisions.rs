@@ -13,6 +13,7 @@ use super::error::EtcdError;
 use super::member::StoredMember;
 use super::objects::{self, Interest, ObjectKey};
 use super::protobuf::Message;
+use super::workloads;
 
 /// The API server's default for `--etcd-prefix`.
 const DEFAULT_PREFIX: &str = "/registry";
@@ -32,6 +33,10 @@ pub(super) struct RevisionWalk<'a> {
     seen_keys: HashSet<Vec<u8>>,
     by_prefix: BTreeMap<String, Registry>,
     bytes_kept: usize,
+    /// Each with its key, the newest first.
+    workloads: Vec<(String, serde_json::Value)>,
+    workload_bytes: usize,
+    workload_obstacle: Option<Obstacle>,
 }
 
 /// The objects that were found under one prefix, the newest first.
@@ -53,6 +58,9 @@ impl<'a> RevisionWalk<'a> {
             seen_keys: HashSet::default(),
             by_prefix: BTreeMap::new(),
             bytes_kept: 0,
+            workloads: Vec::new(),
+            workload_bytes: 0,
+            workload_obstacle: None,
         }
     }
 
@@ -75,7 +83,19 @@ impl<'a> RevisionWalk<'a> {
     }
 
     pub(super) fn finish(self) -> EtcdData {
-        let mut registry = choose_registry(self.by_prefix);
+        let (prefix, mut registry) = choose_registry(self.by_prefix);
+        let mut workloads = self.workloads;
+        workloads.retain(|(key, _)| {
+            prefix
+                .as_ref()
+                .is_some_and(|prefix| key.starts_with(prefix))
+        });
+        workloads.sort_by(|(one, _), (other, _)| one.cmp(other));
+        let kind = StoredKind::Workload;
+        registry.unreadable.extend(
+            self.workload_obstacle
+                .map(|obstacle| UnreadableKind { kind, obstacle }),
+        );
         registry.objects.reverse();
         EtcdData {
             revision: self.newest_revision,
@@ -88,6 +108,7 @@ impl<'a> RevisionWalk<'a> {
             members: self.members,
             bookkeeping: self.bookkeeping,
             objects: registry.objects,
+            workloads: Some(workloads.into_iter().map(|(_, object)| object).collect()),
             unreadable: registry.unreadable.into_iter().collect(),
             ..EtcdData::default()
         }
@@ -106,18 +127,38 @@ impl<'a> RevisionWalk<'a> {
         let revision = u64::from_be_bytes(*revision);
         let record = Message::parse(value).ok_or(EtcdError::DamagedRecord)?;
         let key = record.bytes(KEY_FIELD);
-        if let Some(object) = ObjectKey::parse(key)
-            && !self.seen_keys.contains(key)
-        {
-            self.seen_keys.insert(key.to_vec());
-            if !is_deletion {
-                self.object(&object, record.bytes(VALUE_FIELD), revision);
+        let object = ObjectKey::parse(key);
+        let workload = str::from_utf8(key)
+            .ok()
+            .filter(|key| workloads::is_workload_key(key));
+        let is_of_interest = object.is_some() || workload.is_some();
+        if is_of_interest && self.seen_keys.insert(key.to_vec()) && !is_deletion {
+            let stored = record.bytes(VALUE_FIELD);
+            if let Some(object) = object {
+                self.object(&object, stored, revision);
+            }
+            if let Some(key) = workload {
+                self.workload(key, stored, revision);
             }
         }
         self.newest_revision = self.newest_revision.max(revision);
         record_key.clone_into(self.oldest_read.get_or_insert_default());
         self.records_read += 1;
         Ok(())
+    }
+
+    fn workload(&mut self, key: &str, stored: &[u8], revision: u64) {
+        match workloads::decode(stored, revision) {
+            Ok(Some(_)) if self.workload_bytes > MAX_KEPT => {
+                self.workload_obstacle = Some(Obstacle::TooMany)
+            }
+            Ok(Some(object)) => {
+                self.workload_bytes += object.to_string().len();
+                self.workloads.push((key.to_owned(), object));
+            }
+            Ok(None) => {}
+            Err(obstacle) => self.workload_obstacle = Some(obstacle),
+        }
     }
 
     /// Takes in an object's newest value.
@@ -189,23 +230,24 @@ fn read_members(database: &Database) -> Result<Vec<StoredMember>, EtcdError> {
 /// Picks the API server's prefix, which a snapshot does not record.
 ///
 /// A longer prefix below another is a false one: `/registry/pods/minions/a` is a Pod in the namespace `minions`.
-fn choose_registry(mut by_prefix: BTreeMap<String, Registry>) -> Registry {
+fn choose_registry(mut by_prefix: BTreeMap<String, Registry>) -> (Option<String>, Registry) {
     if let Some(registry) = by_prefix.remove(DEFAULT_PREFIX) {
-        return registry;
+        return (Some(format!("{DEFAULT_PREFIX}/")), registry);
     }
     let Some((shortest, registry)) = by_prefix.pop_first() else {
-        return Registry::default();
+        return (None, Registry::default());
     };
     let below_it = format!("{shortest}/");
     if by_prefix.keys().all(|other| other.starts_with(&below_it)) {
-        return registry;
+        return (Some(below_it), registry);
     }
     let obstacle = Obstacle::SeveralClusters;
     let kinds = [StoredKind::ConfigMap, StoredKind::Node];
-    Registry {
+    let registry = Registry {
         objects: Vec::new(),
         unreadable: kinds.map(|kind| UnreadableKind { kind, obstacle }).into(),
-    }
+    };
+    (None, registry)
 }
 
 #[cfg(test)]
