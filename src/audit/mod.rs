@@ -6,6 +6,7 @@
 mod baseline;
 mod blame;
 mod bundle;
+mod bundle_archive;
 mod config;
 mod config_spec;
 #[cfg(test)]
@@ -22,13 +23,12 @@ mod shared_files;
 mod since;
 mod verdict;
 
-use std::net::IpAddr;
-
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 pub(crate) use baseline::{Baseline, BaselineError};
 pub(crate) use bundle::{Bundle, BundleEntry, CollectError};
+pub(crate) use bundle_archive::{PRIVATE_FILE, PRIVATE_FOLDER};
 pub(crate) use config::{Config, ConfigError};
 pub(crate) use config_spec::ConfigSpec;
 pub(crate) use options::{AuditError, Options};
@@ -37,10 +37,10 @@ pub(crate) use paths::Repository;
 pub(crate) use verdict::{Answer, Verdict};
 
 use self::verdict::Grounds;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, GivenMove};
 use crate::input::{Exclusion, Inputs, Request, Wishlist, discover, discover_at};
 use crate::layout::Reading;
-use crate::rules::{self, Catalogue, Finding, MissingInput, Rule, State};
+use crate::rules::{self, Catalogue, Finding, MissingInput, Rule};
 
 /// Every finding of the input, none hidden.
 pub(crate) fn run<'r>(
@@ -51,6 +51,7 @@ pub(crate) fn run<'r>(
     let wanted = options.kubectl.then(|| catalogue.wanted());
     let request = Request {
         paths: &options.paths,
+        fetched: &options.fetched,
         root: None,
         kubectl: wanted.as_ref().map(|wanted| wanted as &dyn Wishlist),
         landmarks: catalogue.layouts.landmarks(),
@@ -134,7 +135,7 @@ fn examine_since<'r>(
     // A file that a rule knows is recognised, even if no layout knows it.
     let is_known_to_rules = audit
         .findings()
-        .any(|(_, finding)| finding.state != State::Unclassified);
+        .any(|(_, finding)| !finding.is_known_to_no_rule());
     audit.is_recognised |= is_known_to_rules;
     name_clusters(&mut audit.clusters);
     fingerprint::assign(&mut audit.clusters, &audit.repository);
@@ -142,11 +143,10 @@ fn examine_since<'r>(
         audit.inherited = since::inherited(before, &audit);
     }
     for change in &options.moves {
-        if !mentions(&audit, change.old) {
-            let notice = format!(
-                "--move changes nothing: {} is nowhere in the input",
-                change.old
-            );
+        if !mentions(&audit, *change) {
+            let written = change.to_string();
+            let (old, _) = written.split_once('=').unwrap_or_default();
+            let notice = format!("--move changes nothing: {old} is nowhere in the input");
             audit.notices.push(notice);
         }
     }
@@ -208,15 +208,15 @@ fn order<'a>(finding: &'a Finding) -> impl Ord + 'a {
 }
 
 /// Whether a moved address was some node's, or is in some finding.
-fn mentions(audit: &Audit, old: IpAddr) -> bool {
-    let mut former_uses = audit
+fn mentions(audit: &Audit, change: GivenMove) -> bool {
+    let (old, _) = change.sides();
+    let nodes = audit
         .clusters
         .iter()
-        .filter_map(|judged| judged.cluster.former(old));
-    former_uses.any(|(node, _)| node.is_some())
-        || audit
-            .findings()
-            .any(|(_, finding)| finding.ip() == Some(old))
+        .flat_map(|judged| &judged.cluster.nodes);
+    let of_nodes = nodes.flat_map(|node| node.formers.keys().copied());
+    let of_findings = audit.findings().filter_map(|(_, finding)| finding.ip());
+    of_nodes.chain(of_findings).any(|ip| old.contains(ip))
 }
 
 /// A cluster goes by the path that its inputs share, or else by its first node. No two get the same name.

@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
-use crate::cluster::Move;
-use crate::input::{GitError, Interface, Progress};
+use crate::cluster::GivenMove;
+use crate::input::{Fetched, GitError, Interface, Progress};
 
 /// What to scan, and what to assume.
 #[derive(Debug, Default)]
 pub(crate) struct Options {
     pub(crate) paths: Vec<PathBuf>,
+    /// The bundles that `--node` fetched.
+    pub(crate) fetched: Vec<Fetched>,
     pub(crate) addresses: Vec<Interface>,
     pub(crate) hostname: Option<String>,
-    pub(crate) moves: Vec<Move>,
+    pub(crate) moves: Vec<GivenMove>,
     /// A git revision to compare the declarations with.
     pub(crate) since: Option<String>,
     pub(crate) kubectl: bool,

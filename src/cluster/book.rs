@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use foldhash::{HashMap, HashSet};
 use ipnetwork::IpNetwork;
 
-use super::{Cluster, Former, NodeId};
+use super::{Cluster, Former, NodeId, RangeMove};
 use crate::address::{is_public_resolver, is_routable};
 
 /// What the user's configuration says of addresses.
@@ -53,8 +53,11 @@ impl Ranges {
 pub(crate) struct AddressBook {
     pub(super) owners: HashMap<IpAddr, NodeId>,
     pub(super) formers: HashMap<IpAddr, NodeId>,
-    /// The addresses that `--move` changes and that belong to no node.
+    /// The addresses that `--move` changes or an earlier repair changed, and that belong to no node.
     pub(super) moved: HashMap<IpAddr, Former>,
+    pub(crate) moved_ranges: Vec<RangeMove>,
+    /// The ranges that an earlier repair moved.
+    pub(super) remembered_ranges: Vec<RangeMove>,
     pub(super) virtual_ips: Ranges,
     /// Those of them that a node's own files declare, and that so need no API to come up.
     pub(super) provided_by_nodes: Ranges,
@@ -76,6 +79,21 @@ impl AddressBook {
     /// The node that has the address now.
     pub(crate) fn owner(&self, ip: IpAddr) -> Option<NodeId> {
         self.owners.get(&ip).copied()
+    }
+
+    /// The addresses that `--move` changes and that belong to no node.
+    pub(crate) fn planned_moves(&self) -> impl Iterator<Item = &Former> {
+        self.moved.values().filter(|former| former.is_planned)
+    }
+
+    /// The move of the range that an address was in.
+    pub(crate) fn range_move_of(&self, ip: IpAddr) -> Option<RangeMove> {
+        let mut ranges = self.moved_ranges.iter().chain(&self.remembered_ranges);
+        ranges.find(|range| range.old.contains(ip)).copied()
+    }
+
+    pub(crate) fn has_moved_ranges(&self) -> bool {
+        !self.moved_ranges.is_empty() || !self.remembered_ranges.is_empty()
     }
 
     pub(crate) fn is_provided_by_a_node(&self, ip: IpAddr) -> bool {

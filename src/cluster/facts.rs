@@ -3,7 +3,7 @@
 use ipnetwork::IpNetwork;
 use rayon::prelude::*;
 
-use super::{Api, Cluster, Declared, Etcd, Move, Node, Reach, Services};
+use super::{Api, Cluster, Declared, Etcd, GivenMove, Node, Reach, Services};
 use crate::address::{Host, is_routable, parse_ip, ranges_in};
 use crate::input::Place;
 use crate::layout::{Contents, Fact, KUBEADM_LAYOUT, Kind, Layouts, Selected};
@@ -22,7 +22,7 @@ enum ClusterFact {
 
 impl Cluster {
     /// Concludes what is true, as it would be after `moves`. Each step uses what the earlier ones found.
-    pub(crate) fn conclude(&mut self, layouts: &Layouts, declared: &Declared, moves: &[Move]) {
+    pub(crate) fn conclude(&mut self, layouts: &Layouts, declared: &Declared, moves: &[GivenMove]) {
         self.conventions = layouts.conventions.clone();
         self.nodes.par_iter_mut().for_each(|node| {
             node.take_name(layouts);
@@ -55,6 +55,8 @@ impl Cluster {
 
         self.etcd = Etcd::read(self);
         self.work_out_history(moves);
+        self.recall_moves();
+        self.admit_stored_workloads();
         self.find_twins();
         self.find_replaced_nodes();
         self.judge_etcd();

@@ -4,17 +4,20 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use super::{Cluster, Former, Move, Node, NodeId};
+use super::{Cluster, Former, GivenMove, Move, Node, NodeId};
 use crate::address::{Host, parse_ip};
 use crate::input::{Interface, Place};
 
 impl Cluster {
-    pub(super) fn work_out_history(&mut self, moves: &[Move]) {
+    pub(super) fn work_out_history(&mut self, given: &[GivenMove]) {
         let present = self.present_holders();
         for index in 0..self.nodes.len() {
             self.nodes[index].formers = self.observed_formers(NodeId(index), &present);
         }
         self.index_owners();
+        let moves = self.single_moves(given);
+        self.book.moved_ranges = given.iter().filter_map(|change| change.range()).collect();
+
         // Every move is matched to its node before any is applied, so that a swap works.
         let movers: Vec<Option<NodeId>> = moves.iter().map(|change| self.mover(change)).collect();
         for (change, mover) in moves.iter().zip(&movers) {

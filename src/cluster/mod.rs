@@ -18,6 +18,7 @@ mod hosts_file;
 mod identity;
 mod lineage;
 mod members;
+mod memory;
 mod moves;
 mod names;
 mod node;
@@ -28,7 +29,9 @@ mod sans;
 mod services;
 mod sites;
 mod stability;
+mod subnets;
 mod successor;
+mod workloads;
 
 use std::sync::Arc;
 
@@ -43,7 +46,7 @@ pub(crate) use group::{InputGroup, group, group_as_named};
 pub(crate) use hosts_file::HostsLine;
 pub(crate) use lineage::Lineage;
 pub(crate) use members::{Member, member_place};
-pub(crate) use moves::Move;
+pub(crate) use moves::{GivenMove, Move, RangeMove};
 pub(crate) use node::{Former, Node, NodeId};
 pub(crate) use reach::{Barrier, Choice, Reach};
 pub(crate) use roster::{Retired, Roster, RosterEntry};

@@ -72,7 +72,7 @@ pub(crate) struct Node {
     /// The addresses that its programs tell others to use.
     pub(crate) advertised: IndexSet<IpAddr>,
     /// The addresses that its boot script recorded at the last boot.
-    pub(super) recorded: IndexMap<IpAddr, Place>,
+    pub(crate) recorded: IndexMap<IpAddr, Place>,
     pub(crate) formers: IndexMap<IpAddr, Former>,
 
     /// The addresses of the API servers, as its files last knew them.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use tracing::debug;
@@ -19,11 +20,20 @@ use super::root::Root;
 use super::store::{Entries, Store, Stored};
 use super::unread::{Unread, UnreadCause};
 
+/// A bundle that came straight from its node, and is on no disk.
+#[derive(Debug)]
+pub(crate) struct Fetched {
+    pub(crate) node: String,
+    /// The archive, or why there is none.
+    pub(crate) bundle: Result<Arc<[u8]>, String>,
+}
+
 /// What to read.
 #[derive(Default)]
 pub(crate) struct Request<'a> {
-    /// Empty means this node.
+    /// With none, and nothing fetched, this node is read.
     pub(crate) paths: &'a [PathBuf],
+    pub(crate) fetched: &'a [Fetched],
     /// Where this node's root is mounted, if not at `/`.
     pub(crate) root: Option<&'a Path>,
     /// The objects to fetch, if `--kubectl` was given.
@@ -42,7 +52,7 @@ pub(crate) fn discover(request: &Request) -> Inputs {
     paths.sort();
     paths.dedup();
 
-    let mut inputs = if paths.is_empty() {
+    let mut inputs = if paths.is_empty() && request.fetched.is_empty() {
         this_node(request.root.unwrap_or(Path::new("/")))
     } else {
         Inputs::default()
@@ -53,6 +63,14 @@ pub(crate) fn discover(request: &Request) -> Inputs {
         .collect();
     for part in found {
         inputs.absorb(part);
+    }
+    for Fetched { node, bundle } in request.fetched {
+        inputs.absorb(match bundle {
+            Ok(bytes) => {
+                explorer.file(LooseFile::named(Content::Memory(bytes.clone()), node, node))
+            }
+            Err(reason) => Unread::new(node, UnreadCause::Unavailable, reason, true).into(),
+        });
     }
     take_saved_addresses(&mut inputs);
     if let Some(wishlist) = request.kubectl {

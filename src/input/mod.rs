@@ -30,7 +30,7 @@ mod unread;
 pub(crate) use bundle::{
     BUNDLE_FORMAT, BundleInfo, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER, lies_in_exports,
 };
-pub(crate) use discover::{Request, discover, discover_at};
+pub(crate) use discover::{Fetched, Request, discover, discover_at};
 pub(crate) use dump::DumpSpec;
 pub(crate) use file::{Content, Fault, decode};
 pub(crate) use folder::Exclusion;

@@ -19,6 +19,7 @@ pub(crate) enum Kind {
     Job,
     KubeletConfiguration,
     Node,
+    PersistentVolume,
     Pod,
     ReplicaSet,
     Secret,
@@ -61,6 +62,8 @@ pub(crate) enum Kind {
     NetworkdDropIn,
     NetworkManager,
     ProxyService,
+    /// The moves that a repair noted.
+    RememberedMoves,
     Sysctl,
 }
 
@@ -83,7 +86,7 @@ impl Kind {
         Self::Unparsed,
     ];
 
-    pub(super) const FROM_LAYOUTS: [Self; 13] = [
+    pub(super) const FROM_LAYOUTS: [Self; 14] = [
         Self::CloudInit,
         Self::CloudInitDisabled,
         Self::Container,
@@ -96,6 +99,7 @@ impl Kind {
         Self::NetworkdDropIn,
         Self::NetworkManager,
         Self::ProxyService,
+        Self::RememberedMoves,
         Self::Sysctl,
     ];
 
@@ -148,6 +152,10 @@ pub(crate) enum KubeadmMap {
 }
 
 impl KubeadmMap {
+    /// Services need the first, and only a later join needs the last.
+    pub(crate) const IN_ORDER: [Self; 3] =
+        [Self::KubeProxy, Self::KubeadmConfig, Self::ClusterInfo];
+
     pub(crate) fn name(self) -> &'static str {
         self.into()
     }

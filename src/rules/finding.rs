@@ -174,7 +174,12 @@ impl<'a> Finding<'a> {
 
     /// Whether kdoctor knows the address, and not what else its line may hold.
     pub(crate) fn is_in_unknown_place(&self) -> bool {
-        self.state == State::Unclassified || matches!(self.rule.run(), Some(Run::OnRepository(_)))
+        self.is_known_to_no_rule() || matches!(self.rule.run(), Some(Run::OnRepository(_)))
+    }
+
+    /// An address that has moved is a warning even then, so the state alone does not tell.
+    pub(crate) fn is_known_to_no_rule(&self) -> bool {
+        self.state == State::Unclassified || matches!(self.rule.run(), Some(Run::Last))
     }
 
     pub(crate) fn place(&self) -> &Place {

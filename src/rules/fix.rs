@@ -5,9 +5,9 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Case;
 use super::finding::Finding;
 use super::freshness::Why;
-use super::{Case, State};
 use crate::address::parse_ip;
 use crate::cluster::Cluster;
 use crate::input::Place;
@@ -18,6 +18,8 @@ use crate::input::Place;
 pub(crate) enum Repair {
     /// Putting the present address in the stale one's place is enough.
     Replace,
+    /// The same, and in one of the cluster's objects `kdoctor repair` may do it through the API.
+    Patch,
     /// A person must do it. The rule's advice is shown, and its file is left as it is.
     ByHand,
     /// The place corrects itself once its node is repaired.
@@ -51,6 +53,10 @@ impl Finding<'_> {
         self.is_broken() || self.stale.is_some() || self.case == Case::Saved
     }
 
+    pub(crate) fn may_be_patched(&self) -> bool {
+        self.rule.repair == Some(Repair::Patch)
+    }
+
     pub(crate) fn corrects_itself(&self) -> bool {
         self.rule.repair == Some(Repair::ByItself)
     }
@@ -72,7 +78,7 @@ impl Finding<'_> {
             return Fix::ByHand;
         }
         match self.rule.repair.unwrap_or(unless_stated) {
-            Repair::Replace => self.replacement(place).unwrap_or(Fix::ByHand),
+            Repair::Replace | Repair::Patch => self.replacement(place).unwrap_or(Fix::ByHand),
             Repair::ByHand | Repair::ByItself => Fix::ByHand,
             Repair::SignAgain => Fix::SignAgain,
             Repair::UpdateMember => Fix::UpdateMember,
@@ -93,8 +99,7 @@ impl Finding<'_> {
                 | Why::Differs
                 | Why::Departed
         );
-        let is_certain =
-            is_out_of_date && self.stale?.is_proven && self.state != State::Unclassified;
+        let is_certain = is_out_of_date && self.stale?.is_proven && !self.is_known_to_no_rule();
         let is_at_span = place.source.text.get(place.span.range()).and_then(parse_ip) == Some(old);
         if old.is_ipv4() != new.is_ipv4() {
             None

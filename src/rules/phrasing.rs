@@ -87,7 +87,10 @@ impl Finding<'_> {
             }) => &texts.renumbered,
             Some(stale) if stale.why.case() != Case::Usual => &texts.wrong,
             Some(_) if self.why(cluster) != Some(Why::Former) => &texts.stale,
-            Some(Stale { owner: None, .. }) => &texts.moved,
+            Some(Stale { owner: None, .. }) if self.is_about_a_planned_move(cluster) => {
+                &texts.moved
+            }
+            Some(Stale { owner: None, .. }) => &texts.remembered,
             Some(Stale { current: None, .. }) => &texts.lost,
             Some(_) if self.is_about_a_planned_move(cluster) => &texts.planned,
             Some(_) => &texts.former,

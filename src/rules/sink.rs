@@ -122,7 +122,7 @@ impl<'c, 'r> FindingSink<'c, 'r> {
             let is_first = explained.insert(finding.pin_id());
             let rule = &finding.rule.id;
             said.insert((finding.pin_id(), rule, finding.node, finding.value.clone()))
-                && (is_first || finding.state != State::Unclassified)
+                && (is_first || !finding.is_known_to_no_rule())
         });
     }
 

@@ -1,6 +1,6 @@
 //! The catch-all: notes each address that no rule has claimed, so that an unknown place never passes in silence.
 
-use super::freshness::abandoned;
+use super::freshness::{Why, abandoned};
 use super::pin::{Claims, Pin, PinId};
 use super::sink::FindingSink;
 use super::{Finding, Rule, State};
@@ -17,8 +17,9 @@ pub(super) fn in_document<'r>(
     layouts: &Layouts,
     earlier: &[&Claims],
 ) {
-    // etcd's data has no lines to point at, so only what a rule knows is reported from it.
-    if !document.source.has_text() {
+    let cluster = sink.cluster;
+    let is_stored = !document.source.has_text();
+    if is_stored && document.uid().is_empty() {
         return;
     }
     for quiet in layouts
@@ -40,7 +41,16 @@ pub(super) fn in_document<'r>(
             return;
         }
         for (mention, place) in value.addresses() {
-            if !mention.is_range() {
+            let has_moved = mention
+                .network()
+                .is_some_and(|range| cluster.has_moved_whole(range));
+            // etcd's data has no lines to point at, so an address there is worth a note only once it has moved.
+            let is_worth_a_note = !is_stored
+                || mention
+                    .host
+                    .ip()
+                    .is_some_and(|ip| cluster.former(ip).is_some());
+            if (!mention.is_range() || has_moved) && is_worth_a_note {
                 note(sink, rule, Pin::new(mention.host, place, node_id), earlier);
             }
         }
@@ -76,12 +86,18 @@ fn note<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, pin: Pin, earlier: &
     if cluster.is_unremarkable(ip) || sink.is_claimed(&PinId::new(&pin.place, Some(ip)), earlier) {
         return;
     }
-    let finding = Finding::new(rule, State::Unclassified, pin.node_id, pin.place);
-    sink.report(
-        finding
-            .about(Host::Ip(ip))
-            .stale_by(abandoned(cluster, ip).stale()),
-    );
+    let stale = abandoned(cluster, ip).stale();
+    // Nothing shows what reads it, but an object that names an address which has moved is suspect.
+    let has_moved =
+        stale.is_some_and(|stale| stale.why == Why::Former) && cluster.is_surely_former(ip);
+    let is_in_an_object = pin.place.object.is_some() && pin.node_id.is_none();
+    let state = if has_moved && is_in_an_object {
+        State::Fragile
+    } else {
+        State::Unclassified
+    };
+    let finding = Finding::new(rule, state, pin.node_id, pin.place);
+    sink.report(finding.about(Host::Ip(ip)).stale_by(stale));
 }
 
 fn may_hold_a_pin(value: &Selected) -> bool {

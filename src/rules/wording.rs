@@ -88,6 +88,7 @@ pub(super) struct CauseTexts {
     pub(super) former: String,
     pub(super) planned: String,
     pub(super) lost: String,
+    pub(super) remembered: String,
     pub(super) moved: String,
     pub(super) stale: String,
     pub(super) pinned: String,

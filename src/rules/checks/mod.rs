@@ -21,6 +21,7 @@ mod links;
 mod listeners;
 mod manifests;
 mod missing_file;
+mod moved_ranges;
 mod no_proxy;
 mod node_addresses;
 mod node_name;
@@ -84,6 +85,7 @@ pub(crate) static ALL: &[Check] = &[
     manifests::HIDDEN_FILE,
     manifests::MIRROR_POD,
     missing_file::CHECK,
+    moved_ranges::CHECK,
     tied_names::NAMED_AFTER_ADDRESS,
     links::NAMED_INTERFACE,
     tied_names::NAMED_NODES,

@@ -53,7 +53,7 @@ fn explained(sink: &FindingSink) -> HashSet<PinId> {
     let findings = sink
         .findings
         .iter()
-        .filter(|finding| finding.state != State::Unclassified);
+        .filter(|finding| !finding.is_known_to_no_rule());
     let pins = findings.flat_map(|finding| {
         finding
             .locations
