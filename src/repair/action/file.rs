@@ -1,4 +1,4 @@
-//! Actions on configuration files: backing them up, editing one, and taking one away.
+//! Actions on configuration files: backing them up, editing or writing one, and taking one away.
 
 use std::fs;
 use std::net::IpAddr;
@@ -33,7 +33,8 @@ impl Act for BackUp {
 
     fn apply(&self, context: &Context) -> Result<()> {
         let copy = context.backup.path("kubernetes");
-        if !context.disk.exists(&copy) {
+        // A balancer's host has none.
+        if !context.disk.exists(&copy) && context.disk.exists(KUBERNETES) {
             context
                 .disk
                 .copy(KUBERNETES, &copy, Some(UPGRADE_LEFTOVERS))?;
@@ -196,5 +197,36 @@ impl Act for SetAside {
 
     fn files(&self) -> Vec<&str> {
         vec![&self.0]
+    }
+}
+
+/// A file of kdoctor's own making.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::repair) struct WriteFile {
+    pub(in crate::repair) path: String,
+    pub(in crate::repair) text: String,
+}
+
+impl Act for WriteFile {
+    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+        let mut details = vec![Detail::Note(self.path.clone())];
+        details.extend(self.text.lines().map(|line| Detail::Added(line.to_owned())));
+        details
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        if !self.is_in_place(context)? {
+            context.backup.replace(&self.path, self.text.as_bytes())?;
+            context.say(&format!("wrote {}", self.path));
+        }
+        Ok(())
+    }
+
+    fn is_in_place(&self, context: &Context) -> Result<bool> {
+        Ok(context.disk.read_if_present(&self.path)?.as_deref() == Some(self.text.as_bytes()))
+    }
+
+    fn files(&self) -> Vec<&str> {
+        vec![&self.path]
     }
 }

@@ -6,11 +6,16 @@ mod certificate;
 mod etcd_data;
 mod file;
 mod handoff;
+mod kube_proxy;
 mod member;
 mod object;
 mod offer;
+mod precondition;
+mod remember;
 mod restore;
 mod service;
+mod setting;
+mod stored_setting;
 mod text_edit;
 mod wait;
 
@@ -20,15 +25,20 @@ pub(super) use self::act::Act;
 pub(crate) use self::act::Detail;
 pub(super) use self::certificate::{Reissue, ca_key_of};
 pub(super) use self::etcd_data::BackUpEtcd;
-pub(super) use self::file::{BackUp, EditFile, SetAside};
+pub(super) use self::file::{BackUp, EditFile, SetAside, WriteFile};
 pub(super) use self::handoff::ClearHandoff;
 pub(crate) use self::handoff::HANDOFF;
+pub(super) use self::kube_proxy::RestartKubeProxy;
 pub(super) use self::member::{Rejoin, UpdateMember};
-pub(super) use self::object::{EditConfigMap, RestartKubeProxy};
+pub(super) use self::object::{EditObject, ObjectName};
 pub(super) use self::offer::{Offer, Round};
+pub(super) use self::precondition::Precondition;
+pub(super) use self::remember::Remember;
 pub(super) use self::restore::Restore;
 pub(super) use self::service::{FileReader, Start, Stop};
-pub(super) use self::text_edit::{Replacements, TextEdit, WantedFlag};
+pub(super) use self::setting::WantedSetting;
+pub(super) use self::stored_setting::StoredSetting;
+pub(super) use self::text_edit::{Replacements, TextEdit};
 pub(super) use self::wait::Wait;
 use super::context::Context;
 use super::error::{RepairError, Result};
@@ -36,11 +46,14 @@ use super::site::Site;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Action {
+    Require(Precondition),
     BackUp(BackUp),
     Stop(Stop),
     BackUpEtcd(BackUpEtcd),
     SetAside(SetAside),
     EditFile(EditFile),
+    WriteFile(WriteFile),
+    Remember(Remember),
     Reissue(Reissue),
     Offer(Offer),
     Restore(Restore),
@@ -49,7 +62,7 @@ pub(super) enum Action {
     Start(Start),
     UpdateMember(UpdateMember),
     ClearHandoff(ClearHandoff),
-    EditConfigMap(EditConfigMap),
+    EditObject(EditObject),
     RestartKubeProxy(RestartKubeProxy),
     Wait(Wait),
     ByHand(ByHand),
@@ -58,11 +71,14 @@ pub(super) enum Action {
 impl Action {
     pub(super) fn act(&self) -> &dyn Act {
         match self {
+            Self::Require(action) => action,
             Self::BackUp(action) => action,
             Self::Stop(action) => action,
             Self::BackUpEtcd(action) => action,
             Self::SetAside(action) => action,
             Self::EditFile(action) => action,
+            Self::WriteFile(action) => action,
+            Self::Remember(action) => action,
             Self::Reissue(action) => action,
             Self::Offer(action) => action,
             Self::Restore(action) => action,
@@ -71,11 +87,15 @@ impl Action {
             Self::Start(action) => action,
             Self::UpdateMember(action) => action,
             Self::ClearHandoff(action) => action,
-            Self::EditConfigMap(action) => action,
+            Self::EditObject(action) => action,
             Self::RestartKubeProxy(action) => action,
             Self::Wait(action) => action,
             Self::ByHand(action) => action,
         }
+    }
+
+    pub(super) fn is_part_of_restore(&self) -> bool {
+        self.replaces_etcd_data() || matches!(self, Self::Offer(_))
     }
 
     pub(super) fn replaces_etcd_data(&self) -> bool {

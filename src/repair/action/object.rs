@@ -1,44 +1,73 @@
-//! Changes to the cluster's own objects, once its API is back.
+//! A change to one of the cluster's objects, once its API is back.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::act::{Act, Detail};
-use crate::repair::context::{Context, holds};
+use super::stored_setting::StoredSetting;
+use crate::cluster::GivenMove;
+use crate::layout::KubeadmMap;
+use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::moves::Moves;
+use crate::repair::quote::file_name;
 use crate::repair::site::Site;
 use crate::repair::system::Call;
 use crate::repair::tools::kubectl;
 
-/// Fetches a ConfigMap and scans it, so that only the places which a rule knows are changed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::repair) struct EditConfigMap {
+/// An object as kubectl takes it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(in crate::repair) struct ObjectName {
+    /// Such as `deployment.apps`.
+    pub(in crate::repair) resource: String,
+    /// Empty for an object that is in none.
     pub(in crate::repair) namespace: String,
     pub(in crate::repair) name: String,
-    pub(in crate::repair) moves: Moves,
 }
 
-/// A ConfigMap's data before and after the repair.
+/// Fetches an object and scans it, so that only the places which a rule knows are changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct EditObject {
+    pub(in crate::repair) object: ObjectName,
+    pub(in crate::repair) moves: Vec<GivenMove>,
+    pub(in crate::repair) settings: Vec<StoredSetting>,
+}
+
+/// One string of an object, before and after the repair.
 #[derive(Serialize, Deserialize)]
-struct DataChange {
-    before: Map<String, Value>,
-    after: Map<String, Value>,
+struct ChangedValue {
+    pointer: String,
+    before: String,
+    after: String,
 }
 
-impl EditConfigMap {
+impl ObjectName {
+    pub(in crate::repair) fn of(map: KubeadmMap) -> Self {
+        let namespace = if map == KubeadmMap::ClusterInfo {
+            "kube-public"
+        } else {
+            "kube-system"
+        };
+        Self {
+            resource: "configmap".to_owned(),
+            namespace: namespace.to_owned(),
+            name: map.name().to_owned(),
+        }
+    }
+
+    /// kubectl's arguments for doing something to it. A name cannot pass for a flag in them.
+    pub(in crate::repair) fn words(&self, verb: &str) -> Vec<String> {
+        let mut words = vec![verb.to_owned(), format!("{}/{}", self.resource, self.name)];
+        if !self.namespace.is_empty() {
+            words.push(format!("--namespace={}", self.namespace));
+        }
+        words
+    }
+}
+
+impl EditObject {
     fn get(&self, site: &Site) -> Call {
-        let words = [
-            "-n",
-            &self.namespace,
-            "get",
-            "configmap",
-            &self.name,
-            "--ignore-not-found",
-            "-o",
-            "json",
-        ];
-        kubectl::at_own_server(site).with(words)
+        let get = kubectl::at_own_server(site).with(self.object.words("get"));
+        get.with(["--ignore-not-found", "-o", "json"])
     }
 
     fn replace(site: &Site, object: String) -> Call {
@@ -48,54 +77,90 @@ impl EditConfigMap {
         call
     }
 
+    fn label(&self) -> String {
+        format!("{}/{}", self.object.resource, self.object.name)
+    }
+
     fn note(&self, context: &Context) -> String {
-        context
-            .backup
-            .path(&format!("objects/{}.{}.json", self.namespace, self.name))
+        let ObjectName {
+            resource,
+            namespace,
+            name,
+        } = &self.object;
+        let name = file_name(&format!("{resource}_{namespace}_{name}"));
+        context.backup.path(&format!("objects/{name}.json"))
     }
 
     fn parse(&self, object: &str) -> Result<Value> {
         serde_json::from_str(object).map_err(|source| RepairError::Damaged {
-            what: format!("ConfigMap {}", self.name),
+            what: self.label(),
             source,
         })
     }
 
-    fn data_of(&self, object: &str) -> Result<Map<String, Value>> {
-        Ok(self.parse(object)?["data"]
-            .as_object()
-            .cloned()
-            .unwrap_or_default())
-    }
-
     /// The object carries its version, so this fails if a controller wrote in between, and is then tried again.
     fn attempt(&self, context: &Context) -> Result<()> {
-        let object = self.get(context.site).output(context.system)?;
-        if object.trim().is_empty() {
+        let text = self.get(context.site).output(context.system)?;
+        if text.trim().is_empty() {
             return Ok(());
         }
-        let corrected = context.objects.corrected(&object, &self.moves)?;
-        if corrected == object {
+        let mut corrected = self.parse(&context.objects.corrected(&text, &self.moves)?)?;
+        for setting in &self.settings {
+            setting.set_in(&mut corrected)?;
+        }
+        let mut changes = Vec::new();
+        compare(&self.parse(&text)?, &corrected, "", &mut changes);
+        if changes.is_empty() {
             return Ok(());
         }
-        let change = DataChange {
-            before: self.data_of(&object)?,
-            after: self.data_of(&corrected)?,
-        };
-        context.disk.write_json(&self.note(context), &change)?;
-        Self::replace(context.site, corrected)
+        context.disk.write_json(&self.note(context), &changes)?;
+        Self::replace(context.site, corrected.to_string())
             .output(context.system)
             .map(drop)
     }
 }
 
-impl Act for EditConfigMap {
+/// A repair changes only strings, so the two have one shape.
+fn compare(before: &Value, after: &Value, pointer: &str, changes: &mut Vec<ChangedValue>) {
+    match (before, after) {
+        (Value::String(before), Value::String(after)) if before != after => {
+            changes.push(ChangedValue {
+                pointer: pointer.to_owned(),
+                before: before.clone(),
+                after: after.clone(),
+            })
+        }
+        (Value::Array(items), _) => {
+            for (index, item) in items.iter().enumerate() {
+                compare(item, &after[index], &format!("{pointer}/{index}"), changes);
+            }
+        }
+        (Value::Object(entries), _) => {
+            for (key, value) in entries {
+                let escaped = key.replace('~', "~0").replace('/', "~1");
+                compare(value, &after[key], &format!("{pointer}/{escaped}"), changes);
+            }
+        }
+        _ => {}
+    }
+}
+
+impl Act for EditObject {
     fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
         let mut details = vec![self.get(site).into()];
-        for (old, new) in self.moves.iter() {
-            details.push(Detail::Removed(old.to_string()));
-            details.push(Detail::Added(new.to_string()));
+        for change in &self.moves {
+            let written = change.to_string();
+            let (old, new) = written.split_once('=').unwrap_or_default();
+            details.extend([
+                Detail::Removed(old.to_owned()),
+                Detail::Added(new.to_owned()),
+            ]);
         }
+        details.extend(
+            self.settings
+                .iter()
+                .map(|setting| Detail::Added(setting.to_string())),
+        );
         details.push(Self::replace(site, String::new()).into());
         details
     }
@@ -105,83 +170,35 @@ impl Act for EditConfigMap {
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
-        let fact = format!("ConfigMap {}/{} is up to date", self.namespace, self.name);
-        context.wait(&fact, || self.attempt(context))
+        context.wait(&format!("{} is up to date", self.label()), || {
+            self.attempt(context)
+        })
     }
 
-    /// Only the keys that still hold what the repair wrote go back.
+    /// Only the values that still hold what the repair wrote go back.
     fn undo_in_cluster(&self, context: &Context) -> Result<()> {
         let note = self.note(context);
-        let Some(DataChange { before, after }) = context.disk.read_json(&note)? else {
+        let Some(changes) = context.disk.read_json::<Vec<ChangedValue>>(&note)? else {
             return Ok(());
         };
-        let mut object = self.parse(&self.get(context.site).output(context.system)?)?;
-        for (key, old) in before {
-            if let Some(value) = object["data"].get_mut(&key)
-                && after.get(&key) == Some(value)
+        let text = self.get(context.site).output(context.system)?;
+        if !text.trim().is_empty() {
+            let mut object = self.parse(&text)?;
+            for ChangedValue {
+                pointer,
+                before,
+                after,
+            } in changes
             {
-                *value = old;
+                if let Some(value) = object.pointer_mut(&pointer)
+                    && *value == after
+                {
+                    *value = before.into();
+                }
             }
+            Self::replace(context.site, object.to_string()).output(context.system)?;
+            context.say(&format!("put back {}", self.label()));
         }
-        Self::replace(context.site, object.to_string()).output(context.system)?;
-        context.say(&format!(
-            "put back ConfigMap {}/{}",
-            self.namespace, self.name
-        ));
         context.disk.rename(&note, &format!("{note}.undone"))
-    }
-}
-
-/// kube-proxy reads its ConfigMap once. A rollout would stall on a worker that is not repaired yet, while a deletion
-/// waits for it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::repair) struct RestartKubeProxy;
-
-impl RestartKubeProxy {
-    fn on_pods(site: &Site, verb: &str) -> Call {
-        kubectl::at_own_server(site).with([
-            "-n",
-            "kube-system",
-            verb,
-            "pods",
-            "-l",
-            "k8s-app=kube-proxy",
-        ])
-    }
-
-    fn deletion(site: &Site) -> Call {
-        Self::on_pods(site, "delete").with(["--wait=false"])
-    }
-
-    fn pods_here(context: &Context) -> Result<Vec<Value>> {
-        let here = format!("--field-selector=spec.nodeName={}", context.site.name);
-        let list: Value = Self::on_pods(context.site, "get")
-            .with([&here, "-o", "json"])
-            .json(context.system)?;
-        Ok(list["items"].as_array().cloned().unwrap_or_default())
-    }
-}
-
-impl Act for RestartKubeProxy {
-    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
-        vec![Self::deletion(site).into()]
-    }
-
-    fn apply(&self, context: &Context) -> Result<()> {
-        let was_here = context.wait("kube-proxy's pods are being replaced", || {
-            let was_here = !Self::pods_here(context)?.is_empty();
-            Self::deletion(context.site).output(context.system)?;
-            Ok(was_here)
-        })?;
-        // Some network add-ons do without kube-proxy.
-        if !was_here {
-            return Ok(());
-        }
-        let is_new = |pod: &Value| {
-            pod["metadata"]["deletionTimestamp"].is_null() && pod["status"]["phase"] == "Running"
-        };
-        context.wait("kube-proxy runs on this node", || {
-            holds(Self::pods_here(context)?.iter().any(is_new))
-        })
     }
 }

@@ -66,12 +66,24 @@ fn describe_stop(site: &Site, containers: &[Container]) -> Detail {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct Stop(pub(in crate::repair) Vec<Container>);
 
+impl Stop {
+    /// etcd may be a service, and not one of the containers.
+    fn etcd_service(&self, site: &Site) -> Option<Call> {
+        let unit = site.etcd_unit()?;
+        self.0
+            .contains(&Container::of_system("etcd"))
+            .then(|| systemctl(["stop", unit]))
+    }
+}
+
 impl Act for Stop {
     fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
-        vec![
+        let mut details = vec![
             systemctl(["stop", "kubelet"]).into(),
             describe_stop(site, &self.0),
-        ]
+        ];
+        details.extend(self.etcd_service(site).map(Detail::from));
+        details
     }
 
     fn check(&self, context: &Context) -> Result<()> {
@@ -82,7 +94,11 @@ impl Act for Stop {
     fn apply(&self, context: &Context) -> Result<()> {
         systemctl(["stop", "kubelet"]).output(context.system)?;
         context.say("stopped the kubelet");
-        stop_containers(context, &self.0)
+        stop_containers(context, &self.0)?;
+        if let Some(stop) = self.etcd_service(context.site) {
+            stop.output(context.system)?;
+        }
+        Ok(())
     }
 }
 
@@ -90,21 +106,25 @@ impl Act for Stop {
 pub(in crate::repair) struct Start;
 
 impl Start {
-    fn calls() -> [Call; 2] {
-        [
-            systemctl(["daemon-reload"]),
-            systemctl(["start", "kubelet"]),
-        ]
+    fn calls(site: &Site) -> Vec<Call> {
+        let mut calls = vec![systemctl(["daemon-reload"])];
+        // etcd's unit counts as started only once there is quorum, which may need the nodes that come later.
+        calls.extend(
+            site.etcd_unit()
+                .map(|unit| systemctl(["start", "--no-block", unit])),
+        );
+        calls.push(systemctl(["start", "kubelet"]));
+        calls
     }
 }
 
 impl Act for Start {
-    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
-        Self::calls().map(Detail::from).to_vec()
+    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
+        Self::calls(site).into_iter().map(Detail::from).collect()
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
-        for call in Self::calls() {
+        for call in Self::calls(context.site) {
             call.output(context.system)?;
         }
         context.say("started the kubelet");

@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::setting::WantedSetting;
 use crate::address::addresses_in;
 use crate::repair::error::{RepairError, Result};
 
@@ -22,23 +23,10 @@ pub(in crate::repair) struct Replacements {
     new: BTreeMap<usize, IpAddr>,
 }
 
-/// A flag that is to have a value, whether it is there yet or not.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(in crate::repair) enum WantedFlag {
-    /// In a static pod's command, which has a line for each flag.
-    InManifest { name: String, value: String },
-    /// In a file of variables. It is added to `variable`, if one is given and the file lacks the flag.
-    InEnvironment {
-        name: String,
-        value: String,
-        variable: Option<String>,
-    },
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::repair) struct TextEdit {
     pub(in crate::repair) replacements: Replacements,
-    pub(in crate::repair) flags: Vec<WantedFlag>,
+    pub(in crate::repair) settings: Vec<WantedSetting>,
 }
 
 fn addresses(text: &str) -> Vec<(Range<usize>, IpAddr)> {
@@ -106,109 +94,16 @@ impl TextEdit {
         } else {
             return Err(RepairError::FileChanged(path.to_owned()));
         };
-        for flag in &self.flags {
-            edited = flag
+        for setting in &self.settings {
+            edited = setting
                 .set_in(&edited)
-                .ok_or_else(|| RepairError::NoPlaceForFlag {
+                .ok_or_else(|| RepairError::NoPlaceForSetting {
                     path: path.to_owned(),
-                    flag: flag.name().to_owned(),
+                    setting: setting.name(),
                 })?;
         }
         Ok(edited)
     }
-}
-
-impl WantedFlag {
-    fn name(&self) -> &str {
-        match self {
-            Self::InManifest { name, .. } | Self::InEnvironment { name, .. } => name,
-        }
-    }
-
-    /// `None` if the text has no place for it, or the value would need quotes.
-    fn set_in(&self, text: &str) -> Option<String> {
-        let (Self::InManifest { name, value } | Self::InEnvironment { name, value, .. }) = self;
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:/=,[]".contains(c);
-        if !value.chars().all(is_plain) {
-            return None;
-        }
-        if let Some(edited) = replace_values(text, name, value) {
-            return Some(edited);
-        }
-        let flag = format!("--{name}={value}");
-        match self {
-            Self::InManifest { .. } => add_to_command(text, &flag),
-            Self::InEnvironment { variable: None, .. } => Some(text.to_owned()),
-            Self::InEnvironment {
-                variable: Some(variable),
-                ..
-            } => Some(add_to_variable(text, variable, &flag)),
-        }
-    }
-}
-
-/// `None` if the flag is nowhere but in comments.
-fn replace_values(text: &str, name: &str, value: &str) -> Option<String> {
-    let (mut edited, mut is_found) = (String::new(), false);
-    for line in text.split_inclusive('\n') {
-        let mut line = line.to_owned();
-        if let Some(range) = value_range(&line, name) {
-            line.replace_range(range, value);
-            is_found = true;
-        }
-        edited.push_str(&line);
-    }
-    is_found.then_some(edited)
-}
-
-/// Of a flag that a line has twice, the last counts.
-fn value_range(line: &str, name: &str) -> Option<Range<usize>> {
-    if line.trim_start().starts_with('#') {
-        return None;
-    }
-    let after_name = ['=', ' '].map(|separator| line.rfind(&format!("--{name}{separator}")));
-    let start = after_name.into_iter().max()?? + "--".len() + name.len() + 1;
-    let length = line[start..].find(|c: char| c.is_whitespace() || c == '"' || c == '\'');
-    Some(start..length.map_or(line.len(), |length| start + length))
-}
-
-/// Before the first flag, and indented like it.
-fn add_to_command(text: &str, flag: &str) -> Option<String> {
-    let mut offset = 0;
-    for line in text.split_inclusive('\n') {
-        let item = line.trim_start();
-        if item.starts_with("- --") {
-            let indent = &line[..line.len() - item.len()];
-            return Some(format!(
-                "{}{indent}- {flag}\n{}",
-                &text[..offset],
-                &text[offset..]
-            ));
-        }
-        offset += line.len();
-    }
-    None
-}
-
-fn add_to_variable(text: &str, variable: &str, flag: &str) -> String {
-    let assignment = format!("{variable}=");
-    let Some(line) = text.lines().rfind(|line| line.starts_with(&assignment)) else {
-        let separator = if text.is_empty() || text.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        return format!("{text}{separator}{assignment}\"{flag}\"\n");
-    };
-    let value = &line[assignment.len()..];
-    let new = match value.chars().next() {
-        Some(quote @ ('"' | '\'')) if value[1..].starts_with(quote) => {
-            format!("{quote}{flag}{}", &value[1..])
-        }
-        Some(quote @ ('"' | '\'')) => format!("{quote}{flag} {}", &value[1..]),
-        _ => format!("\"{}\"", format!("{flag} {value}").trim_end()),
-    };
-    text.replace(line, &format!("{assignment}{new}"))
 }
 
 #[cfg(test)]
@@ -225,7 +120,7 @@ mod tests {
             .map(|(old, new)| (text.find(old).unwrap(), new.parse().unwrap()));
         TextEdit {
             replacements: Replacements::at_offsets(text, &new_at.collect()),
-            flags: Vec::new(),
+            settings: Vec::new(),
         }
     }
 
@@ -257,35 +152,6 @@ mod tests {
             edit.apply("f", "10.0.0.2 a\n", &done),
             Err(RepairError::FileChanged(_))
         ));
-    }
-
-    #[test]
-    fn a_flag_is_replaced_or_added_once() {
-        let flag = WantedFlag::InEnvironment {
-            name: "n".into(),
-            value: "v".into(),
-            variable: Some("A".into()),
-        };
-        for (before, after) in [
-            ("A=\"--x --n=old\"\n", "A=\"--x --n=v\"\n"),
-            ("A='--n old --x'\n", "A='--n v --x'\n"),
-            ("# --n=old\nA=\"--x\"\n", "# --n=old\nA=\"--n=v --x\"\n"),
-            ("A=\"\"\n", "A=\"--n=v\"\n"),
-            ("A=--x\n", "A=\"--n=v --x\"\n"),
-            ("B=1", "B=1\nA=\"--n=v\"\n"),
-        ] {
-            assert_eq!(flag.set_in(before).unwrap(), after);
-            assert_eq!(flag.set_in(after).unwrap(), after);
-        }
-        let flag = |value: &str| WantedFlag::InManifest {
-            name: "n".into(),
-            value: value.into(),
-        };
-        assert_eq!(
-            flag("v").set_in("  - etcd\n  - --n-x=1\n").unwrap(),
-            "  - etcd\n  - --n=v\n  - --n-x=1\n"
-        );
-        assert_eq!(flag("v\n  - --other").set_in("  - --n=1\n"), None);
     }
 
     proptest! {
