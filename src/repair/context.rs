@@ -3,30 +3,33 @@
 use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::backup::{self, Backup};
 use super::disk::Disk;
 use super::error::{RepairError, Result};
-use super::moves::Moves;
 use super::site::Site;
 use super::system::System;
 use super::tools::etcd::EtcdTools;
 use super::tools::runtime::Runtime;
+use crate::cluster::GivenMove;
 
 /// What a running repair has to say.
-pub(crate) enum RepairEvent<'a> {
+#[derive(Serialize, Deserialize)]
+pub(crate) enum RepairEvent {
     Step {
         number: usize,
         total: usize,
-        title: &'a str,
+        title: String,
     },
-    Did(&'a str),
+    Did(String),
     /// Something that the operator should know, and that does not stop the repair.
-    Caution(&'a str),
+    Caution(String),
 }
 
 /// Corrects the text of exported objects, at the places that the rules know.
 pub(super) trait ObjectEditor {
-    fn corrected(&self, export: &str, moves: &Moves) -> Result<String>;
+    fn corrected(&self, export: &str, moves: &[GivenMove]) -> Result<String>;
 }
 
 /// What stays the same for a whole run.
@@ -76,11 +79,11 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn say(&self, text: &str) {
-        (self.progress)(RepairEvent::Did(text));
+        (self.progress)(RepairEvent::Did(text.to_owned()));
     }
 
     pub(super) fn caution(&self, text: &str) {
-        (self.progress)(RepairEvent::Caution(text));
+        (self.progress)(RepairEvent::Caution(text.to_owned()));
     }
 
     pub(super) fn runtime(&self) -> Result<Runtime> {

@@ -3,7 +3,9 @@
 
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown, lchown, symlink};
+use std::os::unix::fs::{
+    DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink,
+};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -114,6 +116,33 @@ impl Disk<'_> {
         };
         written
             .and_then(|()| sync_parent(&target))
+            .map_err(cannot("write", path))
+    }
+
+    /// A private file that is too large for memory. It gets its name only if all of it came.
+    pub(super) fn write_stream(
+        self,
+        path: &str,
+        bytes: &mut dyn io::Read,
+        length: u64,
+    ) -> Result<()> {
+        let partial = format!("{path}.partial");
+        self.create_folder(parent(path))?;
+        self.remove(&partial)?;
+        let mut file = create_private(&self.at(&partial)).map_err(cannot("write", path))?;
+        if io::copy(bytes, &mut file).map_err(cannot("write", path))? < length {
+            self.remove(&partial)?;
+            return Err(cannot("write", path)(io::ErrorKind::UnexpectedEof.into()));
+        }
+        file.sync_all().map_err(cannot("write", path))?;
+        self.rename(&partial, path)
+    }
+
+    /// A file that is no secret, in a folder that is none either.
+    pub(super) fn install(self, path: &str, bytes: &[u8], mode: u32) -> Result<()> {
+        fs::create_dir_all(self.at(parent(path))).map_err(cannot("create", path))?;
+        self.write(path, bytes)?;
+        fs::set_permissions(self.at(path), fs::Permissions::from_mode(mode))
             .map_err(cannot("write", path))
     }
 
@@ -241,13 +270,16 @@ fn sync_parent(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
-fn write_new(path: &Path, bytes: &[u8], model: &Path) -> io::Result<()> {
-    let mut options = OpenOptions::new();
-    let mut file = options
+fn create_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new()
         .write(true)
         .create_new(true)
         .mode(0o600)
-        .open(path)?;
+        .open(path)
+}
+
+fn write_new(path: &Path, bytes: &[u8], model: &Path) -> io::Result<()> {
+    let mut file = create_private(path)?;
     file.write_all(bytes)?;
     if model.exists() {
         imitate(&file, model)?;

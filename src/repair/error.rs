@@ -21,7 +21,7 @@ pub(crate) enum RepairError {
     Unread { path: String, reason: String },
     #[error("{}", .0.join(" "))]
     Questions(Vec<String>),
-    #[error("kdoctor does not run this repair: {0}. `kdoctor plan` prints the steps")]
+    #[error("kdoctor does not run this repair: {0}")]
     Unproven(String),
     #[error(
         "every member of etcd must be restored, and the input has no files from {0}. Run `kdoctor collect NODE.tar.gz` \
@@ -44,10 +44,12 @@ pub(crate) enum RepairError {
         "a repair stopped while it was replacing etcd's data; finish it first, with `kdoctor repair`"
     )]
     UnfinishedRestore,
+    #[error("a repair at boot changes nothing here: {0}. Run `kdoctor repair` yourself")]
+    NotAtBoot(&'static str),
     #[error("this node has no repair to undo")]
     NothingToUndo,
     #[error(
-        "the files are back, but etcd's member list or the ConfigMaps still have the new address, as the cluster does \
+        "the files are back, but etcd's member list or some objects still have the new address, as the cluster does \
          not answer: {0}. Give the node its old address, and undo again"
     )]
     ClusterNotUndone(Box<RepairError>),
@@ -69,8 +71,18 @@ pub(crate) enum RepairError {
         "{0} has changed since the repair, and an undo would lose that. The original is in {1}"
     )]
     ChangedSinceRepair(String, String),
-    #[error("{path} has no place for --{flag}; add it by hand")]
-    NoPlaceForFlag { path: String, flag: String },
+    #[error("{path} has no place for {setting}; add it by hand")]
+    NoPlaceForSetting { path: String, setting: String },
+    #[error(
+        "the ClusterConfiguration in the kubeadm-config ConfigMap is not as kubeadm writes it; change it by hand"
+    )]
+    OddKubeadmConfig,
+    #[error("{0} does not resolve on this node. Put it into DNS, or into /etc/hosts on every node")]
+    Unresolved(String),
+    #[error(
+        "this cluster's API does not answer at {0}. Have the name, virtual IP or balancer lead to it first: {1}"
+    )]
+    EndpointUnserved(String, Box<RepairError>),
     #[error("the backup needs {needed} MiB free in {folder}")]
     NoRoom { needed: u64, folder: String },
     #[error("cannot sign {path}: {source}")]
@@ -90,7 +102,7 @@ pub(crate) enum RepairError {
         last: Box<RepairError>,
     },
 
-    #[error("this node has no etcd manifest")]
+    #[error("this node runs no etcd that kdoctor knows")]
     NoEtcd,
     #[error("etcd has no data in {0}")]
     NoEtcdData(String),

@@ -2,6 +2,8 @@
 //!
 //! Nothing here changes the node, so an error from here is a refusal. `run` and `undo` make the changes.
 
+use serde::{Deserialize, Serialize};
+
 use super::action::{Action, HANDOFF};
 use super::context::{Context, Surroundings};
 use super::disk::{Disk, Lock};
@@ -31,7 +33,7 @@ pub(crate) struct Job {
     pub(super) journal: Option<Journal>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Beginning {
     Afresh,
     /// An earlier run stopped after this many actions.
@@ -77,7 +79,7 @@ impl<'a> Executor<'a> {
 
     /// The plan for a situation. Where the files suggest that etcd has no quorum, etcd is asked.
     pub(crate) fn plan(&self, situation: &Situation) -> Result<Plan> {
-        let Some(mut endpoints) = situation.quorum_in_doubt() else {
+        let Some(endpoints) = situation.quorum_in_doubt() else {
             return Plan::repair(situation, None);
         };
         // Each node must come to the same plan, and quorum comes and goes while they have their turns.
@@ -88,26 +90,27 @@ impl<'a> Executor<'a> {
             return restore;
         }
         let in_place = Plan::repair(situation, Some(true))?;
+        if self.has_begun(&in_place)? {
+            return Ok(in_place);
+        }
+        Plan::repair(situation, self.ask_etcd(endpoints)?)
+    }
+
+    /// Whether a majority serves, here or at one of the endpoints. `None` if this node has no etcd to ask with.
+    pub(super) fn ask_etcd(&self, mut endpoints: Vec<String>) -> Result<Option<bool>> {
         let site = self
             .scanner
             .this_node(self.around.system, &Moves::default())?
             .node
             .site;
         let Some(etcd) = &site.etcd else {
-            return Plan::repair(situation, None);
+            return Ok(None);
         };
         endpoints.insert(0, etcd.client_url.clone());
-        if self.has_begun(&in_place)?
-            || self
-                .context("", &site)
-                .etcd_tools()?
-                .first_serving(&endpoints)
-                .is_some()
-        {
-            Ok(in_place)
-        } else {
-            restore
-        }
+        let context = self.context("", &site);
+        Ok(Some(
+            context.etcd_tools()?.first_serving(&endpoints).is_some(),
+        ))
     }
 
     fn has_begun(&self, plan: &Plan) -> Result<bool> {
@@ -124,8 +127,8 @@ impl<'a> Executor<'a> {
         situation: &Situation,
         plan: &'p Plan,
     ) -> Result<Option<&'p Turn>> {
-        if let Some(reason) = &plan.unproven {
-            return Err(RepairError::Unproven(reason.clone()));
+        if plan.turns.is_empty() && plan.unproven.is_some() {
+            return Ok(None);
         }
         let here = self
             .scanner
@@ -186,6 +189,28 @@ impl<'a> Executor<'a> {
             }),
             Some(_) => self.checked(turn.stage_on(here.node)?, Beginning::Afresh, None),
         }
+    }
+
+    /// Makes those checks of a turn that do not depend on the turns before it.
+    pub(super) fn rehearse(&self, turn: &Turn) -> Result<()> {
+        let here = self
+            .scanner
+            .this_node(self.around.system, &turn.position.moves)?;
+        here.require_ready_for(&turn.node.site)?;
+        let stage = turn.stage_on(here.node)?;
+        let context = self.context(&stage.position.plan, &stage.site);
+        for action in stage.actions() {
+            if !matches!(action, Action::UpdateMember(_)) && !action.is_part_of_restore() {
+                action.act().check(&context)?;
+            }
+        }
+        if stage
+            .actions()
+            .any(|action| matches!(action, Action::Offer(_)))
+        {
+            context.etcd_tools()?.restorer()?;
+        }
+        Ok(())
     }
 
     /// A file that cannot be read, or that has other addresses by now, is not as the repair left it.

@@ -8,6 +8,8 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::{GivenMove, Move};
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Moves(BTreeMap<IpAddr, IpAddr>);
 
@@ -68,6 +70,12 @@ impl Moves {
         self.abandoned()
             .iter()
             .filter_map(|(old, new)| Some((old, end(new)?)))
+            .collect()
+    }
+
+    pub(crate) fn given(&self) -> Vec<GivenMove> {
+        self.iter()
+            .map(|(old, new)| GivenMove::Address(Move { old, new }))
             .collect()
     }
 

@@ -9,7 +9,7 @@ use super::plan::{self, Answers, Leftover, NodeState};
 use super::site::Site;
 use super::system::System;
 use crate::audit::{self, Audit, Config, Options};
-use crate::cluster::Move;
+use crate::cluster::GivenMove;
 use crate::input::Inputs;
 use crate::rules::Catalogue;
 
@@ -27,9 +27,9 @@ pub(super) struct FreshScan {
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn examine(self, inputs: Inputs, moves: &Moves) -> Result<Audit<'a>> {
+    pub(super) fn examine(self, inputs: Inputs, moves: Vec<GivenMove>) -> Result<Audit<'a>> {
         let options = Options {
-            moves: moves.iter().map(|(old, new)| Move { old, new }).collect(),
+            moves,
             skips_etcd: self.skips_etcd,
             ..Options::default()
         };
@@ -49,7 +49,7 @@ impl<'a> Scanner<'a> {
             .iter()
             .flat_map(|node| node.interfaces.iter().flatten());
         let addresses = interfaces.map(|interface| interface.ip).collect();
-        let audit = self.examine(inputs, &moves.abandoned())?;
+        let audit = self.examine(inputs, moves.abandoned().given())?;
         let mut nodes = audit
             .clusters
             .iter()
@@ -58,31 +58,37 @@ impl<'a> Scanner<'a> {
         Ok(FreshScan { node, addresses })
     }
 
-    pub(super) fn broken(
-        self,
-        system: &dyn System,
-        moves: &Moves,
-        is_whole: bool,
-    ) -> Result<Vec<Leftover>> {
-        let audit = self.examine(system.inputs(), &moves.abandoned())?;
+    /// A scan of the node that read every file which a verdict rests on.
+    pub(super) fn whole_node(self, system: &dyn System, moves: &Moves) -> Result<Audit<'a>> {
+        let audit = self.examine(system.inputs(), moves.abandoned().given())?;
         if let Some(file) = audit.unread.iter().find(|file| file.needed) {
             return Err(RepairError::Unread {
                 path: file.path.clone(),
                 reason: file.reason.clone(),
             });
         }
+        Ok(audit)
+    }
+
+    pub(super) fn broken(
+        self,
+        system: &dyn System,
+        moves: &Moves,
+        is_whole: bool,
+    ) -> Result<Vec<Leftover>> {
+        let audit = self.whole_node(system, moves)?;
         Ok(audit
             .clusters
             .iter()
-            .flat_map(|judged| plan::broken(judged, is_whole))
+            .flat_map(|judged| plan::still_broken(judged, is_whole))
             .collect())
     }
 }
 
 impl ObjectEditor for Scanner<'_> {
-    fn corrected(&self, export: &str, moves: &Moves) -> Result<String> {
+    fn corrected(&self, export: &str, moves: &[GivenMove]) -> Result<String> {
         let file = ("exports/object.json".to_owned(), export.as_bytes().to_vec());
-        let audit = self.examine(Inputs::in_memory("kubectl", [file]), moves)?;
+        let audit = self.examine(Inputs::in_memory("kubectl", [file]), moves.to_vec())?;
         Ok(plan::corrected_export(&audit.clusters, export))
     }
 }
@@ -94,11 +100,8 @@ impl FreshScan {
             .all(|address| self.addresses.contains(address))
     }
 
-    /// Two things identify a node: its host name, and the name in the kubelet's certificate, which survives a rename.
     pub(super) fn is(&self, site: &Site) -> bool {
-        let short = |site: &Site| Some(site.hostname.as_ref()?.split('.').next()?.to_lowercase());
-        let own = &self.node.site;
-        own.name == site.name && (site.hostname.is_none() || short(own) == short(site))
+        self.node.site.is(site)
     }
 
     pub(super) fn require_is(&self, site: &Site) -> Result<()> {

@@ -2,22 +2,25 @@
 
 use std::time::Duration;
 
-use super::action::Action;
+use serde::{Deserialize, Serialize};
+
+use super::action::{Act, Action, Wait};
 use super::context::{RepairEvent, holds, retry};
 use super::error::{RepairError, Result};
 use super::executor::{Beginning, Executor, Job};
 use super::journal::{Journal, Record};
-use super::plan::{Leftover, PlanPosition, Stage};
+use super::plan::{Leftover, PlanPosition, Stage, Turn};
 use super::tools::kubectl;
 
 /// The last scan reads the cluster's objects from etcd's files, which are a moment behind.
 const SETTLING: Duration = Duration::from_secs(30);
 
 /// How a job ended, if no action failed.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Ending {
     /// What the scan afterwards found broken.
     pub(crate) broken: Vec<Leftover>,
-    /// False if the node has no kubectl, with which to see that it is back.
+    /// False if no step asked the cluster whether the node is back, or the node has no kubectl to ask with.
     pub(crate) is_confirmed: bool,
     /// The newest first.
     pub(crate) backups: Vec<String>,
@@ -49,7 +52,10 @@ impl Executor<'_> {
         }
         Ok(Ending {
             broken: self.scan_again(&stage)?,
-            is_confirmed: kubectl::is_installed(self.around.system).is_ok(),
+            is_confirmed: stage
+                .actions()
+                .any(|action| matches!(action, Action::Wait(_)))
+                && kubectl::is_installed(self.around.system).is_ok(),
             backups: Journal::prune(self.disk)?,
         })
     }
@@ -66,7 +72,7 @@ impl Executor<'_> {
             (self.around.progress)(RepairEvent::Step {
                 number,
                 total: stage.steps.len(),
-                title: &step.title,
+                title: step.title.clone(),
             });
             for action in &step.actions {
                 let is_repeated = match action {
@@ -96,6 +102,18 @@ impl Executor<'_> {
         journal.save(self.disk)
     }
 
+    /// Waits for a control plane that its own turn could not wait for.
+    pub(super) fn confirm(&self, turn: &Turn) -> Result<()> {
+        let site = self
+            .scanner
+            .this_node(self.around.system, &turn.position.moves)?
+            .node
+            .site;
+        let context = self.context(&turn.position.plan, &site);
+        Wait::OwnApiServer.apply(&context)?;
+        Wait::Lease.apply(&context)
+    }
+
     /// That it worked once does not show that it works now.
     fn confirm_again(&self, stage: &Stage) -> Result<()> {
         let context = self.context(&stage.position.plan, &stage.site);
@@ -117,16 +135,19 @@ impl Executor<'_> {
             return Ok(Vec::new());
         }
         let PlanPosition { moves, next, .. } = &stage.position;
-        let mut broken = Vec::new();
+        let mut broken: Vec<Leftover> = Vec::new();
+        // An object that has commands for the operator will not mend by waiting.
         let settled = retry(SETTLING.min(self.around.patience), || {
             broken = self
                 .scanner
                 .broken(self.around.system, moves, next.is_none())?;
-            holds(broken.is_empty())
+            holds(broken.iter().all(|leftover| !leftover.commands.is_empty()))
         });
         match settled {
-            Ok(()) => (self.around.progress)(RepairEvent::Did("a new scan of this node is clean")),
-            Err(RepairError::NotYet) => {}
+            Ok(()) if broken.is_empty() => (self.around.progress)(RepairEvent::Did(
+                "a new scan of this node is clean".to_owned(),
+            )),
+            Ok(()) | Err(RepairError::NotYet) => {}
             Err(error) => return Err(error),
         }
         Ok(broken)

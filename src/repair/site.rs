@@ -20,14 +20,17 @@ pub(crate) struct Site {
     pub(super) runtime_endpoint: String,
     /// The URL at which its own API server is reached after the repair.
     pub(super) api_server: Option<String>,
-    /// Its etcd, if that is a static pod.
+    /// Its etcd, if that is a static pod or kubespray's service.
     pub(super) etcd: Option<LocalEtcd>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct LocalEtcd {
     pub(super) name: String,
+    /// The file without which it does not start on its data: its manifest, or its service's variables.
     pub(super) manifest: String,
+    /// Set if it is a service on the host.
+    pub(super) unit: Option<String>,
     pub(super) image: String,
     pub(super) data_dir: String,
     /// Set if the write-ahead log is not in `member/wal`.
@@ -54,6 +57,16 @@ impl Site {
         for url in self.api_server.iter_mut().chain(etcd) {
             *url = moved_url(url, own_moves);
         }
+    }
+
+    /// Two things identify a node: its host name, and the name in the kubelet's certificate, which survives a rename.
+    pub(super) fn is(&self, wanted: &Site) -> bool {
+        let short = |site: &Site| Some(site.hostname.as_ref()?.split('.').next()?.to_lowercase());
+        self.name == wanted.name && (wanted.hostname.is_none() || short(self) == short(wanted))
+    }
+
+    pub(super) fn etcd_unit(&self) -> Option<&str> {
+        self.etcd.as_ref()?.unit.as_deref()
     }
 
     pub(super) fn require_etcd(&self) -> Result<&LocalEtcd> {

@@ -1,7 +1,7 @@
 //! The one door to the node. Every program that a repair runs, and every change that it makes visible on the disk,
 //! passes through [`System`], so that a test can stand in for the node and cut its power at any point.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -191,6 +191,7 @@ impl Process {
             .current_dir(call.folder.as_deref().unwrap_or("/"))
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| !redirects_a_tool(name)))
+            .env("PATH", search_path())
             // Before etcd 3.4, etcdctl speaks the old protocol unless it is told otherwise.
             .env("ETCDCTL_API", "3")
             .stdin(Stdio::from(stdin))
@@ -223,6 +224,14 @@ impl Drop for Process {
         self.child.kill().ok();
         self.child.wait().ok();
     }
+}
+
+/// Installers put their programs where sudo and systemd do not always look.
+fn search_path() -> OsString {
+    let mut path =
+        std::env::var_os("PATH").unwrap_or_else(|| "/usr/sbin:/usr/bin:/sbin:/bin".into());
+    path.push(":/usr/local/bin:/opt/bin");
+    path
 }
 
 fn text_of(file: &mut File) -> io::Result<String> {

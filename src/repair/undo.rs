@@ -3,6 +3,8 @@
 //! What it changed in the cluster goes back through etcd and the API, so no write since the repair is lost. Only the
 //! undo of a restore returns to older data, and that keeps the newer data beside it.
 
+use serde::{Deserialize, Serialize};
+
 use super::action::{Act, Action, Start};
 use super::context::{Context, retry};
 use super::error::{RepairError, Result};
@@ -21,13 +23,28 @@ pub(crate) struct Reversal {
     is_at_old_addresses: bool,
 }
 
-impl Reversal {
-    pub(crate) fn backup(&self) -> &str {
-        &self.journal.folder
-    }
+/// What an undo is about to take back.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct UndoSummary {
+    pub(crate) backup: String,
+    pub(crate) returns_to_older_data: bool,
+    pub(super) plan: String,
+    /// The number of the node's last turn.
+    pub(super) turn: usize,
+}
 
-    pub(crate) fn returns_to_older_data(&self) -> bool {
-        self.actions.iter().any(Action::replaces_etcd_data)
+impl Reversal {
+    pub(crate) fn summary(&self) -> UndoSummary {
+        UndoSummary {
+            backup: self.journal.folder.clone(),
+            returns_to_older_data: self.actions.iter().any(Action::replaces_etcd_data),
+            plan: self.journal.plan.clone(),
+            turn: self
+                .journal
+                .records
+                .last()
+                .map_or(0, |record| record.stage.position.number),
+        }
     }
 }
 

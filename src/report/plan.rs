@@ -14,6 +14,8 @@ use crate::repair::{Detail, Leftover, Plan, Stage};
 pub(crate) enum NextStep<'a> {
     /// With the arguments that would make this plan again.
     Repair(&'a str),
+    /// The same, where those arguments name the nodes.
+    RepairFromHere(&'a str),
     Scripts(&'a Path),
 }
 
@@ -21,27 +23,64 @@ pub(crate) fn repair(plan: &Plan, next_step: NextStep) -> String {
     if plan.stages.is_empty() {
         return nothing_here(plan);
     }
-    let mut page = heading(plan);
-    let mut scripts = plan.scripts().map(|script| format!(" ({})", script.name));
-    let mut numbered = 0;
-    for stage in &plan.stages {
-        let script = match next_step {
-            NextStep::Scripts(_) => scripts.next().unwrap_or_default(),
-            NextStep::Repair(_) => String::new(),
-        };
-        steps(&mut page, stage, &script, numbered);
-        numbered += stage.steps.len();
-    }
-    left_for_you(&mut page, &plan.leftovers);
+    let mut page = with_steps(plan, matches!(next_step, NextStep::Scripts(_)));
     page.gap();
     page.paragraph("", &closing(plan, next_step));
     page.into_text()
 }
 
+/// Every node's steps, for a repair that is about to run them or must leave them to the operator.
+pub(crate) fn whole(plan: &Plan) -> String {
+    with_steps(plan, false).into_text()
+}
+
+/// The steps that kdoctor only prints.
+pub(crate) fn by_hand(plan: &Plan) -> String {
+    let mut page = Page::default();
+    steps_by_hand(&mut page, plan, 0);
+    page.into_text()
+}
+
+fn steps_by_hand(page: &mut Page, plan: &Plan, mut numbered: usize) {
+    let (run, printed) = plan.parts();
+    if !run.is_empty() && !printed.is_empty() {
+        page.gap();
+        page.line(&[(
+            BOLD,
+            "kdoctor has not proven these steps on a real cluster, and leaves them to you:",
+        )]);
+    }
+    for stage in printed {
+        steps(page, stage, "", numbered);
+        numbered += stage.steps.len();
+    }
+}
+
+fn with_steps(plan: &Plan, names_scripts: bool) -> Page {
+    let mut page = heading(plan);
+    let mut scripts = plan.scripts();
+    let mut numbered = 0;
+    for stage in plan.parts().0 {
+        let script = match scripts.next() {
+            Some(script) if names_scripts => format!(" ({})", script.name),
+            _ => String::new(),
+        };
+        steps(&mut page, stage, &script, numbered);
+        numbered += stage.steps.len();
+    }
+    steps_by_hand(&mut page, plan, numbered);
+    left_for_you(&mut page, &plan.leftovers);
+    afterwards(&mut page, &plan.stages);
+    page
+}
+
 /// All of a plan but its steps, for `kdoctor repair`, which shows only those of its own node.
 pub(crate) fn overview(plan: &Plan) -> String {
     let mut page = heading(plan);
-    if plan.stages.len() > 1 {
+    if plan.is_prevention && plan.stages.is_empty() {
+        page.gap();
+        page.paragraph("", "There is nothing for kdoctor to change.");
+    } else if plan.stages.len() > 1 {
         page.gap();
         page.paragraph(
             "  ",
@@ -60,7 +99,7 @@ pub(crate) fn nothing_here(plan: &Plan) -> String {
             printable(&order(plan))
         );
     }
-    if !plan.leftovers.is_empty() {
+    if !plan.leftovers.is_empty() || plan.is_prevention {
         return overview(plan);
     }
     let mut page = Page::default();
@@ -72,24 +111,14 @@ pub(crate) fn nothing_here(plan: &Plan) -> String {
     page.into_text()
 }
 
-pub(crate) fn prevention(plan: &Plan) -> String {
-    let mut page = Page::default();
-    page.line(&[(
-        BOLD,
-        &format!("How {} can stop depending on addresses", plan.cluster),
-    )]);
-    notes(&mut page, plan);
-    let mut numbered = 0;
-    for stage in &plan.stages {
-        steps(&mut page, stage, "", numbered);
-        numbered += stage.steps.len();
-    }
-    page.into_text()
-}
-
 fn heading(plan: &Plan) -> Page {
     let mut page = Page::default();
-    page.line(&[(BOLD, &format!("Repair plan for {}", plan.cluster))]);
+    let title = if plan.is_prevention {
+        format!("How {} can stop depending on addresses", plan.cluster)
+    } else {
+        format!("Repair plan for {}", plan.cluster)
+    };
+    page.line(&[(BOLD, &title)]);
     page.gap();
     for change in &plan.changes {
         page.paragraph("  ", change);
@@ -151,15 +180,45 @@ pub(super) fn list(page: &mut Page, title: &str, leftovers: &[Leftover]) {
         page.gap();
         page.line(&[(BOLD, title)]);
     }
-    for leftover in leftovers {
+    for in_one_place in leftovers.chunk_by(|one, other| one.place == other.place) {
         page.gap();
-        page.line(&[(PLAIN, "  "), (BOLD, &leftover.place)]);
-        page.paragraph("    ", &format!("{} {}", leftover.problem, leftover.advice));
+        page.line(&[(PLAIN, "  "), (BOLD, &in_one_place[0].place)]);
+        let mut texts: Vec<String> = in_one_place
+            .iter()
+            .map(|leftover| format!("{} {}", leftover.problem, leftover.advice))
+            .collect();
+        texts.dedup();
+        for text in texts {
+            page.paragraph("    ", &text);
+        }
+        for line in in_one_place.iter().flat_map(|leftover| &leftover.commands) {
+            page.styled_line(&format!("        {}", printable(line)));
+        }
     }
+}
+
+pub(super) fn afterwards(page: &mut Page, stages: &[Stage]) {
+    let mut changes: Vec<Leftover> = stages
+        .iter()
+        .flat_map(|stage| stage.afterwards.clone())
+        .collect();
+    changes.sort();
+    changes.dedup();
+    list(page, "So that the repair lasts, change this too:", &changes);
 }
 
 fn closing(plan: &Plan, next_step: NextStep) -> String {
     match (&plan.unproven, next_step) {
+        (Some(reason), _) if !plan.parts().0.is_empty() => {
+            format!(
+                "`kdoctor repair` and its scripts do only the first part: {reason}. Check each other step before you do it."
+            )
+        }
+        (None, NextStep::RepairFromHere(arguments)) => {
+            format!(
+                "`kdoctor repair{arguments}` does all of this from here. It checks first, and can run again."
+            )
+        }
         (Some(reason), _) => {
             format!(
                 "There is no script for this, and `kdoctor repair` does not run it: {reason}. Check each step before you do it."

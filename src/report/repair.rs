@@ -3,8 +3,14 @@
 use anstyle::AnsiColor;
 
 use super::page::{BOLD, PLAIN, Page, printable};
-use super::plan::{list, steps};
-use crate::repair::{Beginning, Ending, HANDOFF, Job, RepairEvent, Reversal, Stage};
+use super::plan::{afterwards, list, steps};
+use crate::repair::{
+    Beginning, Ending, HANDOFF, Job, Leftover, RepairEvent, Stage, Turn, UndoSummary,
+};
+
+pub(crate) const UNDONE: &str = "\nThe repair is undone.\n";
+pub(crate) const STOPPED_ON_NODES: &str = "the repair stopped part way. Run the same command again to finish it, or add --undo to go back";
+const STILL_BROKEN: &str = "The steps are done, but a new scan still finds this broken:";
 
 pub(crate) fn job(job: &Job) -> String {
     let mut page = Page::default();
@@ -56,11 +62,7 @@ pub(crate) fn ending(stage: &Stage, ending: &Ending) -> String {
     let (name, position) = (&stage.site.name, &stage.position);
     let mut page = Page::default();
     page.styled_line("");
-    list(
-        &mut page,
-        "The steps are done, but a new scan still finds this broken:",
-        &ending.broken,
-    );
+    list(&mut page, STILL_BROKEN, &ending.broken);
     page.gap();
     match &position.next {
         Some(next) if position.hands_off => page.paragraph(
@@ -81,6 +83,58 @@ pub(crate) fn ending(stage: &Stage, ending: &Ending) -> String {
             ending.backups.join(", ")
         ),
     );
+    afterwards(&mut page, std::slice::from_ref(stage));
+    page.into_text()
+}
+
+pub(crate) fn heading(text: &str) -> String {
+    let mut page = Page::default();
+    page.styled_line("");
+    page.line(&[(BOLD, text)]);
+    page.into_text()
+}
+
+pub(crate) fn resumed(turns: &[Turn]) -> String {
+    let order: Vec<&str> = turns.iter().map(Turn::node_name).collect();
+    let mut page = Page::default();
+    page.paragraph(
+        "",
+        &format!(
+            "An earlier run stopped part way through its turns on {}. This one finishes them.",
+            order.join(", ")
+        ),
+    );
+    page.into_text()
+}
+
+/// `has_steps_by_hand` says that the plan was more than these stages.
+pub(crate) fn ending_on_nodes(
+    stages: &[Stage],
+    broken: &[Leftover],
+    has_steps_by_hand: bool,
+) -> String {
+    let mut page = Page::default();
+    page.styled_line("");
+    list(&mut page, STILL_BROKEN, broken);
+    page.gap();
+    if has_steps_by_hand {
+        page.paragraph(
+            "",
+            "kdoctor's part is over. The other steps of the plan are yours.",
+        );
+    } else if broken.is_empty() {
+        page.line(&[(BOLD, "Done. A new scan of every node is clean.")]);
+    }
+    if let Some(stage) = stages.first() {
+        page.paragraph(
+            "",
+            &format!(
+                "Each repaired node has its backup, which holds keys, in {}. --undo goes back.",
+                stage.backup()
+            ),
+        );
+    }
+    afterwards(&mut page, stages);
     page.into_text()
 }
 
@@ -91,9 +145,9 @@ pub(crate) fn stopped(stage: &Stage) -> String {
     )
 }
 
-pub(crate) fn reversal(reversal: &Reversal) -> String {
+pub(crate) fn reversal(reversal: &UndoSummary) -> String {
     let mut page = Page::default();
-    let data = if reversal.returns_to_older_data() {
+    let data = if reversal.returns_to_older_data {
         "etcd gets back the data that it had before the repair, and what was written since is only kept beside it. \
          After a restore, undo on every member."
     } else {
@@ -102,8 +156,8 @@ pub(crate) fn reversal(reversal: &Reversal) -> String {
     page.paragraph(
         "",
         &format!(
-            "This takes back the repair in {}: its files, and its changes to etcd's member list and the ConfigMaps. {data}",
-            reversal.backup()
+            "This takes back the repair in {}: its files, and its changes to etcd's member list and to objects. {data}",
+            reversal.backup
         ),
     );
     page.into_text()

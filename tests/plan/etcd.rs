@@ -98,3 +98,10 @@ fn it_warns_of_an_etcd_that_would_forget_the_update_at_3_6() {
     );
     assert!(nodes.plan(&[]).contains("only in its log"));
 }
+
+#[test]
+fn two_that_swapped_gather_around_a_third_that_resolves_their_names() {
+    let nodes = Nodes::three_members(["10.0.0.1", "10.0.0.3", "10.0.0.2"]);
+    nodes.write("cp1/root/etc/hosts", "10.0.0.3 cp2\n10.0.0.2 cp3\n");
+    assert_eq!(nodes.order(&[]), ["cp2", "cp3"]);
+}

@@ -89,7 +89,8 @@ fn a_diff_shows_no_secret() {
 #[test]
 fn printed_commands_sign_with_the_serving_ca() {
     let nodes = Nodes::sample("stock-moved");
-    nodes.write("node/root/kind/version", "v1.34.3");
+    // With etcd elsewhere, the steps are only printed.
+    std::fs::remove_file(nodes.path("node/root/etc/kubernetes/manifests/etcd.yaml")).unwrap();
     nodes.edit(
         API_MANIFEST,
         "- --client-ca-file=/etc/kubernetes/pki/ca.crt",

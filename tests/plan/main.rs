@@ -2,12 +2,15 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod distributions;
 mod etcd;
 mod fixes;
 mod hostile;
 mod nodes;
+mod planned_changes;
 mod questions;
 mod scripts;
+mod workloads;
 
 use std::fs;
 
@@ -18,11 +21,6 @@ const MOVE: &str = "192.168.64.2=192.168.64.3";
 #[test]
 fn a_moved_node_gets_every_step() {
     insta::assert_snapshot!(Nodes::sample("stock-moved").plan(&[]));
-}
-
-#[test]
-fn prevention_is_written_for_this_cluster() {
-    insta::assert_snapshot!(Nodes::sample("stock").plan(&["--prevent"]));
 }
 
 #[test]
@@ -166,39 +164,6 @@ fn an_external_ca_gets_steps_and_no_script() {
             .plan(&[])
             .contains("`sudo kdoctor repair .` on the node does this")
     );
-}
-
-#[test]
-fn another_distribution_gets_steps_and_no_script() {
-    let nodes = Nodes::sample("stock-moved");
-    nodes.write("node/root/kind/version", "v1.34.3");
-    let plan = nodes.plan(&[]);
-    assert!(
-        plan.contains("Sign the certificates again") && plan.contains("cp1 runs kind"),
-        "{plan}"
-    );
-    assert!(nodes.has_no_script());
-}
-
-#[test]
-fn a_node_without_kubeadm_gets_its_edits_and_its_rules_advice() {
-    let nodes = Nodes::sample("stock");
-    fs::remove_dir_all(nodes.path("node")).unwrap();
-    nodes.write(
-        "node/root/etc/rancher/k3s/config.yaml",
-        "node-ip: 10.0.0.5\n",
-    );
-    nodes.give("node", &["10.0.0.9"]);
-    let plan = nodes.plan(&[]);
-    for part in [
-        "+   1: node-ip: 10.0.0.9",
-        "Read what the rules advise",
-        "systemctl restart k3s",
-        "runs k3s",
-    ] {
-        assert!(plan.contains(part), "{part} is not in {plan}");
-    }
-    assert!(nodes.has_no_script());
 }
 
 #[test]

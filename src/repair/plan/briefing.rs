@@ -28,6 +28,18 @@ pub(super) fn changes(situation: &Situation) -> Vec<String> {
             .iter()
             .map(|(old, new)| format!("{old} becomes {new}.")),
     );
+    for range in &situation.ranges {
+        changes.push(format!(
+            "Every other address in {} keeps its host part in {}.",
+            range.old, range.new
+        ));
+    }
+    changes.extend(
+        situation
+            .new_endpoint
+            .iter()
+            .map(|endpoint| format!("Clients dial the API at {endpoint}.")),
+    );
     for member in situation
         .etcd
         .members
@@ -63,10 +75,11 @@ pub(super) fn unscanned_members(situation: &Situation) -> String {
 }
 
 pub(super) fn notes(situation: &Situation, stages: &[Stage], restores: bool) -> Vec<String> {
+    let mut notes = situation.notes.clone();
     if stages.is_empty() {
-        return blind_spots(situation);
+        notes.extend(blind_spots(situation));
+        return notes;
     }
-    let mut notes = Vec::new();
     let unscanned = unscanned_members(situation);
     let touches_etcd = situation.etcd.members.iter().any(PlannedMember::is_stale);
     if restores {
@@ -75,6 +88,12 @@ pub(super) fn notes(situation: &Situation, stages: &[Stage], restores: bool) -> 
              furthest, of {}. After each control plane's turn, copy {HANDOFF}/ to the next.",
             names(situation, |member| !member.is_stray && !member.is_learner)
         ));
+    } else if situation.etcd.is_scattered() && situation.etcd.can_gather {
+        notes.push(
+            "Most of etcd's members have moved, but they can still dial one that stayed. So the first to be repaired \
+             gives etcd its quorum back, and nothing is restored."
+                .to_owned(),
+        );
     } else if situation.etcd.is_scattered() {
         notes.push(
             "Most of etcd's members are not where its data says, but they can still be in touch, so nothing is \
@@ -99,8 +118,22 @@ pub(super) fn notes(situation: &Situation, stages: &[Stage], restores: bool) -> 
             "These nodes may hold the old address too, and their files are not in the input: {}. Repair each with \
              `--move {}`.",
             situation.unscanned_nodes.join(", "),
-            situation.all_moves().words().join(" --move ")
+            situation.lasting_moves().iter().map(ToString::to_string).collect::<Vec<_>>().join(" --move ")
         ));
+    }
+    if situation.new_endpoint.is_some() && !situation.unscanned_nodes.is_empty() {
+        notes.push(format!(
+            "These nodes' files are not in the input, so their kubelets keep the old endpoint: {}. Their kube-proxy \
+             gets the new one, and must be able to reach it.",
+            situation.unscanned_nodes.join(", ")
+        ));
+    }
+    if !situation.all_moves().is_empty() && !situation.knows_workloads {
+        notes.push(
+            "The input has no Services, volumes or workloads, so the plan cannot list those that name an old address. \
+             A control plane's bundle from this kdoctor has them."
+                .to_owned(),
+        );
     }
     notes
 }
@@ -135,17 +168,17 @@ pub(super) fn unproven(node: &NodeState) -> Option<String> {
     let has_external_etcd = node.is_control_plane && node.site.etcd.is_none();
     match &node.distribution {
         Distribution::OnKubeadm(distribution) | Distribution::Other(distribution) => Some(format!(
-            "{name} runs {distribution}, and the repair is proven only on plain kubeadm"
+            "{name} runs {distribution}, and the repair is proven only on kubeadm, kind and kubespray"
         )),
         Distribution::LooseFiles => {
             Some("loose files do not say where on a node they are".to_owned())
         }
-        Distribution::Kubeadm if node.has_external_ca && needs_signing => Some(format!(
+        _ if node.has_external_ca && needs_signing => Some(format!(
             "{name} has no CA key, so an external CA must sign its certificates"
         )),
-        Distribution::Kubeadm if has_external_etcd && !node.moves.is_empty() => Some(format!(
-            "{name} has no etcd manifest, and the repair is proven only with kubeadm's stacked etcd"
+        _ if has_external_etcd && !node.moves.is_empty() => Some(format!(
+            "{name} runs no etcd of its own, and the repair is proven only with a member on each control plane"
         )),
-        Distribution::Kubeadm => None,
+        _ => None,
     }
 }

@@ -1,16 +1,25 @@
 //! Commands for the actions that kdoctor does without a program, in a plan that it only prints.
 
 use super::situation::NodeState;
-use super::stage::Step;
+use super::stage::{Stage, Step};
 use crate::repair::action::{Action, ByHand, Reissue, Stop, ca_key_of};
 use crate::repair::quote::{file_name, word, words};
 
 const BACKUP: &str = "/var/backups/kdoctor";
 
+pub(super) fn spelled_out(mut stage: Stage, node: &NodeState) -> Stage {
+    for step in &mut stage.steps {
+        spell_out(step, node);
+    }
+    stage.steps.retain(|step| !step.actions.is_empty());
+    stage
+}
+
 /// Puts a command for a person in the place of each such action, or after it.
-pub(super) fn spell_out(step: &mut Step, node: &NodeState) {
+fn spell_out(step: &mut Step, node: &NodeState) {
     for action in std::mem::take(&mut step.actions) {
         let commands = match &action {
+            Action::Remember(_) => Vec::new(),
             Action::BackUp(_) => vec![back_up(node)],
             Action::BackUpEtcd(_) => node
                 .site

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::situation::{CertificateKind, FileUser, NodeState, ServingCertificate};
-use crate::repair::action::{Action, EditFile, Reissue, SetAside, TextEdit, Wait, WantedFlag};
+use crate::repair::action::{Action, EditFile, Reissue, SetAside, TextEdit, Wait, WantedSetting};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::moves::Moves;
 use crate::syntax::yaml;
 
 /// kubeadm keeps `--hostname-override` here through an upgrade.
-pub(super) const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
 const NAME_FLAG: &str = "hostname-override";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,24 +41,31 @@ pub(super) fn file_edits(
     }
     if let Some(etcd) = &node.site.etcd {
         for (name, value) in etcd_flags {
-            let flag = WantedFlag::InManifest {
-                name: (*name).to_owned(),
-                value: (*value).to_owned(),
+            let (name, value) = ((*name).to_owned(), (*value).to_owned());
+            let setting = match etcd.unit {
+                Some(_) => WantedSetting::Variable {
+                    name: format!("ETCD_{}", name.replace('-', "_").to_uppercase()),
+                    value,
+                },
+                None => WantedSetting::InManifest { name, value },
             };
-            edits.entry(&etcd.manifest).or_default().flags.push(flag);
+            edits
+                .entry(&etcd.manifest)
+                .or_default()
+                .settings
+                .push(setting);
         }
     }
+    let (name_file, name) = keep_name(node);
     if node.is_renamed {
-        let path = node.name_file.as_deref().unwrap_or(KUBELET_FLAGS);
+        edits.entry(&name_file).or_default().settings.push(name);
+    }
+    for (path, settings) in &node.wishes.settings {
         edits
             .entry(path)
             .or_default()
-            .flags
-            .push(WantedFlag::InEnvironment {
-                name: NAME_FLAG.to_owned(),
-                value: node.site.name.clone(),
-                variable: (path == KUBELET_FLAGS).then(|| "KUBELET_KUBEADM_ARGS".to_owned()),
-            });
+            .settings
+            .extend_from_slice(settings);
     }
 
     let mut actions = Vec::new();
@@ -68,15 +75,16 @@ pub(super) fn file_edits(
                 .iter()
                 .map(|path| Action::SetAside(SetAside(path.clone()))),
         );
+        actions.extend(node.new_files.iter().cloned().map(Action::WriteFile));
     }
     for (path, edit) in edits {
         // Only a flag can be meant for a file that the scan did not read.
         let source = node
             .sources
             .get(path)
-            .ok_or_else(|| RepairError::NoPlaceForFlag {
+            .ok_or_else(|| RepairError::NoPlaceForSetting {
                 path: path.to_owned(),
-                flag: NAME_FLAG.to_owned(),
+                setting: format!("--{NAME_FLAG}"),
             })?;
         actions.extend(EditFile::new(path, &source.text, edit)?.map(Action::EditFile));
     }
@@ -84,14 +92,27 @@ pub(super) fn file_edits(
     Ok(actions)
 }
 
+/// The file and the setting that have the kubelet keep the name in its certificate.
+pub(super) fn keep_name(node: &NodeState) -> (String, WantedSetting) {
+    let path = node.name_file.as_deref().unwrap_or(KUBELET_FLAGS);
+    let setting = WantedSetting::InEnvironment {
+        name: NAME_FLAG.to_owned(),
+        value: node.site.name.clone(),
+        variable: (path == KUBELET_FLAGS).then(|| "KUBELET_KUBEADM_ARGS".to_owned()),
+    };
+    (path.to_owned(), setting)
+}
+
 pub(super) fn reissues(node: &NodeState, moves: &Moves) -> Vec<Action> {
-    let mut actions = Vec::new();
+    let mut reissues = Vec::new();
     for (kind, certificate) in &node.certificates {
         if certificate.needs_signing() {
-            actions.push(Action::Reissue(reissue(node, *kind, certificate, moves)));
+            reissues.push(reissue(node, *kind, certificate, moves));
         }
     }
-    actions
+    // etcd may show one certificate to its clients and to its peers.
+    reissues.dedup_by(|one, other| one.certificate == other.certificate && one.adds == other.adds);
+    reissues.into_iter().map(Action::Reissue).collect()
 }
 
 fn reissue(

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::repair::action::{EditConfigMap, Rejoin, Restore, Round, UpdateMember};
+use crate::repair::action::{EditObject, Rejoin, Restore, Round, UpdateMember};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Duty {
@@ -11,9 +11,11 @@ pub(super) enum Duty {
     /// The first round of a restore.
     Offer(Round),
     /// Only the cluster's objects lag.
-    Objects(Vec<EditConfigMap>),
+    Objects(Vec<EditObject>),
     /// Correct it and restart its kubelet. A control plane on it keeps running.
     Kubelet,
+    /// Correct only its hosts file and its balancers, as the rest of it is not kubeadm's.
+    HostServices,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,5 +34,5 @@ pub(super) enum Finish {
     WithoutQuorum,
     Serving,
     /// It is the last, and corrects the cluster's objects.
-    Whole(Vec<EditConfigMap>),
+    Whole(Vec<EditObject>),
 }

@@ -2,12 +2,12 @@
 
 use super::changes;
 use super::duty::{Duty, EtcdWork, Finish};
-use super::situation::NodeState;
+use super::situation::{Distribution, Leftover, NodeState};
 use super::stage::{PlanPosition, Stage, Step};
 use crate::layout::KubeadmMap;
 use crate::repair::action::{
-    Action, BackUp, BackUpEtcd, ClearHandoff, EditConfigMap, HANDOFF, Offer, RestartKubeProxy,
-    Start, Stop, Wait,
+    Action, BackUp, BackUpEtcd, ClearHandoff, EditObject, HANDOFF, ObjectName, Offer, Remember,
+    RestartKubeProxy, Start, Stop, Wait,
 };
 use crate::repair::error::Result;
 use crate::repair::tools::runtime::Container;
@@ -21,10 +21,11 @@ const CONTROL_PLANE: [&str; 4] = [
 const KUBE_PROXY: &str = "kube-proxy";
 
 pub(super) fn stage(position: &PlanPosition, duty: &Duty, node: &NodeState) -> Result<Stage> {
-    let mut steps = vec![back_up()];
+    let mut steps = vec![require(node), back_up()];
     match duty {
         Duty::ControlPlane { etcd, finish } => {
             steps.extend(repair_control_plane(position, node, etcd)?);
+            steps.push(remember(position));
             steps.extend(bring_back(node, etcd, finish));
         }
         Duty::Offer(round) => {
@@ -38,7 +39,16 @@ pub(super) fn stage(position: &PlanPosition, duty: &Duty, node: &NodeState) -> R
                 Step::new("Offer this member's data", &reason, offer),
             ]);
         }
-        Duty::Objects(edits) => steps.extend([edit_objects(edits), confirm(vec![Wait::Endpoint])]),
+        Duty::Objects(edits) => {
+            steps.push(remember(position));
+            steps.extend(edit_objects(edits));
+            steps.push(confirm(vec![Wait::Endpoint]));
+        }
+        Duty::HostServices => {
+            let edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
+            let reason = "A balancer that binds or dials an old address serves nobody, and names follow /etc/hosts.";
+            steps.push(Step::new("Correct the host's own files", reason, edits));
+        }
         Duty::Kubelet => {
             let edits = changes::file_edits(node, changes::Scope::ButControlPlane, &[])?;
             if !edits.is_empty() {
@@ -54,7 +64,43 @@ pub(super) fn stage(position: &PlanPosition, duty: &Duty, node: &NodeState) -> R
         site: node.site.clone(),
         steps,
         position: position.clone(),
+        afterwards: inventory_line(node).into_iter().collect(),
     })
+}
+
+/// kubespray writes every file anew from its inventory, so its next run would bring the old address back.
+fn inventory_line(node: &NodeState) -> Option<Leftover> {
+    let address = node.site.new_addresses.first()?;
+    let (ip, access_ip) = if address.is_ipv4() {
+        ("ip", "access_ip")
+    } else {
+        ("ip6", "access_ip6")
+    };
+    (node.distribution == Distribution::Kubespray).then(|| Leftover {
+        place: "kubespray's inventory".to_owned(),
+        problem: "Its next run would bring the old address back.".to_owned(),
+        advice: "Change those of these values that it sets, and pass --flush-cache to the next playbook.".to_owned(),
+        commands: vec![format!("{} ansible_host={address} {ip}={address} {access_ip}={address}", node.site.name)],
+        is_broken: false,
+    })
+}
+
+fn require(node: &NodeState) -> Step {
+    let checks = node
+        .wishes
+        .preconditions
+        .iter()
+        .cloned()
+        .map(Action::Require);
+    let reason = "Nothing is changed unless this node can use what it is about to depend on.";
+    Step::new("Check the new way to the cluster", reason, checks.collect())
+}
+
+fn remember(position: &PlanPosition) -> Step {
+    let moves = &position.lasting_moves;
+    let note = (!moves.is_empty()).then(|| Action::Remember(Remember(moves.to_vec())));
+    let reason = "Later scans then keep reporting whatever still holds an old address.";
+    Step::new("Remember the move", reason, note.into_iter().collect())
 }
 
 /// A control plane whose files are all right keeps running.
@@ -143,7 +189,7 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
 
     let mut signs = changes::mirror_pods(node);
     if let Finish::Whole(edits) = finish {
-        steps.push(edit_objects(edits));
+        steps.extend(edit_objects(edits));
         signs.push(Wait::Endpoint);
     }
     signs.push(Wait::Lease);
@@ -151,12 +197,12 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
     steps
 }
 
-pub(super) fn back_up() -> Step {
+fn back_up() -> Step {
     let reason = "The copy goes outside manifests/, where the kubelet would run it in place of the original.";
     Step::new("Back up", reason, vec![Action::BackUp(BackUp)])
 }
 
-pub(super) fn stop_control_plane(node: &NodeState) -> Step {
+fn stop_control_plane(node: &NodeState) -> Step {
     let containers = CONTROL_PLANE
         .into_iter()
         .chain([KUBE_PROXY])
@@ -173,7 +219,7 @@ pub(super) fn stop_control_plane(node: &NodeState) -> Step {
     Step::new("Stop the control plane", reason, actions)
 }
 
-pub(super) fn stop_kubelet() -> Step {
+fn stop_kubelet() -> Step {
     let reason = "They read their settings only at start. Workloads keep running.";
     let stop = Stop(vec![Container::of_system(KUBE_PROXY)]);
     Step::new(
@@ -190,7 +236,7 @@ fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
             "etcd cannot bind an address that the node lacks, and clients dial what their kubeconfigs say. The \
              manifests' annotations count too: kubeadm upgrade would write the old address back from them.",
         );
-    } else if !node.files.is_empty() || !node.is_renamed {
+    } else if !node.files.is_empty() || !node.wishes.settings.is_empty() || !node.is_renamed {
         reasons.push("The node reaches the API and its peers, and reports its own address, through what these files say.");
     }
     if node.is_renamed {
@@ -202,23 +248,35 @@ fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
     Step::new("Correct the files", &reasons.join(" "), edits)
 }
 
-pub(super) fn start() -> Step {
+fn start() -> Step {
     let reason = "It starts everything else from the corrected files.";
     Step::new("Start the kubelet", reason, vec![Action::Start(Start)])
 }
 
-fn edit_objects(edits: &[EditConfigMap]) -> Step {
-    let mut actions: Vec<Action> = edits.iter().cloned().map(Action::EditConfigMap).collect();
+fn edit_objects(edits: &[EditObject]) -> [Step; 2] {
+    let is_kubeadms = |edit: &EditObject| {
+        KubeadmMap::IN_ORDER
+            .map(ObjectName::of)
+            .contains(&edit.object)
+    };
+    let (maps, workloads): (Vec<_>, Vec<_>) = edits.iter().cloned().partition(is_kubeadms);
+    let mut actions: Vec<Action> = maps.iter().cloned().map(Action::EditObject).collect();
     let mut reason = "A join and an upgrade take their addresses from them.";
-    if edits
+    if maps
         .iter()
-        .any(|edit| KubeadmMap::named(&edit.name) == Some(KubeadmMap::KubeProxy))
+        .any(|edit| edit.object == ObjectName::of(KubeadmMap::KubeProxy))
     {
         actions.push(Action::RestartKubeProxy(RestartKubeProxy));
         reason = "kube-proxy dials the address in its ConfigMap, and shows Ready while no Service works. A join reads \
                   cluster-info, and an upgrade kubeadm-config.";
     }
-    Step::new("Correct the ConfigMaps", reason, actions)
+    let patches = workloads.into_iter().map(Action::EditObject).collect();
+    let patch_reason = "They name an address that has moved. A workload's pods are replaced. If a chart or a repository \
+                        makes one of them, change it there too.";
+    [
+        Step::new("Correct the ConfigMaps", reason, actions),
+        Step::new("Patch the other objects", patch_reason, patches),
+    ]
 }
 
 fn confirm(signs: Vec<Wait>) -> Step {

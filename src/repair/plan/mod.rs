@@ -10,7 +10,6 @@ mod duty;
 mod kubeadm;
 mod order;
 mod other_distributions;
-mod prevent;
 mod script;
 mod situation;
 mod stage;
@@ -26,8 +25,9 @@ pub(crate) use self::script::Script;
 pub(super) use self::situation::NodeState;
 pub(crate) use self::situation::{Leftover, Situation};
 pub(crate) use self::stage::{PlanPosition, Stage};
-pub(crate) use self::survey::{Answers, survey};
-pub(super) use self::survey::{broken, corrected_export};
+pub(super) use self::survey::corrected_export;
+pub(crate) use self::survey::still_broken;
+pub(crate) use self::survey::{Answers, Endpoint, San, survey};
 pub(crate) use self::turn::Turn;
 use super::backup::hex;
 use super::error::{RepairError, Result};
@@ -35,14 +35,15 @@ use super::error::{RepairError, Result};
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) cluster: String,
+    pub(crate) is_prevention: bool,
     /// What happened, a sentence each.
     pub(crate) changes: Vec<String>,
     /// What the operator should know before the first step.
     pub(crate) notes: Vec<String>,
     pub(crate) stages: Vec<Stage>,
-    /// One for each stage, unless the plan is only to be printed.
+    /// One for each of the first stages. Any further stages are only printed.
     pub(super) turns: Vec<Turn>,
-    /// Why kdoctor does not run it.
+    /// Why kdoctor does not run all of it.
     pub(crate) unproven: Option<String>,
     pub(crate) leftovers: Vec<Leftover>,
 }
@@ -60,35 +61,41 @@ impl Plan {
         if restores && !unscanned.is_empty() {
             return Err(RepairError::MembersMissing(unscanned));
         }
-        let mut turns = turns(situation, restores);
         // A balancer or an external etcd has to work before the nodes that dial it can.
-        let mut stages = other_distributions::stages(situation)?;
+        let hosts = other_distributions::duties(situation);
+        let mut duties: Vec<_> = hosts
+            .iter()
+            .map(|(node, duty)| (node, duty.clone()))
+            .collect();
+        let mut printed = other_distributions::stages(situation)?;
+        let kubeadm_duties = order::turns(situation, restores);
+
         let has_steps = |node: &&NodeState| {
-            let sites = stages
-                .iter()
-                .map(|stage| &stage.site)
-                .chain(turns.iter().map(|turn| &turn.node.site));
-            sites.into_iter().any(|site| site.name == node.site.name)
+            let of_duties = kubeadm_duties.iter().map(|(node, _)| &node.site);
+            let mut sites = printed.iter().map(|stage| &stage.site).chain(of_duties);
+            sites.any(|site| site.name == node.site.name)
         };
         let unproven = situation
             .nodes
             .iter()
             .filter(has_steps)
             .find_map(briefing::unproven);
-        for turn in &turns {
-            let mut stage = turn.planned_stage()?;
-            if unproven.is_some() {
-                for step in &mut stage.steps {
-                    by_hand::spell_out(step, &turn.node);
-                }
+        if unproven.is_none() {
+            duties.extend(kubeadm_duties);
+        } else {
+            for turn in turns(situation, &kubeadm_duties) {
+                printed.push(by_hand::spelled_out(turn.planned_stage()?, &turn.node));
             }
-            stages.push(stage);
         }
-        if unproven.is_some() {
-            turns.clear();
-        }
+        let turns = turns(situation, &duties);
+        let mut stages = turns
+            .iter()
+            .map(Turn::planned_stage)
+            .collect::<Result<Vec<_>>>()?;
+        stages.append(&mut printed);
         Ok(Self {
             cluster: situation.cluster.clone(),
+            is_prevention: situation.is_prevention,
             changes: briefing::changes(situation),
             notes: briefing::notes(situation, &stages, restores),
             stages,
@@ -98,21 +105,20 @@ impl Plan {
         })
     }
 
-    /// How the cluster can stop depending on its addresses.
-    pub(crate) fn prevention(situation: &Situation) -> Self {
-        Self {
-            cluster: situation.cluster.clone(),
-            notes: prevent::trade_offs(situation),
-            stages: prevent::stages(situation),
-            ..Self::default()
-        }
+    pub(crate) fn turns(&self) -> &[Turn] {
+        &self.turns
+    }
+
+    /// The stages that `kdoctor repair` runs, and those that it only prints.
+    pub(crate) fn parts(&self) -> (&[Stage], &[Stage]) {
+        self.stages.split_at(self.turns.len())
     }
 
     pub(super) fn id(&self) -> Option<&str> {
         self.turns.first().map(|turn| turn.position.plan.as_str())
     }
 
-    /// One for each stage, or none.
+    /// One for each stage that kdoctor runs.
     pub(crate) fn scripts(&self) -> impl Iterator<Item = Script<'_>> {
         let total = self.turns.len();
         self.turns
@@ -122,9 +128,9 @@ impl Plan {
     }
 }
 
-fn turns(situation: &Situation, restores: bool) -> Vec<Turn> {
-    let duties = order::turns(situation, restores);
-    let plan = id(situation, &duties);
+fn turns(situation: &Situation, duties: &[(&NodeState, Duty)]) -> Vec<Turn> {
+    let plan = id(situation, duties);
+    let lasting_moves = Arc::new(situation.lasting_moves());
     let moves = Arc::new(situation.all_moves());
     let needs_handoff = |duty: &Duty| {
         matches!(
@@ -145,6 +151,7 @@ fn turns(situation: &Situation, restores: bool) -> Vec<Turn> {
             next: next.map(|(node, _)| node.site.name.clone()),
             hands_off: next.is_some_and(|(_, duty)| needs_handoff(duty)),
             moves: Arc::clone(&moves),
+            lasting_moves: Arc::clone(&lasting_moves),
         };
         turns.push(Turn::new(position, duty.clone(), node));
     }
@@ -157,7 +164,7 @@ fn id(situation: &Situation, duties: &[(&NodeState, Duty)]) -> String {
     let mut digest = Sha256::new();
     digest.update(situation.all_moves().words().join(" "));
     for (node, duty) in duties {
-        digest.update(format!("{} {duty:?}", node.site.name));
+        digest.update(format!("{} {duty:?} {:?}", node.site.name, node.wishes));
         if matches!(duty, Duty::Offer(_)) {
             digest.update(format!(
                 "{:?}",

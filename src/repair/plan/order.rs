@@ -9,7 +9,8 @@ use std::net::IpAddr;
 use super::duty::{Duty, EtcdWork, Finish};
 use super::situation::{FileUser, NodeState, PlannedMember, Situation, StaleFile};
 use crate::layout::KubeadmMap;
-use crate::repair::action::{EditConfigMap, Rejoin, Restore, Round, UpdateMember};
+use crate::repair::action::{EditObject, ObjectName, Rejoin, Restore, Round, UpdateMember};
+use crate::repair::moves::Moves;
 
 type Turns<'a> = Vec<(&'a NodeState, Duty)>;
 
@@ -19,7 +20,8 @@ pub(super) fn needs_restore(situation: &Situation, serves: Option<bool>) -> bool
     let is_stacked = situation
         .kubeadm_nodes()
         .any(|node| node.site.etcd.is_some());
-    let is_cut_off = etcd.is_scattered() && !serves.unwrap_or(etcd.may_have_quorum);
+    let is_cut_off =
+        etcd.is_scattered() && !etcd.can_gather && !serves.unwrap_or(etcd.may_have_quorum);
     is_stacked && (is_cut_off || etcd.is_kept_by_minority)
 }
 
@@ -33,13 +35,27 @@ pub(super) fn turns(situation: &Situation, restores: bool) -> Turns<'_> {
     } else {
         one_by_one(situation, control_planes)
     };
+    // The operator may put off an object that no step patches, so then the move must be remembered.
+    let is_move_held = !situation.all_moves().is_empty()
+        && situation
+            .leftovers
+            .iter()
+            .any(|leftover| !leftover.commands.is_empty());
+    let has_object_work = is_move_held
+        || !situation.configmaps.is_empty()
+        || !situation.workloads.is_empty()
+        || !situation.stored_settings.is_empty();
     if turns.is_empty()
-        && !situation.configmaps.is_empty()
+        && has_object_work
         && let Some(node) = situation.kubeadm_nodes().find(|node| node.is_control_plane)
     {
-        turns.push((node, Duty::Objects(configmap_edits(situation))));
+        turns.push((node, Duty::Objects(object_edits(situation))));
     }
-    others.retain(|node| node.is_renamed || node.files.values().any(|file| file.matters));
+    others.retain(|node| {
+        node.is_renamed
+            || !node.wishes.settings.is_empty()
+            || node.files.values().any(|file| file.matters)
+    });
     others.sort_by_key(|node| !node.is_control_plane);
     turns.extend(others.into_iter().map(|node| (node, Duty::Kubelet)));
     turns
@@ -55,15 +71,16 @@ fn needs_control_plane_restart(situation: &Situation, node: &NodeState) -> bool 
         _ => false,
     };
     let has_work = node.is_renamed
+        || !node.wishes.settings.is_empty()
         || !node.manifest_copies.is_empty()
         || node.files.values().any(is_read_by_it)
         || node
             .certificates
             .values()
             .any(|certificate| certificate.needs_signing())
-        || situation
-            .member_on(node)
-            .is_some_and(|member| member.is_stale() || member.is_stray);
+        || situation.member_on(node).is_some_and(|member| {
+            member.is_stale() || member.is_stray || member.named_url.is_some()
+        });
     node.is_control_plane && has_work
 }
 
@@ -113,7 +130,7 @@ fn one_by_one<'a>(situation: &'a Situation, mut nodes: Vec<&'a NodeState>) -> Tu
             running.push(member);
         }
         let finish = if index + 1 == nodes.len() {
-            Finish::Whole(configmap_edits(situation))
+            Finish::Whole(object_edits(situation))
         } else if etcd.members.is_empty() || running.len() >= etcd.majority() {
             Finish::Serving
         } else {
@@ -129,7 +146,10 @@ fn work_with_quorum(
     member: &PlannedMember,
     running: &[&PlannedMember],
 ) -> EtcdWork {
-    let peer_urls = member.wanted_urls.clone();
+    let peer_urls = match &member.named_url {
+        Some(url) => vec![url.clone()],
+        None => member.wanted_urls.clone(),
+    };
     let others = running
         .iter()
         .filter_map(|other| other.client_url.clone())
@@ -143,7 +163,7 @@ fn work_with_quorum(
             },
             situation.etcd.initial_cluster(),
         ),
-        _ if member.is_stale() => EtcdWork::Update(UpdateMember {
+        _ if peer_urls != member.stored_urls => EtcdWork::Update(UpdateMember {
             peer_urls,
             others,
             others_have_quorum: running.len() >= situation.etcd.majority(),
@@ -179,7 +199,7 @@ fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'
             })
         });
         let finish = if index + 1 == nodes.len() {
-            Finish::Whole(configmap_edits(situation))
+            Finish::Whole(object_edits(situation))
         } else {
             Finish::WithoutQuorum
         };
@@ -189,7 +209,7 @@ fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'
 }
 
 /// A ConfigMap is also looked at where the scan saw nothing wrong in it, since the scan may not have read it.
-fn configmap_edits(situation: &Situation) -> Vec<EditConfigMap> {
+fn object_edits(situation: &Situation) -> Vec<EditObject> {
     let api = situation.api_moves();
     let is_moved = |address: IpAddr| {
         api.iter()
@@ -201,27 +221,35 @@ fn configmap_edits(situation: &Situation) -> Vec<EditConfigMap> {
         .as_ref()
         .is_none_or(|host| host.parse().is_ok_and(is_moved));
     let mut edits = Vec::new();
-    for (namespace, map) in [
-        ("kube-system", KubeadmMap::KubeProxy),
-        ("kube-system", KubeadmMap::KubeadmConfig),
-        ("kube-public", KubeadmMap::ClusterInfo),
-    ] {
+    for map in KubeadmMap::IN_ORDER {
         let found = situation.configmaps.get(&map);
         let likely = match map {
             KubeadmMap::KubeadmConfig if found.is_some() || !api.is_empty() => {
-                api.and(&situation.all_moves().abandoned())
+                api.and(&situation.named_moves().abandoned())
             }
             _ if found.is_some() || has_endpoint_moved => api.clone(),
-            _ => continue,
+            _ => Moves::default(),
         };
         let moves = found.map_or(likely.clone(), |found| likely.and(found));
-        if !moves.is_empty() {
-            edits.push(EditConfigMap {
-                namespace: namespace.to_owned(),
-                name: map.name().to_owned(),
-                moves,
+        let settings = situation
+            .stored_settings
+            .get(&map)
+            .cloned()
+            .unwrap_or_default();
+        if !moves.is_empty() || !settings.is_empty() {
+            edits.push(EditObject {
+                object: ObjectName::of(map),
+                moves: moves.given(),
+                settings,
             });
         }
+    }
+    for (object, moves) in &situation.workloads {
+        edits.push(EditObject {
+            object: object.clone(),
+            moves: moves.iter().copied().collect(),
+            settings: Vec::new(),
+        });
     }
     edits
 }

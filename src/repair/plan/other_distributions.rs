@@ -1,6 +1,7 @@
-//! Steps for nodes that kubeadm does not manage. They come from the findings and were not run on a real cluster, so
-//! kdoctor only prints them.
+//! Nodes that kubeadm does not manage. Their hosts files and balancers are repaired as on any node. The other steps
+//! come from the findings and were not run on a real cluster, so kdoctor only prints them.
 
+use super::duty::Duty;
 use super::situation::{Distribution, NodeState, PlannedMember, Situation};
 use super::stage::{PlanPosition, Stage, Step};
 use super::{by_hand, changes};
@@ -8,19 +9,45 @@ use crate::repair::action::{Action, FileReader};
 use crate::repair::error::Result;
 use crate::repair::quote::word;
 
-pub(super) fn stages(situation: &Situation) -> Result<Vec<Stage>> {
-    let mut nodes: Vec<&NodeState> = situation.nodes.iter().collect();
-    nodes.retain(|node| !node.distribution.follows_kubeadm());
+/// The nodes, each with only the files that are host services' or with only the others.
+fn nodes_with(situation: &Situation, host_services: bool) -> Vec<NodeState> {
+    let others = situation
+        .nodes
+        .iter()
+        .filter(|node| !node.distribution.follows_kubeadm());
+    let mut nodes: Vec<NodeState> = others.cloned().collect();
     nodes.sort_by_key(|node| !node.is_control_plane);
+    for node in &mut nodes {
+        let is_on_a_node = node.distribution != Distribution::LooseFiles;
+        node.files
+            .retain(|_, file| (is_on_a_node && file.user.is_host_service()) == host_services);
+    }
+    nodes
+}
+
+/// The part that kdoctor runs.
+pub(super) fn duties(situation: &Situation) -> Vec<(NodeState, Duty)> {
+    let mut nodes = nodes_with(situation, true);
+    nodes.retain(|node| node.files.values().any(|file| file.matters));
+    nodes
+        .into_iter()
+        .map(|node| (node, Duty::HostServices))
+        .collect()
+}
+
+/// The part that it prints.
+pub(super) fn stages(situation: &Situation) -> Result<Vec<Stage>> {
     let mut stages = Vec::new();
-    for node in nodes {
-        let stale_member = situation.member_on(node).filter(|member| member.is_stale());
+    for node in nodes_with(situation, false) {
+        let stale_member = situation
+            .member_on(&node)
+            .filter(|member| member.is_stale());
         if stale_member.is_some() || node.files.values().any(|file| file.matters) {
-            let steps = steps(node, stale_member)?;
             stages.push(Stage {
-                site: node.site.clone(),
-                steps,
+                steps: steps(&node, stale_member)?,
+                site: node.site,
                 position: PlanPosition::default(),
+                afterwards: Vec::new(),
             });
         }
     }

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::{GivenMove, RangeMove};
 use crate::input::Source;
 use crate::layout::KubeadmMap;
-use crate::repair::action::{FileReader, Replacements};
+use crate::repair::action::{
+    FileReader, ObjectName, Precondition, Replacements, StoredSetting, WantedSetting, WriteFile,
+};
 use crate::repair::moves::Moves;
 use crate::repair::site::Site;
 
@@ -19,6 +22,9 @@ pub(crate) struct Situation {
     pub(in crate::repair) nodes: Vec<NodeState>,
     /// Moves of addresses that no scanned node had: a virtual IP, or a node that was left out.
     pub(super) other_moves: Moves,
+    /// The ranges that `--move` names, and the moves of the other addresses in them.
+    pub(super) ranges: Vec<RangeMove>,
+    pub(super) moves_in_ranges: Moves,
     /// What clients dial to reach the API, as it was before the repair.
     pub(super) endpoint: Option<String>,
     /// How that address changes, as the findings have it.
@@ -26,6 +32,16 @@ pub(crate) struct Situation {
     pub(super) etcd: EtcdState,
     /// kubeadm's ConfigMaps that hold a stale address.
     pub(super) configmaps: BTreeMap<KubeadmMap, Moves>,
+    /// The other objects that a repair patches.
+    pub(super) workloads: BTreeMap<ObjectName, BTreeSet<GivenMove>>,
+    /// Whether the input would show such objects.
+    pub(super) knows_workloads: bool,
+    /// What `--endpoint`, `--add-san` and `--prevent` ask of kubeadm's ConfigMaps.
+    pub(super) stored_settings: BTreeMap<KubeadmMap, Vec<StoredSetting>>,
+    pub(super) new_endpoint: Option<String>,
+    pub(super) is_prevention: bool,
+    /// What the survey has to tell the operator.
+    pub(super) notes: Vec<String>,
     /// Nodes that the cluster has and the input lacks.
     pub(super) unscanned_nodes: Vec<String>,
     /// What the scan could not work out, and a repair cannot do without. Each names the flag that answers it.
@@ -64,16 +80,29 @@ pub(in crate::repair) struct NodeState {
     pub(super) manifest_copies: BTreeSet<String>,
     /// What the rules say to do, where no proven steps say it better.
     pub(super) advice: BTreeSet<String>,
+    /// Files to write along with any other repair of its control plane.
+    pub(super) new_files: Vec<WriteFile>,
+    pub(super) wishes: Wishes,
     /// Its files as the scan read them, by path.
     #[serde(skip)]
     pub(super) sources: BTreeMap<String, Arc<Source>>,
+}
+
+/// What `--endpoint` and `--prevent` ask of one node.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Wishes {
+    /// By path on the node.
+    pub(super) settings: BTreeMap<String, Vec<WantedSetting>>,
+    pub(super) preconditions: BTreeSet<Precondition>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Distribution {
     #[default]
     Kubeadm,
-    /// One that runs kubeadm and adds ways of its own, by name.
+    Kind,
+    Kubespray,
+    /// Any other that runs kubeadm and adds ways of its own, by name.
     OnKubeadm(String),
     Other(String),
     /// Files that do not say where on a node they are.
@@ -82,7 +111,12 @@ pub(super) enum Distribution {
 
 impl Distribution {
     pub(super) fn follows_kubeadm(&self) -> bool {
-        matches!(self, Self::Kubeadm | Self::OnKubeadm(_))
+        self.is_proven() || matches!(self, Self::OnKubeadm(_))
+    }
+
+    /// Whether its repair has been run on real clusters.
+    pub(super) fn is_proven(&self) -> bool {
+        matches!(self, Self::Kubeadm | Self::Kind | Self::Kubespray)
     }
 }
 
@@ -104,6 +138,13 @@ pub(super) enum FileUser {
     Program(FileReader),
     /// A kubeconfig that is read at each command.
     Person,
+}
+
+impl FileUser {
+    /// Whether the file's repair is the same on any distribution.
+    pub(super) fn is_host_service(&self) -> bool {
+        matches!(self, Self::Resolver | Self::Program(FileReader::Unit(_)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -143,6 +184,9 @@ pub(super) struct EtcdState {
     pub(super) knows_members: bool,
     /// Whether a majority is proven to be in touch, or may be through names.
     pub(super) may_have_quorum: bool,
+    /// Whether a member that stayed runs, and makes a majority with the first moved one that is repaired. Members need
+    /// only one side to dial the other, so those two can then correct the member list.
+    pub(super) can_gather: bool,
     /// Whether the members hold the data of several clusters, as after a restore that only some went through.
     pub(super) is_split: bool,
     /// Whether the data to keep is held by too few members to serve the others.
@@ -162,6 +206,8 @@ pub(super) struct PlannedMember {
     /// As etcd holds them now.
     pub(super) stored_urls: Vec<String>,
     pub(super) wanted_urls: Vec<String>,
+    /// The peer URL that prevention gives it in place of an address which is still right.
+    pub(super) named_url: Option<String>,
     /// Where it serves clients after the repair.
     pub(super) client_url: Option<String>,
     /// Whether its peers dial it by a host name.
@@ -213,11 +259,13 @@ impl EtcdState {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Leftover {
     pub(crate) place: String,
     pub(crate) problem: String,
     pub(crate) advice: String,
+    /// What to run or to write, a line each.
+    pub(crate) commands: Vec<String>,
     pub(crate) is_broken: bool,
 }
 
@@ -229,8 +277,33 @@ impl Situation {
     }
 
     pub(super) fn all_moves(&self) -> Moves {
+        self.named_moves()
+            .iter()
+            .chain(self.moves_in_ranges.iter())
+            .collect()
+    }
+
+    /// Without the addresses that only move with their range.
+    pub(super) fn named_moves(&self) -> Moves {
         let own = self.nodes.iter().flat_map(|node| node.moves.iter());
         own.chain(self.other_moves.iter()).collect()
+    }
+
+    /// The moves that a control plane is to remember. An address that another node took over has not gone.
+    pub(super) fn lasting_moves(&self) -> Vec<GivenMove> {
+        let is_in_a_range = |old, new| {
+            self.ranges
+                .iter()
+                .any(|range| range.apply(old) == Some(new))
+        };
+        let singles: Moves = self
+            .all_moves()
+            .abandoned()
+            .iter()
+            .filter(|(old, new)| !is_in_a_range(*old, *new))
+            .collect();
+        let ranges = self.ranges.iter().copied().map(GivenMove::Range);
+        singles.given().into_iter().chain(ranges).collect()
     }
 
     /// For a list of API servers.
@@ -273,8 +346,24 @@ impl Situation {
         self.nodes.iter().find(runs_it)
     }
 
+    pub(in crate::repair) fn has_moved(&self) -> bool {
+        self.nodes.iter().any(|node| !node.moves.is_empty())
+    }
+
+    /// Why a person should look before this is repaired.
+    pub(in crate::repair) fn doubt(&self) -> Option<&'static str> {
+        if self.nodes.iter().any(|node| !node.doubted.is_empty()) {
+            Some("only one setting shows the old address, and that may be a mistake")
+        } else if self.nodes.iter().any(|node| node.is_renamed) {
+            Some("the host has another name too, and may be a clone")
+        } else {
+            None
+        }
+    }
+
     /// The client URLs at which to ask, if only etcd itself can tell whether a restore is needed.
     pub(in crate::repair) fn quorum_in_doubt(&self) -> Option<Vec<String>> {
-        (self.etcd.is_scattered() && !self.etcd.is_split).then(|| self.etcd.client_urls())
+        (self.etcd.is_scattered() && !self.etcd.is_split && !self.etcd.can_gather)
+            .then(|| self.etcd.client_urls())
     }
 }

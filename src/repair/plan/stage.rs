@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::situation::Leftover;
+use crate::cluster::GivenMove;
 use crate::repair::action::{Action, ByHand, Detail};
 use crate::repair::backup;
 use crate::repair::moves::Moves;
@@ -14,6 +16,8 @@ pub(crate) struct Stage {
     pub(crate) site: Site,
     pub(crate) steps: Vec<Step>,
     pub(crate) position: PlanPosition,
+    /// What the operator must change elsewhere, so that the repair lasts.
+    pub(crate) afterwards: Vec<Leftover>,
 }
 
 /// Where a stage stands in its plan.
@@ -29,6 +33,8 @@ pub(crate) struct PlanPosition {
     pub(crate) hands_off: bool,
     /// Every move of the plan.
     pub(in crate::repair) moves: Arc<Moves>,
+    /// Those that each control plane is to remember.
+    pub(in crate::repair) lasting_moves: Arc<Vec<GivenMove>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

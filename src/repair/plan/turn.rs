@@ -7,9 +7,9 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::duty::Duty;
+use super::duty::{Duty, Finish};
 use super::kubeadm;
-use super::situation::{Distribution, FileUser, NodeState};
+use super::situation::{FileUser, NodeState};
 use super::stage::{PlanPosition, Stage};
 use crate::repair::error::{RepairError, Result};
 
@@ -54,6 +54,21 @@ impl Turn {
         serde_json::from_slice(json).map_err(damaged)
     }
 
+    pub(crate) fn node_name(&self) -> &str {
+        &self.node.site.name
+    }
+
+    /// Whether it starts a control plane that can serve only after later turns.
+    pub(crate) fn ends_unconfirmed(&self) -> bool {
+        matches!(
+            self.duty,
+            Duty::ControlPlane {
+                finish: Finish::WithoutQuorum,
+                ..
+            }
+        )
+    }
+
     /// The steps for the node as the plan saw it.
     pub(super) fn planned_stage(&self) -> Result<Stage> {
         kubeadm::stage(&self.position, &self.duty, &self.node)
@@ -61,13 +76,17 @@ impl Turn {
 
     /// The steps for the node as it is now.
     pub(in crate::repair) fn stage_on(&self, mut node: NodeState) -> Result<Stage> {
-        if node.distribution != Distribution::Kubeadm {
-            return Err(RepairError::Unproven(
-                "this node is not plain kubeadm".to_owned(),
-            ));
-        }
         let planned = &self.node;
         self.settle_files(&mut node);
+        if matches!(self.duty, Duty::HostServices) {
+            node.files.retain(|_, file| file.user.is_host_service());
+        } else if !node.distribution.is_proven() {
+            return Err(RepairError::Unproven(
+                "this node is neither plain kubeadm, kind nor kubespray".to_owned(),
+            ));
+        }
+        node.wishes.clone_from(&planned.wishes);
+        node.new_files.clone_from(&planned.new_files);
         for (kind, certificate) in &mut node.certificates {
             if let Some(known) = planned
                 .certificates

@@ -68,7 +68,7 @@ impl<'a> EtcdTools<'a> {
             runtime,
             venue: Venue::Machine,
         };
-        if !tools.try_image() {
+        if etcd.unit.is_some() || !tools.try_image() {
             tools.venue = Venue::Machine;
             if !tools.has(&["etcdctl", "version"]) {
                 tools.venue = Venue::Pod;

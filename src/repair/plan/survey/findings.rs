@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::results::leftover;
+use super::objects::{self, LiveObjects};
+use super::results::leftovers;
 use super::{certificates, files, lists};
 
 use crate::audit::Judged;
-use crate::cluster::{Cluster, Node, NodeId};
+use crate::cluster::{Cluster, Move, Node, NodeId};
 use crate::input::{Place, Source};
-use crate::layout::KubeadmMap;
 use crate::repair::action::Replacements;
 use crate::repair::moves::Moves;
 use crate::repair::plan::situation::{
@@ -45,6 +45,7 @@ struct Sorter<'a> {
     targets: HashMap<*const Source, (usize, FileRole)>,
     spans: BTreeMap<(usize, String), Spans>,
     pool_moves: Moves,
+    objects: LiveObjects<'a>,
     situation: &'a mut Situation,
 }
 
@@ -58,6 +59,7 @@ pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], situation: &mut Situ
         targets,
         spans: BTreeMap::new(),
         pool_moves: situation.pool_moves(),
+        objects: LiveObjects::of(&judged.cluster),
         situation,
     };
     let (mut repaired, mut rest) = (HashSet::default(), Vec::new());
@@ -68,29 +70,33 @@ pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], situation: &mut Situ
     {
         for place in &finding.locations {
             if sorter.take(finding, place) {
-                repaired.insert(place.identity());
+                repaired.insert(spot(place));
             } else if finding.state != State::Harmless || finding.is_generated(&judged.cluster) {
                 rest.push((finding, place));
             }
         }
     }
     sorter.finish();
-    for (finding, place) in rest {
+    rest.retain(|(finding, place)| {
         // Such as a kubelet whose proxy has only stale upstreams: it is cured with them.
         let follows = finding.stale.is_none()
             && finding
                 .related
                 .iter()
-                .any(|cause| repaired.contains(&cause.identity()));
+                .any(|cause| repaired.contains(&spot(cause)));
         let catches_up = finding.corrects_itself() && !repaired.is_empty();
-        if !follows && !catches_up && !repaired.contains(&place.identity()) {
-            situation
-                .leftovers
-                .push(leftover(&judged.cluster, finding, place));
-        }
-    }
-    situation.leftovers.sort();
-    situation.leftovers.dedup();
+        !follows && !catches_up && !repaired.contains(&spot(place))
+    });
+    situation.leftovers = leftovers(&judged.cluster, &rest);
+}
+
+/// In etcd's data all of an object's values are at one place, and only their fields tell them apart.
+fn spot(place: &Place) -> impl Eq + std::hash::Hash + use<> {
+    let is_in_an_object = !place.source.has_text() && place.object.is_some();
+    (
+        place.identity(),
+        is_in_an_object.then(|| place.field.clone()),
+    )
 }
 
 fn targets(
@@ -166,7 +172,7 @@ impl<'a> Sorter<'a> {
             }
             (Fix::Replace(new) | Fix::ChangeObject(new), None, _) => finding
                 .ip()
-                .is_some_and(|old| self.take_object(place, old, new)),
+                .is_some_and(|old| self.take_object(finding, place, Move { old, new })),
             _ => false,
         }
     }
@@ -206,21 +212,8 @@ impl<'a> Sorter<'a> {
             .then_some(end)
     }
 
-    fn take_object(&mut self, place: &Place, old: IpAddr, new: IpAddr) -> bool {
-        let is_here = |map: &KubeadmMap| {
-            self.judged
-                .cluster
-                .config_map(*map)
-                .is_some_and(|found| found.label == place.object)
-        };
-        let maps = [
-            KubeadmMap::KubeProxy,
-            KubeadmMap::KubeadmConfig,
-            KubeadmMap::ClusterInfo,
-        ];
-        let Some(map) = maps.into_iter().find(is_here) else {
-            return false;
-        };
+    fn take_object(&mut self, finding: &Finding, place: &Place, change: Move) -> bool {
+        let cluster = &self.judged.cluster;
         if self
             .situation
             .kubeadm_nodes()
@@ -228,15 +221,13 @@ impl<'a> Sorter<'a> {
         {
             return false;
         }
-        self.situation
-            .configmaps
-            .entry(map)
-            .or_default()
-            .add(old, new);
-        if map != KubeadmMap::KubeadmConfig {
-            self.situation.endpoint_moves.add(old, new);
+        if objects::take_configmap(cluster, place, change, self.situation) {
+            return true;
         }
-        true
+        let object = self.objects.at(place);
+        object.is_some_and(|object| {
+            objects::take_workload(cluster, object, finding, change, self.situation)
+        })
     }
 
     fn finish(mut self) {

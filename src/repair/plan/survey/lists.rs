@@ -1,5 +1,6 @@
-//! Two lists that must follow a move, though no finding has the spans of their entries. `--initial-cluster` pairs each
-//! member with its URL, also after a swap, and `NO_PROXY` must go on exempting a node that moved.
+//! What must follow a move, though no finding has its spans. `--initial-cluster` pairs each
+//! member with its URL, also after a swap, and `NO_PROXY` must go on exempting a node that moved. A boot
+//! script's record of the address must be right too, or the script would repair the repaired files once more.
 
 use std::net::IpAddr;
 
@@ -37,6 +38,11 @@ pub(super) fn moved_entries(
                     entries.push((place, new));
                 }
             }
+        }
+    }
+    for (old, place) in &node.recorded {
+        if let Some(new) = node.former(*old).and_then(|former| former.now) {
+            entries.push((place.clone(), new));
         }
     }
     entries

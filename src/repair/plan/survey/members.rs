@@ -29,6 +29,30 @@ pub(super) fn survey(cluster: &Cluster, answers: &Answers, situation: &mut Situa
         && (cluster.etcd.quorum == Some(Quorum::Kept) || cluster.etcd.may_meet_by_name);
     etcd.is_split = kept.is_some();
     etcd.is_kept_by_minority = kept.is_some_and(|kept| kept.holders.len() < etcd.majority());
+    etcd.can_gather = etcd.knows_members && !etcd.is_split && can_gather(cluster, etcd.majority());
+}
+
+/// It is planned only where the members that stayed resolve the others' names, by which they accept a peer's calls.
+fn can_gather(cluster: &Cluster, majority: usize) -> bool {
+    let (mut stayed, mut moved) = (Vec::new(), Vec::new());
+    for member in cluster
+        .etcd
+        .members
+        .iter()
+        .filter(|member| !member.is_learner)
+    {
+        match member.node.filter(|id| cluster.node(*id).is_complete) {
+            Some(id) if member.is_stale => moved.push(cluster.node(id)),
+            Some(id) if !cluster.etcd.down.contains(&id) => stayed.push(cluster.node(id)),
+            _ => return false,
+        }
+    }
+    let resolves_all = |node: &&Node| {
+        moved
+            .iter()
+            .all(|other| !node.resolve(&Host::name(&other.name)).is_empty())
+    };
+    !stayed.is_empty() && stayed.len() + 1 >= majority && stayed.iter().all(resolves_all)
 }
 
 struct Question(String);

@@ -1,29 +1,37 @@
 //! Reduces one judged cluster to a [`Situation`]: who moved where, and which files, certificates and objects lag.
 //! This is the only part of a repair that reads clusters and findings.
 
+mod boot_script;
 mod certificates;
 mod files;
 mod findings;
 mod lists;
 mod members;
 mod nodes;
+mod objects;
+mod prevention;
 mod questions;
 mod results;
+mod wishes;
 
-pub(in crate::repair) use self::results::{broken, corrected_export};
+pub(in crate::repair) use self::results::corrected_export;
+pub(crate) use self::results::still_broken;
+pub(crate) use self::wishes::{Endpoint, San};
 use super::situation::Situation;
 use crate::audit::Judged;
-use crate::cluster::{Client, Cluster, Move, NodeId};
+use crate::cluster::{Client, Cluster, NodeId};
+use crate::layout::Kind;
 
-/// What the operator has said on the command line, in answer to a plan's questions.
+/// What the operator has said on the command line, in answer to a plan's questions or as changes to make.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Answers {
-    /// The scan has already applied these.
-    pub(crate) moves: Vec<Move>,
     /// Nodes whose host was renamed, and that are no clones.
     pub(crate) renamed: Vec<String>,
     /// The node whose etcd data is to be kept, where the members hold that of several clusters.
     pub(crate) etcd_from: Option<String>,
+    pub(crate) endpoint: Option<Endpoint>,
+    pub(crate) sans: Vec<San>,
+    pub(crate) prevents: bool,
 }
 
 pub(crate) fn survey(judged: &Judged, answers: &Answers) -> Situation {
@@ -31,6 +39,8 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> Situation {
     let mut situation = Situation {
         cluster: cluster.name.clone(),
         endpoint: endpoint(cluster),
+        ranges: cluster.book.moved_ranges.clone(),
+        knows_workloads: knows_workloads(cluster),
         ..Situation::default()
     };
     let mut by_name: Vec<_> = cluster.each_node().collect();
@@ -47,19 +57,40 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> Situation {
             }
         }
     }
-    for change in &answers.moves {
-        if cluster
-            .former(change.old)
-            .is_some_and(|(owner, _)| owner.is_none())
+    for former in cluster.book.planned_moves() {
+        let Some(new) = former.now else { continue };
+        let is_endpoint = situation.endpoint == Some(former.ip.to_string());
+        if !is_endpoint
+            && situation
+                .ranges
+                .iter()
+                .any(|range| range.apply(former.ip) == Some(new))
         {
-            situation.other_moves.add(change.old, change.new);
+            situation.moves_in_ranges.add(former.ip, new);
+        } else {
+            situation.other_moves.add(former.ip, new);
         }
     }
+
     members::survey(cluster, answers, &mut situation);
     findings::sort_out(judged, &scanned, &mut situation);
     certificates::add_needs(&mut situation);
+    wishes::add(cluster, &scanned, answers, &mut situation);
+    for (id, state) in scanned.iter().zip(&mut situation.nodes) {
+        state
+            .new_files
+            .extend(boot_script::missing_configuration(cluster.node(*id), state));
+    }
     questions::ask(judged, &scanned, answers, &mut situation);
     situation
+}
+
+fn knows_workloads(cluster: &Cluster) -> bool {
+    let mut databases = cluster
+        .contents()
+        .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers));
+    cluster.shared.of_kind(Kind::Service).next().is_some()
+        || databases.any(|data| data.tree.get("hasWorkloads").is_true())
 }
 
 /// What the cluster really dials outranks what it was configured with.

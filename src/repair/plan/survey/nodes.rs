@@ -65,6 +65,13 @@ fn distribution(node: &Node) -> Distribution {
     let machine = node.machine.as_ref().filter(|machine| !machine.is_loose);
     match machine.and_then(|machine| machine.layouts.first()) {
         Some(name) if name == KUBEADM_LAYOUT => Distribution::Kubeadm,
+        Some(name) if name == "kind" => Distribution::Kind,
+        Some(name)
+            if name == "kubespray" && node.contents.program_named("etcd-events").is_some() =>
+        {
+            Distribution::OnKubeadm("kubespray with a second etcd for events".to_owned())
+        }
+        Some(name) if name == "kubespray" => Distribution::Kubespray,
         Some(name) if node.runs(KUBEADM_LAYOUT) => Distribution::OnKubeadm(name.clone()),
         Some(name) => Distribution::Other(name.clone()),
         None => Distribution::LooseFiles,
@@ -134,7 +141,13 @@ fn api_server_url(node: &Node, api: &Program) -> String {
 }
 
 fn local_etcd(node: &Node, etcd: &Program) -> Option<LocalEtcd> {
-    let manifest = etcd.pod.as_ref()?;
+    let (manifest, unit) = match &etcd.pod {
+        Some(pod) => (&pod.source, None),
+        None if distribution(node) == Distribution::Kubespray => {
+            (&etcd.get("data-dir")?.source, Some("etcd".to_owned()))
+        }
+        None => return None,
+    };
     // Either of etcd's own certificates will do as a client's, and one may have been deleted.
     let peer = certificates::file(node, CertificateKind::EtcdPeer);
     let (certificate, key) = match peer.map(|file| file.presence) {
@@ -156,7 +169,8 @@ fn local_etcd(node: &Node, etcd: &Program) -> Option<LocalEtcd> {
         |wal_dir: &String| !wal_dir.is_empty() && *wal_dir != format!("{data_dir}/member/wal");
     Some(LocalEtcd {
         name: etcd.text("name").to_owned(),
-        manifest: manifest.source.local.clone(),
+        manifest: manifest.local.clone(),
+        unit,
         image: etcd.image.to_string(),
         wal_dir: Some(folder("wal-dir")).filter(is_elsewhere),
         client_url: local_client_url(etcd),

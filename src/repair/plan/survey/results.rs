@@ -1,17 +1,19 @@
-//! What a repair takes from the scans that it makes while it runs.
+//! What a repair takes from the scans that it makes while it runs, and what it leaves to the operator.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::objects::{self, LiveObjects};
 use crate::audit::Judged;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Move};
 use crate::input::Place;
+use crate::layout::KubeadmMap;
 use crate::repair::action::Replacements;
 use crate::repair::plan::situation::Leftover;
 use crate::rules::{Finding, Fix};
 
 /// What a scan after a repair finds broken. While other nodes are still to have their turns, only what this node's
 /// own should have cured counts.
-pub(in crate::repair) fn broken(judged: &Judged, is_whole: bool) -> Vec<Leftover> {
+pub(crate) fn still_broken(judged: &Judged, is_whole: bool) -> Vec<Leftover> {
     let cluster = &judged.cluster;
     let is_own = |finding: &Finding| {
         matches!(
@@ -23,16 +25,22 @@ pub(in crate::repair) fn broken(judged: &Judged, is_whole: bool) -> Vec<Leftover
         .findings
         .iter()
         .filter(|finding| finding.is_broken() && (is_whole || is_own(finding)));
-    findings
-        .map(|finding| leftover(cluster, finding, finding.place()))
-        .collect()
+    let places: Vec<_> = findings.map(|finding| (finding, finding.place())).collect();
+    leftovers(cluster, &places)
 }
 
 /// The text of an export that was scanned alone, with each fix made.
 pub(in crate::repair) fn corrected_export(clusters: &[Judged], text: &str) -> String {
     let mut new_at = BTreeMap::new();
     for judged in clusters {
-        for finding in &judged.findings {
+        let is_kubeadms = KubeadmMap::IN_ORDER
+            .iter()
+            .any(|map| judged.cluster.config_map(*map).is_some());
+        for finding in judged
+            .findings
+            .iter()
+            .filter(|finding| is_kubeadms || finding.may_be_patched())
+        {
             for place in &finding.locations {
                 if let Fix::Replace(new) = finding.repair(&judged.cluster, place) {
                     new_at.insert(place.span.range().start, new);
@@ -43,7 +51,42 @@ pub(in crate::repair) fn corrected_export(clusters: &[Judged], text: &str) -> St
     Replacements::at_offsets(text, &new_at).applied_to(text)
 }
 
-pub(super) fn leftover(cluster: &Cluster, finding: &Finding, place: &Place) -> Leftover {
+/// Of the leftovers in one object, the last has the commands for them all.
+pub(super) fn leftovers(cluster: &Cluster, places: &[(&Finding, &Place)]) -> Vec<Leftover> {
+    let live = LiveObjects::of(cluster);
+    let mut all = Vec::new();
+    let mut by_object: BTreeMap<_, (_, Vec<Leftover>, BTreeSet<Move>)> = BTreeMap::new();
+    for (finding, place) in places {
+        let mut leftover = leftover(cluster, finding, place);
+        if let Some(object) = live.at(place)
+            && let Some(label) = &object.label
+            && let (Some(old), Some(new)) = (finding.ip(), finding.current())
+        {
+            leftover.place = label.to_string();
+            let (_, leftovers, moves) =
+                by_object
+                    .entry(label)
+                    .or_insert((object, Vec::new(), BTreeSet::new()));
+            leftovers.push(leftover);
+            moves.insert(Move { old, new });
+        } else {
+            all.push(leftover);
+        }
+    }
+    for (object, mut leftovers, moves) in by_object.into_values() {
+        leftovers.sort();
+        leftovers.dedup();
+        if let Some(last) = leftovers.last_mut() {
+            last.commands = objects::commands(object, &moves);
+        }
+        all.append(&mut leftovers);
+    }
+    all.sort();
+    all.dedup();
+    all
+}
+
+fn leftover(cluster: &Cluster, finding: &Finding, place: &Place) -> Leftover {
     Leftover {
         place: match &place.object {
             Some(object) if !place.source.has_text() => object.to_string(),
@@ -51,6 +94,7 @@ pub(super) fn leftover(cluster: &Cluster, finding: &Finding, place: &Place) -> L
         },
         problem: finding.message(cluster),
         advice: finding.fix(cluster),
+        commands: Vec::new(),
         is_broken: finding.is_broken(),
     }
 }

@@ -1,0 +1,262 @@
+//! How a running kubeadm cluster stops depending on its addresses: it listens on all of them, dials its own node on
+//! loopback, and dials the others by name.
+
+use std::net::IpAddr;
+
+use super::files;
+use super::wishes::{Endpoint, add_san, is_of_control_plane, server_of, set, store};
+use crate::address::{Host, is_routable};
+use crate::cluster::{Cluster, Node, NodeId};
+use crate::layout::{Kind, KubeadmMap, ProgramName};
+use crate::repair::action::{Precondition, StoredSetting, WantedSetting, WriteFile};
+use crate::repair::plan::changes::keep_name;
+use crate::repair::plan::situation::{CertificateKind, Distribution, NodeState, Situation};
+
+const LOOPBACK: &str = "127.0.0.1";
+const ANY_ADDRESS: &str = "0.0.0.0";
+
+/// kubeadm's configuration has no setting for the probes, so only a patch can keep them through an upgrade.
+const PATCH_PATH: &str = "/etc/kubernetes/patches/kube-apiserver-kdoctor+strategic.yaml";
+const PATCH: &str = "\
+spec:
+  containers:
+  - name: kube-apiserver
+    livenessProbe: {httpGet: {host: 127.0.0.1}}
+    readinessProbe: {httpGet: {host: 127.0.0.1}}
+    startupProbe: {httpGet: {host: 127.0.0.1}}
+";
+
+const CHEAPEST: &str = "The cheapest prevention changes nothing in the cluster: give each control plane a static \
+    address or a DHCP reservation.";
+const COSTS: [&str; 3] = [
+    "After these steps a move needs only the names to follow. They must resolve, without the cluster's own DNS, before \
+     etcd starts, and a pod keeps the copy of /etc/hosts that it started with. etcd listens on every interface, guarded \
+     only by its certificates, so keep ports 2379 and 2380 behind a firewall.",
+    "Two things undo it. `kubeadm upgrade` puts the address back into the API server's probes, unless it gets \
+     --patches /etc/kubernetes/patches. A control plane that joins later depends on its address until you run \
+     `kdoctor repair --prevent` for it too.",
+    "An upgrade and a join still read the address from two annotations and etcd's certificates. After a move, run \
+     `kdoctor repair` before either.",
+];
+
+/// Returns whether the cluster can have it. If not, the situation's notes say why.
+pub(super) fn add(cluster: &Cluster, scanned: &[NodeId], situation: &mut Situation) -> bool {
+    situation.is_prevention = true;
+    situation.notes.push(CHEAPEST.to_owned());
+    if let Some(reason) = obstacle(cluster, situation) {
+        situation.notes.push(reason);
+        return false;
+    }
+    situation.notes.extend(COSTS.map(str::to_owned));
+
+    let mut may_all_pick = cluster
+        .control_planes()
+        .all(|(_, node)| node.machine.is_some());
+    for (id, state) in scanned.iter().zip(&mut situation.nodes) {
+        let node = cluster.node(*id);
+        let may_pick = picks_its_address(cluster, node);
+        if !may_pick && (node.is_control_plane || state.node_ip_file.is_some()) {
+            situation.notes.push(format!(
+                "{} has several networks, and would not pick the cluster's by itself. It keeps its --advertise-address \
+                 and --node-ip, so that address must still not change.",
+                node.name
+            ));
+        }
+        if may_pick && let Some(path) = state.node_ip_file.clone() {
+            set(
+                state,
+                &path,
+                WantedSetting::WithoutFlag("node-ip".to_owned()),
+            );
+        }
+        // A new host name would otherwise lock the kubelet out.
+        let (path, name) = keep_name(state);
+        set(state, &path, name);
+        if node.is_control_plane {
+            free_control_plane(node, state, may_pick);
+            may_all_pick &= may_pick;
+        }
+    }
+    name_members(situation);
+    add_san(LOOPBACK, situation);
+
+    let mut stored = vec![StoredSetting::San(LOOPBACK.to_owned())];
+    if may_all_pick {
+        stored.push(StoredSetting::ApiServerFlag {
+            name: "advertise-address".to_owned(),
+            value: ANY_ADDRESS.to_owned(),
+        });
+    }
+    if let Some(node) = situation.nodes.iter().find(|node| node.site.etcd.is_some()) {
+        stored.extend(
+            etcd_listeners(node).map(|(name, value)| StoredSetting::EtcdFlag { name, value }),
+        );
+    }
+    for setting in stored {
+        store(cluster, KubeadmMap::KubeadmConfig, setting, situation);
+    }
+    true
+}
+
+fn obstacle(cluster: &Cluster, situation: &Situation) -> Option<String> {
+    let has_changed = |node: &NodeState| !node.moves.is_empty() || node.is_renamed;
+    let binds_one_address = |node: &Node| {
+        let api = node.contents.program(ProgramName::ApiServer);
+        api.is_some_and(|api| {
+            api.hosts("bind-address")
+                .iter()
+                .filter_map(Host::ip)
+                .any(is_routable)
+        })
+    };
+    let reason = if situation
+        .nodes
+        .iter()
+        .any(|node| node.distribution != Distribution::Kubeadm)
+    {
+        "kdoctor's other way is only for plain kubeadm. Here, use the distribution's own settings to put a name or a \
+         virtual IP in front of the API, and to add it to the API server's certificate."
+    } else if situation.nodes.iter().all(|node| !node.is_control_plane) {
+        "kdoctor's other way begins on the control planes. Name them with --node, or give their bundles."
+    } else if situation.nodes.iter().any(has_changed) {
+        "kdoctor's other way needs a healthy cluster, and this one has changed. Repair it first, and then ask again."
+    } else if cluster.nodes.iter().any(binds_one_address) {
+        "kdoctor's other way has the API server listen on every address, and this one was given --bind-address. Remove \
+         that first if you can."
+    } else {
+        return None;
+    };
+    Some(reason.to_owned())
+}
+
+/// Whether a program that is given no address takes the one that the node uses now.
+fn picks_its_address(cluster: &Cluster, node: &Node) -> bool {
+    let mut in_use: Vec<IpAddr> = node
+        .advertised
+        .iter()
+        .chain(node.bound.keys())
+        .copied()
+        .collect();
+    in_use.dedup();
+    let is_of_family = |ip: &IpAddr| {
+        in_use
+            .first()
+            .is_none_or(|used| used.is_ipv4() == ip.is_ipv4())
+    };
+    let candidates: Vec<IpAddr> = node
+        .own_addresses()
+        .map(|address| address.ip)
+        .filter(is_of_family)
+        .collect();
+    let picked = match candidates[..] {
+        [only] => cluster.default_address(node).or(Some(only)),
+        _ => cluster.default_address(node),
+    };
+    picked.is_some_and(|picked| in_use.iter().all(|used| *used == picked))
+}
+
+fn etcd_listeners(node: &NodeState) -> [(String, String); 2] {
+    let any = if node.address.is_some_and(|address| address.is_ipv6()) {
+        "[::]"
+    } else {
+        ANY_ADDRESS
+    };
+    [("listen-client-urls", 2379), ("listen-peer-urls", 2380)]
+        .map(|(name, port)| (name.to_owned(), format!("https://{any}:{port}")))
+}
+
+fn free_control_plane(node: &Node, state: &mut NodeState, may_pick: bool) {
+    if let Some(etcd) = state.site.etcd.clone() {
+        for (name, value) in etcd_listeners(state) {
+            set(
+                state,
+                &etcd.manifest,
+                WantedSetting::InManifest { name, value },
+            );
+        }
+    }
+    if let Some(manifest) = state.manifests.get(ProgramName::ApiServer.name()).cloned() {
+        set(
+            state,
+            &manifest,
+            WantedSetting::ProbeHost(LOOPBACK.to_owned()),
+        );
+        if may_pick {
+            let (name, value) = ("advertise-address".to_owned(), ANY_ADDRESS.to_owned());
+            set(state, &manifest, WantedSetting::InManifest { name, value });
+        }
+    }
+    if !state.sources.contains_key(PATCH_PATH) {
+        state.new_files.push(WriteFile {
+            path: PATCH_PATH.to_owned(),
+            text: PATCH.to_owned(),
+        });
+    }
+    // An upgrade puts the node's address in place of the endpoint in kubelet.conf, and leaves any other server.
+    let api = node.contents.program(ProgramName::ApiServer);
+    let port = api
+        .and_then(|api| api.get("secure-port"))
+        .map_or("6443", |port| &port.value.text);
+    for config in node.contents.of_kind(Kind::Kubeconfig) {
+        if is_of_control_plane(node, config)
+            && let Some((host, _)) = server_of(config)
+        {
+            let server = WantedSetting::Server {
+                hosts: vec![host.to_string()],
+                url: format!("https://{LOOPBACK}:{port}"),
+            };
+            set(state, files::path_of(node, &config.source), server);
+        }
+    }
+}
+
+/// etcd's certificates have the node's name already. Every member must be able to resolve it.
+fn name_members(situation: &mut Situation) {
+    let mut names = Vec::new();
+    for node in &situation.nodes {
+        let is_certified = node
+            .certificates
+            .get(&CertificateKind::EtcdPeer)
+            .is_some_and(|peer| peer.sans.contains(&node.site.name));
+        let mut members = situation.etcd.members.iter_mut();
+        if let Some(etcd) = &node.site.etcd
+            && let Some(member) = members.find(|member| member.name == etcd.name)
+            && is_certified
+        {
+            names.push(node.site.name.clone());
+            if !member.is_dialled_by_name {
+                member.named_url = Some(format!("https://{}:2380", node.site.name));
+            }
+        }
+    }
+    for node in situation
+        .nodes
+        .iter_mut()
+        .filter(|node| node.is_control_plane)
+    {
+        node.wishes
+            .preconditions
+            .extend(names.iter().cloned().map(Precondition::Resolves));
+    }
+}
+
+/// An endpoint that is a control plane's address becomes that node's name.
+pub(super) fn named_endpoint(situation: &mut Situation) -> Option<Endpoint> {
+    let address = situation
+        .endpoint_address()
+        .filter(|address| is_routable(*address))?;
+    let Some(owner) = situation
+        .nodes
+        .iter()
+        .find(|node| node.address == Some(address))
+    else {
+        situation.notes.push(format!(
+            "Clients dial {address}, which is no scanned node's, and still depend on it. Give it a name with --endpoint."
+        ));
+        return None;
+    };
+    Some(Endpoint {
+        host: Host::name(&owner.site.name),
+        port: None,
+    })
+}
