@@ -1,0 +1,99 @@
+//! A repair that nobody watches: the unit that runs it at each boot, and when it may act.
+
+use super::context::{RepairEvent, retry};
+use super::error::{RepairError, Result};
+use super::executor::{Executor, Job};
+use super::moves::Moves;
+use super::plan::{Answers, survey};
+use super::system::Call;
+
+const UNIT: &str = "kdoctor-repair.service";
+const UNIT_PATH: &str = "/etc/systemd/system/kdoctor-repair.service";
+/// The unit that packages install, and the program's path in it.
+const UNIT_TEXT: &str = include_str!("../../deploy/systemd/kdoctor-repair.service");
+const PACKAGED_PROGRAM: &str = "/usr/bin/kdoctor";
+/// Root runs this at each boot, so it must not stay where a download left it.
+const OWN_COPY: &str = "/usr/local/libexec/kdoctor";
+
+impl Executor<'_> {
+    /// `program` is the path of the kdoctor that runs now.
+    pub(crate) fn install_service(&self, program: &str) -> Result<String> {
+        Call::new(["systemctl", "daemon-reload"]).output(self.around.system)?;
+        let mut path = PACKAGED_PROGRAM;
+        if program != PACKAGED_PROGRAM {
+            path = OWN_COPY;
+            self.disk.install(path, &self.disk.read(program)?, 0o755)?;
+        }
+        self.disk.install(
+            UNIT_PATH,
+            UNIT_TEXT.replace(PACKAGED_PROGRAM, path).as_bytes(),
+            0o644,
+        )?;
+        Call::new(["systemctl", "enable", UNIT]).output(self.around.system)?;
+        Call::new(["sync"]).output(self.around.system)?;
+        Ok(format!(
+            "{UNIT} runs {path} at each boot. `journalctl -u {UNIT}` shows what it did."
+        ))
+    }
+
+    pub(crate) fn remove_service(&self) -> Result<String> {
+        if Call::new(["systemctl", "is-enabled", UNIT]).succeeds(self.around.system) {
+            Call::new(["systemctl", "disable", UNIT]).output(self.around.system)?;
+        }
+        self.disk.remove(UNIT_PATH)?;
+        self.disk.remove(OWN_COPY)?;
+        Call::new(["systemctl", "daemon-reload"]).output(self.around.system)?;
+        Ok("No repair runs at boot.".to_owned())
+    }
+
+    /// The job for a node that has certainly moved, or `None` if it has not moved. A lease, the container runtime and
+    /// the other members may all come late, so a refusal counts only once the time is up.
+    pub(crate) fn job_at_boot(&self) -> Result<Option<Job>> {
+        let mut said = String::new();
+        retry(self.around.patience, || {
+            let attempt = self.certain_job();
+            if let Err(error) = &attempt
+                && error.to_string() != said
+            {
+                said = error.to_string();
+                (self.around.progress)(RepairEvent::Caution(format!(
+                    "waiting, with nothing changed: {said}"
+                )));
+            }
+            attempt
+        })
+    }
+
+    fn certain_job(&self) -> Result<Option<Job>> {
+        let job = match self.interrupted()? {
+            Some(job) => job,
+            None => {
+                let audit = self
+                    .scanner
+                    .whole_node(self.around.system, &Moves::default())?;
+                let judged = audit.clusters.first().ok_or(RepairError::NotANode)?;
+                let situation = survey(judged, &Answers::default());
+                let plan = self.plan(&situation)?;
+                if !situation.has_moved() {
+                    return Ok(None);
+                }
+                if let Some(reason) = situation.doubt() {
+                    return Err(RepairError::NotAtBoot(reason));
+                }
+                match (self.next_turn(&situation, &plan)?, plan.unproven.clone()) {
+                    (_, Some(reason)) => return Err(RepairError::Unproven(reason)),
+                    (Some(turn), None) => self.prepare(turn)?,
+                    (None, None) => return Ok(None),
+                }
+            }
+        };
+        if job
+            .stage
+            .actions()
+            .any(|action| action.is_part_of_restore())
+        {
+            return Err(RepairError::NotAtBoot("etcd's data would be replaced"));
+        }
+        Ok(Some(job))
+    }
+}
