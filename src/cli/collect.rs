@@ -6,22 +6,15 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use tar::EntryType;
-
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::{NodeArguments, RuleFolders};
 use super::output::{cannot_write, complain, to_file_with_mode, to_stdout};
-use crate::audit::{Bundle, BundleEntry};
+use crate::audit::{Bundle, BundleEntry, PRIVATE_FILE, PRIVATE_FOLDER};
 use crate::report::count;
 use crate::rules::{Catalogue, Examples};
 
-/// A bundle is a map of a cluster's network, so only its owner may read it.
-const PRIVATE_FILE: u32 = 0o600;
 const SHARED_FILE: u32 = 0o640;
-const PRIVATE_FOLDER: u32 = 0o700;
 
 #[derive(clap::Args)]
 pub(super) struct CollectArguments {
@@ -56,14 +49,14 @@ pub(super) fn run(arguments: &CollectArguments) -> Result<Outcome, CommandError>
         &catalogue,
     )?;
     match destination {
-        BundleDestination::Stdout => to_stdout(&mut |out| write_archive(&bundle, out))?,
+        BundleDestination::Stdout => to_stdout(&mut |out| bundle.write_archive(out))?,
         BundleDestination::Archive => {
             let mode = if arguments.group_readable {
                 SHARED_FILE
             } else {
                 PRIVATE_FILE
             };
-            to_file_with_mode(out, mode, &mut |out| write_archive(&bundle, out))?
+            to_file_with_mode(out, mode, &mut |out| bundle.write_archive(out))?
         }
         BundleDestination::Folder => {
             write_folder(&bundle, out).map_err(|error| cannot_write(out, error))?
@@ -149,29 +142,5 @@ fn write_entries(bundle: &Bundle, top: &Path) -> io::Result<()> {
             BundleEntry::Link(target) => std::os::unix::fs::symlink(target, path)?,
         }
     }
-    Ok(())
-}
-
-fn write_archive(bundle: &Bundle, out: &mut dyn Write) -> io::Result<()> {
-    let mut builder = tar::Builder::new(GzEncoder::new(out, Compression::default()));
-    for (path, entry) in &bundle.entries {
-        let mut header = tar::Header::new_gnu();
-        let (kind, mode, bytes) = match entry {
-            BundleEntry::File(bytes) => (EntryType::Regular, PRIVATE_FILE, &bytes[..]),
-            BundleEntry::Folder => (EntryType::Directory, PRIVATE_FOLDER, &[][..]),
-            BundleEntry::Link(_) => (EntryType::Symlink, 0o777, &[][..]),
-        };
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mtime(bundle.time);
-        header.set_size(bytes.len() as u64);
-        match entry {
-            BundleEntry::Link(target) => builder.append_link(&mut header, path, target)?,
-            _ => builder.append_data(&mut header, path, bytes)?,
-        }
-    }
-    builder.into_inner()?.finish()?;
     Ok(())
 }

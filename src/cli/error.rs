@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use crate::audit::{AuditError, BaselineError, CollectError, ConfigError};
 use crate::input::Fault;
 use crate::repair::RepairError;
+use crate::repair::remote::RemoteError;
 use crate::rules::LoadError;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +23,12 @@ pub(super) enum CommandError {
     Collect(#[from] CollectError),
     #[error(transparent)]
     Repair(#[from] RepairError),
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
+    #[error("--via says how to reach a node; name one with --node")]
+    ViaWithoutNode,
+    #[error("the agent stopped: {0}")]
+    Agent(io::Error),
     #[error("{} is not of this plan; give --scripts an empty folder", .0.display())]
     OtherPlansScript(PathBuf),
     #[error("there is no terminal to ask on, so nothing was changed; add --yes")]

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use super::error::CommandError;
+use super::nodes::RemoteArguments;
 use super::progress::PROGRESS_BAR;
 use crate::audit::{Audit, Config, Options};
-use crate::cluster::Move;
+use crate::cluster::GivenMove;
 use crate::input::{Interface, UnreadCause};
 use crate::rules::{Catalogue, Examples};
 
@@ -19,9 +20,11 @@ pub(super) struct InputArguments {
     pub(super) paths: Vec<PathBuf>,
     #[command(flatten)]
     node: NodeArguments,
-    /// Judge as if this address had changed; repeat for changes that happen at once
+    #[command(flatten)]
+    pub(super) remote: RemoteArguments,
+    /// Judge as if this address, or this range such as 10.0.0.0/24, had changed; repeat for changes that happen at once
     #[arg(long = "move", value_name = "OLD=NEW")]
-    moves: Vec<Move>,
+    moves: Vec<GivenMove>,
     /// Report each address that this git revision declared and that is now left behind; fail only on what is new
     #[arg(long, value_name = "REV", requires = "paths", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     since: Option<String>,
@@ -68,7 +71,18 @@ impl NodeArguments {
 }
 
 impl InputArguments {
+    /// With the bundles of `--node`.
     pub(super) fn load(&self) -> Result<(Options, Catalogue, Config), CommandError> {
+        let (mut options, catalogue, config) = self.load_without_nodes()?;
+        options.fetched = self.remote.fetch(&self.rules.folders, options.skips_etcd)?;
+        Ok((options, catalogue, config))
+    }
+
+    pub(super) fn rule_folders(&self) -> &[PathBuf] {
+        &self.rules.folders
+    }
+
+    pub(super) fn load_without_nodes(&self) -> Result<(Options, Catalogue, Config), CommandError> {
         let options = Options {
             paths: self.paths.clone(),
             moves: self.checked_moves()?,
@@ -92,19 +106,20 @@ impl InputArguments {
     }
 
     /// The moves in order, each once. One address cannot move to two, nor two to one.
-    fn checked_moves(&self) -> Result<Vec<Move>, CommandError> {
+    fn checked_moves(&self) -> Result<Vec<GivenMove>, CommandError> {
         for (position, second) in self.moves.iter().enumerate() {
             for first in &self.moves[..position] {
-                if (first.old == second.old) != (first.new == second.new) {
+                let (one, other) = (first.sides(), second.sides());
+                if (one.0 == other.0) != (one.1 == other.1) {
                     return Err(CommandError::ContradictoryMoves {
-                        first: written_move(first),
-                        second: written_move(second),
+                        first: first.to_string(),
+                        second: second.to_string(),
                     });
                 }
             }
         }
         let mut moves = self.moves.clone();
-        moves.sort_by_key(|change| change.old);
+        moves.sort();
         moves.dedup();
         Ok(moves)
     }
@@ -127,7 +142,7 @@ impl InputArguments {
         }
         if audit.is_recognised {
             Ok(())
-        } else if self.paths.is_empty() {
+        } else if self.paths.is_empty() && !self.remote.is_given() {
             Err(CommandError::NotANode)
         } else {
             Err(CommandError::NothingRecognised)
@@ -149,6 +164,7 @@ impl InputArguments {
         let Self {
             paths,
             node,
+            remote,
             moves,
             since,
             kubectl,
@@ -169,6 +185,7 @@ impl InputArguments {
         if words.len() > MAX_REPEATED_PATHS {
             words = vec!["PATH...".into()];
         }
+        words.extend(remote.words());
         for address in addresses {
             words.extend(["--address".into(), written_address(address)]);
         }
@@ -176,7 +193,7 @@ impl InputArguments {
             words.extend(["--hostname".into(), name.clone()]);
         }
         for change in moves {
-            words.extend(["--move".into(), written_move(change)]);
+            words.extend(["--move".into(), change.to_string()]);
         }
         if let Some(revision) = since {
             words.extend(["--since".into(), revision.clone()]);
@@ -195,10 +212,6 @@ impl InputArguments {
         }
         words
     }
-}
-
-fn written_move(change: &Move) -> String {
-    format!("{}={}", change.old, change.new)
 }
 
 fn written_address(address: &Interface) -> String {

@@ -7,10 +7,12 @@ mod explain;
 mod hold;
 mod inputs;
 mod logging;
+mod nodes;
 mod output;
 mod plan;
 mod progress;
 mod repair;
+mod repair_nodes;
 mod rules;
 mod scan;
 
@@ -50,10 +52,10 @@ enum Command {
         after_help = "Exit 0: a plan, or nothing to repair. Exit 2: the input is not enough for a plan."
     )]
     Plan(plan::PlanArguments),
-    /// Repair this node: show the plan, ask, do it, and verify it
+    /// Repair this node, or those of --node: show the plan, ask, do it, and verify it
     ///
-    /// With no PATH it plans from this node alone. Where several nodes moved, give every node's bundle, and run the same
-    /// command on each in the plan's order.
+    /// With no PATH it plans from this node alone. Where several nodes moved, name each with --node, and one command
+    /// repairs them all.
     #[command(
         after_help = "Exit 0: verified. Exit 1: it failed, or something broken is left. Exit 2: refused, with nothing changed."
     )]
@@ -70,6 +72,9 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the man page, or write one for each command into a folder
     Man { folder: Option<PathBuf> },
+    /// Answer a kdoctor that was given --node, on stdin and stdout
+    #[command(hide = true)]
+    Agent,
     /// Keep a pod alive until its bundle is fetched
     #[command(hide = true)]
     Hold(hold::HoldArguments),
@@ -121,6 +126,7 @@ fn dispatch(command: Command) -> Result<Outcome, CommandError> {
         Command::Collect(arguments) => collect::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Rules(arguments) => rules::run(&arguments),
+        Command::Agent => nodes::agent(),
         Command::Hold(arguments) => hold::run(&arguments),
         Command::Schema { of } => schema(of),
         Command::Completions { shell } => completions(shell),

@@ -3,14 +3,14 @@
 //! Colour is kept only on a terminal that wants it, and a closed pipe is no error. A file appears whole or not at all.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 
 use super::error::CommandError;
-use crate::report::printable;
+use crate::report::{printable, repair};
 
 /// Writes a whole output to whatever it is given.
 type WriteAll<'a> = &'a mut dyn FnMut(&mut dyn Write) -> io::Result<()>;
@@ -87,4 +87,23 @@ pub(super) fn cannot_write(path: &Path, error: io::Error) -> CommandError {
 /// Prints a line on stderr. If that is closed, there is nowhere left to say so.
 pub(super) fn complain(message: &str) {
     writeln!(io::stderr(), "kdoctor: {}", printable(message)).ok();
+}
+
+/// Asks before a change, unless `--yes` has answered.
+pub(super) fn confirm(is_confirmed: bool, question: &str) -> Result<(), CommandError> {
+    if is_confirmed {
+        return Ok(());
+    }
+    if !io::stdin().is_terminal() {
+        return Err(CommandError::NobodyToAsk);
+    }
+    print(&repair::question(question))?;
+    let mut answer = String::new();
+    io::stdin()
+        .read_line(&mut answer)
+        .map_err(|error| CommandError::Stdin(error.into()))?;
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(CommandError::Declined),
+    }
 }

@@ -9,7 +9,7 @@ use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{cannot_write, complain, print, to_file_with_mode, to_stdout};
 use crate::audit::{self, Audit, Config, Options};
-use crate::repair::{Answers, Plan, RepairError, Script, Situation, survey};
+use crate::repair::{Answers, Endpoint, Plan, RepairError, San, Script, Situation, survey};
 use crate::report::patch;
 use crate::report::plan::{self as report, NextStep};
 use crate::rules::Catalogue;
@@ -23,9 +23,6 @@ pub(super) struct PlanArguments {
     /// Also write the repair as scripts, to run in name order, each as root on the node that it names
     #[arg(long, value_name = "DIR")]
     scripts: Option<PathBuf>,
-    /// Print how the cluster can stop depending on addresses, instead of a repair
-    #[arg(long, conflicts_with = "scripts")]
-    prevent: bool,
 }
 
 #[derive(clap::Args)]
@@ -36,6 +33,15 @@ pub(super) struct AnswerArguments {
     /// Keep this node's etcd data, where the members hold that of different clusters
     #[arg(long, value_name = "NODE")]
     etcd_from: Option<String>,
+    /// Have the cluster's clients dial this name or virtual IP, which must already lead to the API
+    #[arg(long, value_name = "HOST[:PORT]")]
+    endpoint: Option<Endpoint>,
+    /// Add this name or address to the API server's certificate, for good; may be repeated
+    #[arg(long = "add-san", value_name = "NAME")]
+    sans: Vec<San>,
+    /// Make the cluster stop depending on its addresses
+    #[arg(long)]
+    prevent: bool,
 }
 
 impl AnswerArguments {
@@ -46,12 +52,14 @@ impl AnswerArguments {
         catalogue: &Catalogue,
         config: &Config,
     ) -> Result<Vec<Situation>, CommandError> {
-        Ok(self.situations(&scan(inputs, options, catalogue, config)?, options))
+        Ok(self.situations(&scan(inputs, options, catalogue, config)?))
     }
 
-    fn situations(&self, audit: &Audit, options: &Options) -> Vec<Situation> {
+    fn situations(&self, audit: &Audit) -> Vec<Situation> {
         let answers = Answers {
-            moves: options.moves.clone(),
+            endpoint: self.endpoint.clone(),
+            sans: self.sans.clone(),
+            prevents: self.prevent,
             renamed: self.renamed.clone(),
             etcd_from: self.etcd_from.clone(),
         };
@@ -62,14 +70,48 @@ impl AnswerArguments {
             .collect()
     }
 
+    pub(super) fn asks_for_change(&self) -> bool {
+        self.endpoint.is_some() || !self.sans.is_empty() || self.prevent
+    }
+
     /// These arguments as a shell takes them, each after a space.
     fn repeated(&self) -> String {
-        let renamed = self.renamed.iter().map(|node| ("--renamed", node));
-        let flags = renamed.chain(self.etcd_from.iter().map(|node| ("--etcd-from", node)));
-        flags
-            .map(|(flag, node)| format!(" {flag} {}", super::inputs::quote(node)))
+        let mut flags: Vec<(&str, String)> = Vec::new();
+        flags.extend(self.renamed.iter().map(|node| ("--renamed", node.clone())));
+        flags.extend(
+            self.etcd_from
+                .iter()
+                .map(|node| ("--etcd-from", node.clone())),
+        );
+        flags.extend(
+            self.endpoint
+                .iter()
+                .map(|endpoint| ("--endpoint", endpoint.to_string())),
+        );
+        flags.extend(self.sans.iter().map(|san| ("--add-san", san.to_string())));
+        let words = flags
+            .iter()
+            .map(|(flag, value)| format!(" {flag} {}", super::inputs::quote(value)));
+        words
+            .chain(self.prevent.then(|| " --prevent".to_owned()))
             .collect()
     }
+}
+
+/// How a repair ends that has nothing to run here.
+pub(super) fn without_a_turn(plan: &Plan) -> Result<Outcome, CommandError> {
+    if let Some(reason) = &plan.unproven {
+        print(&report::whole(plan))?;
+        return Err(RepairError::Unproven(reason.clone()).into());
+    }
+    print(&report::nothing_here(plan))?;
+    let is_broken =
+        plan.stages.is_empty() && plan.leftovers.iter().any(|leftover| leftover.is_broken);
+    Ok(if is_broken {
+        Outcome::Findings
+    } else {
+        Outcome::Clean
+    })
 }
 
 /// Scans the inputs for a plan. Ignores do not apply: a repair that leaves a place out does not work.
@@ -90,31 +132,30 @@ fn scan<'r>(
 pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
     let (options, catalogue, config) = arguments.inputs.load()?;
     let audit = scan(&arguments.inputs, &options, &catalogue, &config)?;
-    if patch::is_of_repository(&audit) && !arguments.prevent && arguments.scripts.is_none() {
+    if patch::is_of_repository(&audit)
+        && !arguments.answers.asks_for_change()
+        && arguments.scripts.is_none()
+    {
         to_stdout(&mut |out| out.write_all(patch::render(&audit).as_bytes()))?;
         return Ok(Outcome::Clean);
     }
-    let situations = arguments.answers.situations(&audit, &options);
-    let mut pages = Vec::new();
-    if arguments.prevent {
-        pages.extend(
-            situations
-                .iter()
-                .map(|situation| report::prevention(&Plan::prevention(situation))),
-        );
-    } else {
-        let plans = situations
-            .iter()
-            .map(|situation| Plan::repair(situation, None));
-        let plans = plans.collect::<Result<Vec<_>, _>>()?;
-        let repeated = arguments.inputs.repeated() + &arguments.answers.repeated();
-        let mut next_step = NextStep::Repair(&repeated);
-        if let Some(folder) = &arguments.scripts {
-            write_scripts(folder, &plans)?;
-            next_step = NextStep::Scripts(folder);
-        }
-        pages.extend(plans.iter().map(|plan| report::repair(plan, next_step)));
+    let situations = arguments.answers.situations(&audit);
+    let plans = situations
+        .iter()
+        .map(|situation| Plan::repair(situation, None));
+    let plans = plans.collect::<Result<Vec<_>, _>>()?;
+    let repeated = arguments.inputs.repeated() + &arguments.answers.repeated();
+    let mut next_step = NextStep::Repair(&repeated);
+    if let Some(folder) = &arguments.scripts {
+        write_scripts(folder, &plans)?;
+        next_step = NextStep::Scripts(folder);
+    } else if arguments.inputs.remote.is_given() {
+        next_step = NextStep::RepairFromHere(&repeated);
     }
+    let pages: Vec<String> = plans
+        .iter()
+        .map(|plan| report::repair(plan, next_step))
+        .collect();
     print(&pages.join("\n"))?;
     Ok(Outcome::Clean)
 }

@@ -1,14 +1,14 @@
 //! `kdoctor repair`.
 
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::InputArguments;
-use super::output::{complain, print};
-use super::plan::AnswerArguments;
+use super::output::{complain, confirm, print};
+use super::plan::{AnswerArguments, without_a_turn};
+use super::repair_nodes::NodesRepair;
 use crate::audit::Options;
 use crate::repair::{
     Beginning, Executor, Job, RepairError, Scanner, Surroundings, ThisMachine, Turn,
@@ -17,6 +17,10 @@ use crate::report::{plan as plan_report, repair as report};
 
 /// The kubelet may wait five minutes before it starts a container that has kept crashing.
 const USUAL_PATIENCE: u64 = 360;
+
+const NOT_WITH_THE_SERVICE: [&str; 8] = [
+    "paths", "nodes", "kind", "moves", "endpoint", "sans", "prevent", "undo",
+];
 
 #[derive(clap::Args)]
 pub(super) struct RepairArguments {
@@ -33,6 +37,15 @@ pub(super) struct RepairArguments {
     /// Give up a wait after this long
     #[arg(long, value_name = "SECONDS", env = "KDOCTOR_WAIT", default_value_t = USUAL_PATIENCE)]
     wait: u64,
+    /// Install a systemd unit that repairs this node at each boot, when its new address is certain
+    #[arg(long, conflicts_with_all = NOT_WITH_THE_SERVICE)]
+    install_service: bool,
+    /// Remove that unit
+    #[arg(long, conflicts_with_all = NOT_WITH_THE_SERVICE, conflicts_with = "install_service")]
+    remove_service: bool,
+    /// What that unit runs
+    #[arg(long, hide = true, conflicts_with_all = NOT_WITH_THE_SERVICE)]
+    at_boot: bool,
     /// This node's turn in a plan, as a script from `plan --scripts` carries it
     #[arg(long, value_name = "FILE", hide = true, conflicts_with = "paths")]
     turn: Option<PathBuf>,
@@ -47,6 +60,15 @@ enum Work {
 
 /// An error from here is a refusal, and nothing has changed. Once a change has begun, a failure is an [`Outcome`].
 pub(super) fn run(arguments: &RepairArguments) -> Result<Outcome, CommandError> {
+    if arguments.inputs.remote.is_given() {
+        let repair = NodesRepair {
+            inputs: &arguments.inputs,
+            answers: &arguments.answers,
+            is_confirmed: arguments.yes,
+            patience: arguments.wait,
+        };
+        return repair.run(arguments.undo);
+    }
     let machine = ThisMachine::as_root()?;
     let (options, catalogue, config) = arguments.inputs.load()?;
     let around = Surroundings {
@@ -61,18 +83,45 @@ pub(super) fn run(arguments: &RepairArguments) -> Result<Outcome, CommandError> 
         skips_etcd: options.skips_etcd,
     };
     let executor = Executor::new(around, scanner)?;
+    if arguments.install_service || arguments.remove_service {
+        return change_service(arguments, &executor);
+    }
     let turn = arguments.turn.as_deref().map(read_turn).transpose()?;
     if arguments.undo {
         return undo(arguments, &executor, turn.as_ref());
     }
     let work = match &turn {
         Some(turn) => Work::Job(Box::new(executor.prepare(turn)?)),
+        None if arguments.at_boot => match executor.job_at_boot()? {
+            Some(job) => Work::Job(Box::new(job)),
+            None => {
+                print("This node has not moved, so nothing is changed.\n")?;
+                Work::None(Outcome::Clean)
+            }
+        },
         None => find_work(arguments, &options, scanner, &executor)?,
     };
     match work {
         Work::Job(job) => carry_out(arguments, &executor, *job),
         Work::None(outcome) => Ok(outcome),
     }
+}
+
+fn change_service(
+    arguments: &RepairArguments,
+    executor: &Executor,
+) -> Result<Outcome, CommandError> {
+    let said = if arguments.remove_service {
+        executor.remove_service()?
+    } else {
+        let program = std::env::current_exe().map_err(|error| CommandError::Read {
+            path: "kdoctor's own program".into(),
+            error,
+        })?;
+        executor.install_service(&program.to_string_lossy())?
+    };
+    print(&format!("{said}\n"))?;
+    Ok(Outcome::Clean)
 }
 
 fn read_turn(path: &Path) -> Result<Turn, CommandError> {
@@ -107,17 +156,11 @@ fn find_work(
     };
     let plan = executor.plan(situation)?;
     let Some(turn) = executor.next_turn(situation, &plan)? else {
-        print(&plan_report::nothing_here(&plan))?;
-        let is_broken =
-            plan.stages.is_empty() && plan.leftovers.iter().any(|leftover| leftover.is_broken);
-        return Ok(Work::None(if is_broken {
-            Outcome::Findings
-        } else {
-            Outcome::Clean
-        }));
+        return Ok(Work::None(without_a_turn(&plan)?));
     };
     let job = executor.prepare(turn)?;
     print(&plan_report::overview(&plan))?;
+    print(&plan_report::by_hand(&plan))?;
     Ok(Work::Job(Box::new(job)))
 }
 
@@ -127,8 +170,8 @@ fn carry_out(
     job: Job,
 ) -> Result<Outcome, CommandError> {
     print(&report::job(&job))?;
-    if job.start != Beginning::AlreadyDone {
-        confirm(arguments, &format!("Repair {}?", job.stage.site.name))?;
+    if job.start != Beginning::AlreadyDone && !arguments.at_boot {
+        confirm(arguments.yes, &format!("Repair {}?", job.stage.site.name))?;
     }
     let stage = job.stage.clone();
     match executor.run(job) {
@@ -154,30 +197,12 @@ fn undo(
     turn: Option<&Turn>,
 ) -> Result<Outcome, CommandError> {
     let reversal = executor.prepare_undo(turn)?;
-    print(&report::reversal(&reversal))?;
-    confirm(arguments, "Undo it?")?;
+    print(&report::reversal(&reversal.summary()))?;
+    confirm(arguments.yes, "Undo it?")?;
     if let Err(error) = executor.undo(reversal) {
         complain(&error.to_string());
         return Ok(Outcome::Findings);
     }
-    print("\nThe repair is undone.\n").ok();
+    print(report::UNDONE).ok();
     Ok(Outcome::Clean)
-}
-
-fn confirm(arguments: &RepairArguments, question: &str) -> Result<(), CommandError> {
-    if arguments.yes {
-        return Ok(());
-    }
-    if !io::stdin().is_terminal() {
-        return Err(CommandError::NobodyToAsk);
-    }
-    print(&report::question(question))?;
-    let mut answer = String::new();
-    io::stdin()
-        .read_line(&mut answer)
-        .map_err(|error| CommandError::Stdin(error.into()))?;
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(CommandError::Declined),
-    }
 }

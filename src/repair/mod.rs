@@ -5,6 +5,7 @@
 //! it reaches the node through one [`System`](system::System), which tests replace.
 
 mod action;
+mod at_boot;
 mod backup;
 mod context;
 mod disk;
@@ -14,6 +15,7 @@ mod journal;
 mod moves;
 mod plan;
 mod quote;
+pub(crate) mod remote;
 mod rescan;
 mod run;
 mod signing;
@@ -28,8 +30,10 @@ pub(crate) use action::{Detail, HANDOFF};
 pub(crate) use context::{RepairEvent, Surroundings};
 pub(crate) use error::RepairError;
 pub(crate) use executor::{Beginning, Executor, Job};
-pub(crate) use plan::{Answers, Leftover, Plan, Script, Situation, Stage, Turn, survey};
+pub(crate) use plan::{
+    Answers, Endpoint, Leftover, Plan, San, Script, Situation, Stage, Turn, still_broken, survey,
+};
 pub(crate) use rescan::Scanner;
 pub(crate) use run::Ending;
 pub(crate) use system::ThisMachine;
-pub(crate) use undo::Reversal;
+pub(crate) use undo::UndoSummary;

@@ -23,6 +23,7 @@ mod layouts;
 mod logging;
 mod markdown;
 mod network;
+mod nodes;
 mod one_screen;
 mod own_rules;
 mod properties;

@@ -80,7 +80,7 @@ pub(super) fn answer(node: &dyn FakeNode, world: &mut World, call: &Call) -> Opt
             .failed_units()
             .borrow_mut()
             .retain(|failed| failed != unit),
-        ["systemctl", ..] => {}
+        ["systemctl", ..] | ["sync"] => {}
         ["ctr", "--address", socket, _, _, ref rest @ ..] if socket.contains("containerd") => {
             return ctr(node, world, rest);
         }
@@ -198,10 +198,10 @@ fn kubectl(node: &dyn FakeNode, world: &mut World, words: &[&str], input: &str) 
         .iter()
         .position(|word| ["get", "replace", "delete"].contains(word))?;
     match words[verb..] {
-        ["get", "configmap", name, ..] => Some(
+        ["get", object, .., "--ignore-not-found", _, _] => Some(
             world
                 .configmaps
-                .get(name)
+                .get(object.split_once('/')?.1)
                 .map_or(String::new(), |map| format!("{map:#}")),
         ),
         ["replace", ..] => {

@@ -31,6 +31,8 @@ pub(super) const LOG: &str = "/var/lib/etcd/member/wal/0-0.wal";
 static CATALOGUE: LazyLock<Catalogue> =
     LazyLock::new(|| Catalogue::load(&[], Examples::Skipped).unwrap());
 
+static CONFIG: LazyLock<Config> = LazyLock::new(Config::default);
+
 /// cp1 was 10.0.0.1, cp2 was 10.0.0.2, and so on.
 pub(super) struct Scene {
     folder: TempDir,
@@ -279,21 +281,27 @@ impl Scene {
     }
 }
 
+pub(super) fn surroundings(node: &StandIn) -> Surroundings<'_> {
+    Surroundings {
+        system: node,
+        patience: Duration::ZERO,
+        progress: &|_| {},
+    }
+}
+
+pub(super) fn scanner() -> Scanner<'static> {
+    Scanner {
+        catalogue: &CATALOGUE,
+        config: &CONFIG,
+        skips_etcd: true,
+    }
+}
+
 pub(super) fn with_executor<T>(
     node: &StandIn,
     work: impl FnOnce(&Executor) -> Result<T>,
 ) -> Result<T> {
-    let around = Surroundings {
-        system: node,
-        patience: Duration::ZERO,
-        progress: &|_| {},
-    };
-    let scanner = Scanner {
-        catalogue: &CATALOGUE,
-        config: &Config::default(),
-        skips_etcd: true,
-    };
-    work(&Executor::new(around, scanner)?)
+    work(&Executor::new(surroundings(node), scanner())?)
 }
 
 pub(super) fn undo(node: &StandIn) -> Result<()> {

@@ -1,0 +1,129 @@
+//! `--node`, `--via` and `--kind`, and the agent that they start on each node.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::Outcome;
+use super::error::CommandError;
+use crate::input::Fetched;
+use crate::repair::remote::{self, Link, RemoteError, Settings, Shell, Via};
+
+#[derive(clap::Args)]
+pub(super) struct RemoteArguments {
+    /// Work on this node from here, through ssh; may be repeated. kdoctor brings itself along
+    #[arg(long = "node", value_name = "NAME", value_parser = node_name, conflicts_with_all = ["addresses", "hostname", "since"])]
+    nodes: Vec<String>,
+    /// How to reach {node}; kdoctor appends `sh` and sends all else on stdin [default: ssh {node}]
+    #[arg(long, value_name = "COMMAND", value_parser = checked_via)]
+    via: Option<String>,
+    /// Work on the containers of this kind cluster
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["nodes", "addresses", "hostname", "since"])]
+    kind: Option<String>,
+}
+
+fn node_name(name: &str) -> Result<String, &'static str> {
+    if name.is_empty() || name.starts_with('-') {
+        return Err("expected a node's name or address");
+    }
+    Ok(name.to_owned())
+}
+
+fn checked_via(text: &str) -> Result<String, remote::InvalidVia> {
+    text.parse::<Via>().map(|_| text.to_owned())
+}
+
+impl RemoteArguments {
+    pub(super) fn is_given(&self) -> bool {
+        !self.nodes.is_empty() || self.kind.is_some()
+    }
+
+    /// Reaches every node, and does `first` with each.
+    pub(super) fn connect<T: Send>(
+        &self,
+        settings: &Settings,
+        first: impl Fn(Link<Shell>) -> Result<T, RemoteError> + Sync,
+    ) -> Result<Vec<(String, Result<T, RemoteError>)>, CommandError> {
+        let (mut nodes, usual) = match &self.kind {
+            Some(cluster) => (remote::kind_nodes(cluster)?, Via::kind()),
+            None => (self.nodes.clone(), Via::ssh()),
+        };
+        nodes.sort();
+        nodes.dedup();
+        let via = self
+            .via
+            .as_ref()
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(usual);
+        let results = remote::connect_all(&via, &nodes, settings, first);
+        Ok(nodes.into_iter().zip(results).collect())
+    }
+
+    /// Each node's bundle, or why there is none.
+    pub(super) fn fetch(
+        &self,
+        rules: &[PathBuf],
+        skips_etcd: bool,
+    ) -> Result<Vec<Fetched>, CommandError> {
+        if !self.is_given() {
+            return match self.via {
+                Some(_) => Err(CommandError::ViaWithoutNode),
+                None => Ok(Vec::new()),
+            };
+        }
+        let results = self.connect(&settings(rules, skips_etcd, 0)?, |mut link| link.collect())?;
+        let fetched = results.into_iter().map(|(node, bundle)| Fetched {
+            node,
+            bundle: bundle.map(Into::into).map_err(|error| error.to_string()),
+        });
+        Ok(fetched.collect())
+    }
+
+    pub(super) fn words(&self) -> Vec<String> {
+        let Self { nodes, via, kind } = self;
+        let nodes = nodes.iter().map(|node| ("--node", node));
+        let flags = nodes
+            .chain(kind.iter().map(|name| ("--kind", name)))
+            .chain(via.iter().map(|via| ("--via", via)));
+        flags
+            .flat_map(|(flag, value)| [flag.to_owned(), value.clone()])
+            .collect()
+    }
+}
+
+/// The user's rules and layouts go along, since they decide what is read on a node.
+pub(super) fn settings(
+    rule_folders: &[PathBuf],
+    skips_etcd: bool,
+    patience: u64,
+) -> Result<Settings, CommandError> {
+    let mut rules = Vec::new();
+    for (number, folder) in rule_folders.iter().enumerate() {
+        let cannot_read = |error| CommandError::Read {
+            path: folder.clone(),
+            error,
+        };
+        for entry in WalkDir::new(folder).follow_links(true) {
+            let path = entry
+                .map_err(|error| cannot_read(error.into()))?
+                .into_path();
+            if path.is_file() && path.extension().is_some_and(|end| end == "toml") {
+                let text = std::fs::read_to_string(&path).map_err(cannot_read)?;
+                let below = path.strip_prefix("/").unwrap_or(&path);
+                rules.push((Path::new(&number.to_string()).join(below), text));
+            }
+        }
+    }
+    Ok(Settings {
+        rules,
+        skips_etcd,
+        patience,
+    })
+}
+
+pub(super) fn agent() -> Result<Outcome, CommandError> {
+    remote::serve(&mut io::stdin().lock(), &mut io::stdout().lock())
+        .map_err(CommandError::Agent)?;
+    Ok(Outcome::Clean)
+}

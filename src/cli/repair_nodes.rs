@@ -1,0 +1,206 @@
+//! `kdoctor repair --node`: every node's turns, from one seat.
+
+use super::Outcome;
+use super::error::CommandError;
+use super::inputs::InputArguments;
+use super::nodes;
+use super::output::{complain, confirm, print};
+use super::plan::AnswerArguments;
+use crate::audit::{self, Config, Options};
+use crate::input::Fetched;
+use crate::repair::remote::{RemoteError, Seat, Shell};
+use crate::repair::{Beginning, Leftover, Plan, RepairError, Turn, still_broken};
+use crate::report::{plan as plan_report, repair as report};
+use crate::rules::Catalogue;
+
+pub(super) struct NodesRepair<'a> {
+    pub(super) inputs: &'a InputArguments,
+    pub(super) answers: &'a AnswerArguments,
+    pub(super) is_confirmed: bool,
+    pub(super) patience: u64,
+}
+
+/// What a scan of the nodes takes.
+struct ScanSetup {
+    options: Options,
+    catalogue: Catalogue,
+    config: Config,
+}
+
+/// A terminal that has gone away must not stop a repair half way.
+fn say(text: &str) {
+    print(text).ok();
+}
+
+impl NodesRepair<'_> {
+    /// An error from here is a refusal, and nothing has changed.
+    pub(super) fn run(&self, is_undo: bool) -> Result<Outcome, CommandError> {
+        let (options, catalogue, config) = self.inputs.load_without_nodes()?;
+        let settings = nodes::settings(
+            self.inputs.rule_folders(),
+            options.skips_etcd,
+            self.patience,
+        )?;
+        let links = self
+            .inputs
+            .remote
+            .connect(&settings, Ok)?
+            .into_iter()
+            .map(|(_, link)| link);
+        let mut seat = Seat::begin(links.collect::<Result<_, _>>()?, &|event| {
+            say(&report::progress(&event))
+        })?;
+        if is_undo {
+            return self.undo(&mut seat);
+        }
+        let mut setup = ScanSetup {
+            options,
+            catalogue,
+            config,
+        };
+        let (turns, plan) = match seat.unfinished() {
+            Some(turns) => {
+                print(&report::resumed(&turns))?;
+                (turns, None)
+            }
+            None => {
+                let plan = self.plan(&mut seat, &mut setup)?;
+                if plan.turns().is_empty() {
+                    return super::plan::without_a_turn(&plan);
+                }
+                seat.rehearse(plan.turns())?;
+                print(&plan_report::whole(&plan))?;
+                (plan.turns().to_vec(), Some(plan))
+            }
+        };
+        confirm(self.is_confirmed, "Repair these nodes?")?;
+        let stages = match seat.take_turns(&turns, &announce) {
+            Ok(stages) => stages,
+            Err(error) => {
+                complain(&error.to_string());
+                complain(report::STOPPED_ON_NODES);
+                return Ok(Outcome::Findings);
+            }
+        };
+        let broken = match self.verify(&mut seat, &mut setup, &turns) {
+            Ok(broken) => broken,
+            Err(error) => {
+                complain(&format!(
+                    "the steps are done, but the cluster could not be confirmed: {error}"
+                ));
+                return Ok(Outcome::Findings);
+            }
+        };
+        let unproven = plan.filter(|plan| plan.unproven.is_some());
+        say(&report::ending_on_nodes(
+            &stages,
+            &broken,
+            unproven.is_some(),
+        ));
+        Ok(if broken.is_empty() && unproven.is_none() {
+            Outcome::Clean
+        } else {
+            Outcome::Findings
+        })
+    }
+
+    fn plan(&self, seat: &mut Seat<Shell>, setup: &mut ScanSetup) -> Result<Plan, CommandError> {
+        setup.options.fetched = collect(seat)?;
+        let situations =
+            self.answers
+                .survey(self.inputs, &setup.options, &setup.catalogue, &setup.config)?;
+        let [situation] = &situations[..] else {
+            return Err(RepairError::SeveralClusters.into());
+        };
+        Ok(Plan::repair(situation, seat.etcd_serves(situation)?)?)
+    }
+
+    /// A node whose turn ended before etcd had quorum has not been seen to come back yet.
+    fn verify(
+        &self,
+        seat: &mut Seat<Shell>,
+        setup: &mut ScanSetup,
+        turns: &[Turn],
+    ) -> Result<Vec<Leftover>, CommandError> {
+        for turn in turns.iter().filter(|turn| turn.ends_unconfirmed()) {
+            say(&report::heading(&format!(
+                "On {}: confirm that it is back",
+                turn.node_name()
+            )));
+            seat.confirm(turn)?;
+        }
+        // The nodes remember the moves now. Any other input is from before the repair.
+        let options = Options {
+            fetched: collect(seat)?,
+            skips_etcd: setup.options.skips_etcd,
+            ..Options::default()
+        };
+        let audit = audit::run(&options, &setup.catalogue, &setup.config)?;
+        self.inputs.require_read(&audit)?;
+        Ok(audit
+            .clusters
+            .iter()
+            .flat_map(|judged| still_broken(judged, true))
+            .collect())
+    }
+
+    fn undo(&self, seat: &mut Seat<Shell>) -> Result<Outcome, CommandError> {
+        let reversals = seat.prepare_undo()?;
+        for (index, summary) in &reversals {
+            print(&report::heading(&format!(
+                "On {}:",
+                seat.links()[*index].node
+            )))?;
+            print(&report::reversal(summary))?;
+        }
+        confirm(self.is_confirmed, "Undo it?")?;
+        let mut outcome = Outcome::Clean;
+        for (index, summary) in &reversals {
+            say(&report::heading(&format!(
+                "On {}:",
+                seat.links()[*index].node
+            )));
+            // One node that cannot finish must not leave the others with the new addresses.
+            if let Err(error) = seat.undo(*index, summary) {
+                complain(&error.to_string());
+                outcome = Outcome::Findings;
+            }
+        }
+        if outcome == Outcome::Clean {
+            say(report::UNDONE);
+        }
+        Ok(outcome)
+    }
+}
+
+fn collect(seat: &mut Seat<Shell>) -> Result<Vec<Fetched>, RemoteError> {
+    std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for link in seat.links() {
+            threads.push(scope.spawn(|| {
+                Ok(Fetched {
+                    bundle: Ok(link.collect()?.into()),
+                    node: link.node.clone(),
+                })
+            }));
+        }
+        let results = threads.into_iter().map(|thread| {
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        results.collect()
+    })
+}
+
+fn announce(turn: &Turn, start: Beginning) {
+    let again = if start == Beginning::AlreadyDone {
+        ", which has had this turn"
+    } else {
+        ""
+    };
+    say(&report::heading(&format!(
+        "On {}{again}:",
+        turn.node_name()
+    )));
+}

@@ -1,0 +1,23 @@
+//! Works on other nodes from one seat, with the API down.
+//!
+//! `via` says how a node is reached. `shell` starts `sh` there and has it run kdoctor as an `agent`, which answers the
+//! requests in `message` for as long as that one connection lasts. A `link` is this side of it, and the `seat` leads
+//! the agents through a plan's turns.
+
+mod agent;
+mod link;
+mod message;
+mod seat;
+mod shell;
+mod via;
+
+#[cfg(test)]
+pub(super) use agent::Agent;
+pub(crate) use agent::serve;
+#[cfg(test)]
+pub(super) use link::Channel;
+pub(crate) use link::{Link, RemoteError};
+pub(crate) use message::Settings;
+pub(crate) use seat::Seat;
+pub(crate) use shell::{Shell, connect_all};
+pub(crate) use via::{InvalidVia, Via, kind_nodes};
