@@ -135,9 +135,3 @@ class Kdoctor:
         printed = self.take(turns)
         expect(f"Done on {turns[-1].node}." in printed, f"the repair did not say that it was done:\n{printed}")
         return turns
-
-    def type_commands(self, plan: str) -> None:
-        """Runs the commands that a plan prints, as if pasted into a shell on each node."""
-        for node, text in re.findall(r"(?ms)^On ([^\s,]+)[^\n]*(.*?)(?=^\S|\Z)", plan):
-            commands = "\n".join(re.findall(r"(?m)^ {8}(.*)$", text))
-            self.cluster.run(node, "timeout", "400", "bash", "-euc", commands)

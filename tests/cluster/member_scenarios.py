@@ -94,22 +94,14 @@ def stale_peer_urls(cluster: Cluster, kdoctor: Kdoctor) -> None:
 
 @scenario(shapes.three_members)
 def prevention(cluster: Cluster, kdoctor: Kdoctor) -> None:
-    """After the commands of `plan --prevent`, every node moves and only /etc/hosts follows."""
-
-    def publish(addresses: dict[str, str]) -> None:
-        shapes.name_endpoint(cluster, list(addresses.values()))
-        for node in addresses:
-            with cluster.file(node, "/etc/hosts").open("a") as hosts:
-                hosts.writelines(f"{address} {name}\n" for name, address in addresses.items())
-
-    publish(cluster.addresses)
+    """After `repair --prevent`, every node moves and only /etc/hosts follows."""
+    shapes.name_nodes(cluster, cluster.addresses)
     # Pods copy /etc/hosts when they start, and the members that are not converted yet must resolve those that are.
     cluster.switch_on()
-    kdoctor.type_commands(kdoctor.plan("--prevent"))
-    cluster.wait_until_healthy()
+    kdoctor.repair("--prevent")
 
     moved = {"cp1": "172.19.0.12", "cp2": "172.19.0.13", "cp3": "172.19.0.14"}
-    publish(moved)
+    shapes.name_nodes(cluster, moved)
     cluster.reboot(**moved)
     cluster.wait_until_healthy()
     expect_data(cluster)

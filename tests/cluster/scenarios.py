@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import subprocess
+import time
 
 import shapes
 from cluster import KUBELAB, Cluster, eventually, expect
@@ -217,3 +218,60 @@ def systemd(cluster: Cluster, kdoctor: Kdoctor) -> None:
     # This power cut loses whatever the repair did not sync.
     cluster.switch_on()
     expect_data(cluster)
+
+
+@scenario(shapes.one_node_with_systemd)
+def at_boot(cluster: Cluster, kdoctor: Kdoctor) -> None:
+    """With the service, a node comes back by itself on three addresses, and changes nothing without a lease."""
+
+    def log() -> str:
+        return cluster.run("cp1", "journalctl", "--boot", "--unit", "kdoctor-repair", "--output", "cat")
+
+    def files() -> str:
+        return cluster.run("cp1", "sh", "-c", "find /etc/kubernetes /etc/haproxy -type f | sort | xargs sha256sum")
+
+    cluster.reboot()
+    cluster.put("cp1", kdoctor.binary, "/root/kdoctor")
+    cluster.run("cp1", "/root/kdoctor", "repair", "--install-service")
+    before = files()
+    cluster.lab("boot", "cp1", "none")
+    eventually("the service says why it waits", lambda: "no address" in log())
+    expect(files() == before, "a boot without a lease changed a file")
+
+    for address in (NEW, "10.40.0.9", "192.168.64.4"):
+        cluster.reboot(cp1=address)
+        deadline = time.monotonic() + 600
+        while cluster.succeeds("cp1", "systemctl", "is-active", "kdoctor-repair") or not log():
+            expect(time.monotonic() < deadline, f"the service did not end:\n{log()}")
+            time.sleep(5)
+        expect("Done on cp1." in log(), f"the service did not repair the move to {address}:\n{log()}")
+    cluster.switch_on()
+    expect_data(cluster)
+    expect("has not moved" in log(), f"the service did not leave an unchanged node alone:\n{log()}")
+    waiting = cluster.run("cp1", "systemctl", "show", "kdoctor-repair", "--property=Before,Type")
+    expect("kubelet" not in waiting and "Type=simple" in waiting, f"the boot waits for the service: {waiting}")
+    cluster.run("cp1", "/root/kdoctor", "repair", "--remove-service")
+    expect(not cluster.succeeds("cp1", "systemctl", "cat", "kdoctor-repair"), "the unit is still there")
+
+
+@scenario(shapes.one_node)
+def timing(cluster: Cluster, kdoctor: Kdoctor) -> None:
+    """Prints the time from the start of a repair to a healthy cluster, against that from a plain reboot."""
+
+    def seconds_until_healthy(started: float) -> float:
+        eventually("the cluster is healthy", lambda: not cluster.faults(), 240)
+        return time.monotonic() - started
+
+    # The disks were last on long ago, so no lease passes for a fresh one.
+    started = time.monotonic()
+    cluster.reboot()
+    plain = seconds_until_healthy(started)
+    cluster.reboot(cp1=NEW)
+    expect_etcd_cannot_bind(kdoctor, "cp1")
+    time.sleep(16)
+    turns = kdoctor.turns()
+    started = time.monotonic()
+    kdoctor.take(turns)
+    repaired = seconds_until_healthy(started)
+    expect_data(cluster)
+    print(f"repair to healthy / reboot to healthy: {repaired:.0f} s / {plain:.0f} s = {repaired / plain:.2f}")

@@ -80,6 +80,14 @@ def name_endpoint(cluster: Cluster, addresses: list[str]) -> None:
         cluster.write(node, "/etc/hosts", "\n".join(lines) + "\n")
 
 
+def name_nodes(cluster: Cluster, addresses: dict[str, str], endpoint: list[str] | None = None) -> None:
+    """The same, and each node's name resolves too. The endpoint is all of them unless it is given."""
+    name_endpoint(cluster, endpoint or list(addresses.values()))
+    for node in cluster.addresses:
+        with cluster.file(node, "/etc/hosts").open("a") as hosts:
+            hosts.writelines(f"{address} {name}\n" for name, address in addresses.items())
+
+
 def one_node(cluster: Cluster) -> None:
     cluster.boot("cp1", "192.168.64.2")
     init(cluster)

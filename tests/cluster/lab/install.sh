@@ -20,6 +20,12 @@ if [ ! -f "$tools/libexec/ngx_stream_module.so" ]; then
   (cd "$work" && apt-get -qq -o APT::Sandbox::User=root download libnginx-mod-stream && dpkg -x libnginx*.deb stream)
   cp "$work/stream/usr/lib/nginx/modules/ngx_stream_module.so" "$tools/libexec/"
 fi
+if [ ! -f "$tools/libexec/sshd" ]; then
+  apt-get update -qq
+  apt-get install -y -qq --no-install-recommends openssh-client libwrap0 >/dev/null
+  (cd "$work" && apt-get -qq -o APT::Sandbox::User=root download openssh-server && dpkg -x openssh-server*.deb ssh && rm openssh-server*.deb)
+  cp "$work/ssh/usr/sbin/sshd" "$tools/libexec/"
+fi
 [ ! -f "$tools/containerd.toml" ] || exit 0
 
 apt-get update -qq
