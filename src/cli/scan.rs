@@ -146,7 +146,8 @@ fn write_reports(
 ) -> Result<(), CommandError> {
     let invocation = Invocation {
         arguments: arguments.inputs.repeated(),
-        is_on_node: arguments.inputs.paths.is_empty(),
+        is_live: arguments.inputs.paths.is_empty(),
+        needs_root: arguments.inputs.paths.is_empty(),
     };
     let shows_human = arguments.output.is_some() || arguments.format == ReportFormat::Human;
     let mut for_people = String::new();

@@ -10,8 +10,10 @@ use crate::rules::Level;
 pub(crate) struct Invocation {
     /// The arguments that make `plan` and `repair` read the same input, each after a space.
     pub(crate) arguments: String,
-    /// It read the machine that it runs on, and no copy.
-    pub(crate) is_on_node: bool,
+    /// It read the machines themselves, and no copy, so `repair` can reach them in the same way.
+    pub(crate) is_live: bool,
+    /// It read the machine that it runs on, which takes root.
+    pub(crate) needs_root: bool,
 }
 
 /// The one most useful thing to do now. `None` if there is nothing to do.
@@ -32,12 +34,12 @@ pub(super) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String
         .iter()
         .flat_map(|judged| &judged.cluster.nodes);
     let can_plan = nodes.any(|node| node.machine.is_some());
-    let sudo = if invocation.is_on_node { "sudo " } else { "" };
+    let sudo = if invocation.needs_root { "sudo " } else { "" };
 
     if can_plan && audit.findings().any(|(_, finding)| finding.is_broken()) {
-        if invocation.is_on_node && matches!(&audit.clusters[..], [only] if can_repair(only)) {
+        if invocation.is_live && matches!(&audit.clusters[..], [only] if can_repair(only)) {
             return Some(format!(
-                "`sudo kdoctor repair{arguments}` shows the repair, and asks before it starts."
+                "`{sudo}kdoctor repair{arguments}` shows the repair, and asks before it starts."
             ));
         }
         return Some(format!(
@@ -47,7 +49,7 @@ pub(super) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String
     let depends_on_addresses = audit
         .findings()
         .any(|(_, finding)| finding.is_live_pin() && finding.level != Level::Note);
-    if can_plan && depends_on_addresses {
+    if can_plan && depends_on_addresses && !patch::is_of_repository(audit) {
         return Some(format!(
             "`{sudo}kdoctor plan --prevent{arguments}` prints how to stop depending on addresses."
         ));
@@ -83,7 +85,8 @@ mod tests {
         let catalogue = Catalogue::load(&[], Examples::Skipped).unwrap();
         let invocation = Invocation {
             arguments: " --no-etcd".into(),
-            is_on_node: true,
+            is_live: true,
+            needs_root: true,
         };
         for (sample, change, command) in [
             ("kubeadm/stock-moved", None, "repair"),

@@ -178,36 +178,30 @@ impl<'a> Topic<'a> {
                     format!("The same goes for {others}."),
                 ]
             }
-            TopicKind::Rule => vec![self.rule_sentence()],
+            TopicKind::Rule => {
+                let gravest = &self.effects()[0];
+                vec![gravest.findings[0].message(gravest.cluster) + &gravest.elsewhere()]
+            }
             TopicKind::Pinned => vec![pinned_sentence(&self.sections)],
             TopicKind::Declared => {
                 vec!["If an address changes, each file that holds it must change too.".into()]
             }
         }
     }
-
-    /// The rule's title, and the nodes that it is about.
-    fn rule_sentence(&self) -> String {
-        let mut nodes = Vec::new();
-        for section in &self.sections {
-            if matches!(section.cause, SectionCause::Rule { node: Some(_), .. }) {
-                nodes.push(section.subject());
-            }
-        }
-        nodes.retain(|name| !name.is_empty());
-        let title = &self.first().rule.title;
-        if nodes.is_empty() {
-            format!("{title}.")
-        } else {
-            format!("{title}, on {}.", first_few(&nodes, 3))
-        }
-    }
 }
 
 impl Effect<'_> {
     /// How many nodes it is found on, besides the one that its sentence names.
-    pub(super) fn other_nodes(&self) -> usize {
+    fn other_nodes(&self) -> usize {
         self.nodes.len().saturating_sub(1)
+    }
+
+    /// What follows its sentence, such as ` Likewise on 49 more nodes.`, or nothing.
+    pub(super) fn elsewhere(&self) -> String {
+        match self.other_nodes() {
+            0 => String::new(),
+            nodes => format!(" Likewise on {}.", count(nodes, "more node")),
+        }
     }
 
     /// Whether a rule warns of it. What is left is harmless, or in a place that no rule knows.

@@ -7,7 +7,7 @@ use super::declared;
 use super::fit::{Block, Body, Piece, Priority};
 use super::safe_line::SafeLine;
 use crate::report::causes::ReportSection;
-use crate::report::page::{BOLD, DIM, PLAIN, Page, WIDTH, count, first_few, level_style};
+use crate::report::page::{BOLD, DIM, PLAIN, Page, WIDTH, first_few, level_style};
 use crate::report::place_names::PlaceList;
 use crate::report::topics::{Effect, Topic, TopicKind};
 use crate::rules::{Finding, Level, State};
@@ -246,10 +246,7 @@ impl Wording<'_> {
 
     fn write_sentence(&self, page: &mut Page, effect: &Effect, index: usize) {
         let (first, cluster) = (effect.findings[0], effect.cluster);
-        let others = match effect.other_nodes() {
-            0 => String::new(),
-            nodes => format!(" Likewise on {}.", count(nodes, "more node")),
-        };
+        let others = effect.elsewhere();
         let sentence = match self.topic.kind {
             TopicKind::Rule if index == 0 => {
                 return self.write_headline(page, &(first.message(cluster) + &others));

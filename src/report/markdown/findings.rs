@@ -24,12 +24,12 @@ pub(super) fn write(out: &mut dyn Write, topics: &[Topic], is_verbose: bool) -> 
     };
     writeln!(out, "\n### Findings")?;
     for topic in topics.iter().take(topics_shown) {
-        writeln!(
-            out,
-            "\n**{}:** {}\n",
-            topic.level().name(),
-            prose(&topic.causes().join(" "))
-        )?;
+        let heading = match topic.kind {
+            // The cause of a rule's topic is its first finding's own sentence, which the list has.
+            TopicKind::Rule => format!("{}.", topic.first().rule.title),
+            _ => topic.causes().join(" "),
+        };
+        writeln!(out, "\n**{}:** {}\n", topic.level().name(), prose(&heading))?;
         if !topic.is_fault() {
             writeln!(
                 out,
@@ -65,7 +65,7 @@ fn write_effect(out: &mut dyn Write, effect: &Effect, places_width: usize) -> io
         "- {} {}: {}",
         first.level.name(),
         code(&first.rule.id),
-        prose(&first.message(cluster))
+        prose(&(first.message(cluster) + &effect.elsewhere()))
     )?;
     writeln!(out, "  - At {}", places(&effect.findings, places_width))?;
     writeln!(out, "  - Risk: {}", prose(&risk(first, cluster)))?;
