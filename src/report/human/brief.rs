@@ -1,10 +1,11 @@
 //! Words the body of the one-screen report, as pieces for `fit` to choose from.
 //!
 //! A topic starts with its heading and its gravest effect. Each effect is a sentence and a line of places, and may
-//! bring a source line, more places, a risk and a fix. [`priority`] says which of these go first when room is short.
+//! bring a source line, more places, a risk and a fix. `priority` says which of these go first when room is short.
 
 use super::declared;
-use super::fit::{Block, Body, Piece, Priority};
+use super::fit::{Block, Body, Piece};
+use super::priority::{Part, Priority};
 use super::safe_line::SafeLine;
 use crate::report::causes::ReportSection;
 use crate::report::page::{BOLD, DIM, PLAIN, Page, WIDTH, first_few, level_style};
@@ -20,15 +21,6 @@ const SOURCE_LINES: usize = 3;
 const EFFECTS_OF_A_PIN: usize = 3;
 /// A fleet's nodes all have the same files, so a few of them say all.
 const MORE_PLACES_ON_NODES: usize = 2;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Part {
-    Sentence,
-    Source,
-    MorePlaces,
-    Risk,
-    Fix,
-}
 
 /// The closing lines tell the causes of the first `told` topics.
 pub(super) fn body(topics: &[Topic], told: usize) -> Body {
@@ -80,41 +72,6 @@ fn addresses(topic: &Topic, shown: usize) -> String {
         .filter_map(|section| section.findings[0].ip())
         .collect();
     first_few(&all, shown)
-}
-
-/// Errors go before warnings. Within a level, every topic's first sentence goes before any topic's details, but the
-/// gravest error is told in full before all else.
-fn priority(level: Level, topic: usize, effect: usize, part: Part) -> Priority {
-    let is_error = level == Level::Error;
-    let stage = match part {
-        Part::MorePlaces => 5,
-        _ if effect == 0 && topic == 0 && is_error => 0,
-        Part::Sentence if effect == 0 => 1,
-        Part::Fix if effect == 0 => 2,
-        Part::Risk if effect == 0 => 3,
-        Part::Sentence => 4,
-        Part::Source if is_error => 4,
-        Part::Source | Part::Risk | Part::Fix => 6,
-    };
-    let tier = match level {
-        Level::Error => 0,
-        Level::Warning => 1,
-        Level::Note => 2,
-    };
-    // The last details of one level are worth less than the first sentences of the next.
-    if stage == 6 {
-        Priority {
-            tier: tier + 1,
-            stage: 2,
-            effect,
-        }
-    } else {
-        Priority {
-            tier,
-            stage,
-            effect,
-        }
-    }
 }
 
 /// One topic's block, while it is being put together.
@@ -207,7 +164,7 @@ impl Wording<'_> {
         after: Option<usize>,
         tells: usize,
     ) -> usize {
-        let priority = priority(self.topic.level(), self.position, effect, part);
+        let priority = Priority::of(self.topic.level(), self.position, effect, part);
         self.pieces.push(Piece {
             text,
             priority,

@@ -4,15 +4,8 @@
 //! whole still fits, and printed in the order in which they came. Whatever is left out is counted, and the lines that
 //! count it are part of what must fit. So the limit holds whatever the pieces say.
 
+use super::priority::Priority;
 use crate::report::page::{DIM, Page, WIDTH, count, first_that_fit};
-
-/// The lower is taken first, and among equals the piece of the earlier block.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Priority {
-    pub(super) tier: u8,
-    pub(super) stage: u8,
-    pub(super) effect: usize,
-}
 
 /// Lines that are shown together or not at all.
 pub(super) struct Piece {
@@ -116,19 +109,16 @@ impl Block {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::report::human::priority::Part;
     use crate::report::page::PLAIN;
+    use crate::rules::Level;
 
-    fn block(name: &str, later: u8) -> Block {
+    fn block(name: &str) -> Block {
         let mut pieces = Vec::new();
         for index in 0..4_usize {
             let mut text = Page::default();
             text.line(&[(PLAIN, &format!("{name}{index}"))]);
-            let stage = if index == 0 { 0 } else { later };
-            let priority = Priority {
-                tier: 0,
-                stage,
-                effect: index,
-            };
+            let priority = Priority::of(Level::Warning, 1, index, Part::Sentence);
             pieces.push(Piece {
                 text,
                 priority,
@@ -146,7 +136,7 @@ mod tests {
     #[test]
     fn what_does_not_fit_is_counted_or_named() {
         let body = Body {
-            blocks: vec![block("a", 2), block("b", 1)],
+            blocks: vec![block("a"), block("b")],
             names: vec!["a".into(), "b".into()],
         };
         let text = |room| anstream::adapter::strip_str(&body.fitted(room).0).to_string();
@@ -154,7 +144,7 @@ mod tests {
         assert_eq!(text(4), "a0\n  and 3 more places\n\nNot shown: b\n");
         assert_eq!(
             text(6),
-            "a0\n  and 3 more places\n\nb0\nb1\n  and 2 more places\n"
+            "a0\na1\n  and 2 more places\n\nb0\n  and 3 more places\n"
         );
         for room in 1..=body.full_height() {
             assert!(text(room).lines().count() <= room);

@@ -15,6 +15,7 @@ mod fit;
 mod opening;
 mod options;
 mod places;
+mod priority;
 mod safe_line;
 mod sections;
 
