@@ -147,7 +147,7 @@ fn write_reports(
     let invocation = Invocation {
         arguments: arguments.inputs.repeated(),
         is_live: arguments.inputs.paths.is_empty(),
-        needs_root: arguments.inputs.paths.is_empty(),
+        needs_root: arguments.inputs.paths.is_empty() && !arguments.inputs.remote.is_given(),
     };
     let shows_human = arguments.output.is_some() || arguments.format == ReportFormat::Human;
     let mut for_people = String::new();

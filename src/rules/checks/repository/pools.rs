@@ -52,7 +52,9 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             };
             let place = file.place(first);
             // People give the whole network, and have each Service ask for its address.
-            let is_whole_network = first.prefix.is_some_and(|prefix| prefix <= super::network_around(first.ip, None).prefix());
+            let is_whole_network = first
+                .prefix
+                .is_some_and(|prefix| prefix <= super::network_around(first.ip, None).prefix());
             let may_be_on_purpose =
                 pool.is_single() || is_whole_network || on_request.contains(&place.identity());
             let is_broken = first.is_certain() && is_certain(entry) && !may_be_on_purpose;
