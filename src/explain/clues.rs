@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use super::phrase::normalised;
 use super::target::{Target, certified_node_in, node_in};
 use super::vocabulary::{Distribution, Failure, HostKind, PortUse, Speaker, Term, VOCABULARY};
 use crate::address::{Host, is_public, is_routable};
@@ -20,8 +19,8 @@ pub(crate) struct Clues {
 }
 
 impl Clues {
-    pub(super) fn read(text: &str) -> Self {
-        let line = normalised(text);
+    /// The line must be normalised.
+    pub(super) fn read(line: String) -> Self {
         let target = Target::of(&line);
         Self {
             failure: first_said(&VOCABULARY.failures, &line),

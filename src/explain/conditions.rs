@@ -11,7 +11,7 @@ use super::vocabulary::{Distribution, Failure, HostKind, PortUse, Speaker};
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Conditions {
-    says: Vec<Phrase>,
+    pub(super) says: Vec<Phrase>,
     also_says: Vec<Phrase>,
     never_says: Vec<Phrase>,
     /// The line asks for a Node by its name.

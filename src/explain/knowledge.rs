@@ -6,10 +6,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use aho_corasick::AhoCorasick;
 use serde::Deserialize;
 
 use super::conditions::Conditions;
-use super::phrase::Phrase;
+use super::phrase::{Phrase, normalised};
+use super::vocabulary::VOCABULARY;
 use super::{Clues, Distribution};
 use crate::rules::{Catalogue, Rule};
 
@@ -145,6 +147,8 @@ pub(crate) struct Knowledge {
     pub(super) errors: Vec<KnownError>,
     pub(super) causes: BTreeMap<String, KnownCause>,
     rules: Vec<RuleCause>,
+    /// Most lines of a log are no error, and one search for these spares them all the others.
+    telltales: AhoCorasick,
 }
 
 impl Knowledge {
@@ -157,14 +161,20 @@ impl Knowledge {
                 errors.push(KnownError { distance, ..error });
             }
         }
+        let rules: Vec<RuleCause> = catalogue.rules.iter().map(RuleCause::of).collect();
         Self {
+            telltales: telltales(&errors, &rules),
             errors,
             causes: toml::from_str(&CAUSE_FILES.concat()).expect("diagnoses/causes is valid"),
-            rules: catalogue.rules.iter().map(RuleCause::of).collect(),
+            rules,
         }
     }
 
-    pub(super) fn diagnose(&self, line: &str) -> Option<Diagnosis<'_>> {
+    pub(super) fn diagnose(&self, text: &str) -> Option<Diagnosis<'_>> {
+        let line = normalised(text);
+        if !self.telltales.is_match(&line) {
+            return None;
+        }
         let clues = Clues::read(line);
         let known = self
             .errors
@@ -212,4 +222,14 @@ impl Knowledge {
         found.sort_by_key(|(length, rule)| (rule.is_built_in, Reverse(*length)));
         found.into_iter().map(|(_, rule)| rule).collect()
     }
+}
+
+/// Each known error asks for a phrase of its own or for a kind of failure, so its lines hold one of these.
+fn telltales(errors: &[KnownError], rules: &[RuleCause]) -> AhoCorasick {
+    let mut phrases: Vec<&Phrase> = Vec::new();
+    phrases.extend(VOCABULARY.failures.iter().flat_map(|term| &term.says));
+    phrases.extend(errors.iter().flat_map(|error| &error.when.says));
+    phrases.extend(rules.iter().flat_map(|rule| &rule.symptoms));
+    AhoCorasick::new(phrases.into_iter().map(Phrase::longest_part))
+        .expect("only gigabytes of phrases are too many")
 }

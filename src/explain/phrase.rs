@@ -31,6 +31,12 @@ impl Phrase {
         true
     }
 
+    /// A line without this cannot hold the phrase.
+    pub(super) fn longest_part(&self) -> &str {
+        let longest = self.0.iter().max_by_key(|part| part.len());
+        longest.map_or("", String::as_str)
+    }
+
     pub(super) fn length(&self) -> usize {
         self.0.iter().map(String::len).sum()
     }

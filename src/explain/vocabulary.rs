@@ -157,7 +157,7 @@ pub(super) struct Term<T> {
     /// What an answer calls it.
     pub(super) called: Option<String>,
     #[serde(default)]
-    says: Vec<Phrase>,
+    pub(super) says: Vec<Phrase>,
     #[serde(default)]
     ports: Vec<u16>,
     #[serde(default)]
