@@ -12,7 +12,7 @@ use crate::audit::{self, Audit};
 use crate::explain::{Knowledge, troubles_in};
 use crate::input::Content;
 use crate::report::diagnosis::{self, Scanned};
-use crate::report::reference;
+use crate::report::{Invocation, reference};
 use crate::rules::{Catalogue, Examples};
 
 #[derive(clap::Args)]
@@ -110,7 +110,7 @@ pub(super) fn run(arguments: &ExplainArguments) -> Result<Outcome, CommandError>
     }
     let audit = audit::run(&options, &catalogue, &config)?;
     if audit.is_recognised {
-        answer(&text, &catalogue, Some(&audit), &inputs.repeated())?;
+        answer(&text, &catalogue, Some(&audit), &inputs)?;
     }
     inputs.require_read(&audit)?;
     Ok(Outcome::Clean)
@@ -135,7 +135,7 @@ fn explain_unasked(
             Err(error) => complain(&format!("this node was not scanned: {error}")),
         }
     }
-    answer(text, &catalogue, audit.as_ref(), &inputs.repeated())?;
+    answer(text, &catalogue, audit.as_ref(), inputs)?;
     Ok(Outcome::Clean)
 }
 
@@ -151,7 +151,7 @@ fn answer(
     text: &str,
     catalogue: &Catalogue,
     audit: Option<&Audit>,
-    arguments: &str,
+    inputs: &InputArguments,
 ) -> Result<(), CommandError> {
     let knowledge = Knowledge::load(catalogue);
     let troubles = troubles_in(text, &knowledge);
@@ -161,7 +161,12 @@ fn answer(
     if troubles.is_empty() {
         return Err(CommandError::UnknownError);
     }
-    let scanned = audit.map(|audit| Scanned { audit, arguments });
+    let invocation = &Invocation {
+        arguments: inputs.repeated(),
+        is_live: inputs.paths.is_empty(),
+        needs_root: inputs.paths.is_empty() && !inputs.remote.is_given(),
+    };
+    let scanned = audit.map(|audit| Scanned { audit, invocation });
     print(&diagnosis::render(
         &troubles,
         text.lines().count(),

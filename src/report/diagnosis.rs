@@ -5,6 +5,7 @@
 
 use std::net::IpAddr;
 
+use super::next_step::{Invocation, next_step};
 use super::page::{BOLD, DIM, PLAIN, Page, count, first_few};
 use super::place_names::in_full;
 use crate::audit::Audit;
@@ -20,8 +21,7 @@ const ADDRESSES_SHOWN: usize = 4;
 /// The scan that is to choose among the causes.
 pub(crate) struct Scanned<'a> {
     pub(crate) audit: &'a Audit<'a>,
-    /// What the user gave, each word after a space, for the command that is suggested next.
-    pub(crate) arguments: &'a str,
+    pub(crate) invocation: &'a Invocation,
 }
 
 /// A trouble with the findings that bear on it.
@@ -58,11 +58,11 @@ impl<'a> Weighed<'a> {
             .any(|evidence| evidence.finding.is_broken())
     }
 
-    /// By likelihood, except that a cause which the scan warns of comes first.
+    /// By likelihood, without the one that a warning of the scan has told in its own words.
     fn causes(&self) -> Vec<&KnownCause> {
         let mut causes = self.trouble.diagnosis.causes.clone();
-        if let Some(position) = self.evidence.first().and_then(|evidence| evidence.cause) {
-            causes[..=position].rotate_right(1);
+        if let Some(warning) = self.evidence.first() {
+            causes.retain(|cause| cause.rules.first() != Some(&warning.finding.rule.id));
         }
         causes
     }
@@ -191,16 +191,25 @@ fn finding(page: &mut Page, evidence: &Evidence) {
 fn guesses(page: &mut Page, weighed: &Weighed, is_first: bool) {
     let clues = weighed.clues();
     if let Some(warning) = weighed.evidence.first() {
-        page.line(&[(BOLD, "The scan warns, without proof:")]);
+        page.line(&[(
+            BOLD,
+            "The scan warns of this, which files alone cannot prove:",
+        )]);
         finding(page, warning);
     }
     let causes = weighed.causes();
+    let has_warning = !weighed.evidence.is_empty();
+    if causes.is_empty() || (has_warning && !is_first) {
+        return;
+    }
     if !is_first {
         page.paragraph("Likeliest: ", &with_rule(causes[0], clues));
         page.paragraph("Cure: ", &cure_in_one_paragraph(causes[0], weighed));
         return;
     }
-    let heading = if causes.len() == 1 {
+    let heading = if has_warning {
+        "What else causes it:"
+    } else if causes.len() == 1 {
         "The usual cause:"
     } else {
         "Causes, the likeliest first:"
@@ -239,7 +248,7 @@ fn cure_in_one_paragraph(cause: &KnownCause, weighed: &Weighed) -> String {
 
 /// Says what the scan could not show, and the command to run next.
 fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
-    let Some(Scanned { audit, arguments }) = scanned else {
+    let Some(Scanned { audit, invocation }) = scanned else {
         let mut causes = all
             .iter()
             .flat_map(|weighed| &weighed.trouble.diagnosis.causes);
@@ -256,12 +265,14 @@ fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
             format!("no scanned node has or had {address}, so the error may be another machine's.");
         page.paragraph("Mind: ", &text);
     }
-    let sudo = if arguments.is_empty() { "sudo " } else { "" };
     if all[0].is_proven() {
-        let text = format!(
-            "`{sudo}kdoctor plan{arguments}` prints the whole repair, and changes nothing."
-        );
-        page.paragraph("Next: ", &text);
+        if let Some(step) = next_step(audit, invocation) {
+            page.paragraph("Next: ", &step);
+        }
+        return;
+    }
+    // The heading of a warning has said that it is no proof.
+    if !all[0].evidence.is_empty() {
         return;
     }
     let errors = audit.count(Level::Error);
@@ -269,7 +280,8 @@ fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
         .clusters
         .iter()
         .all(|judged| judged.verdict.is_complete());
-    let scan = format!("`{sudo}kdoctor scan{arguments}`");
+    let sudo = if invocation.needs_root { "sudo " } else { "" };
+    let scan = format!("`{sudo}kdoctor scan{}`", invocation.arguments);
     let text = if errors > 0 {
         format!(
             "It has {} of other kinds, which {scan} shows.",

@@ -57,6 +57,22 @@ fn the_findings_choose() {
 }
 
 #[test]
+fn a_warning_comes_first_and_is_not_called_proof() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let error = "unable to add a new control plane instance to a cluster that doesn't have a stable controlPlaneEndpoint";
+    let answer = explain(&sandbox, &[error, "node"]).stdout;
+    assert!(
+        answer.contains("The scan warns") && !answer.contains("The scan finds"),
+        "{answer}"
+    );
+    assert_eq!(
+        answer.matches("[control-plane-endpoint-unset]").count(),
+        1,
+        "{answer}"
+    );
+}
+
+#[test]
 fn a_fault_of_another_kind_is_not_given_as_the_cause() {
     let answer = explain(
         &Sandbox::with("kubeadm/stock-moved"),
