@@ -32,7 +32,7 @@ stage() {
   gzip --best --no-name "$usr"/share/man/man1/*
   install -D -m 644 -t "$usr/share/doc/kdoctor" "$top/README.md"
   install -D -m 644 "$top/LICENSE" "$usr/share/doc/kdoctor/copyright"
-  install -D -m 644 -t "$usr/share/doc/kdoctor/docs" "$top"/docs/*.md
+  cp -R "$top/docs" "$usr/share/doc/kdoctor"
   install -D -m 644 -t "$usr/share/kdoctor" "$top"/deploy/monitoring/alerts.yml
   install -D -m 644 -t "$usr/lib/systemd/system" "${units[@]}"
   # At a machine's first boot, as from an image, systemd enables every unit that no preset disables.
