@@ -11,7 +11,7 @@ use super::vocabulary::{Distribution, Failure, HostKind, PortUse, Speaker};
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Conditions {
-    pub(super) says: Vec<Phrase>,
+    says: Vec<Phrase>,
     also_says: Vec<Phrase>,
     never_says: Vec<Phrase>,
     /// The line asks for a Node by its name.
@@ -27,6 +27,15 @@ pub(super) struct Conditions {
 impl Conditions {
     pub(super) fn hold_for(&self, clues: &Clues) -> bool {
         self.terms_fit(clues) && self.host_fits(clues) && self.words_fit(&clues.line)
+    }
+
+    /// The phrases of which a line must hold one, unless a kind of failure already tells such lines from others.
+    pub(super) fn telling_phrases(&self) -> &[Phrase] {
+        if self.failure.is_empty() {
+            &self.says
+        } else {
+            &[]
+        }
     }
 
     fn terms_fit(&self, clues: &Clues) -> bool {

@@ -228,7 +228,7 @@ impl Knowledge {
 fn telltales(errors: &[KnownError], rules: &[RuleCause]) -> AhoCorasick {
     let mut phrases: Vec<&Phrase> = Vec::new();
     phrases.extend(VOCABULARY.failures.iter().flat_map(|term| &term.says));
-    phrases.extend(errors.iter().flat_map(|error| &error.when.says));
+    phrases.extend(errors.iter().flat_map(|error| error.when.telling_phrases()));
     phrases.extend(rules.iter().flat_map(|rule| &rule.symptoms));
     AhoCorasick::new(phrases.into_iter().map(Phrase::longest_part))
         .expect("only gigabytes of phrases are too many")
