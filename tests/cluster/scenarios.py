@@ -207,6 +207,9 @@ def worker_node_ip(cluster: Cluster, kdoctor: Kdoctor) -> None:
 def systemd(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """A node with real systemd moves. admin.conf dials a haproxy that binds the node's address, and has failed."""
     cluster.reboot(cp1=NEW)
+    # On so slow a node its restarts are too far apart for systemd to give up by itself.
+    cluster.write("cp1", "/run/systemd/system/haproxy.service.d/once.conf", "[Service]\nRestart=no\n")
+    cluster.run("cp1", "systemctl", "daemon-reload")
     eventually("haproxy fails", lambda: cluster.succeeds("cp1", "systemctl", "is-failed", "haproxy"))
     scan = kdoctor.scan()
     scan.expect_broken("cp1", "manifests/etcd.yaml")
