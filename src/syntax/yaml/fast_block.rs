@@ -192,17 +192,10 @@ impl<'a> BlockReader<'a> {
 
     /// A scalar without quotes. It may go on over more lines, which are joined by spaces.
     fn unquoted(&mut self, parent: isize) -> Option<Tree> {
-        let mut scalar = Scalar::at(self.base + self.at, "");
+        let mut words = plain_words(self.rest())?;
+        let mut scalar = Scalar::at(self.base + self.at, words);
         loop {
-            let line = self.rest();
-            let comment = comment_start(line);
-            let words = line[..comment.unwrap_or(line.len())].trim_ascii_end();
-            if !starts_like_a_word(words) || key_colon(words).is_some() {
-                return None;
-            }
-            scalar.text.push_str(words);
-            scalar.span.end = (self.base + self.at + words.len()) as u32;
-
+            let may_have_comment = words.len() < self.rest().len();
             let following_line = self.line_end + 1;
             self.next_line();
             if self.column <= parent {
@@ -210,10 +203,13 @@ impl<'a> BlockReader<'a> {
             }
             // A comment or a blank line inside a scalar has rules of its own.
             let skipped_a_line = self.at != following_line + self.column as usize;
-            if comment.is_some() || skipped_a_line {
+            if may_have_comment || skipped_a_line {
                 return None;
             }
+            words = plain_words(self.rest())?;
             scalar.text.push(' ');
+            scalar.text.push_str(words);
+            scalar.span.end = (self.base + self.at + words.len()) as u32;
         }
     }
 
@@ -260,9 +256,22 @@ fn leading_spaces(text: &str) -> usize {
     text.bytes().take_while(|byte| *byte == b' ').count()
 }
 
-/// A `#` starts a comment only after a space.
-fn comment_start(line: &str) -> Option<usize> {
-    memchr_iter(b'#', line.as_bytes()).find(|at| line[..*at].ends_with(' '))
+/// A line of a scalar without quotes, up to any comment. `None` if it is no such line, or holds a key.
+fn plain_words(line: &str) -> Option<&str> {
+    let bytes = line.as_bytes();
+    let mut end = line.len();
+    // A `#` starts a comment only after a space, and a colon ends a key only before one, unlike in `https://a:1`.
+    for space in memchr_iter(b' ', bytes) {
+        if bytes[..space].ends_with(b":") {
+            return None;
+        }
+        if bytes.get(space + 1) == Some(&b'#') {
+            end = space;
+            break;
+        }
+    }
+    let words = line[..end].trim_ascii_end();
+    (starts_like_a_word(words) && !words.ends_with(':')).then_some(words)
 }
 
 /// Whether the first character is one that has no special meaning in YAML, as `&`, `*` and `!` have.
@@ -276,21 +285,9 @@ fn starts_like_a_word(text: &str) -> bool {
     }
 }
 
-/// The first colon that ends a key: one before a space or the end of the line, unlike those in `https://a:1`.
-fn key_colon(line: &str) -> Option<usize> {
-    let bytes = line.as_bytes();
-    (0..bytes.len())
-        .find(|at| bytes[*at] == b':' && bytes.get(at + 1).is_none_or(|next| *next == b' '))
-}
-
 /// The key that a line starts with, if it is a single word without quotes.
 fn leading_key(line: &str) -> Option<&str> {
-    if !starts_like_a_word(line) {
-        return None;
-    }
-    let key = &line[..key_colon(line)?];
-    if key.len() > MAX_KEY_LENGTH || key.bytes().any(|byte| byte == b' ') {
-        return None;
-    }
-    Some(key)
+    let word_end = line.bytes().position(|byte| byte == b' ');
+    let key = line[..word_end.unwrap_or(line.len())].strip_suffix(':')?;
+    (starts_like_a_word(line) && key.len() <= MAX_KEY_LENGTH).then_some(key)
 }
