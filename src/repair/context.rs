@@ -14,6 +14,9 @@ use super::tools::etcd::EtcdTools;
 use super::tools::runtime::Runtime;
 use crate::cluster::GivenMove;
 
+const SHORTEST_REST: Duration = Duration::from_millis(500);
+const LONGEST_REST: Duration = Duration::from_secs(3);
+
 /// What a running repair has to say.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum RepairEvent {
@@ -113,9 +116,11 @@ impl<'a> Context<'a> {
 pub(super) fn retry<T>(patience: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let started = Instant::now();
     loop {
+        let tried = Instant::now();
         match attempt() {
+            // On a slow node, attempts without a rest would take the processor from what they are waiting for.
             Err(_) if started.elapsed() < patience => {
-                std::thread::sleep(Duration::from_millis(500))
+                std::thread::sleep((2 * tried.elapsed()).clamp(SHORTEST_REST, LONGEST_REST))
             }
             outcome => return outcome,
         }
