@@ -161,8 +161,9 @@ impl PathWalk<'_> {
             }
             (Tree::List(_), [PathStep::Items, rest @ ..]) => self.enter_children(tree, rest),
             (Tree::Map(entries), [PathStep::Key(pattern), rest @ ..]) => {
+                let is_exact = !has_wildcard(pattern);
                 for (key, value) in entries {
-                    if matches(pattern, &key.text) {
+                    if key.text == pattern || !is_exact && matches(pattern, &key.text) {
                         self.enter_entry(key, value, rest);
                     }
                 }
@@ -203,10 +204,17 @@ impl PathWalk<'_> {
     }
 
     fn enter_children(&mut self, tree: &Tree, steps: &[PathStep]) {
-        for item in tree.items() {
+        // `**` finds nothing more in a string, and most values are strings, so those are spared their label.
+        let is_searching = matches!(steps, [PathStep::Anywhere, _, ..]);
+        let is_dead_end = |child: &Tree| is_searching && child.scalar().is_some();
+        for item in tree.items().iter().filter(|item| !is_dead_end(item)) {
             self.enter_item(item, steps);
         }
-        for (key, value) in tree.entries() {
+        for (key, value) in tree
+            .entries()
+            .iter()
+            .filter(|(_, value)| !is_dead_end(value))
+        {
             self.enter_entry(key, value, steps);
         }
     }
@@ -251,7 +259,7 @@ fn safe_name(key: &str) -> &str {
     let is_name = key.len() <= LONGEST_NAME
         && key
             .chars()
-            .all(|c| c.is_alphanumeric() || "-_./+*".contains(c));
+            .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '/' | '+' | '*'));
     if is_name { key } else { "…" }
 }
 

@@ -165,6 +165,9 @@ fn yaml_lists<'a>(text: &'a str, range: Range<usize>, sections: &mut Vec<DumpSec
         return;
     }
     for (offset, line) in unindented_lines(text, range.clone()) {
+        if line.starts_with("- ") {
+            continue;
+        }
         let (key, value) = line.split_once(':').unwrap_or((line, ""));
         let key = unquoted(key);
         let head = section.head;
