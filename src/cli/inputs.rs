@@ -28,7 +28,7 @@ pub(super) struct InputArguments {
     /// Report each address that this git revision declared and that is now left behind; fail only on what is new
     #[arg(long, value_name = "REV", requires = "paths", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     since: Option<String>,
-    /// Fetch objects through your kubectl; the only use of the network
+    /// Fetch objects through your kubectl
     #[arg(long)]
     kubectl: bool,
     /// The configuration [default: the nearest kdoctor.toml in the working folder or above]

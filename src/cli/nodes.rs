@@ -10,6 +10,9 @@ use super::error::CommandError;
 use crate::input::Fetched;
 use crate::repair::remote::{self, Link, RemoteError, Settings, Shell, Via};
 
+/// A node's name, and what came of reaching it.
+type ByNode<T> = (String, Result<T, RemoteError>);
+
 #[derive(clap::Args)]
 pub(super) struct RemoteArguments {
     /// Work on this node from here, through ssh; may be repeated. kdoctor brings itself along
@@ -44,7 +47,7 @@ impl RemoteArguments {
         &self,
         settings: &Settings,
         first: impl Fn(Link<Shell>) -> Result<T, RemoteError> + Sync,
-    ) -> Result<Vec<(String, Result<T, RemoteError>)>, CommandError> {
+    ) -> Result<Vec<ByNode<T>>, CommandError> {
         let (mut nodes, usual) = match &self.kind {
             Some(cluster) => (remote::kind_nodes(cluster)?, Via::kind()),
             None => (self.nodes.clone(), Via::ssh()),
