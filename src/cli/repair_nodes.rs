@@ -58,10 +58,10 @@ impl NodesRepair<'_> {
             catalogue,
             config,
         };
-        let (turns, plan) = match seat.unfinished() {
+        let turns = match seat.unfinished() {
             Some(turns) => {
                 print(&report::resumed(&turns))?;
-                (turns, None)
+                turns
             }
             None => {
                 let plan = self.plan(&mut seat, &mut setup)?;
@@ -70,12 +70,12 @@ impl NodesRepair<'_> {
                 }
                 seat.rehearse(plan.turns())?;
                 print(&plan_report::whole(&plan))?;
-                (plan.turns().to_vec(), Some(plan))
+                plan.turns().to_vec()
             }
         };
         confirm(self.is_confirmed, "Repair these nodes?")?;
-        let stages = match seat.take_turns(&turns, &announce) {
-            Ok(stages) => stages,
+        let taken = match seat.take_turns(&turns, &announce) {
+            Ok(taken) => taken,
             Err(error) => {
                 complain(&error.to_string());
                 complain(report::STOPPED_ON_NODES);
@@ -91,13 +91,8 @@ impl NodesRepair<'_> {
                 return Ok(Outcome::Findings);
             }
         };
-        let unproven = plan.filter(|plan| plan.unproven.is_some());
-        say(&report::ending_on_nodes(
-            &stages,
-            &broken,
-            unproven.is_some(),
-        ));
-        Ok(if broken.is_empty() && unproven.is_none() {
+        say(&report::ending_on_nodes(&taken, &broken));
+        Ok(if broken.is_empty() && !taken.leaves_steps_by_hand() {
             Outcome::Clean
         } else {
             Outcome::Findings
@@ -122,7 +117,7 @@ impl NodesRepair<'_> {
         setup: &mut ScanSetup,
         turns: &[Turn],
     ) -> Result<Vec<Leftover>, CommandError> {
-        for turn in turns.iter().filter(|turn| turn.ends_unconfirmed()) {
+        for turn in turns.iter().filter(|turn| turn.needs_later_confirmation()) {
             say(&report::heading(&format!(
                 "On {}: confirm that it is back",
                 turn.node_name()

@@ -4,6 +4,7 @@ use anstyle::AnsiColor;
 
 use super::page::{BOLD, PLAIN, Page, printable};
 use super::plan::{afterwards, list, steps};
+use crate::repair::remote::TakenTurns;
 use crate::repair::{
     Beginning, Ending, HANDOFF, Job, Leftover, RepairEvent, Stage, Turn, UndoSummary,
 };
@@ -108,19 +109,24 @@ pub(crate) fn resumed(turns: &[Turn]) -> String {
 }
 
 /// `has_steps_by_hand` says that the plan was more than these stages.
-pub(crate) fn ending_on_nodes(
-    stages: &[Stage],
-    broken: &[Leftover],
-    has_steps_by_hand: bool,
-) -> String {
+pub(crate) fn ending_on_nodes(taken: &TakenTurns, broken: &[Leftover]) -> String {
+    let stages = &taken.stages;
     let mut page = Page::default();
     page.styled_line("");
     list(&mut page, STILL_BROKEN, broken);
     page.gap();
-    if has_steps_by_hand {
+    if taken.leaves_steps_by_hand() {
         page.paragraph(
             "",
             "kdoctor's part is over. The other steps of the plan are yours.",
+        );
+    } else if !taken.unconfirmed.is_empty() {
+        page.paragraph(
+            "",
+            &format!(
+                "Repaired, but not confirmed: {}. Check from a control plane that the API answers and each node becomes Ready.",
+                taken.unconfirmed.join(", ")
+            ),
         );
     } else if broken.is_empty() {
         page.line(&[(BOLD, "Done. A new scan of every node is clean.")]);

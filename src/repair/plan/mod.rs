@@ -87,7 +87,10 @@ impl Plan {
                 printed.push(by_hand::spelled_out(turn.planned_stage()?, &turn.node));
             }
         }
-        let turns = turns(situation, &duties);
+        let mut turns = turns(situation, &duties);
+        for turn in &mut turns {
+            turn.position.has_steps_by_hand = unproven.is_some();
+        }
         let mut stages = turns
             .iter()
             .map(Turn::planned_stage)
@@ -150,6 +153,7 @@ fn turns(situation: &Situation, duties: &[(&NodeState, Duty)]) -> Vec<Turn> {
             number: index + 1,
             next: next.map(|(node, _)| node.site.name.clone()),
             hands_off: next.is_some_and(|(_, duty)| needs_handoff(duty)),
+            has_steps_by_hand: false,
             moves: Arc::clone(&moves),
             lasting_moves: Arc::clone(&lasting_moves),
         };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::situation::Leftover;
 use crate::cluster::GivenMove;
-use crate::repair::action::{Action, ByHand, Detail};
+use crate::repair::action::{Action, ByHand, Detail, Wait};
 use crate::repair::backup;
 use crate::repair::moves::Moves;
 use crate::repair::site::Site;
@@ -31,6 +31,9 @@ pub(crate) struct PlanPosition {
     pub(crate) next: Option<String>,
     /// Whether the handoff folder must be copied there first.
     pub(crate) hands_off: bool,
+    /// Whether the plan also has steps that kdoctor only prints.
+    #[serde(default)]
+    pub(crate) has_steps_by_hand: bool,
     /// Every move of the plan.
     pub(in crate::repair) moves: Arc<Moves>,
     /// Those that each control plane is to remember.
@@ -66,6 +69,11 @@ impl Step {
 }
 
 impl Stage {
+    pub(in crate::repair) fn waits_for_endpoint(&self) -> bool {
+        self.actions()
+            .any(|action| matches!(action, Action::Wait(Wait::Endpoint)))
+    }
+
     pub(crate) fn backup(&self) -> String {
         backup::folder_of(&self.position.plan)
     }

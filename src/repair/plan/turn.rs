@@ -59,7 +59,7 @@ impl Turn {
     }
 
     /// Whether it starts a control plane that can serve only after later turns.
-    pub(crate) fn ends_unconfirmed(&self) -> bool {
+    pub(crate) fn needs_later_confirmation(&self) -> bool {
         matches!(
             self.duty,
             Duty::ControlPlane {
@@ -67,6 +67,11 @@ impl Turn {
                 ..
             }
         )
+    }
+
+    /// Whether it corrects only a hosts file and balancers, on a host that kubeadm does not manage.
+    pub(in crate::repair) fn is_for_host_services(&self) -> bool {
+        matches!(self.duty, Duty::HostServices)
     }
 
     /// The steps for the node as the plan saw it.

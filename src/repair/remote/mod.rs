@@ -18,6 +18,6 @@ pub(crate) use agent::serve;
 pub(super) use link::Channel;
 pub(crate) use link::{Link, RemoteError};
 pub(crate) use message::Settings;
-pub(crate) use seat::Seat;
+pub(crate) use seat::{Seat, TakenTurns};
 pub(crate) use shell::{Shell, connect_all};
 pub(crate) use via::{InvalidVia, Via, kind_nodes};

@@ -22,6 +22,21 @@ pub(crate) struct Seat<'a, C> {
     progress: &'a dyn Fn(RepairEvent),
 }
 
+/// A plan whose turns have all been taken.
+pub(crate) struct TakenTurns {
+    pub(crate) stages: Vec<Stage>,
+    /// The nodes that have not been seen to work again.
+    pub(crate) unconfirmed: Vec<String>,
+}
+
+impl TakenTurns {
+    pub(crate) fn leaves_steps_by_hand(&self) -> bool {
+        self.stages
+            .iter()
+            .any(|stage| stage.position.has_steps_by_hand)
+    }
+}
+
 impl<'a, C: Channel> Seat<'a, C> {
     /// From here on, no other repair can run on these nodes.
     pub(crate) fn begin(
@@ -79,14 +94,15 @@ impl<'a, C: Channel> Seat<'a, C> {
         Ok(())
     }
 
-    /// Runs every turn, and returns the stages that they came to. It can run again after any failure.
+    /// Runs every turn. It can run again after any failure.
     pub(crate) fn take_turns(
         &mut self,
         turns: &[Turn],
         announce: &dyn Fn(&Turn, Beginning),
-    ) -> Result<Vec<Stage>> {
+    ) -> Result<TakenTurns> {
         self.tell_all(&AgentRequest::KeepPlan(turns.to_vec()))?;
         let mut stages = Vec::new();
+        let mut unconfirmed: Vec<&Turn> = Vec::new();
         for (index, turn) in turns.iter().enumerate() {
             let (stage, start) = match self.prepare(turn) {
                 // The same turn would be refused for ever, as after another move, so the next run plans anew.
@@ -97,14 +113,26 @@ impl<'a, C: Channel> Seat<'a, C> {
                 prepared => prepared?,
             };
             announce(turn, start);
-            self.ask::<Ending>(turn, AgentRequest::Run)?;
+            let ending: Ending = self.ask(turn, AgentRequest::Run)?;
+            unconfirmed.retain(|earlier| earlier.node_name() != turn.node_name());
+            // A balancer's host cannot ask the cluster. Its proof is that a node gets through to the endpoint.
+            if stage.waits_for_endpoint() {
+                unconfirmed.retain(|earlier| !earlier.is_for_host_services());
+            }
+            if !ending.is_confirmed && !turn.needs_later_confirmation() {
+                unconfirmed.push(turn);
+            }
             stages.push(stage);
             if turn.position.hands_off {
                 self.hand_off(turn, &turns[index + 1])?;
             }
         }
         self.drop_plan(turns)?;
-        Ok(stages)
+        let names = unconfirmed.iter().map(|turn| turn.node_name().to_owned());
+        Ok(TakenTurns {
+            stages,
+            unconfirmed: names.collect(),
+        })
     }
 
     /// Removes the plan's copies, and with them the handoff folders, which hold every Secret.

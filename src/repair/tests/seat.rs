@@ -4,13 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Write};
 
-use super::programs::RESTORED_CLUSTER;
+use super::programs::{OLD_CLUSTER, RESTORED_CLUSTER};
 use super::scene::{DATABASE, Scene, scanner, surroundings};
 use super::stand_in::StandIn;
 use crate::repair::remote::{Agent, Channel, Link, RemoteError, Seat};
-use crate::repair::{HANDOFF, Turn};
+use crate::repair::{HANDOFF, Plan, Turn};
+use crate::report::repair as report;
 
 const MOVED: [&str; 3] = ["10.0.1.1", "10.0.1.2", "10.0.1.3"];
+const BALANCER: &str = "listen api\n  bind 10.0.0.1:8443\n  server cp1 10.0.0.1:6443\n";
 
 struct InProcess<'a> {
     agent: Agent<'a>,
@@ -102,6 +104,71 @@ fn after_a_lost_connection_the_nodes_own_copy_of_the_plan_finishes_it() {
         repair(&scene, &[], usize::MAX).unwrap();
         assert_restored_and_tidy(&scene);
     }
+}
+
+/// What `repair --node` says last, after a scan that found nothing broken.
+fn last_words(scene: &Scene, turns: &[Turn]) -> String {
+    let allowance = Cell::new(usize::MAX);
+    let mut seat = seat(&scene.nodes, &allowance).unwrap();
+    let taken = seat.take_turns(turns, &|_, _| {}).unwrap();
+    report::ending_on_nodes(&taken, &[])
+}
+
+/// Leaves only these of a node's folders.
+fn keep_only(node: &StandIn, kept: &[&str]) {
+    for path in node.files().keys() {
+        if !kept.iter().any(|start| path.starts_with(start)) {
+            std::fs::remove_file(node.at(path)).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_control_plane_that_is_seen_to_work_is_called_done() {
+    let scene = Scene::new(&["10.0.0.9"]);
+    let words = last_words(&scene, &scene.turns());
+    assert!(words.contains("Done."), "{words}");
+}
+
+#[test]
+fn a_worker_that_cannot_ask_the_cluster_is_not_called_done() {
+    let scene = Scene::new(&["10.0.0.9"]);
+    let worker = &scene.nodes[0];
+    keep_only(worker, &["/etc/hostname", "/etc/kubernetes/kubelet.conf"]);
+    worker.edit("/etc/kubernetes/kubelet.conf", "10.0.0.1", "api.example");
+    worker.write(
+        "/etc/default/kubelet",
+        "KUBELET_EXTRA_ARGS=--node-ip=10.0.0.1\n",
+    );
+    worker.missing.replace(vec!["kubectl"]);
+    let words = last_words(&scene, &scene.turns());
+    assert!(words.contains("not confirmed: cp1"), "{words}");
+}
+
+#[test]
+fn a_balancers_host_alone_is_not_called_done() {
+    let scene = Scene::new(&["10.0.0.9"]);
+    let host = &scene.nodes[0];
+    keep_only(host, &["/etc/hostname"]);
+    host.write("/etc/haproxy/haproxy.cfg", BALANCER);
+    let words = last_words(&scene, &scene.turns());
+    assert!(words.contains("not confirmed: cp1"), "{words}");
+}
+
+#[test]
+fn the_turns_alone_tell_that_the_plan_has_steps_by_hand() {
+    let scene = Scene::new(&["10.0.0.9"]);
+    let server = &scene.nodes[0];
+    keep_only(server, &["/etc/hostname"]);
+    server.write("/etc/haproxy/haproxy.cfg", BALANCER);
+    server.write("/etc/rancher/k3s/config.yaml", "node-ip: 10.0.0.1\n");
+    let plan = Plan::repair(&scene.situation(&[OLD_CLUSTER]), None).unwrap();
+    let kept = serde_json::to_vec(plan.turns()).unwrap();
+    let words = last_words(&scene, &serde_json::from_slice::<Vec<Turn>>(&kept).unwrap());
+    assert!(
+        words.contains("The other steps of the plan are yours"),
+        "{words}"
+    );
 }
 
 #[test]
