@@ -3,12 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use super::Outcome;
 use super::error::CommandError;
 use crate::input::Fetched;
 use crate::repair::remote::{self, Link, RemoteError, Settings, Shell, Via};
+use crate::rules::files_in;
 
 /// A node's name, and what came of reaching it.
 type ByNode<T> = (String, Result<T, RemoteError>);
@@ -103,19 +102,9 @@ pub(super) fn settings(
 ) -> Result<Settings, CommandError> {
     let mut rules = Vec::new();
     for (number, folder) in rule_folders.iter().enumerate() {
-        let cannot_read = |error| CommandError::Read {
-            path: folder.clone(),
-            error,
-        };
-        for entry in WalkDir::new(folder).follow_links(true) {
-            let path = entry
-                .map_err(|error| cannot_read(error.into()))?
-                .into_path();
-            if path.is_file() && path.extension().is_some_and(|end| end == "toml") {
-                let text = std::fs::read_to_string(&path).map_err(cannot_read)?;
-                let below = path.strip_prefix("/").unwrap_or(&path);
-                rules.push((Path::new(&number.to_string()).join(below), text));
-            }
+        for file in files_in(folder)? {
+            let path = Path::new(&number.to_string()).join(file.path.trim_start_matches('/'));
+            rules.push((path, file.text));
         }
     }
     Ok(Settings {

@@ -40,7 +40,7 @@ pub(crate) use freshness::Why;
 pub(crate) use missing_inputs::MissingInput;
 pub(crate) use rule::Rule;
 pub(crate) use spec::{Role, RuleSpec, State, When};
-pub(crate) use users_files::LoadError;
+pub(crate) use users_files::{LoadError, files_in};
 pub(crate) use wording::generic;
 
 use self::checks::Run;

@@ -29,9 +29,9 @@ pub(crate) enum LoadError {
     NotEmbedded(&'static str),
 }
 
-pub(super) struct UsersFile {
-    pub(super) path: String,
-    pub(super) text: String,
+pub(crate) struct UsersFile {
+    pub(crate) path: String,
+    pub(crate) text: String,
 }
 
 #[derive(Default)]
@@ -43,16 +43,8 @@ pub(super) struct UsersFiles {
 pub(super) fn read(folders: &[PathBuf]) -> Result<UsersFiles, LoadError> {
     let mut files = UsersFiles::default();
     for folder in folders {
-        let paths = toml_files_in(folder)?;
-        if paths.is_empty() {
-            return Err(LoadError::EmptyFolder(folder.clone()));
-        }
-        for path in paths {
-            let is_in_layouts = path
-                .parent()
-                .is_some_and(|folder| folder.ends_with("layouts"));
-            let file = UsersFile::read(path)?;
-            if file.is_layout(is_in_layouts)? {
+        for file in files_in(folder)? {
+            if file.is_layout()? {
                 debug!(path = file.path, "loading a layout");
                 files.layouts.push(file);
             } else {
@@ -64,16 +56,20 @@ pub(super) fn read(folders: &[PathBuf]) -> Result<UsersFiles, LoadError> {
     Ok(files)
 }
 
-fn toml_files_in(folder: &Path) -> Result<Vec<PathBuf>, LoadError> {
-    let mut paths = Vec::new();
+/// The rules and layouts below one folder, unparsed.
+pub(crate) fn files_in(folder: &Path) -> Result<Vec<UsersFile>, LoadError> {
+    let mut files = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
         let entry = entry?;
         let is_toml = entry.path().extension().is_some_and(|end| end == "toml");
         if is_toml && entry.file_type().is_file() && entry.file_name() != "kdoctor.toml" {
-            paths.push(entry.into_path());
+            files.push(UsersFile::read(entry.into_path())?);
         }
     }
-    Ok(paths)
+    if files.is_empty() {
+        return Err(LoadError::EmptyFolder(folder.to_owned()));
+    }
+    Ok(files)
 }
 
 impl UsersFile {
@@ -86,7 +82,9 @@ impl UsersFile {
     }
 
     /// A file with an `id` is a rule wherever it lies, as a folder of rules may happen to be called `layouts`.
-    fn is_layout(&self, is_in_layouts: bool) -> Result<bool, LoadError> {
+    fn is_layout(&self) -> Result<bool, LoadError> {
+        let folder = Path::new(&self.path).parent();
+        let is_in_layouts = folder.is_some_and(|folder| folder.ends_with("layouts"));
         let table: toml::Table =
             crate::syntax::toml::parse(&self.text).map_err(|error| self.mistake(&error))?;
         Ok(!table.contains_key("id") && (is_in_layouts || table.contains_key("name")))
