@@ -18,8 +18,8 @@ pub(super) struct RemoteArguments {
     #[arg(long = "node", value_name = "NAME", value_parser = node_name, conflicts_with_all = ["addresses", "hostname", "since"])]
     nodes: Vec<String>,
     /// How to reach {node}; kdoctor appends `sh` and sends all else on stdin [default: ssh {node}]
-    #[arg(long, value_name = "COMMAND", value_parser = checked_via)]
-    via: Option<String>,
+    #[arg(long, value_name = "COMMAND")]
+    via: Option<Via>,
     /// Work on the containers of this kind cluster
     #[arg(long, value_name = "NAME", conflicts_with_all = ["nodes", "addresses", "hostname", "since"])]
     kind: Option<String>,
@@ -30,10 +30,6 @@ fn node_name(name: &str) -> Result<String, &'static str> {
         return Err("expected a node's name or address");
     }
     Ok(name.to_owned())
-}
-
-fn checked_via(text: &str) -> Result<String, remote::InvalidVia> {
-    text.parse::<Via>().map(|_| text.to_owned())
 }
 
 impl RemoteArguments {
@@ -53,12 +49,8 @@ impl RemoteArguments {
         };
         nodes.sort();
         nodes.dedup();
-        let via = self
-            .via
-            .as_ref()
-            .and_then(|text| text.parse().ok())
-            .unwrap_or(usual);
-        let results = remote::connect_all(&via, &nodes, settings, first);
+        let via = self.via.as_ref().unwrap_or(&usual);
+        let results = remote::connect_all(via, &nodes, settings, first);
         Ok(nodes.into_iter().zip(results).collect())
     }
 
@@ -83,14 +75,17 @@ impl RemoteArguments {
     }
 
     pub(super) fn words(&self) -> Vec<String> {
-        let Self { nodes, via, kind } = self;
-        let nodes = nodes.iter().map(|node| ("--node", node));
-        let flags = nodes
-            .chain(kind.iter().map(|name| ("--kind", name)))
-            .chain(via.iter().map(|via| ("--via", via)));
-        flags
-            .flat_map(|(flag, value)| [flag.to_owned(), value.clone()])
-            .collect()
+        let mut words = Vec::new();
+        for node in &self.nodes {
+            words.extend(["--node".to_owned(), node.clone()]);
+        }
+        if let Some(cluster) = &self.kind {
+            words.extend(["--kind".to_owned(), cluster.clone()]);
+        }
+        if let Some(via) = &self.via {
+            words.extend(["--via".to_owned(), via.to_string()]);
+        }
+        words
     }
 }
 

@@ -20,4 +20,4 @@ pub(crate) use link::{Link, RemoteError};
 pub(crate) use message::Settings;
 pub(crate) use seat::{Seat, TakenTurns};
 pub(crate) use shell::{Shell, connect_all};
-pub(crate) use via::{InvalidVia, Via, kind_nodes};
+pub(crate) use via::{Via, kind_nodes};

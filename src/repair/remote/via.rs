@@ -1,5 +1,6 @@
 //! The command by which a node is reached, and the nodes of a kind cluster.
 
+use std::fmt;
 use std::process::Command;
 use std::str::FromStr;
 
@@ -7,9 +8,13 @@ use super::link::RemoteError;
 
 const PLACEHOLDER: &str = "{node}";
 
-/// A command's words. No shell on this side reads them, so a node's name is never anything but a name.
 #[derive(Clone, Debug)]
-pub(crate) struct Via(Vec<String>);
+pub(crate) struct Via {
+    /// As the operator wrote it.
+    text: String,
+    /// No shell on this side reads them, so a node's name is never anything but a name.
+    words: Vec<String>,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected a command with {{node}} in it, such as 'ssh root@{{node}}'")]
@@ -21,30 +26,44 @@ impl FromStr for Via {
     fn from_str(text: &str) -> Result<Self, InvalidVia> {
         let words = shlex::split(text).ok_or(InvalidVia)?;
         if words.iter().any(|word| word.contains(PLACEHOLDER)) {
-            Ok(Self(words))
+            Ok(Self {
+                text: text.to_owned(),
+                words,
+            })
         } else {
             Err(InvalidVia)
         }
     }
 }
 
+impl fmt::Display for Via {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
 impl Via {
     pub(crate) fn ssh() -> Self {
-        Self(vec!["ssh".into(), PLACEHOLDER.into()])
+        Self::of(&["ssh", PLACEHOLDER])
     }
 
     pub(crate) fn kind() -> Self {
-        Self(vec![
-            kind_runtime(),
-            "exec".into(),
-            "-i".into(),
-            PLACEHOLDER.into(),
-        ])
+        Self::of(&[&kind_runtime(), "exec", "-i", PLACEHOLDER])
+    }
+
+    fn of(words: &[&str]) -> Self {
+        Self {
+            text: words.join(" "),
+            words: words.iter().map(|word| (*word).to_owned()).collect(),
+        }
     }
 
     /// The command that runs `sh` on a node.
     pub(super) fn shell_on(&self, node: &str) -> Command {
-        let mut words = self.0.iter().map(|word| word.replace(PLACEHOLDER, node));
+        let mut words = self
+            .words
+            .iter()
+            .map(|word| word.replace(PLACEHOLDER, node));
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).arg("sh");
         command
