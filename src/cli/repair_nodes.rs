@@ -7,8 +7,7 @@ use super::nodes;
 use super::output::{complain, confirm, print};
 use super::plan::AnswerArguments;
 use crate::audit::{self, Config, Options};
-use crate::input::Fetched;
-use crate::repair::remote::{RemoteError, Seat, Shell};
+use crate::repair::remote::{Seat, Shell};
 use crate::repair::{Beginning, Leftover, Plan, RepairError, Turn, still_broken};
 use crate::report::{plan as plan_report, repair as report};
 use crate::rules::Catalogue;
@@ -100,7 +99,7 @@ impl NodesRepair<'_> {
     }
 
     fn plan(&self, seat: &mut Seat<Shell>, setup: &mut ScanSetup) -> Result<Plan, CommandError> {
-        setup.options.fetched = collect(seat)?;
+        setup.options.fetched = seat.collect()?;
         let situations =
             self.answers
                 .survey(self.inputs, &setup.options, &setup.catalogue, &setup.config)?;
@@ -126,7 +125,7 @@ impl NodesRepair<'_> {
         }
         // The nodes remember the moves now. Any other input is from before the repair.
         let options = Options {
-            fetched: collect(seat)?,
+            fetched: seat.collect()?,
             skips_etcd: setup.options.skips_etcd,
             ..Options::default()
         };
@@ -142,19 +141,13 @@ impl NodesRepair<'_> {
     fn undo(&self, seat: &mut Seat<Shell>) -> Result<Outcome, CommandError> {
         let reversals = seat.prepare_undo()?;
         for (index, summary) in &reversals {
-            print(&report::heading(&format!(
-                "On {}:",
-                seat.links()[*index].node
-            )))?;
+            print(&report::heading(&format!("On {}:", seat.node(*index))))?;
             print(&report::reversal(summary))?;
         }
         confirm(self.is_confirmed, "Undo it?")?;
         let mut outcome = Outcome::Clean;
         for (index, summary) in &reversals {
-            say(&report::heading(&format!(
-                "On {}:",
-                seat.links()[*index].node
-            )));
+            say(&report::heading(&format!("On {}:", seat.node(*index))));
             // One node that cannot finish must not leave the others with the new addresses.
             if let Err(error) = seat.undo(*index, summary) {
                 complain(&error.to_string());
@@ -166,26 +159,6 @@ impl NodesRepair<'_> {
         }
         Ok(outcome)
     }
-}
-
-fn collect(seat: &mut Seat<Shell>) -> Result<Vec<Fetched>, RemoteError> {
-    std::thread::scope(|scope| {
-        let mut threads = Vec::new();
-        for link in seat.links() {
-            threads.push(scope.spawn(|| {
-                Ok(Fetched {
-                    bundle: Ok(link.collect()?.into()),
-                    node: link.node.clone(),
-                })
-            }));
-        }
-        let results = threads.into_iter().map(|thread| {
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        results.collect()
-    })
 }
 
 fn announce(turn: &Turn, start: Beginning) {

@@ -9,6 +9,7 @@ mod link;
 mod message;
 mod seat;
 mod shell;
+mod threads;
 mod via;
 
 #[cfg(test)]

@@ -5,6 +5,8 @@
 
 use super::link::{Channel, Link, RemoteError};
 use super::message::AgentRequest;
+use super::threads::at_once;
+use crate::input::Fetched;
 use crate::repair::context::RepairEvent;
 use crate::repair::executor::Beginning;
 use crate::repair::plan::{Situation, Stage, Turn};
@@ -59,8 +61,23 @@ impl<'a, C: Channel> Seat<'a, C> {
         })
     }
 
-    pub(crate) fn links(&mut self) -> &mut [Link<C>] {
-        &mut self.links
+    /// As `--node` has it.
+    pub(crate) fn node(&self, index: usize) -> &str {
+        &self.links[index].node
+    }
+
+    /// Every node's bundle, as the node is now.
+    pub(crate) fn collect(&mut self) -> Result<Vec<Fetched>>
+    where
+        C: Send,
+    {
+        let bundles = at_once(&mut self.links, |link| {
+            Ok(Fetched {
+                bundle: Ok(link.collect()?.into()),
+                node: link.node.clone(),
+            })
+        });
+        bundles.into_iter().collect()
     }
 
     /// The turns of a plan that an earlier run did not finish.

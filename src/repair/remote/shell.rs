@@ -12,6 +12,7 @@ use flate2::write::GzEncoder;
 
 use super::link::{Channel, Link, RemoteError};
 use super::message::{self, GREETING, Settings};
+use super::threads::at_once;
 use super::via::Via;
 
 const START: &str = include_str!("start.sh");
@@ -62,19 +63,7 @@ pub(crate) fn connect_all<T: Send>(
     let reach = |node: &String| first(Link::new(node, Shell::open(via, node, &program, settings)?));
     let mut results = Vec::new();
     for batch in nodes.chunks(AT_ONCE) {
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = batch
-                .iter()
-                .map(|node| scope.spawn(|| reach(node)))
-                .collect();
-            for thread in threads {
-                results.push(
-                    thread
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                );
-            }
-        });
+        results.extend(at_once(batch, reach));
     }
     results
 }
