@@ -144,8 +144,7 @@ fn examine_since<'r>(
     }
     for change in &options.moves {
         if !mentions(&audit, *change) {
-            let written = change.to_string();
-            let (old, _) = written.split_once('=').unwrap_or_default();
+            let (old, _) = change.texts();
             let notice = format!("--move changes nothing: {old} is nowhere in the input");
             audit.notices.push(notice);
         }

@@ -75,6 +75,14 @@ impl GivenMove {
         }
     }
 
+    /// Both sides as a person writes them.
+    pub(crate) fn texts(self) -> (String, String) {
+        match self {
+            Self::Address(Move { old, new }) => (old.to_string(), new.to_string()),
+            Self::Range(RangeMove { old, new }) => (old.to_string(), new.to_string()),
+        }
+    }
+
     pub(crate) fn address(self) -> Option<Move> {
         match self {
             Self::Address(change) => Some(change),
@@ -126,10 +134,8 @@ impl FromStr for GivenMove {
 
 impl fmt::Display for GivenMove {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Address(Move { old, new }) => write!(f, "{old}={new}"),
-            Self::Range(RangeMove { old, new }) => write!(f, "{old}={new}"),
-        }
+        let (old, new) = self.texts();
+        write!(f, "{old}={new}")
     }
 }
 

@@ -149,12 +149,8 @@ impl Act for EditObject {
     fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
         let mut details = vec![self.get(site).into()];
         for change in &self.moves {
-            let written = change.to_string();
-            let (old, new) = written.split_once('=').unwrap_or_default();
-            details.extend([
-                Detail::Removed(old.to_owned()),
-                Detail::Added(new.to_owned()),
-            ]);
+            let (old, new) = change.texts();
+            details.extend([Detail::Removed(old), Detail::Added(new)]);
         }
         details.extend(
             self.settings
