@@ -3,6 +3,7 @@
 //! A repair removes every sign that the node had its old address. Without this note, the next scan would take a
 //! volume that still names that address for a healthy one.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::{Cluster, Former, GivenMove, Move};
@@ -16,6 +17,14 @@ impl Cluster {
         let mut remembered = self.remembered();
         // The single addresses come first, as they outrank their ranges.
         remembered.sort_by_key(|(change, _)| *change);
+        let has_range = remembered
+            .iter()
+            .any(|(change, _)| change.range().is_some());
+        let written = if has_range {
+            self.written_addresses()
+        } else {
+            BTreeSet::new()
+        };
         for (change, place) in remembered {
             match change {
                 GivenMove::Address(change) => self.recall(change, &place),
@@ -24,7 +33,7 @@ impl Cluster {
                     if self.book.owners.keys().any(|ip| range.old.contains(*ip)) => {}
                 GivenMove::Range(range) => {
                     self.book.remembered_ranges.push(range);
-                    for old in self.written_addresses() {
+                    for &old in &written {
                         if let Some(new) = range.apply(old) {
                             self.recall(Move { old, new }, &place);
                         }
