@@ -66,34 +66,39 @@ impl Executor<'_> {
 
     fn certain_job(&self) -> Result<Option<Job>> {
         let job = match self.interrupted()? {
-            Some(job) => job,
-            None => {
-                let audit = self
-                    .scanner
-                    .whole_node(self.around.system, &Moves::default())?;
-                let judged = audit.clusters.first().ok_or(RepairError::NotANode)?;
-                let situation = survey(judged, &Answers::default());
-                let plan = self.plan(&situation)?;
-                if !situation.has_moved() {
-                    return Ok(None);
-                }
-                if let Some(reason) = situation.doubt() {
-                    return Err(RepairError::NotAtBoot(reason));
-                }
-                match (self.next_turn(&situation, &plan)?, plan.unproven.clone()) {
-                    (_, Some(reason)) => return Err(RepairError::Unproven(reason)),
-                    (Some(turn), None) => self.prepare(turn)?,
-                    (None, None) => return Ok(None),
-                }
-            }
+            Some(job) => Some(job),
+            None => self.job_for_certain_move()?,
         };
-        if job
-            .stage
-            .actions()
-            .any(|action| action.is_part_of_restore())
+        if let Some(job) = &job
+            && job
+                .stage
+                .actions()
+                .any(|action| action.is_part_of_restore())
         {
             return Err(RepairError::NotAtBoot("etcd's data would be replaced"));
         }
-        Ok(Some(job))
+        Ok(job)
+    }
+
+    fn job_for_certain_move(&self) -> Result<Option<Job>> {
+        let audit = self
+            .scanner
+            .whole_node(self.around.system, &Moves::default())?;
+        let judged = audit.clusters.first().ok_or(RepairError::NotANode)?;
+        let situation = survey(judged, &Answers::default());
+        // The plan comes first, as it refuses when a stale address has no known successor. The node has no move to
+        // show then, and must not pass for one that has stayed where it was.
+        let plan = self.plan(&situation)?;
+        if !situation.has_moved() {
+            return Ok(None);
+        }
+        if let Some(reason) = situation.doubt() {
+            return Err(RepairError::NotAtBoot(reason));
+        }
+        if let Some(reason) = &plan.unproven {
+            return Err(RepairError::Unproven(reason.clone()));
+        }
+        let turn = self.next_turn(&situation, &plan)?;
+        turn.map(|turn| self.prepare(turn)).transpose()
     }
 }
