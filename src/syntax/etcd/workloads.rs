@@ -228,7 +228,8 @@ fn decode_fields(message: Message, fields: Fields) -> Option<Map<String, Value>>
 
 /// A custom resource is stored as JSON. Its `status` is its controller's to rewrite.
 fn custom(text: &str) -> Result<Option<Value>, Obstacle> {
-    if !has_address(text) {
+    // Other programs keep plain text in the same etcd, under keys that look like a custom resource's.
+    if !text.starts_with('{') || !has_address(text) {
         return Ok(None);
     }
     let stored: Value = serde_json::from_str(text).map_err(|_| Obstacle::Undecodable)?;
@@ -340,6 +341,15 @@ mod tests {
                 .is_some()
         );
         assert_eq!(decode(&endpoints(&pair("10.0.0.5", "a pod")), 7), Ok(None));
+    }
+
+    #[test]
+    fn another_programs_text_is_no_damaged_object() {
+        assert_eq!(decode(b"10.0.0.5", 7), Ok(None));
+        assert_eq!(
+            decode(br#"{"spec": "10.0.0.5"#, 7),
+            Err(Obstacle::Undecodable)
+        );
     }
 
     #[test]
