@@ -9,6 +9,7 @@ use std::net::IpAddr;
 
 use super::InputGroup;
 use crate::address::parse_ip;
+use crate::input::folder_part;
 use crate::layout::{Kind, Owner, RepositoryFile};
 
 /// With more files of one kind than this, comparing each with each would be slow, and they count as one cluster.
@@ -105,9 +106,9 @@ impl ClusterSite {
         let are_both_whole =
             (self.is_whole && other.is_whole) || (self.has_own_endpoint && other.has_own_endpoint);
         let are_rivals = are_both_whole && shared_machines == 0;
-        let mut folders = self.paths.iter().map(|path| folder_of(path));
+        let mut folders = self.paths.iter().map(|path| folder_part(path));
         !are_rivals
-            && folders.any(|folder| other.paths.iter().any(|path| folder_of(path) == folder))
+            && folders.any(|folder| other.paths.iter().any(|path| folder_part(path) == folder))
     }
 
     fn absorb(&mut self, other: Self) {
@@ -129,10 +130,6 @@ impl ClusterSite {
     }
 }
 
-fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
 fn names_in(path: &str) -> impl Iterator<Item = &str> {
     path.split('/')
         .map(|name| name.split_once('.').map_or(name, |(stem, _)| stem))
@@ -150,10 +147,10 @@ pub(super) fn share_out(inputs: Vec<InputGroup>, sites: &[ClusterSite]) -> Vec<V
         give(input, &homes, &mut clusters);
     }
     for (site, cluster) in sites.iter().zip(&mut clusters) {
-        let folder = folder_of(site.first_path());
+        let folder = folder_part(site.first_path());
         let shares_folder = sites
             .iter()
-            .filter(|other| folder_of(other.first_path()) == folder)
+            .filter(|other| folder_part(other.first_path()) == folder)
             .count()
             > 1;
         let name = if shares_folder || folder.is_empty() {
@@ -194,7 +191,7 @@ fn own_names(sites: &[ClusterSite]) -> Vec<BTreeSet<&str>> {
 /// The sites that an input belongs to. Each sign narrows down what the ones before it left.
 fn homes(input: &InputGroup, sites: &[ClusterSite], own_names: &[BTreeSet<&str>]) -> Vec<usize> {
     let shared_folders = |home: usize| {
-        let pairs = folder_of(sites[home].first_path())
+        let pairs = folder_part(sites[home].first_path())
             .split('/')
             .zip(input.path.split('/'));
         pairs.take_while(|(a, b)| a == b).count()

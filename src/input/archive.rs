@@ -12,6 +12,7 @@ use tracing::debug;
 use super::compression::{self, Compression};
 use super::file::{Content, Fault, HEAD_LENGTH, MAX_FILE};
 use super::landmarks::Landmarks;
+use super::paths::base_name;
 use super::store::{Entries, Stored};
 
 const MAX_ENTRIES: usize = 500_000;
@@ -51,15 +52,11 @@ fn is_tar(head: &[u8]) -> bool {
 }
 
 pub(super) fn is_archive_name(path: &str) -> bool {
-    fast_glob::glob_match(ARCHIVE_NAMES, file_name(path))
+    fast_glob::glob_match(ARCHIVE_NAMES, base_name(path))
 }
 
 pub(super) fn is_compressed_name(path: &str) -> bool {
-    fast_glob::glob_match(COMPRESSED_NAMES, file_name(path))
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
+    fast_glob::glob_match(COMPRESSED_NAMES, base_name(path))
 }
 
 pub(super) fn unpack(content: &Content, landmarks: &Landmarks) -> Result<Unpacked, Fault> {

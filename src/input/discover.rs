@@ -16,6 +16,7 @@ use super::ip_output::{is_ip_output, parse_interfaces};
 use super::kernel;
 use super::kubectl::{self, Wishlist};
 use super::landmarks::Landmarks;
+use super::paths::base_name;
 use super::root::Root;
 use super::store::{Entries, Store, Stored};
 use super::unread::{Unread, UnreadCause};
@@ -199,8 +200,7 @@ fn named_path(path: &Path, explorer: &Explorer) -> Inputs {
             ..Inputs::default()
         };
     }
-    let name = label.rsplit_once('/').map_or(label, |(_, name)| name);
-    explorer.file(LooseFile::named(content, label, name))
+    explorer.file(LooseFile::named(content, label, base_name(label)))
 }
 
 impl Inputs {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::bundle::{INFO_FILE, ROOT_FOLDER, interfaces_file};
 use super::dump::DumpSpec;
+use super::paths::base_name;
 use super::root::Root;
 
 /// Every Linux system has this file, so it marks a root on which no layout is detected.
@@ -28,7 +29,7 @@ pub(crate) struct Landmarks<'a> {
 
 /// Whether a path fits a pattern. A pattern without a slash is of the last name alone.
 pub(crate) fn fits_path(pattern: &str, path: &str) -> bool {
-    let name = path.rsplit_once('/').map_or(path, |(_, name)| name);
+    let name = base_name(path);
     let Some((_, last)) = pattern.rsplit_once('/') else {
         return fits_name(pattern, name);
     };

@@ -21,6 +21,7 @@ mod kubectl;
 mod landmarks;
 #[cfg(target_os = "linux")]
 mod netlink;
+mod paths;
 mod progress;
 mod root;
 mod source;
@@ -39,6 +40,7 @@ pub(crate) use inputs::{FileOrigin, Inputs, LooseFile, NodeInput};
 pub(crate) use interfaces::{Interface, write_interfaces};
 pub(crate) use kubectl::{Resource, Subset, Wishlist};
 pub(crate) use landmarks::{FolderCopy, Landmarks, fits_path};
+pub(crate) use paths::{base_name, folder_part};
 pub(crate) use progress::{Advance, Progress, Task};
 pub(crate) use root::{Lookup, Root};
 pub(crate) use source::{Place, Position, Source, SourceForm, Span};

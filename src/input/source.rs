@@ -7,6 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
 
+use super::paths::base_name;
+
 /// Bytes between two checkpoints of a source's index.
 const STRIDE: usize = 512;
 const START: Position = Position { line: 1, column: 1 };
@@ -90,7 +92,7 @@ impl Source {
     }
 
     pub(crate) fn file_name(&self) -> &str {
-        self.local.rsplit('/').next().unwrap_or_default()
+        base_name(&self.local)
     }
 
     /// Checkpoints keep this cheap even when the whole file is one line.

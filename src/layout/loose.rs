@@ -11,7 +11,6 @@ use super::contents::Contents;
 use super::document::Document;
 use super::layouts::Layouts;
 use super::parse::FileJob;
-use super::pods::base_name;
 use super::program::Program;
 use super::reading::Reading;
 use super::repository::{self, RepositoryFile};
@@ -19,7 +18,7 @@ use super::spec::{FileFormat, FileSpec, ServiceSpec};
 use super::systemd::Launch;
 use super::vocabulary::{Kind, ProgramName};
 use super::{recorded, settings};
-use crate::input::{Fault, FileOrigin, LooseFile, Source, SourceForm, Unread};
+use crate::input::{Fault, FileOrigin, LooseFile, Source, SourceForm, Unread, base_name};
 use crate::syntax::matches;
 
 /// A larger file was not written by hand, so only rules read it.

@@ -8,6 +8,7 @@ use super::layouts::Layouts;
 use super::program::Program;
 use super::settings::{self, SourcedWord, Variable};
 use super::spec::ProgramSpec;
+use crate::input::base_name;
 use crate::syntax::{Scalar, Tree, words};
 
 pub(super) fn programs(document: &Document, layouts: &Layouts) -> Vec<Program> {
@@ -143,8 +144,4 @@ fn recognise<'a>(
 fn image_name(image: &str) -> &str {
     let name = base_name(image);
     name.split_once([':', '@']).map_or(name, |(name, _)| name)
-}
-
-pub(super) fn base_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

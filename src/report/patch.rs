@@ -98,7 +98,7 @@ impl FileEdits<'_> {
         let on_disk = std::fs::read(&self.source.path).unwrap_or_default();
         let mut hunks = String::new();
         for lines in self.runs_of_lines() {
-            let quoted = lines.start..end_of_line(text, lines.end);
+            let quoted = lines.start..start_of_next_line(text, lines.end);
             // Decoding drops a byte order mark and mends stray bytes, and git compares the bytes.
             let is_verbatim = on_disk.ends_with(text.as_bytes())
                 && (lines.start > 0 || on_disk.len() == text.len());
@@ -129,7 +129,8 @@ impl FileEdits<'_> {
             if runs.last().is_some_and(|run| run.contains(&offset)) {
                 continue;
             }
-            let line = text[..offset].rfind('\n').map_or(0, |at| at + 1)..end_of_line(text, offset);
+            let line =
+                text[..offset].rfind('\n').map_or(0, |at| at + 1)..start_of_next_line(text, offset);
             match runs.last_mut() {
                 Some(run) if run.end == line.start => run.end = line.end,
                 _ => runs.push(line),
@@ -174,7 +175,7 @@ impl FileEdits<'_> {
 }
 
 /// The offset just after the line feed that follows `offset`, or the end of the text.
-fn end_of_line(text: &str, offset: usize) -> usize {
+fn start_of_next_line(text: &str, offset: usize) -> usize {
     text[offset..]
         .find('\n')
         .map_or(text.len(), |length| offset + length + 1)

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::address::addresses_in;
+use crate::input::base_name;
 use crate::layout::layouts::Layouts;
-use crate::layout::pods::base_name;
 use crate::syntax::mask::Mask;
 use crate::syntax::{Scalar, lines};
 

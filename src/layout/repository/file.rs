@@ -7,7 +7,7 @@ use compact_str::CompactString;
 
 use super::spec::Owner;
 use crate::address::Interval;
-use crate::input::{Place, Source, Span};
+use crate::input::{Place, Source, Span, folder_part};
 
 #[derive(Clone, Debug)]
 pub(crate) struct RepositoryFile {
@@ -68,10 +68,7 @@ impl RepositoryFile {
     }
 
     pub(crate) fn folder(&self) -> &str {
-        self.source
-            .path
-            .rsplit_once('/')
-            .map_or("", |(folder, _)| folder)
+        folder_part(&self.source.path)
     }
 
     pub(crate) fn declarations(&self) -> impl Iterator<Item = (Owner, &WrittenAddress)> {

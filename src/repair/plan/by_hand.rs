@@ -2,6 +2,7 @@
 
 use super::situation::NodeState;
 use super::stage::{Stage, Step};
+use crate::input::base_name;
 use crate::repair::action::{Action, ByHand, Reissue, Stop, ca_key_of};
 use crate::repair::quote::{file_name, word, words};
 
@@ -95,10 +96,7 @@ fn sign(reissue: &Reissue, has_external_ca: bool) -> Vec<String> {
     } else {
         "serverAuth"
     };
-    let work = format!(
-        "{BACKUP}/{}",
-        file_name(reissue.certificate.rsplit('/').next().unwrap_or_default())
-    );
+    let work = format!("{BACKUP}/{}", file_name(base_name(&reissue.certificate)));
     let mut commands = vec![format!(
         "printf '%s\\n' keyUsage=critical,digitalSignature,keyEncipherment extendedKeyUsage={usages} \\\n  {} \\\n  >{work}.ext",
         word(&format!("subjectAltName={}", sans.join(",")))

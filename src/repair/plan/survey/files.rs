@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::cluster::Node;
-use crate::input::Source;
+use crate::input::{Source, base_name};
 use crate::layout::{Document, Kind, ProgramName};
 use crate::repair::action::FileReader;
 use crate::repair::plan::situation::FileUser;
@@ -20,10 +20,7 @@ const CONTROL_PLANE: [ProgramName; 4] = [
 
 /// kubeadm names each manifest after its program. Any other file with the same pod is a copy.
 pub(super) fn is_kubeadms_manifest(path: &str) -> bool {
-    let name = path
-        .rsplit('/')
-        .next()
-        .and_then(|name| name.strip_suffix(".yaml"));
+    let name = base_name(path).strip_suffix(".yaml");
     CONTROL_PLANE
         .iter()
         .any(|program| name == Some(program.name()))
