@@ -23,11 +23,10 @@ pub(crate) fn check_vocabulary(layouts: &Layouts) -> Result<(), Undefined> {
     if layouts.named(KUBEADM_LAYOUT).is_none() {
         return Err(Undefined::Layout(KUBEADM_LAYOUT));
     }
+    let on_nodes = layouts.files().filter_map(|file| file.kind.as_deref());
+    let given: Vec<&str> = on_nodes.chain(layouts.repository.kinds()).collect();
     for kind in Kind::FROM_LAYOUTS.map(Kind::name) {
-        if !layouts
-            .files()
-            .any(|file| file.kind.as_deref() == Some(kind))
-        {
+        if !given.contains(&kind) {
             return Err(Undefined::Kind(kind));
         }
     }

@@ -57,6 +57,9 @@ pub(crate) enum Kind {
     HostsTemplate,
     Ifcfg,
     Ifupdown,
+    /// Ansible's list of hosts.
+    Inventory,
+    InventoryVariables,
     Netplan,
     Networkd,
     NetworkdDropIn,
@@ -86,7 +89,7 @@ impl Kind {
         Self::Unparsed,
     ];
 
-    pub(super) const FROM_LAYOUTS: [Self; 14] = [
+    pub(super) const FROM_LAYOUTS: [Self; 16] = [
         Self::CloudInit,
         Self::CloudInitDisabled,
         Self::Container,
@@ -94,6 +97,8 @@ impl Kind {
         Self::HostsTemplate,
         Self::Ifcfg,
         Self::Ifupdown,
+        Self::Inventory,
+        Self::InventoryVariables,
         Self::Netplan,
         Self::Networkd,
         Self::NetworkdDropIn,

@@ -183,7 +183,7 @@ fn labels(file: &RepositoryFile, contents: &Contents, layouts: &Layouts) -> Vec<
 }
 
 fn is_ansibles(file: &RepositoryFile) -> bool {
-    file.kind.starts_with("Inventory")
+    file.kind == Kind::Inventory || file.kind == Kind::InventoryVariables
 }
 
 fn better_label(in_tree: Option<Label>, in_text: Label) -> Label {
@@ -219,7 +219,7 @@ fn label_from_path(source: &Source) -> Label {
 fn trees(file: &RepositoryFile) -> Vec<Tree> {
     let source = &file.source;
     let is_named_as_yaml = has_extension(&source.local, &["yaml", "yml", "json"]);
-    if file.kind == "Inventory" && !is_named_as_yaml && !source.text.contains("hosts:") {
+    if file.kind == Kind::Inventory && !is_named_as_yaml && !source.text.contains("hosts:") {
         vec![inventory::parse(&source.text)]
     } else if is_named_as_yaml || is_ansibles(file) || source.text.contains("apiVersion:") {
         yaml::parse(&source.text).unwrap_or_default()

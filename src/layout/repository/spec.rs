@@ -135,6 +135,11 @@ pub(in crate::layout) struct RepositoryLayout {
 }
 
 impl RepositoryLayout {
+    /// The kinds that it gives to files.
+    pub(in crate::layout) fn kinds(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().filter_map(|file| file.kind.as_deref())
+    }
+
     /// A later layout's files and declarations go first, so that a user's win over the built-in ones.
     pub(in crate::layout) fn add(&mut self, mut spec: RepositorySpec) -> Result<(), LayoutError> {
         self.skipped.append(&mut spec.skipped);
