@@ -44,22 +44,23 @@ pub(super) fn gather(inputs: Inputs, reading: &Reading, config: &Config) -> Gath
         }
         unread.extend(input.unread);
     }
-    unread.sort();
-    unread.dedup();
-    for file in &unread {
-        debug!(path = file.path, cause = ?file.cause, needed = file.needed, "not read: {}", file.reason);
-    }
 
     let by_cluster = if config.clusters.is_empty() {
-        group(groups)
+        group(groups, &mut unread)
     } else {
         let names: Vec<&str> = config
             .clusters
             .iter()
             .map(|cluster| &*cluster.name)
             .collect();
-        group_as_named(groups, &names, |path| config.clusters_of(path))
+        group_as_named(groups, &names, |path| config.clusters_of(path), &mut unread)
     };
+    unread.sort();
+    unread.dedup();
+    for file in &unread {
+        debug!(path = file.path, cause = ?file.cause, needed = file.needed, "not read: {}", file.reason);
+    }
+
     let paths = if unread.is_empty() {
         InputPaths::default()
     } else {

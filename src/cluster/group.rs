@@ -11,6 +11,7 @@ use tracing::debug;
 
 use super::node_objects::kubeadm_map;
 use super::sites;
+use crate::input::Unread;
 use crate::layout::{Contents, Document, Kind, KubeadmMap, Machine, RepositoryFile};
 use crate::syntax::x509::Thumbprint;
 
@@ -78,7 +79,9 @@ impl InputGroup {
 type ClusterKey = usize;
 
 /// The inputs of each cluster. Both are sorted by path, so the order on the command line does not matter.
-pub(crate) fn group(mut inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
+///
+/// A limit that keeps clusters from being told apart is added to `unread`.
+pub(crate) fn group(mut inputs: Vec<InputGroup>, unread: &mut Vec<Unread>) -> Vec<Vec<InputGroup>> {
     inputs.sort_by(|a, b| a.path.cmp(&b.path));
     let keys = by_folder(&inputs, &by_ca(&inputs));
     let mut by_key: BTreeMap<ClusterKey, Vec<InputGroup>> = BTreeMap::new();
@@ -97,7 +100,7 @@ pub(crate) fn group(mut inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
         }
     }
     strays.sort_by(|a, b| a.path.cmp(&b.path));
-    place_strays(strays, &mut clusters);
+    place_strays(strays, &mut clusters, unread);
     let mut clusters: Vec<Vec<InputGroup>> = clusters
         .into_iter()
         .flat_map(set_rivals_apart)
@@ -116,6 +119,7 @@ pub(crate) fn group_as_named(
     mut inputs: Vec<InputGroup>,
     names: &[&str],
     homes: impl Fn(&str) -> Vec<usize>,
+    unread: &mut Vec<Unread>,
 ) -> Vec<Vec<InputGroup>> {
     inputs.sort_by(|a, b| a.path.cmp(&b.path));
     let mut clusters: Vec<Vec<InputGroup>> = names.iter().map(|_| Vec::new()).collect();
@@ -136,7 +140,7 @@ pub(crate) fn group_as_named(
         }
     }
     clusters.retain(|cluster| !cluster.is_empty());
-    clusters.extend(group(other_nodes));
+    clusters.extend(group(other_nodes, unread));
     clusters
 }
 
@@ -144,8 +148,16 @@ pub(crate) fn group_as_named(
 ///
 /// A dump names its CA in one folder and keeps its objects in others, so such an input joins the nearest dump. It
 /// joins no scanned node: a repository beside a bundle may be another cluster's, and would be judged by the wrong nodes.
-fn place_strays(strays: Vec<InputGroup>, clusters: &mut Vec<Vec<InputGroup>>) {
-    let sites = sites::find(&strays);
+fn place_strays(
+    strays: Vec<InputGroup>,
+    clusters: &mut Vec<Vec<InputGroup>>,
+    unread: &mut Vec<Unread>,
+) {
+    let sites = match sites::find(&strays) {
+        Ok(sites) => sites,
+        // Judged as one cluster, they would seem to contradict each other.
+        Err(limit) => return unread.push(limit),
+    };
     let have_nodes = strays.iter().any(InputGroup::has_nodes);
     let mut dumps = Vec::new();
     for (position, cluster) in clusters.iter().enumerate() {

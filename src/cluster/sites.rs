@@ -9,11 +9,11 @@ use std::net::IpAddr;
 
 use super::InputGroup;
 use crate::address::parse_ip;
-use crate::input::folder_part;
+use crate::input::{Unread, UnreadCause, folder_part};
 use crate::layout::{Kind, Owner, RepositoryFile};
 
-/// With more files of one kind than this, comparing each with each would be slow, and they count as one cluster.
-const MAX_CLUSTER_FILES: usize = 2000;
+/// Each file is compared with each site, which would be too slow with more.
+const MAX_SITES: usize = 2000;
 
 #[derive(Clone, Default)]
 pub(super) struct ClusterSite {
@@ -21,6 +21,7 @@ pub(super) struct ClusterSite {
     inputs: Vec<usize>,
     /// The paths of those files.
     paths: Vec<String>,
+    folders: BTreeSet<String>,
     endpoints: BTreeSet<IpAddr>,
     machines: BTreeSet<IpAddr>,
     /// It lists all of its nodes, and some control plane among them.
@@ -30,7 +31,7 @@ pub(super) struct ClusterSite {
 }
 
 /// The sites that the inputs show, by the kind of file that shows the most.
-pub(super) fn find(inputs: &[InputGroup]) -> Vec<ClusterSite> {
+pub(super) fn find(inputs: &[InputGroup]) -> Result<Vec<ClusterSite>, Unread> {
     let mut by_kind: BTreeMap<&str, Vec<ClusterSite>> = BTreeMap::new();
     for (position, input) in inputs.iter().enumerate() {
         let declared = input
@@ -41,16 +42,15 @@ pub(super) fn find(inputs: &[InputGroup]) -> Vec<ClusterSite> {
         for (kind, mut site) in declared.chain(exported) {
             site.inputs.push(position);
             site.paths.push(input.path.clone());
+            site.folders.insert(folder_part(&input.path).to_owned());
             by_kind.entry(kind).or_default().push(site);
         }
     }
-    let kinds = by_kind
-        .into_values()
-        .filter(|sites| sites.len() <= MAX_CLUSTER_FILES);
-    kinds.map(merge).max_by_key(Vec::len).unwrap_or_default()
+    let merged: Vec<_> = by_kind.into_values().map(merge).collect::<Result<_, _>>()?;
+    Ok(merged.into_iter().max_by_key(Vec::len).unwrap_or_default())
 }
 
-fn merge(files: Vec<ClusterSite>) -> Vec<ClusterSite> {
+fn merge(files: Vec<ClusterSite>) -> Result<Vec<ClusterSite>, Unread> {
     let mut sites: Vec<ClusterSite> = Vec::new();
     for mut site in files {
         let same: Vec<ClusterSite> = sites
@@ -59,9 +59,20 @@ fn merge(files: Vec<ClusterSite>) -> Vec<ClusterSite> {
         for known in same {
             site.absorb(known);
         }
+        if sites.len() == MAX_SITES {
+            let reason = format!(
+                "the files before it declare {MAX_SITES} clusters, which is the limit; scan fewer folders at once"
+            );
+            return Err(Unread::new(
+                site.first_path(),
+                UnreadCause::Limit,
+                reason,
+                true,
+            ));
+        }
         sites.push(site);
     }
-    sites
+    Ok(sites)
 }
 
 impl ClusterSite {
@@ -106,12 +117,15 @@ impl ClusterSite {
         let are_both_whole =
             (self.is_whole && other.is_whole) || (self.has_own_endpoint && other.has_own_endpoint);
         let are_rivals = are_both_whole && shared_machines == 0;
-        let mut folders = self.paths.iter().map(|path| folder_part(path));
-        !are_rivals
-            && folders.any(|folder| other.paths.iter().any(|path| folder_part(path) == folder))
+        !are_rivals && !self.folders.is_disjoint(&other.folders)
     }
 
-    fn absorb(&mut self, other: Self) {
+    fn absorb(&mut self, mut other: Self) {
+        // A cluster may have a file for each of thousands of nodes, so the smaller side is the one that is copied.
+        if other.paths.len() > self.paths.len() {
+            std::mem::swap(self, &mut other);
+        }
+        self.folders.extend(other.folders);
         self.inputs.extend(other.inputs);
         self.paths.extend(other.paths);
         self.endpoints.extend(other.endpoints);

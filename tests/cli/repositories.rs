@@ -253,3 +253,27 @@ fn a_patch_and_a_chart_are_read_as_what_they_wrap() {
         ["service-external-address:5", "storage-source-address:6"]
     );
 }
+
+#[test]
+fn many_files_are_told_apart_and_too_many_clusters_are_named_as_a_limit() {
+    let sandbox = Sandbox::new();
+    let write_inventory = |file: usize, cluster: usize| {
+        let network = format!("10.{}.{}", cluster / 250, cluster % 250);
+        let hosts = format!("cp1 ansible_host={network}.1\ncp2 ansible_host={network}.2\n");
+        sandbox.write(
+            format!("lab{file}/hosts.ini"),
+            format!("[kube_control_plane]\n{hosts}"),
+        );
+    };
+    for file in 0..2100 {
+        write_inventory(file, file % 2);
+    }
+    assert_eq!(sandbox.scan(".").verdicts().len(), 2);
+
+    for file in 0..2100 {
+        write_inventory(file, file);
+    }
+    let run = sandbox.scan(".");
+    assert_eq!((run.code, run.findings().len()), (2, 0));
+    assert!(run.stdout.contains("2000 clusters, which is the limit"));
+}
