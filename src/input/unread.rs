@@ -28,6 +28,8 @@ pub(crate) enum UnreadCause {
     Limit,
     /// It is a template, which is not expected to parse.
     Template,
+    /// It is too large to have been written by hand, so it was not searched as a repository's file is.
+    Bulk,
     /// Its bytes were read, and are not what its format requires.
     Malformed,
     /// The file was read, but some of the objects in it are encrypted or do not decode.
@@ -81,7 +83,7 @@ impl Unread {
     pub(crate) fn leaves_verdicts_open(&self) -> bool {
         !matches!(
             self.cause,
-            UnreadCause::Template | UnreadCause::ExtensionDown
+            UnreadCause::Template | UnreadCause::Bulk | UnreadCause::ExtensionDown
         )
     }
 

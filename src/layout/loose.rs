@@ -18,7 +18,9 @@ use super::spec::{FileFormat, FileSpec, ServiceSpec};
 use super::systemd::Launch;
 use super::vocabulary::{Kind, ProgramName};
 use super::{recorded, settings};
-use crate::input::{Fault, FileOrigin, LooseFile, Source, SourceForm, Unread, base_name};
+use crate::input::{
+    Fault, FileOrigin, LooseFile, Source, SourceForm, Unread, UnreadCause, base_name,
+};
 use crate::syntax::matches;
 
 /// A larger file was not written by hand, so only rules read it.
@@ -76,11 +78,15 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
         repository: None,
     };
     let source = &parsed.source;
-    if file.origin == FileOrigin::Configuration
-        && source.form == SourceForm::Text
-        && source.text.len() as u64 <= LARGEST_WRITTEN_FILE
-    {
-        loose.add_repository_file(source, layouts);
+    if file.origin == FileOrigin::Configuration && source.form == SourceForm::Text {
+        if source.text.len() as u64 <= LARGEST_WRITTEN_FILE {
+            loose.add_repository_file(source, layouts);
+        } else if !repository::is_export(&loose.contents) {
+            loose.note_bulk(
+                &file.path,
+                "it is over 8 MiB, so only its objects were judged",
+            );
+        }
     }
     loose
 }
@@ -98,10 +104,10 @@ fn search(file: &LooseFile, layouts: &Layouts) -> Loose {
             );
             loose.add_repository_file(&source, layouts);
         }
-        Err(Fault::Binary | Fault::TooLarge) => debug!(
-            path = file.path,
-            "skipped: it is binary, or too large to be written by hand"
-        ),
+        Err(Fault::TooLarge) if file.content.head().is_ok_and(|head| !head.contains(&0)) => {
+            loose.note_bulk(&file.path, "it is over 8 MiB, so it was not searched");
+        }
+        Err(Fault::Binary | Fault::TooLarge) => debug!(path = file.path, "skipped: it is binary"),
         Err(fault) => loose
             .unread
             .push(Unread::of_fault(&*file.path, &fault, false)),
@@ -115,6 +121,21 @@ impl Loose {
         self.contents.absorb(wrapped);
         self.repository = repository::read(source, &self.contents, layouts);
         self.recognised = self.recognised || repository::is_installer(source, layouts);
+        let addresses = self
+            .repository
+            .as_ref()
+            .map_or(0, |file| file.addresses.len());
+        if addresses > repository::MAX_LABELLED {
+            let reason = format!(
+                "its {addresses} addresses were taken for data, and none for a declaration"
+            );
+            self.note_bulk(&source.path, &reason);
+        }
+    }
+
+    fn note_bulk(&mut self, path: &str, reason: &str) {
+        self.unread
+            .push(Unread::new(path, UnreadCause::Bulk, reason, false));
     }
 }
 

@@ -277,3 +277,26 @@ fn many_files_are_told_apart_and_too_many_clusters_are_named_as_a_limit() {
     assert_eq!((run.code, run.findings().len()), (2, 0));
     assert!(run.stdout.contains("2000 clusters, which is the limit"));
 }
+
+#[test]
+fn a_file_that_is_taken_for_data_is_named_and_fails_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("repository", ".");
+    let before = sandbox.scan(".");
+    let addresses = (0..20_001).map(|n| format!("10.200.{}.{}\n", n / 250, n % 250 + 1));
+    sandbox.write("blocked.sh", addresses.collect::<String>());
+    sandbox.write("long.sh", "true\n".repeat(2 << 20));
+    sandbox.write("firmware.dat", vec![0; 9 << 20]);
+
+    let after = sandbox.scan(".");
+    assert_eq!(
+        (after.code, after.verdicts()),
+        (before.code, before.verdicts())
+    );
+    let unread = after.json()["unread"].to_string();
+    assert!(
+        unread.contains("blocked.sh") && unread.contains("long.sh"),
+        "{unread}"
+    );
+    assert!(!unread.contains("firmware"), "{unread}");
+}

@@ -15,7 +15,7 @@ mod variables;
 mod wrappers;
 
 pub(crate) use file::{RepositoryFile, WrittenAddress};
-pub(super) use read::{is_installer, read};
+pub(super) use read::{MAX_LABELLED, is_export, is_installer, read};
 pub(crate) use spec::Owner;
 pub(super) use spec::{RepositoryLayout, RepositorySpec};
 pub(crate) use variables::substitute;

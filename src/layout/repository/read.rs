@@ -16,7 +16,7 @@ use crate::layout::{Contents, Kind, Layouts};
 use crate::syntax::{Tree, inventory, secrets, yaml};
 
 /// A file with more addresses than this is a list of data, such as a blocklist, and declares none of them.
-const MAX_LABELLED: usize = 20_000;
+pub(in crate::layout) const MAX_LABELLED: usize = 20_000;
 /// Keys whose values are prose.
 const PROSE_KEYS: [&str; 4] = ["description", "summary", "help", "example"];
 
@@ -28,6 +28,12 @@ pub(in crate::layout) fn is_installer(source: &Source, layouts: &Layouts) -> boo
         .iter()
         .any(|sign| source.text.contains(sign) || source.local.contains(sign))
         && kind_of(source, layout).is_some()
+}
+
+/// Whether the objects came from a cluster, and were not written by a person.
+pub(in crate::layout) fn is_export(contents: &Contents) -> bool {
+    let mut documents = contents.documents.iter();
+    documents.any(|document| document.kind == Kind::Node || !document.uid().is_empty())
 }
 
 /// `contents` is what the file gave the rules. `None` if it has nothing to add to that.
@@ -51,11 +57,7 @@ pub(in crate::layout) fn read(
         return variables::may_use_one(source).then_some(file);
     }
     let file_use = use_of(source, layout);
-    let is_export = contents
-        .documents
-        .iter()
-        .any(|document| document.kind == Kind::Node || !document.uid().is_empty());
-    if file_use == FileUse::Generated || is_export {
+    if file_use == FileUse::Generated || is_export(contents) {
         return None;
     }
     let mentions: Vec<Mention> = found.collect();
@@ -67,7 +69,7 @@ pub(in crate::layout) fn read(
             .iter()
             .filter_map(|mention| written(&source.text, mention, file_use)),
     );
-    if file_use != FileUse::Remarks && (1..=MAX_LABELLED).contains(&mentions.len()) {
+    if file_use != FileUse::Remarks && file.addresses.len() <= MAX_LABELLED {
         let labels = labels(&file, contents, layouts);
         apply_labels(&mut file, labels, file_use, layout);
     }
