@@ -35,14 +35,14 @@ struct AfterError {
 }
 
 /// The command line, taken apart.
-struct Question<'a> {
+struct ExplainRequest<'a> {
     error: &'a [String],
     /// Paths and flags for the scan, but for `--rules`.
     input_words: &'a [String],
     rule_folders: Vec<PathBuf>,
 }
 
-impl<'a> Question<'a> {
+impl<'a> ExplainRequest<'a> {
     fn of(arguments: &'a ExplainArguments) -> Self {
         let mut words = &arguments.words[..];
         let mut rule_folders = arguments.rules.folders.clone();
@@ -87,7 +87,7 @@ fn is_error_and_inputs(words: &[String]) -> bool {
 }
 
 pub(super) fn run(arguments: &ExplainArguments) -> Result<Outcome, CommandError> {
-    let question = Question::of(arguments);
+    let question = ExplainRequest::of(arguments);
     let inputs = match question.inputs() {
         Ok(inputs) => inputs,
         Err(error) => return Ok(super::usage(&error)),

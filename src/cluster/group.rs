@@ -164,7 +164,7 @@ fn place_strays(
         let is_apart =
             |input: &InputGroup| input.machine.is_some() || (have_nodes && input.has_nodes());
         if !cluster.iter().any(is_apart) {
-            dumps.push(Part {
+            dumps.push(CandidateCluster {
                 path: cluster[0].path.clone(),
                 id: position,
             });
@@ -294,7 +294,7 @@ fn set_rivals_apart(mut inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
 }
 
 /// One of several clusters that an input may belong to.
-struct Part<Id> {
+struct CandidateCluster<Id> {
     /// The path of the first input that is known to be this cluster's.
     path: String,
     id: Id,
@@ -326,7 +326,7 @@ fn split(inputs: Vec<InputGroup>) -> Vec<Vec<InputGroup>> {
 }
 
 /// The first ConfigMap that has several uids, with a part for each, sorted by path.
-fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<Part<&str>>)> {
+fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<CandidateCluster<&str>>)> {
     let mut paths: BTreeMap<KubeadmMap, BTreeMap<&str, &str>> = BTreeMap::new();
     for input in inputs {
         for (which, uid) in input.kubeadm_maps() {
@@ -340,7 +340,7 @@ fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<Part<&str>>
     let (which, by_uid) = paths.into_iter().find(|(_, by_uid)| by_uid.len() > 1)?;
     let mut parts: Vec<_> = by_uid
         .into_iter()
-        .map(|(uid, path)| Part {
+        .map(|(uid, path)| CandidateCluster {
             path: path.into(),
             id: uid,
         })
@@ -350,8 +350,8 @@ fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<Part<&str>>
 }
 
 /// The part whose path shares the most folders with this one, or `None` at a tie.
-fn closest<Id: Copy>(parts: &[Part<Id>], path: &str) -> Option<Id> {
-    let shared_folders = |part: &Part<Id>| {
+fn closest<Id: Copy>(parts: &[CandidateCluster<Id>], path: &str) -> Option<Id> {
+    let shared_folders = |part: &CandidateCluster<Id>| {
         let pairs = part.path.split('/').zip(path.split('/'));
         pairs.take_while(|(a, b)| a == b).count()
     };

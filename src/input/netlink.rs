@@ -41,20 +41,20 @@ pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
     Ok(interfaces)
 }
 
-struct Link {
+struct NetworkDevice {
     name: String,
     /// It is up, and is no port of a bridge or a bond.
     expects_address: bool,
 }
 
 /// Each link by its index.
-fn links() -> io::Result<BTreeMap<u32, Link>> {
+fn links() -> io::Result<BTreeMap<u32, NetworkDevice>> {
     let mut links = BTreeMap::new();
     for message in dump(RouteNetlinkMessage::GetLink(Default::default()))? {
         let RouteNetlinkMessage::NewLink(found) = message else {
             continue;
         };
-        let mut link = Link {
+        let mut link = NetworkDevice {
             name: String::new(),
             expects_address: found.header.flags.contains(LinkFlags::Up),
         };
@@ -70,7 +70,7 @@ fn links() -> io::Result<BTreeMap<u32, Link>> {
     Ok(links)
 }
 
-fn interface(address: &AddressMessage, links: &BTreeMap<u32, Link>) -> Option<Interface> {
+fn interface(address: &AddressMessage, links: &BTreeMap<u32, NetworkDevice>) -> Option<Interface> {
     let mut ip = None;
     let mut leased = false;
     for attribute in &address.attributes {

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 
 use super::{Scalar, Tree, lines, words};
 
-type Entries = Vec<(Scalar, Tree)>;
+type MapEntries = Vec<(Scalar, Tree)>;
 
 pub(crate) fn parse(text: &str) -> Tree {
-    let mut groups: IndexMap<&str, IndexMap<&str, Entries>> = IndexMap::new();
+    let mut groups: IndexMap<&str, IndexMap<&str, MapEntries>> = IndexMap::new();
     let (mut group, mut part) = ("ungrouped", "hosts");
     for (offset, line) in lines(text) {
         let content = line.trim();

@@ -87,7 +87,7 @@ fn address_from(bytes: &[u8]) -> Option<IpAddr> {
 }
 
 /// A PEM block, however it is indented.
-pub(crate) struct Block<'a> {
+pub(crate) struct PemBlock<'a> {
     pub(crate) label: &'a str,
     pub(crate) begin: Span,
     pub(crate) body: &'a str,
@@ -95,7 +95,7 @@ pub(crate) struct Block<'a> {
     pub(crate) is_whole: bool,
 }
 
-impl Block<'_> {
+impl PemBlock<'_> {
     fn der(&self) -> Option<Vec<u8>> {
         if !self.is_whole {
             return None;
@@ -104,14 +104,14 @@ impl Block<'_> {
     }
 }
 
-pub(crate) fn blocks(text: &str) -> impl Iterator<Item = Block<'_>> {
+pub(crate) fn blocks(text: &str) -> impl Iterator<Item = PemBlock<'_>> {
     let mut at = 0;
     std::iter::from_fn(move || {
         let start = at + text[at..].find(BEGIN)?;
         let (label, rest) = text[start + BEGIN.len()..].split_once("-----")?;
         let body = &rest[..rest.find("-----").unwrap_or(rest.len())];
         at = text.len() - rest.len() + body.len();
-        Some(Block {
+        Some(PemBlock {
             label,
             begin: Span::new(start, text.len() - rest.len()),
             body,
@@ -130,7 +130,7 @@ pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
 }
 
 pub(crate) fn certificates(text: &str) -> Result<Vec<Certificate>, SyntaxError> {
-    let read = |block: Block| {
+    let read = |block: PemBlock| {
         let certificate = block
             .der()
             .and_then(|der| Certificate::from_der(&der, block.begin));
@@ -155,7 +155,7 @@ pub(crate) fn thumbprints(text: &str) -> Vec<Thumbprint> {
 
 /// The id that a token's header gives for each public key. `None` stands for a key whose id is not worked out.
 pub(crate) fn key_ids(text: &str) -> Vec<Option<String>> {
-    let id = |block: Block| {
+    let id = |block: PemBlock| {
         let public_key = match block.label {
             "PUBLIC KEY" => block
                 .der()

@@ -37,7 +37,7 @@ struct Served {
 
 /// What came of one [`Query`].
 #[derive(Default)]
-struct Fetched {
+struct QueryOutcome {
     text: Vec<u8>,
     /// Whether any of its resources was listed, even if it has no objects.
     is_answered: bool,
@@ -137,11 +137,11 @@ fn plan_queries(wishlist: &dyn Wishlist, served: &[Resource]) -> Vec<Query> {
 
 impl Query {
     /// `is_reachable` says that the cluster has answered already, so that a failure is one kind's and not an outage.
-    fn fetch(&self, is_reachable: bool) -> Fetched {
+    fn fetch(&self, is_reachable: bool) -> QueryOutcome {
         let arguments = self.subset.arguments(&self.resources);
         let reply = process::run(&arguments, Instant::now() + TIMEOUT);
         let Some(error) = &reply.error else {
-            return Fetched {
+            return QueryOutcome {
                 text: reply.output,
                 is_answered: true,
                 failures: Vec::new(),
@@ -150,7 +150,7 @@ impl Query {
         if let Some(names) = reply.forbidden_resources()
             && let Some(forbidden) = self.resources_named(&names)
         {
-            return Fetched {
+            return QueryOutcome {
                 is_answered: forbidden.len() < self.resources.len(),
                 failures: failing(forbidden, &KubectlError::Forbidden),
                 text: reply.output,
@@ -158,9 +158,9 @@ impl Query {
         }
         let is_outage = !is_reachable && error.suggests_outage();
         if is_outage || self.resources.len() == 1 {
-            return Fetched {
+            return QueryOutcome {
                 failures: failing(&self.resources, error),
-                ..Fetched::default()
+                ..QueryOutcome::default()
             };
         }
         self.fetch_one_by_one()
@@ -177,13 +177,13 @@ impl Query {
     }
 
     /// Finds out which resources fail, when kubectl's complaint does not show it.
-    fn fetch_one_by_one(&self) -> Fetched {
+    fn fetch_one_by_one(&self) -> QueryOutcome {
         let deadline = Instant::now() + TIMEOUT;
         let replies = in_parallel(&self.resources, |resource| {
             let arguments = self.subset.arguments(std::slice::from_ref(resource));
             process::run(&arguments, deadline)
         });
-        let mut fetched = Fetched::default();
+        let mut fetched = QueryOutcome::default();
         for (resource, reply) in self.resources.iter().zip(replies) {
             if let Some(error) = reply.error {
                 fetched.failures.push((resource.clone(), error));
@@ -209,7 +209,7 @@ fn failing<'a>(
         .collect()
 }
 
-impl Fetched {
+impl QueryOutcome {
     fn outage(&self) -> Option<&KubectlError> {
         let (_, error) = self.failures.first()?;
         (!self.is_answered && error.suggests_outage()).then_some(error)

@@ -72,13 +72,13 @@ impl KubectlError {
 }
 
 /// What one run of kubectl gave. It may print some objects and still fail.
-pub(super) struct Reply {
+pub(super) struct KubectlOutput {
     pub(super) output: Vec<u8>,
     pub(super) error: Option<KubectlError>,
     complaint: String,
 }
 
-impl Reply {
+impl KubectlOutput {
     fn failed(error: KubectlError) -> Self {
         Self {
             output: Vec::new(),
@@ -102,16 +102,16 @@ impl Reply {
     }
 }
 
-pub(super) fn run(arguments: &[String], deadline: Instant) -> Reply {
+pub(super) fn run(arguments: &[String], deadline: Instant) -> KubectlOutput {
     debug!("running kubectl {}", arguments.join(" "));
-    let reply = try_run(arguments, deadline).unwrap_or_else(Reply::failed);
+    let reply = try_run(arguments, deadline).unwrap_or_else(KubectlOutput::failed);
     if let Some(error) = &reply.error {
         debug!(arguments = arguments.join(" "), "{error}");
     }
     reply
 }
 
-fn try_run(arguments: &[String], deadline: Instant) -> Result<Reply, KubectlError> {
+fn try_run(arguments: &[String], deadline: Instant) -> Result<KubectlOutput, KubectlError> {
     let not_started = |error: io::Error| KubectlError::NotStarted(error.to_string());
     let Some(patience) = deadline.checked_duration_since(Instant::now()) else {
         return Err(KubectlError::TimedOut);
@@ -145,7 +145,7 @@ fn try_run(arguments: &[String], deadline: Instant) -> Result<Reply, KubectlErro
         Ok(Ok(complaint)) => complaint,
         _ => return Err(KubectlError::Other),
     };
-    Ok(Reply {
+    Ok(KubectlOutput {
         output,
         error: (!status.success()).then(|| KubectlError::of_complaint(&complaint)),
         complaint,

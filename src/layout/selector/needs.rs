@@ -16,10 +16,10 @@ pub(in crate::layout) enum Need<'a> {
     Matching(&'a str),
 }
 
-type Visit<'v> = &'v mut dyn FnMut(&Selected, Need);
+type VisitNeed<'v> = &'v mut dyn FnMut(&Selected, Need);
 
 impl Selector {
-    pub(in crate::layout) fn each_needed_setting(&self, contents: &Contents, visit: Visit) {
+    pub(in crate::layout) fn each_needed_setting(&self, contents: &Contents, visit: VisitNeed) {
         let programs = contents.programs.iter();
         for program in programs.filter(|program| self.program.has(&program.name)) {
             for setting in &program.settings {
@@ -40,7 +40,7 @@ impl Selector {
     }
 
     /// Addresses are left out, since a bundle keeps every one.
-    pub(in crate::layout) fn each_needed_in(&self, document: &Document, visit: Visit) {
+    pub(in crate::layout) fn each_needed_in(&self, document: &Document, visit: VisitNeed) {
         if !self.is_about(document) {
             return;
         }

@@ -1,7 +1,7 @@
 //! What the operator should know before the first step: what changed, what the plan assumes, and why kdoctor may not
 //! run it.
 
-use super::situation::{Distribution, NodeState, PlannedMember, Situation};
+use super::situation::{NodeSetup, NodeState, PlannedMember, Situation};
 use super::stage::Stage;
 use crate::repair::action::HANDOFF;
 
@@ -167,12 +167,10 @@ pub(super) fn unproven(node: &NodeState) -> Option<String> {
         .any(|certificate| certificate.needs_signing());
     let has_external_etcd = node.is_control_plane && node.site.etcd.is_none();
     match &node.distribution {
-        Distribution::OnKubeadm(distribution) | Distribution::Other(distribution) => Some(format!(
+        NodeSetup::OnKubeadm(distribution) | NodeSetup::Other(distribution) => Some(format!(
             "{name} runs {distribution}, and the repair is proven only on kubeadm, kind and kubespray"
         )),
-        Distribution::LooseFiles => {
-            Some("loose files do not say where on a node they are".to_owned())
-        }
+        NodeSetup::LooseFiles => Some("loose files do not say where on a node they are".to_owned()),
         _ if node.has_external_ca && needs_signing => Some(format!(
             "{name} has no CA key, so an external CA must sign its certificates"
         )),

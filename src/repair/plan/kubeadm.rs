@@ -2,7 +2,7 @@
 
 use super::changes;
 use super::duty::{Duty, EtcdWork, Finish};
-use super::situation::{Distribution, Leftover, NodeState};
+use super::situation::{Leftover, NodeSetup, NodeState};
 use super::stage::{PlanPosition, Stage, Step};
 use crate::layout::KubeadmMap;
 use crate::repair::action::{
@@ -76,7 +76,7 @@ fn inventory_line(node: &NodeState) -> Option<Leftover> {
     } else {
         ("ip6", "access_ip6")
     };
-    (node.distribution == Distribution::Kubespray).then(|| Leftover {
+    (node.distribution == NodeSetup::Kubespray).then(|| Leftover {
         place: "kubespray's inventory".to_owned(),
         problem: "Its next run would bring the old address back.".to_owned(),
         advice: "Change those of these values that it sets, and pass --flush-cache to the next playbook.".to_owned(),

@@ -2,7 +2,7 @@
 //! come from the findings and were not run on a real cluster, so kdoctor only prints them.
 
 use super::duty::Duty;
-use super::situation::{Distribution, NodeState, PlannedMember, Situation};
+use super::situation::{NodeSetup, NodeState, PlannedMember, Situation};
 use super::stage::{PlanPosition, Stage, Step};
 use super::{by_hand, changes};
 use crate::repair::action::{Action, FileReader};
@@ -18,7 +18,7 @@ fn nodes_with(situation: &Situation, host_services: bool) -> Vec<NodeState> {
     let mut nodes: Vec<NodeState> = others.cloned().collect();
     nodes.sort_by_key(|node| !node.is_control_plane);
     for node in &mut nodes {
-        let is_on_a_node = node.distribution != Distribution::LooseFiles;
+        let is_on_a_node = node.distribution != NodeSetup::LooseFiles;
         node.files
             .retain(|_, file| (is_on_a_node && file.user.is_host_service()) == host_services);
     }
@@ -106,7 +106,7 @@ fn steps(node: &NodeState, stale_member: Option<&PlannedMember>) -> Result<Vec<S
 }
 
 fn restart_command(node: &NodeState) -> Option<&'static str> {
-    let Distribution::Other(name) = &node.distribution else {
+    let NodeSetup::Other(name) = &node.distribution else {
         return None;
     };
     match (name.to_lowercase().as_str(), node.is_control_plane) {

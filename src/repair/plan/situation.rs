@@ -54,7 +54,7 @@ pub(crate) struct Situation {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::repair) struct NodeState {
     pub(in crate::repair) site: Site,
-    pub(super) distribution: Distribution,
+    pub(super) distribution: NodeSetup,
     pub(super) is_control_plane: bool,
     /// Whether the input lists all the addresses that it has now.
     pub(super) knows_addresses: bool,
@@ -97,7 +97,7 @@ pub(super) struct Wishes {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Distribution {
+pub(super) enum NodeSetup {
     #[default]
     Kubeadm,
     Kind,
@@ -109,7 +109,7 @@ pub(super) enum Distribution {
     LooseFiles,
 }
 
-impl Distribution {
+impl NodeSetup {
     pub(super) fn follows_kubeadm(&self) -> bool {
         self.is_proven() || matches!(self, Self::OnKubeadm(_))
     }

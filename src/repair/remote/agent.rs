@@ -43,7 +43,7 @@ enum AgentError {
 }
 
 /// An answer, and the bytes that follow it.
-type Answer = (Value, Option<(Box<dyn Read>, u64)>);
+type AnswerAndBytes = (Value, Option<(Box<dyn Read>, u64)>);
 
 pub(in crate::repair) struct Agent<'a> {
     around: Surroundings<'a>,
@@ -102,7 +102,7 @@ fn load_rules(settings: &Settings) -> io::Result<Catalogue> {
     Catalogue::load(&folders, Examples::Skipped).map_err(io::Error::other)
 }
 
-fn plain(value: impl Serialize) -> Result<Answer, AgentError> {
+fn plain(value: impl Serialize) -> Result<AnswerAndBytes, AgentError> {
     Ok((serde_json::to_value(value).map_err(io::Error::from)?, None))
 }
 
@@ -156,7 +156,7 @@ impl<'a> Agent<'a> {
         &mut self,
         request: AgentRequest,
         input: &mut dyn BufRead,
-    ) -> Result<Answer, AgentError> {
+    ) -> Result<AnswerAndBytes, AgentError> {
         let disk = Disk(self.around.system);
         match request {
             AgentRequest::Collect => self.collect(),
@@ -222,7 +222,7 @@ impl<'a> Agent<'a> {
         }
     }
 
-    fn collect(&self) -> Result<Answer, AgentError> {
+    fn collect(&self) -> Result<AnswerAndBytes, AgentError> {
         let options = Options {
             skips_etcd: self.scanner.skips_etcd,
             ..Options::default()

@@ -4,8 +4,8 @@
 //! bring a source line, more places, a risk and a fix. `priority` says which of these go first when room is short.
 
 use super::declared;
-use super::fit::{Block, Body, Piece};
-use super::priority::{Part, Priority};
+use super::fit::{Body, Piece, TopicBlock};
+use super::priority::{PieceRole, Priority};
 use super::safe_line::SafeLine;
 use crate::report::causes::ReportSection;
 use crate::report::page::{BOLD, DIM, PLAIN, Page, WIDTH, first_few, level_style};
@@ -41,7 +41,7 @@ pub(super) fn body(topics: &[Topic], told: usize) -> Body {
         }
         body.names.push(short_name(topic));
         if body.blocks.len() < MOST_THAT_FIT {
-            let wording = Wording {
+            let wording = BlockDraft {
                 topic,
                 position,
                 pieces: Vec::new(),
@@ -75,7 +75,7 @@ fn addresses(topic: &Topic, shown: usize) -> String {
 }
 
 /// One topic's block, while it is being put together.
-struct Wording<'a> {
+struct BlockDraft<'a> {
     topic: &'a Topic<'a>,
     position: usize,
     pieces: Vec<Piece>,
@@ -83,8 +83,8 @@ struct Wording<'a> {
     advice: Vec<String>,
 }
 
-impl Wording<'_> {
-    fn declarations(mut self) -> Block {
+impl BlockDraft<'_> {
+    fn declarations(mut self) -> TopicBlock {
         let mut sections: Vec<&ReportSection> = self.topic.sections.iter().collect();
         // An address that stands in one place is the least trouble to change.
         sections.sort_by_key(|section| section.findings.len() == 1);
@@ -97,19 +97,19 @@ impl Wording<'_> {
             let effect = if is_repeated { 0 } else { index };
             previous = Some(self.add(
                 std::mem::take(&mut text),
-                (effect, Part::Sentence),
+                (effect, PieceRole::Sentence),
                 previous,
                 1,
             ));
         }
-        Block {
+        TopicBlock {
             pieces: self.pieces,
             total: sections.len(),
             noun: "other",
         }
     }
 
-    fn effects(mut self, is_cause_told: bool) -> Block {
+    fn effects(mut self, is_cause_told: bool) -> TopicBlock {
         let mut effects = self.topic.effects();
         if effects
             .iter()
@@ -130,7 +130,7 @@ impl Wording<'_> {
             let named = write_places(&mut text, &effect.findings, &rule);
             let sentence = self.add(
                 std::mem::take(&mut text),
-                (index, Part::Sentence),
+                (index, PieceRole::Sentence),
                 previous,
                 named,
             );
@@ -140,7 +140,7 @@ impl Wording<'_> {
             self.add_advice(effect, index, sentence);
             previous = Some(sentence);
         }
-        Block {
+        TopicBlock {
             pieces: self.pieces,
             total: self.topic.places(),
             noun: "more place",
@@ -160,7 +160,7 @@ impl Wording<'_> {
     fn add(
         &mut self,
         text: Page,
-        (effect, part): (usize, Part),
+        (effect, part): (usize, PieceRole),
         after: Option<usize>,
         tells: usize,
     ) -> usize {
@@ -226,7 +226,7 @@ impl Wording<'_> {
         if index < SOURCE_LINES
             && let Some(text) = source_line(first)
         {
-            self.add(text, (index, Part::Source), Some(sentence), 0);
+            self.add(text, (index, PieceRole::Source), Some(sentence), 0);
         }
         let is_on_nodes = first.node.is_some() && first.place().source.is_on_node();
         let lines = if is_on_nodes {
@@ -241,7 +241,7 @@ impl Wording<'_> {
             }
             let mut text = Page::default();
             let named = write_places(&mut text, rest, "");
-            previous = self.add(text, (index, Part::MorePlaces), Some(previous), named);
+            previous = self.add(text, (index, PieceRole::MorePlaces), Some(previous), named);
             rest = &rest[named..];
         }
     }
@@ -255,9 +255,9 @@ impl Wording<'_> {
         };
         let mut advice = Vec::new();
         if !says_what_stops && effect.matters() {
-            advice.push((Part::Risk, "    Risk: ", first.risk(cluster)));
+            advice.push((PieceRole::Risk, "    Risk: ", first.risk(cluster)));
         }
-        advice.push((Part::Fix, "    Fix:  ", first.fix(cluster)));
+        advice.push((PieceRole::Fix, "    Fix:  ", first.fix(cluster)));
         for (part, lead, sentences) in advice {
             if !self.advice.contains(&sentences) {
                 let mut text = Page::default();

@@ -18,7 +18,7 @@ pub(super) struct Piece {
 }
 
 /// One topic.
-pub(super) struct Block {
+pub(super) struct TopicBlock {
     pub(super) pieces: Vec<Piece>,
     /// How many things there are to tell of, and what one of the rest is called, such as `more place`.
     pub(super) total: usize,
@@ -26,13 +26,13 @@ pub(super) struct Block {
 }
 
 pub(super) struct Body {
-    pub(super) blocks: Vec<Block>,
+    pub(super) blocks: Vec<TopicBlock>,
     /// A short name for each topic, from the first. There may be more topics than blocks.
     pub(super) names: Vec<String>,
 }
 
 /// For each block, whether each of its pieces is shown.
-type Choice = Vec<Vec<bool>>;
+type ShownPieces = Vec<Vec<bool>>;
 
 impl Body {
     pub(super) fn full_height(&self) -> usize {
@@ -64,14 +64,14 @@ impl Body {
         self.page(&shown)
     }
 
-    fn choice(&self, is_shown: bool) -> Choice {
+    fn choice(&self, is_shown: bool) -> ShownPieces {
         let blocks = self.blocks.iter();
         blocks
             .map(|block| vec![is_shown; block.pieces.len()])
             .collect()
     }
 
-    fn page(&self, shown: &Choice) -> Page {
+    fn page(&self, shown: &ShownPieces) -> Page {
         let mut page = Page::default();
         let blocks_shown = shown.iter().take_while(|pieces| pieces[0]).count();
         for (block, shown) in self.blocks.iter().zip(&shown[..blocks_shown]) {
@@ -91,7 +91,7 @@ impl Body {
     }
 }
 
-impl Block {
+impl TopicBlock {
     fn write(&self, page: &mut Page, shown: &[bool]) {
         let mut rest = self.total;
         for (piece, is_shown) in self.pieces.iter().zip(shown) {
@@ -109,16 +109,16 @@ impl Block {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::human::priority::Part;
+    use crate::report::human::priority::PieceRole;
     use crate::report::page::PLAIN;
     use crate::rules::Level;
 
-    fn block(name: &str) -> Block {
+    fn block(name: &str) -> TopicBlock {
         let mut pieces = Vec::new();
         for index in 0..4_usize {
             let mut text = Page::default();
             text.line(&[(PLAIN, &format!("{name}{index}"))]);
-            let priority = Priority::of(Level::Warning, 1, index, Part::Sentence);
+            let priority = Priority::of(Level::Warning, 1, index, PieceRole::Sentence);
             pieces.push(Piece {
                 text,
                 priority,
@@ -126,7 +126,7 @@ mod tests {
                 tells: 1,
             });
         }
-        Block {
+        TopicBlock {
             pieces,
             total: 4,
             noun: "more place",

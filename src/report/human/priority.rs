@@ -7,7 +7,7 @@ use crate::rules::Level;
 
 /// What a piece says of its effect.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Part {
+pub(super) enum PieceRole {
     Sentence,
     Source,
     MorePlaces,
@@ -38,17 +38,17 @@ pub(super) struct Priority {
 
 impl Priority {
     /// `topic` and `effect` are positions, from the gravest.
-    pub(super) fn of(level: Level, topic: usize, effect: usize, part: Part) -> Self {
+    pub(super) fn of(level: Level, topic: usize, effect: usize, part: PieceRole) -> Self {
         let is_error = level == Level::Error;
         let urgency = match part {
-            Part::MorePlaces => Urgency::MorePlaces,
+            PieceRole::MorePlaces => Urgency::MorePlaces,
             _ if is_error && topic == 0 && effect == 0 => Urgency::GravestError,
-            Part::Sentence if effect == 0 => Urgency::FirstSentence,
-            Part::Fix if effect == 0 => Urgency::FirstFix,
-            Part::Risk if effect == 0 => Urgency::FirstRisk,
-            Part::Sentence => Urgency::LaterEffect,
-            Part::Source if is_error => Urgency::LaterEffect,
-            Part::Source | Part::Risk | Part::Fix => Urgency::GraverDetail,
+            PieceRole::Sentence if effect == 0 => Urgency::FirstSentence,
+            PieceRole::Fix if effect == 0 => Urgency::FirstFix,
+            PieceRole::Risk if effect == 0 => Urgency::FirstRisk,
+            PieceRole::Sentence => Urgency::LaterEffect,
+            PieceRole::Source if is_error => Urgency::LaterEffect,
+            PieceRole::Source | PieceRole::Risk | PieceRole::Fix => Urgency::GraverDetail,
         };
         let tier = level as u8 + u8::from(urgency == Urgency::GraverDetail);
         Self {

@@ -6,7 +6,7 @@
 use indexmap::IndexSet;
 
 use super::escape::label;
-use super::links::{Link, LinkState, Target};
+use super::links::{DiagramLink, LinkEnd, LinkState};
 use crate::address::Host;
 use crate::cluster::Cluster;
 use crate::report::page::first_few;
@@ -14,7 +14,7 @@ use crate::report::page::first_few;
 const NAMES_IN_A_BOX: usize = 3;
 const CLIENTS_IN_A_BOX: usize = 5;
 
-pub(super) fn draw(cluster: &Cluster, links: &[Link]) -> String {
+pub(super) fn draw(cluster: &Cluster, links: &[DiagramLink]) -> String {
     let (mut callers, mut callees) = (IndexSet::new(), IndexSet::new());
     let (mut arrows, mut styles) = (String::new(), String::new());
     for (position, link) in links.iter().enumerate() {
@@ -48,7 +48,7 @@ fn mark(state: LinkState) -> Option<(&'static str, &'static str)> {
 }
 
 /// The nodes in bold, and below them a line for each client.
-fn caller(cluster: &Cluster, link: &Link) -> String {
+fn caller(cluster: &Cluster, link: &DiagramLink) -> String {
     let mut nodes = Vec::new();
     for id in &link.nodes {
         nodes.push(label(&cluster.node(*id).name));
@@ -70,7 +70,7 @@ fn caller(cluster: &Cluster, link: &Link) -> String {
     lines.join("<br>")
 }
 
-fn callee(cluster: &Cluster, target: &Target) -> String {
+fn callee(cluster: &Cluster, target: &LinkEnd) -> String {
     if let Some(id) = target.node {
         let node = cluster.node(id);
         let name = format!("<b>{}</b>", label(&node.name));
@@ -103,7 +103,7 @@ fn callee(cluster: &Cluster, target: &Target) -> String {
     }
 }
 
-fn address(target: &Target) -> String {
+fn address(target: &LinkEnd) -> String {
     let host = label(&target.host.to_string());
     let is_ipv6 = target.host.ip().is_some_and(|ip| ip.is_ipv6());
     match target.port {

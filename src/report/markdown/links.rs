@@ -42,7 +42,7 @@ impl LinkState {
 
 /// The far end of a link.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Target {
+pub(super) struct LinkEnd {
     pub(super) state: LinkState,
     pub(super) host: Host,
     pub(super) port: Option<u16>,
@@ -51,17 +51,17 @@ pub(super) struct Target {
 }
 
 /// Clients that dial one target, with the nodes that each run exactly those.
-pub(super) struct Link {
+pub(super) struct DiagramLink {
     pub(super) nodes: Vec<NodeId>,
     pub(super) clients: BTreeSet<String>,
-    pub(super) target: Target,
+    pub(super) target: LinkEnd,
 }
 
 /// The clients of each target, by the node that they are on.
-type Clients = BTreeMap<(Target, Option<NodeId>), BTreeSet<String>>;
+type Clients = BTreeMap<(LinkEnd, Option<NodeId>), BTreeSet<String>>;
 
 /// The worst come first.
-pub(super) fn links(judged: &Judged) -> Vec<Link> {
+pub(super) fn links(judged: &Judged) -> Vec<DiagramLink> {
     let mut clients = Clients::new();
     add_kubeconfigs(&mut clients, judged);
     add_etcd_peers(&mut clients, &judged.cluster);
@@ -73,7 +73,7 @@ pub(super) fn links(judged: &Judged) -> Vec<Link> {
     }
     let mut links = Vec::new();
     for ((target, clients), nodes) in folded {
-        links.push(Link {
+        links.push(DiagramLink {
             nodes,
             clients,
             target,
@@ -101,7 +101,7 @@ fn add_kubeconfigs(clients: &mut Clients, judged: &Judged) {
         }
         let ip = dialled_address(cluster, dial);
         let state = state.unwrap_or_else(|| state_without_finding(cluster, ip));
-        let target = Target {
+        let target = LinkEnd {
             state,
             host: dial.host.clone(),
             port: Some(dial.port),
@@ -145,7 +145,7 @@ fn add_etcd_peers(clients: &mut Clients, cluster: &Cluster) {
     }
     for member in &cluster.etcd.members {
         for host in member.peers.keys() {
-            let target = Target {
+            let target = LinkEnd {
                 state: if member.is_stale {
                     LinkState::Stale
                 } else {
@@ -197,7 +197,7 @@ fn add_other_settings(clients: &mut Clients, judged: &Judged) {
         if is_to_itself || is_sound_name {
             continue;
         }
-        let target = Target {
+        let target = LinkEnd {
             state,
             host,
             port: port_at(place),

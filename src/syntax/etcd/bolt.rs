@@ -117,7 +117,7 @@ pub(super) struct Database<'a> {
 }
 
 /// Takes one record's key and value.
-type Visit<'a> = dyn FnMut(&[u8], &[u8]) -> Result<(), EtcdError> + 'a;
+type VisitRecord<'a> = dyn FnMut(&[u8], &[u8]) -> Result<(), EtcdError> + 'a;
 
 impl<'a> Database<'a> {
     pub(super) fn open(content: &'a Content) -> Result<Self, EtcdError> {
@@ -183,7 +183,7 @@ impl<'a> Database<'a> {
         bucket: &Bucket,
         below: Option<&[u8]>,
         advance: &dyn Fn(u64),
-        visit: &mut Visit,
+        visit: &mut VisitRecord,
     ) -> Result<(), EtcdError> {
         self.descend(&bucket.0, below, 0, advance, visit)
     }
@@ -194,7 +194,7 @@ impl<'a> Database<'a> {
         below: Option<&[u8]>,
         depth: usize,
         advance: &dyn Fn(u64),
-        visit: &mut Visit,
+        visit: &mut VisitRecord,
     ) -> Result<(), EtcdError> {
         if depth >= MAX_DEPTH {
             return Err(EtcdError::DamagedPage(page.id));

@@ -19,7 +19,7 @@ mod values;
 use rayon::prelude::*;
 
 use self::general::Streaming;
-use self::pieces::Piece;
+use self::pieces::TextPiece;
 use self::sections::{DumpSection, ListHead};
 use super::{Scalar, SyntaxError, Tree};
 
@@ -92,7 +92,7 @@ fn objects_of_section<T: Send>(
     section: DumpSection,
     keep: &(impl Fn(Tree) -> Option<T> + Sync),
 ) -> (Vec<T>, Option<SyntaxError>) {
-    let read = |piece: Piece| {
+    let read = |piece: TextPiece| {
         let mut kept = Vec::new();
         let base = section.range.start + piece.range.start;
         let text = &source[base..base + piece.range.len()];
@@ -110,7 +110,7 @@ fn objects_of_section<T: Send>(
             return (kept.collect(), section.error);
         }
     }
-    let (kept, error) = read(Piece::documents(0..section.range.len()));
+    let (kept, error) = read(TextPiece::documents(0..section.range.len()));
     (kept, section.error.or(error))
 }
 

@@ -10,13 +10,13 @@ use memchr::{memchr, memchr_iter, memchr2, memmem};
 /// A smaller piece costs more to hand to a thread than to parse.
 const MIN_PIECE: usize = 8 << 10;
 
-pub(super) struct Piece {
+pub(super) struct TextPiece {
     pub(super) range: Range<usize>,
     /// Whether it is a run of a YAML list's items, and not whole documents.
     pub(super) is_items: bool,
 }
 
-impl Piece {
+impl TextPiece {
     pub(super) fn documents(range: Range<usize>) -> Self {
         Self {
             range,
@@ -33,7 +33,7 @@ impl Piece {
 }
 
 /// `None` if the text is too small to gain from it, or has no shape that can be cut.
-pub(super) fn split(text: &str) -> Option<Vec<Piece>> {
+pub(super) fn split(text: &str) -> Option<Vec<TextPiece>> {
     if text.len() < 2 * MIN_PIECE {
         return None;
     }
@@ -50,7 +50,7 @@ pub(super) fn split(text: &str) -> Option<Vec<Piece>> {
 }
 
 /// Cuts at the lines that are `---`. `None` if there is none.
-fn split_documents(bytes: &[u8]) -> Option<Vec<Piece>> {
+fn split_documents(bytes: &[u8]) -> Option<Vec<TextPiece>> {
     let mut markers = Vec::new();
     for line_feed in memmem::find_iter(bytes, b"\n---") {
         let after_marker = bytes.get(line_feed + "\n---".len());
@@ -61,11 +61,11 @@ fn split_documents(bytes: &[u8]) -> Option<Vec<Piece>> {
     if markers.is_empty() {
         return None;
     }
-    Some(cut(0..bytes.len(), &markers, Piece::documents))
+    Some(cut(0..bytes.len(), &markers, TextPiece::documents))
 }
 
 /// Cuts between the items of a top-level `items:` near the start of the text.
-fn split_yaml_items(bytes: &[u8]) -> Option<Vec<Piece>> {
+fn split_yaml_items(bytes: &[u8]) -> Option<Vec<TextPiece>> {
     let key = memmem::find(&bytes[..MIN_PIECE], b"\nitems:")? + 1;
     let first_item = key + memchr(b'\n', &bytes[key..])? + 1;
     let after_key = &bytes[key + "items:".len()..first_item];
@@ -89,10 +89,10 @@ fn split_yaml_items(bytes: &[u8]) -> Option<Vec<Piece>> {
             break;
         }
     }
-    let mut pieces = cut(first_item..list_end, &item_starts, Piece::items);
+    let mut pieces = cut(first_item..list_end, &item_starts, TextPiece::items);
     // The keys before and after the list are parsed too, so that damage there is noticed.
-    pieces.push(Piece::documents(0..key));
-    pieces.push(Piece::documents(list_end..bytes.len()));
+    pieces.push(TextPiece::documents(0..key));
+    pieces.push(TextPiece::documents(list_end..bytes.len()));
     Some(pieces)
 }
 
@@ -107,8 +107,8 @@ fn starts_top_level_key(line: &[u8]) -> bool {
 fn cut(
     whole: Range<usize>,
     possible_cuts: &[usize],
-    piece: fn(Range<usize>) -> Piece,
-) -> Vec<Piece> {
+    piece: fn(Range<usize>) -> TextPiece,
+) -> Vec<TextPiece> {
     let mut pieces = Vec::new();
     let mut start = whole.start;
     for &at in possible_cuts {
@@ -130,7 +130,7 @@ fn is_array_of_objects(text: &str) -> bool {
 }
 
 /// Each object in a well-bracketed JSON array, which is the whole text or its `items`.
-fn split_json_items(bytes: &[u8]) -> Option<Vec<Piece>> {
+fn split_json_items(bytes: &[u8]) -> Option<Vec<TextPiece>> {
     // In `{"items": [{…}]}` the list opens at depth 2, and each of its items at depth 3.
     let is_array = bytes.trim_ascii_start().starts_with(b"[");
     let list_depth = if is_array { 1 } else { 2 };
@@ -159,7 +159,7 @@ fn split_json_items(bytes: &[u8]) -> Option<Vec<Piece>> {
             }
             b'}' | b']' => {
                 if depth == item_depth && is_in_items {
-                    pieces.push(Piece::documents(item_start..at + 1));
+                    pieces.push(TextPiece::documents(item_start..at + 1));
                 }
                 depth = depth.checked_sub(1)?;
                 if depth == 0 {

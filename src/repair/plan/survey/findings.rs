@@ -16,9 +16,7 @@ use crate::cluster::{Cluster, Move, Node, NodeId};
 use crate::input::{Place, Source};
 use crate::repair::action::Replacements;
 use crate::repair::moves::Moves;
-use crate::repair::plan::situation::{
-    CertificateKind, Distribution, FileUser, Situation, StaleFile,
-};
+use crate::repair::plan::situation::{CertificateKind, FileUser, NodeSetup, Situation, StaleFile};
 use crate::rules::{Finding, Fix, State};
 
 /// What a scanned file is to the repair.
@@ -185,8 +183,7 @@ impl<'a> Sorter<'a> {
             self.situation.endpoint_moves.add(old, new);
         }
         let state = &mut self.situation.nodes[index];
-        if matches!(state.distribution, Distribution::Other(_)) && finding.state != State::Harmless
-        {
+        if matches!(state.distribution, NodeSetup::Other(_)) && finding.state != State::Harmless {
             state.advice.insert(finding.fix(cluster));
         }
         let new = self.in_a_pool(finding, place).unwrap_or(new);

@@ -55,14 +55,14 @@ fn can_gather(cluster: &Cluster, majority: usize) -> bool {
     !stayed.is_empty() && stayed.len() + 1 >= majority && stayed.iter().all(resolves_all)
 }
 
-struct Question(String);
+struct WhichData(String);
 
 /// `None` unless the members hold the data of several clusters. Their revisions cannot be compared: a restore adds a
 /// thousand million. But only one that most of its own members hold can have taken writes since they parted.
 fn kept_lineage<'a>(
     cluster: &'a Cluster,
     answers: &Answers,
-) -> Result<Option<&'a Lineage>, Question> {
+) -> Result<Option<&'a Lineage>, WhichData> {
     let lineages = &cluster.etcd.lineages;
     if lineages.len() < 2 {
         return Ok(None);
@@ -91,7 +91,7 @@ fn kept_lineage<'a>(
         .iter()
         .map(|lineage| names(lineage).join(" and "))
         .collect();
-    Err(Question(format!(
+    Err(WhichData(format!(
         "etcd's members hold the data of {} different clusters ({}), and the files do not show which has the writes \
          that you need. Say whose to keep with --etcd-from NODE; the other data is set aside.",
         groups.len(),

@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, Node, NodeId};
 use crate::layout::{KUBEADM_LAYOUT, Kind, Presence, Program, ProgramName};
 use crate::repair::action::ca_key_of;
 use crate::repair::moves::Moves;
-use crate::repair::plan::situation::{CertificateKind, Distribution, NodeState};
+use crate::repair::plan::situation::{CertificateKind, NodeSetup, NodeState};
 use crate::repair::site::{Credentials, LocalEtcd, Site};
 
 /// The kubelet's own default.
@@ -61,20 +61,20 @@ pub(super) fn state(cluster: &Cluster, id: NodeId) -> NodeState {
     state
 }
 
-fn distribution(node: &Node) -> Distribution {
+fn distribution(node: &Node) -> NodeSetup {
     let machine = node.machine.as_ref().filter(|machine| !machine.is_loose);
     match machine.and_then(|machine| machine.layouts.first()) {
-        Some(name) if name == KUBEADM_LAYOUT => Distribution::Kubeadm,
-        Some(name) if name == "kind" => Distribution::Kind,
+        Some(name) if name == KUBEADM_LAYOUT => NodeSetup::Kubeadm,
+        Some(name) if name == "kind" => NodeSetup::Kind,
         Some(name)
             if name == "kubespray" && node.contents.program_named("etcd-events").is_some() =>
         {
-            Distribution::OnKubeadm("kubespray with a second etcd for events".to_owned())
+            NodeSetup::OnKubeadm("kubespray with a second etcd for events".to_owned())
         }
-        Some(name) if name == "kubespray" => Distribution::Kubespray,
-        Some(name) if node.runs(KUBEADM_LAYOUT) => Distribution::OnKubeadm(name.clone()),
-        Some(name) => Distribution::Other(name.clone()),
-        None => Distribution::LooseFiles,
+        Some(name) if name == "kubespray" => NodeSetup::Kubespray,
+        Some(name) if node.runs(KUBEADM_LAYOUT) => NodeSetup::OnKubeadm(name.clone()),
+        Some(name) => NodeSetup::Other(name.clone()),
+        None => NodeSetup::LooseFiles,
     }
 }
 
@@ -143,7 +143,7 @@ fn api_server_url(node: &Node, api: &Program) -> String {
 fn local_etcd(node: &Node, etcd: &Program) -> Option<LocalEtcd> {
     let (manifest, unit) = match &etcd.pod {
         Some(pod) => (&pod.source, None),
-        None if distribution(node) == Distribution::Kubespray => {
+        None if distribution(node) == NodeSetup::Kubespray => {
             (&etcd.get("data-dir")?.source, Some("etcd".to_owned()))
         }
         None => return None,

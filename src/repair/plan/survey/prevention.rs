@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Node, NodeId};
 use crate::layout::{Kind, KubeadmMap, ProgramName};
 use crate::repair::action::{Precondition, StoredSetting, WantedSetting, WriteFile};
 use crate::repair::plan::changes::keep_name;
-use crate::repair::plan::situation::{CertificateKind, Distribution, NodeState, Situation};
+use crate::repair::plan::situation::{CertificateKind, NodeSetup, NodeState, Situation};
 
 const LOOPBACK: &str = "127.0.0.1";
 const ANY_ADDRESS: &str = "0.0.0.0";
@@ -112,7 +112,7 @@ fn obstacle(cluster: &Cluster, situation: &Situation) -> Option<String> {
     let reason = if situation
         .nodes
         .iter()
-        .any(|node| node.distribution != Distribution::Kubeadm)
+        .any(|node| node.distribution != NodeSetup::Kubeadm)
     {
         "kdoctor's other way is only for plain kubeadm. Here, use the distribution's own settings to put a name or a \
          virtual IP in front of the API, and to add it to the API server's certificate."

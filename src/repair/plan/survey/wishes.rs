@@ -12,7 +12,7 @@ use crate::address::{Host, hosts_in};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
 use crate::repair::action::{Precondition, StoredSetting, WantedSetting};
-use crate::repair::plan::situation::{CertificateKind, Distribution, NodeState, Situation};
+use crate::repair::plan::situation::{CertificateKind, NodeSetup, NodeState, Situation};
 
 const USUAL_PORT: u16 = 6443;
 
@@ -130,7 +130,7 @@ pub(super) fn add(
 fn obstacle(cluster: &Cluster, situation: &Situation) -> Option<String> {
     let mut nodes = situation.nodes.iter();
     if let Some(node) =
-        nodes.find(|node| node.is_control_plane && node.distribution != Distribution::Kubeadm)
+        nodes.find(|node| node.is_control_plane && node.distribution != NodeSetup::Kubeadm)
     {
         return Some(format!(
             "--endpoint and --add-san are for plain kubeadm, and {} is set up by something else, which would undo \

@@ -97,13 +97,13 @@ fn may_lead_to_api(cluster: &Cluster, ip: IpAddr) -> bool {
         || owners.any(|owner| !matches!(owner, Owner::Endpoint | Owner::Pool))
 }
 
-struct Target {
+struct Dialled {
     ip: IpAddr,
     port: Option<u16>,
     place: Place,
 }
 
-impl Target {
+impl Dialled {
     /// Equal for the targets of one list that have one port.
     fn list(&self) -> (&str, Option<&str>, &str, Option<u16>) {
         (
@@ -129,7 +129,7 @@ fn scraped<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let mut targets = Vec::new();
     rule.selectors.each(&cluster.shared, &mut |value| {
         for (mention, place) in value.addresses() {
-            targets.extend(mention.host.ip().map(|ip| Target {
+            targets.extend(mention.host.ip().map(|ip| Dialled {
                 ip,
                 port: mention.port,
                 place,
@@ -140,7 +140,7 @@ fn scraped<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let with_nodes: HashSet<_> = targets
         .iter()
         .filter(|target| is_node(target.ip))
-        .map(Target::list)
+        .map(Dialled::list)
         .collect();
     let files_naming = count_files(roster);
 
