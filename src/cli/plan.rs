@@ -9,7 +9,7 @@ use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{cannot_write, complain, print, to_file_with_mode, to_stdout};
 use crate::audit::{self, Audit, Config, Options};
-use crate::repair::{Answers, Endpoint, Plan, RepairError, San, Script, Situation, survey};
+use crate::repair::{Answers, Endpoint, Plan, RepairError, RepairInput, San, Script, survey};
 use crate::report::patch;
 use crate::report::plan::{self as report, NextStep};
 use crate::rules::Catalogue;
@@ -51,11 +51,11 @@ impl AnswerArguments {
         options: &Options,
         catalogue: &Catalogue,
         config: &Config,
-    ) -> Result<Vec<Situation>, CommandError> {
-        Ok(self.situations(&scan(inputs, options, catalogue, config)?))
+    ) -> Result<Vec<RepairInput>, CommandError> {
+        Ok(self.repair_inputs(&scan(inputs, options, catalogue, config)?))
     }
 
-    fn situations(&self, audit: &Audit) -> Vec<Situation> {
+    fn repair_inputs(&self, audit: &Audit) -> Vec<RepairInput> {
         let answers = Answers {
             endpoint: self.endpoint.clone(),
             sans: self.sans.clone(),
@@ -139,10 +139,8 @@ pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
         to_stdout(&mut |out| out.write_all(patch::render(&audit).as_bytes()))?;
         return Ok(Outcome::Clean);
     }
-    let situations = arguments.answers.situations(&audit);
-    let plans = situations
-        .iter()
-        .map(|situation| Plan::repair(situation, None));
+    let repair_inputs = arguments.answers.repair_inputs(&audit);
+    let plans = repair_inputs.iter().map(|input| Plan::repair(input, None));
     let plans = plans.collect::<Result<Vec<_>, _>>()?;
     let repeated = arguments.inputs.repeated() + &arguments.answers.repeated();
     let mut next_step = NextStep::Repair(&repeated);

@@ -145,17 +145,17 @@ fn find_work(
     {
         return Ok(Work::Job(Box::new(job)));
     }
-    let situations = arguments.answers.survey(
+    let repair_inputs = arguments.answers.survey(
         &arguments.inputs,
         options,
         scanner.catalogue,
         scanner.config,
     )?;
-    let [situation] = &situations[..] else {
+    let [input] = &repair_inputs[..] else {
         return Err(RepairError::SeveralClusters.into());
     };
-    let plan = executor.plan(situation)?;
-    let Some(turn) = executor.next_turn(situation, &plan)? else {
+    let plan = executor.plan(input)?;
+    let Some(turn) = executor.next_turn(input, &plan)? else {
         return Ok(Work::None(without_a_turn(&plan)?));
     };
     let job = executor.prepare(turn)?;

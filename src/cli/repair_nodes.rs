@@ -100,13 +100,13 @@ impl NodesRepair<'_> {
 
     fn plan(&self, seat: &mut Seat<Shell>, setup: &mut ScanSetup) -> Result<Plan, CommandError> {
         setup.options.fetched = seat.collect()?;
-        let situations =
+        let repair_inputs =
             self.answers
                 .survey(self.inputs, &setup.options, &setup.catalogue, &setup.config)?;
-        let [situation] = &situations[..] else {
+        let [input] = &repair_inputs[..] else {
             return Err(RepairError::SeveralClusters.into());
         };
-        Ok(Plan::repair(situation, seat.etcd_serves(situation)?)?)
+        Ok(Plan::repair(input, seat.etcd_serves(input)?)?)
     }
 
     /// A node whose turn ended before etcd had quorum has not been seen to come back yet.

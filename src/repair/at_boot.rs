@@ -85,20 +85,20 @@ impl Executor<'_> {
             .scanner
             .whole_node(self.around.system, &Moves::default())?;
         let judged = audit.clusters.first().ok_or(RepairError::NotANode)?;
-        let situation = survey(judged, &Answers::default());
+        let input = survey(judged, &Answers::default());
         // The plan comes first, as it refuses when a stale address has no known successor. The node has no move to
         // show then, and must not pass for one that has stayed where it was.
-        let plan = self.plan(&situation)?;
-        if !situation.has_moved() {
+        let plan = self.plan(&input)?;
+        if !input.has_moved() {
             return Ok(None);
         }
-        if let Some(reason) = situation.doubt() {
+        if let Some(reason) = input.doubt() {
             return Err(RepairError::NotAtBoot(reason));
         }
         if let Some(reason) = &plan.unproven {
             return Err(RepairError::Unproven(reason.clone()));
         }
-        let turn = self.next_turn(&situation, &plan)?;
+        let turn = self.next_turn(&input, &plan)?;
         turn.map(|turn| self.prepare(turn)).transpose()
     }
 }

@@ -10,7 +10,7 @@ use super::disk::{Disk, Lock};
 use super::error::{RepairError, Result};
 use super::journal::{Journal, Record};
 use super::moves::Moves;
-use super::plan::{Plan, PlanPosition, Situation, Stage, Turn};
+use super::plan::{Plan, PlanPosition, RepairInput, Stage, Turn};
 use super::rescan::Scanner;
 use super::site::Site;
 
@@ -77,23 +77,23 @@ impl<'a> Executor<'a> {
             .map(Some)
     }
 
-    /// The plan for a situation. Where the files suggest that etcd has no quorum, etcd is asked.
-    pub(crate) fn plan(&self, situation: &Situation) -> Result<Plan> {
-        let Some(endpoints) = situation.quorum_in_doubt() else {
-            return Plan::repair(situation, None);
+    /// The plan for a cluster. Where the files suggest that etcd has no quorum, etcd is asked.
+    pub(crate) fn plan(&self, input: &RepairInput) -> Result<Plan> {
+        let Some(endpoints) = input.quorum_in_doubt() else {
+            return Plan::repair(input, None);
         };
         // Each node must come to the same plan, and quorum comes and goes while they have their turns.
-        let restore = Plan::repair(situation, Some(false));
+        let restore = Plan::repair(input, Some(false));
         if let Ok(plan) = &restore
             && self.has_begun(plan)?
         {
             return restore;
         }
-        let in_place = Plan::repair(situation, Some(true))?;
+        let in_place = Plan::repair(input, Some(true))?;
         if self.has_begun(&in_place)? {
             return Ok(in_place);
         }
-        Plan::repair(situation, self.ask_etcd(endpoints)?)
+        Plan::repair(input, self.ask_etcd(endpoints)?)
     }
 
     /// Whether a majority serves, here or at one of the endpoints. `None` if this node has no etcd to ask with.
@@ -124,7 +124,7 @@ impl<'a> Executor<'a> {
     /// This node's next turn in a plan, or its last if it has had them all. `None` if it has none.
     pub(crate) fn next_turn<'p>(
         &self,
-        situation: &Situation,
+        input: &RepairInput,
         plan: &'p Plan,
     ) -> Result<Option<&'p Turn>> {
         if plan.turns.is_empty() && plan.unproven.is_some() {
@@ -133,7 +133,7 @@ impl<'a> Executor<'a> {
         let here = self
             .scanner
             .this_node(self.around.system, &Moves::default())?;
-        if !situation.nodes.iter().any(|node| here.is(&node.site)) {
+        if !input.nodes.iter().any(|node| here.is(&node.site)) {
             return Err(RepairError::NotInInput(here.node.site.name));
         }
         let journal = Journal::newest(self.disk)?;

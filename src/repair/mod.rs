@@ -31,7 +31,7 @@ pub(crate) use context::{RepairEvent, Surroundings};
 pub(crate) use error::RepairError;
 pub(crate) use executor::{Beginning, Executor, Job};
 pub(crate) use plan::{
-    Answers, Endpoint, Leftover, Plan, San, Script, Situation, Stage, Turn, still_broken, survey,
+    Answers, Endpoint, Leftover, Plan, RepairInput, San, Script, Stage, Turn, still_broken, survey,
 };
 pub(crate) use rescan::Scanner;
 pub(crate) use run::Ending;

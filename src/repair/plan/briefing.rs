@@ -1,13 +1,13 @@
 //! What the operator should know before the first step: what changed, what the plan assumes, and why kdoctor may not
 //! run it.
 
-use super::situation::{NodeSetup, NodeState, PlannedMember, Situation};
+use super::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
 use super::stage::Stage;
 use crate::repair::action::HANDOFF;
 
-pub(super) fn changes(situation: &Situation) -> Vec<String> {
+pub(super) fn changes(input: &RepairInput) -> Vec<String> {
     let mut changes = Vec::new();
-    for node in &situation.nodes {
+    for node in &input.nodes {
         let name = &node.site.name;
         for (old, new) in node.moves.iter() {
             changes.push(if node.doubted.contains(&old) {
@@ -23,29 +23,24 @@ pub(super) fn changes(situation: &Situation) -> Vec<String> {
         }
     }
     changes.extend(
-        situation
+        input
             .other_moves
             .iter()
             .map(|(old, new)| format!("{old} becomes {new}.")),
     );
-    for range in &situation.ranges {
+    for range in &input.ranges {
         changes.push(format!(
             "Every other address in {} keeps its host part in {}.",
             range.old, range.new
         ));
     }
     changes.extend(
-        situation
+        input
             .new_endpoint
             .iter()
             .map(|endpoint| format!("Clients dial the API at {endpoint}.")),
     );
-    for member in situation
-        .etcd
-        .members
-        .iter()
-        .filter(|member| member.is_stray)
-    {
+    for member in input.etcd.members.iter().filter(|member| member.is_stray) {
         changes.push(format!(
             "{} holds the data of another etcd cluster than the one that is kept, as after a restore that not every \
              member went through.",
@@ -55,12 +50,8 @@ pub(super) fn changes(situation: &Situation) -> Vec<String> {
     changes
 }
 
-fn names(situation: &Situation, is_meant: impl Fn(&PlannedMember) -> bool) -> String {
-    let members = situation
-        .etcd
-        .members
-        .iter()
-        .filter(|member| is_meant(member));
+fn names(input: &RepairInput, is_meant: impl Fn(&PlannedMember) -> bool) -> String {
+    let members = input.etcd.members.iter().filter(|member| is_meant(member));
     members
         .map(|member| member.name.as_str())
         .collect::<Vec<_>>()
@@ -68,33 +59,33 @@ fn names(situation: &Situation, is_meant: impl Fn(&PlannedMember) -> bool) -> St
 }
 
 /// The names of the members whose files are not in the input, as a list.
-pub(super) fn unscanned_members(situation: &Situation) -> String {
-    names(situation, |member| {
-        !member.is_embedded && situation.node_of(member).is_none()
+pub(super) fn unscanned_members(input: &RepairInput) -> String {
+    names(input, |member| {
+        !member.is_embedded && input.node_of(member).is_none()
     })
 }
 
-pub(super) fn notes(situation: &Situation, stages: &[Stage], restores: bool) -> Vec<String> {
-    let mut notes = situation.notes.clone();
+pub(super) fn notes(input: &RepairInput, stages: &[Stage], restores: bool) -> Vec<String> {
+    let mut notes = input.notes.clone();
     if stages.is_empty() {
-        notes.extend(blind_spots(situation));
+        notes.extend(blind_spots(input));
         return notes;
     }
-    let unscanned = unscanned_members(situation);
-    let touches_etcd = situation.etcd.members.iter().any(PlannedMember::is_stale);
+    let unscanned = unscanned_members(input);
+    let touches_etcd = input.etcd.members.iter().any(PlannedMember::is_stale);
     if restores {
         notes.push(format!(
             "etcd can have no quorum as its members are, so all are restored from the data of the one whose log goes \
              furthest, of {}. After each control plane's turn, copy {HANDOFF}/ to the next.",
-            names(situation, |member| !member.is_stray && !member.is_learner)
+            names(input, |member| !member.is_stray && !member.is_learner)
         ));
-    } else if situation.etcd.is_scattered() && situation.etcd.can_gather {
+    } else if input.etcd.is_scattered() && input.etcd.can_gather {
         notes.push(
             "Most of etcd's members have moved, but they can still dial one that stayed. So the first to be repaired \
              gives etcd its quorum back, and nothing is restored."
                 .to_owned(),
         );
-    } else if situation.etcd.is_scattered() {
+    } else if input.etcd.is_scattered() {
         notes.push(
             "Most of etcd's members are not where its data says, but they can still be in touch, so nothing is \
              restored. `kdoctor repair` asks etcd first, and plans a restore if it has no quorum."
@@ -105,30 +96,30 @@ pub(super) fn notes(situation: &Situation, stages: &[Stage], restores: bool) -> 
             "The input has no files from {unscanned}, so the plan takes them to be running."
         ));
     }
-    if touches_etcd && !situation.etcd.knows_members {
+    if touches_etcd && !input.etcd.knows_members {
         notes.push(format!(
             "etcd's data is not in the input, so the plan takes its members from the manifests: {}. If there are \
              more, plan again with a bundle from `kdoctor collect`.",
-            names(situation, |_| true)
+            names(input, |_| true)
         ));
     }
     let has_moved = |node: &NodeState| node.is_control_plane && !node.moves.is_empty();
-    if situation.nodes.iter().any(has_moved) && !situation.unscanned_nodes.is_empty() {
+    if input.nodes.iter().any(has_moved) && !input.unscanned_nodes.is_empty() {
         notes.push(format!(
             "These nodes may hold the old address too, and their files are not in the input: {}. Repair each with \
              `--move {}`.",
-            situation.unscanned_nodes.join(", "),
-            situation.lasting_moves().iter().map(ToString::to_string).collect::<Vec<_>>().join(" --move ")
+            input.unscanned_nodes.join(", "),
+            input.lasting_moves().iter().map(ToString::to_string).collect::<Vec<_>>().join(" --move ")
         ));
     }
-    if situation.new_endpoint.is_some() && !situation.unscanned_nodes.is_empty() {
+    if input.new_endpoint.is_some() && !input.unscanned_nodes.is_empty() {
         notes.push(format!(
             "These nodes' files are not in the input, so their kubelets keep the old endpoint: {}. Their kube-proxy \
              gets the new one, and must be able to reach it.",
-            situation.unscanned_nodes.join(", ")
+            input.unscanned_nodes.join(", ")
         ));
     }
-    if !situation.all_moves().is_empty() && !situation.knows_workloads {
+    if !input.all_moves().is_empty() && !input.knows_workloads {
         notes.push(
             "The input has no Services, volumes or workloads, so the plan cannot list those that name an old address. \
              A control plane's bundle from this kdoctor has them."
@@ -139,9 +130,9 @@ pub(super) fn notes(situation: &Situation, stages: &[Stage], restores: bool) -> 
 }
 
 /// Why finding nothing may not mean that nothing is wrong.
-fn blind_spots(situation: &Situation) -> Vec<String> {
+fn blind_spots(input: &RepairInput) -> Vec<String> {
     let mut notes = Vec::new();
-    let unknown = situation.nodes.iter().filter(|node| !node.knows_addresses);
+    let unknown = input.nodes.iter().filter(|node| !node.knows_addresses);
     let unknown: Vec<&str> = unknown.map(|node| node.site.name.as_str()).collect();
     if !unknown.is_empty() {
         notes.push(format!(
@@ -149,7 +140,7 @@ fn blind_spots(situation: &Situation) -> Vec<String> {
             unknown.join(", ")
         ));
     }
-    if situation.nodes.iter().all(|node| !node.is_control_plane) {
+    if input.nodes.iter().all(|node| !node.is_control_plane) {
         notes.push(
             "The input has no control plane's files, so it does not show whether one moved."
                 .to_owned(),

@@ -1,6 +1,6 @@
 //! Commands for the actions that kdoctor does without a program, in a plan that it only prints.
 
-use super::situation::NodeState;
+use super::input::NodeState;
 use super::stage::{Stage, Step};
 use crate::input::base_name;
 use crate::repair::action::{Action, ByHand, Reissue, Stop, ca_key_of};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use super::situation::{CertificateKind, FileUser, NodeState, ServingCertificate};
+use super::input::{CertificateKind, FileUser, NodeState, ServingCertificate};
 use crate::repair::action::{Action, EditFile, Reissue, SetAside, TextEdit, Wait, WantedSetting};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::moves::Moves;

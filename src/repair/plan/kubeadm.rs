@@ -2,7 +2,7 @@
 
 use super::changes;
 use super::duty::{Duty, EtcdWork, Finish};
-use super::situation::{Leftover, NodeSetup, NodeState};
+use super::input::{Leftover, NodeSetup, NodeState};
 use super::stage::{PlanPosition, Stage, Step};
 use crate::layout::KubeadmMap;
 use crate::repair::action::{

@@ -1,17 +1,17 @@
 //! From findings to ordered actions.
 //!
-//! `survey` reduces a scan to a [`Situation`]. `order` gives each node its [`Turn`], and a distribution's recipe turns
+//! `survey` reduces a scan to a [`RepairInput`]. `order` gives each node its [`Turn`], and a distribution's recipe turns
 //! that into a [`Stage`] of steps. `kdoctor plan` prints those, and `kdoctor repair` runs them.
 
 mod briefing;
 mod by_hand;
 mod changes;
 mod duty;
+mod input;
 mod kubeadm;
 mod order;
 mod other_distributions;
 mod script;
-mod situation;
 mod stage;
 mod survey;
 mod turn;
@@ -21,9 +21,9 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use self::duty::{Duty, EtcdWork};
+pub(super) use self::input::NodeState;
+pub(crate) use self::input::{Leftover, RepairInput};
 pub(crate) use self::script::Script;
-pub(super) use self::situation::NodeState;
-pub(crate) use self::situation::{Leftover, Situation};
 pub(crate) use self::stage::{PlanPosition, Stage};
 pub(super) use self::survey::corrected_export;
 pub(crate) use self::survey::still_broken;
@@ -50,32 +50,32 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// The repair, or what the operator must say first. `etcd_serves` is etcd's own word, where it was asked.
-    pub(crate) fn repair(situation: &Situation, etcd_serves: Option<bool>) -> Result<Self> {
-        if !situation.questions.is_empty() {
+    pub(crate) fn repair(input: &RepairInput, etcd_serves: Option<bool>) -> Result<Self> {
+        if !input.questions.is_empty() {
             return Err(RepairError::Questions(
-                situation.questions.iter().cloned().collect(),
+                input.questions.iter().cloned().collect(),
             ));
         }
-        let restores = order::needs_restore(situation, etcd_serves);
-        let unscanned = briefing::unscanned_members(situation);
+        let restores = order::needs_restore(input, etcd_serves);
+        let unscanned = briefing::unscanned_members(input);
         if restores && !unscanned.is_empty() {
             return Err(RepairError::MembersMissing(unscanned));
         }
         // A balancer or an external etcd has to work before the nodes that dial it can.
-        let hosts = other_distributions::duties(situation);
+        let hosts = other_distributions::duties(input);
         let mut duties: Vec<_> = hosts
             .iter()
             .map(|(node, duty)| (node, duty.clone()))
             .collect();
-        let mut printed = other_distributions::stages(situation)?;
-        let kubeadm_duties = order::turns(situation, restores);
+        let mut printed = other_distributions::stages(input)?;
+        let kubeadm_duties = order::turns(input, restores);
 
         let has_steps = |node: &&NodeState| {
             let of_duties = kubeadm_duties.iter().map(|(node, _)| &node.site);
             let mut sites = printed.iter().map(|stage| &stage.site).chain(of_duties);
             sites.any(|site| site.name == node.site.name)
         };
-        let unproven = situation
+        let unproven = input
             .nodes
             .iter()
             .filter(has_steps)
@@ -83,11 +83,11 @@ impl Plan {
         if unproven.is_none() {
             duties.extend(kubeadm_duties);
         } else {
-            for turn in turns(situation, &kubeadm_duties) {
+            for turn in turns(input, &kubeadm_duties) {
                 printed.push(by_hand::spelled_out(turn.planned_stage()?, &turn.node));
             }
         }
-        let mut turns = turns(situation, &duties);
+        let mut turns = turns(input, &duties);
         for turn in &mut turns {
             turn.position.has_steps_by_hand = unproven.is_some();
         }
@@ -97,14 +97,14 @@ impl Plan {
             .collect::<Result<Vec<_>>>()?;
         stages.append(&mut printed);
         Ok(Self {
-            cluster: situation.cluster.clone(),
-            is_prevention: situation.is_prevention,
-            changes: briefing::changes(situation),
-            notes: briefing::notes(situation, &stages, restores),
+            cluster: input.cluster.clone(),
+            is_prevention: input.is_prevention,
+            changes: briefing::changes(input),
+            notes: briefing::notes(input, &stages, restores),
             stages,
             turns,
             unproven,
-            leftovers: situation.leftovers.clone(),
+            leftovers: input.leftovers.clone(),
         })
     }
 
@@ -131,10 +131,10 @@ impl Plan {
     }
 }
 
-fn turns(situation: &Situation, duties: &[(&NodeState, Duty)]) -> Vec<Turn> {
-    let plan = id(situation, duties);
-    let lasting_moves = Arc::new(situation.lasting_moves());
-    let moves = Arc::new(situation.all_moves());
+fn turns(input: &RepairInput, duties: &[(&NodeState, Duty)]) -> Vec<Turn> {
+    let plan = id(input, duties);
+    let lasting_moves = Arc::new(input.lasting_moves());
+    let moves = Arc::new(input.all_moves());
     let needs_handoff = |duty: &Duty| {
         matches!(
             duty,
@@ -164,15 +164,15 @@ fn turns(situation: &Situation, duties: &[(&NodeState, Duty)]) -> Vec<Turn> {
 
 /// Every node works this out from the same bundles, and must get the same. A restore gives the members new ids, so
 /// no later restore has the id of an earlier one.
-fn id(situation: &Situation, duties: &[(&NodeState, Duty)]) -> String {
+fn id(input: &RepairInput, duties: &[(&NodeState, Duty)]) -> String {
     let mut digest = Sha256::new();
-    digest.update(situation.all_moves().words().join(" "));
+    digest.update(input.all_moves().words().join(" "));
     for (node, duty) in duties {
         digest.update(format!("{} {duty:?} {:?}", node.site.name, node.wishes));
         if matches!(duty, Duty::Offer(_)) {
             digest.update(format!(
                 "{:?}",
-                situation.member_on(node).and_then(|member| member.id)
+                input.member_on(node).and_then(|member| member.id)
             ));
         }
     }

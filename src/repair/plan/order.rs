@@ -7,7 +7,7 @@
 use std::net::IpAddr;
 
 use super::duty::{Duty, EtcdWork, Finish};
-use super::situation::{FileUser, NodeState, PlannedMember, Situation, StaleFile};
+use super::input::{FileUser, NodeState, PlannedMember, RepairInput, StaleFile};
 use crate::layout::KubeadmMap;
 use crate::repair::action::{EditObject, ObjectName, Rejoin, Restore, Round, UpdateMember};
 use crate::repair::moves::Moves;
@@ -15,41 +15,39 @@ use crate::repair::moves::Moves;
 type Turns<'a> = Vec<(&'a NodeState, Duty)>;
 
 /// `serves` is etcd's own word on whether it has quorum, where it was asked.
-pub(super) fn needs_restore(situation: &Situation, serves: Option<bool>) -> bool {
-    let etcd = &situation.etcd;
-    let is_stacked = situation
-        .kubeadm_nodes()
-        .any(|node| node.site.etcd.is_some());
+pub(super) fn needs_restore(input: &RepairInput, serves: Option<bool>) -> bool {
+    let etcd = &input.etcd;
+    let is_stacked = input.kubeadm_nodes().any(|node| node.site.etcd.is_some());
     let is_cut_off =
         etcd.is_scattered() && !etcd.can_gather && !serves.unwrap_or(etcd.may_have_quorum);
     is_stacked && (is_cut_off || etcd.is_kept_by_minority)
 }
 
-pub(super) fn turns(situation: &Situation, restores: bool) -> Turns<'_> {
-    let is_restored = |node: &NodeState| restores && situation.member_on(node).is_some();
-    let (control_planes, mut others): (Vec<_>, Vec<_>) = situation
+pub(super) fn turns(input: &RepairInput, restores: bool) -> Turns<'_> {
+    let is_restored = |node: &NodeState| restores && input.member_on(node).is_some();
+    let (control_planes, mut others): (Vec<_>, Vec<_>) = input
         .kubeadm_nodes()
-        .partition(|node| is_restored(node) || needs_control_plane_restart(situation, node));
+        .partition(|node| is_restored(node) || needs_control_plane_restart(input, node));
     let mut turns = if restores {
-        restore_all(situation, &control_planes)
+        restore_all(input, &control_planes)
     } else {
-        one_by_one(situation, control_planes)
+        one_by_one(input, control_planes)
     };
     // The operator may put off an object that no step patches, so then the move must be remembered.
-    let is_move_held = !situation.all_moves().is_empty()
-        && situation
+    let is_move_held = !input.all_moves().is_empty()
+        && input
             .leftovers
             .iter()
             .any(|leftover| !leftover.commands.is_empty());
     let has_object_work = is_move_held
-        || !situation.configmaps.is_empty()
-        || !situation.workloads.is_empty()
-        || !situation.stored_settings.is_empty();
+        || !input.configmaps.is_empty()
+        || !input.workloads.is_empty()
+        || !input.stored_settings.is_empty();
     if turns.is_empty()
         && has_object_work
-        && let Some(node) = situation.kubeadm_nodes().find(|node| node.is_control_plane)
+        && let Some(node) = input.kubeadm_nodes().find(|node| node.is_control_plane)
     {
-        turns.push((node, Duty::Objects(object_edits(situation))));
+        turns.push((node, Duty::Objects(object_edits(input))));
     }
     others.retain(|node| {
         node.is_renamed
@@ -61,8 +59,8 @@ pub(super) fn turns(situation: &Situation, restores: bool) -> Turns<'_> {
     turns
 }
 
-fn needs_control_plane_restart(situation: &Situation, node: &NodeState) -> bool {
-    let members = &situation.etcd.members;
+fn needs_control_plane_restart(input: &RepairInput, node: &NodeState) -> bool {
+    let members = &input.etcd.members;
     let resolves_peers =
         members.len() > 1 && members.iter().any(|member| member.is_dialled_by_name);
     let is_read_by_it = |file: &StaleFile| match file.user {
@@ -78,7 +76,7 @@ fn needs_control_plane_restart(situation: &Situation, node: &NodeState) -> bool 
             .certificates
             .values()
             .any(|certificate| certificate.needs_signing())
-        || situation.member_on(node).is_some_and(|member| {
+        || input.member_on(node).is_some_and(|member| {
             member.is_stale() || member.is_stray || member.named_url.is_some()
         });
     node.is_control_plane && has_work
@@ -96,41 +94,38 @@ enum Standing {
     Stray,
 }
 
-fn standing(situation: &Situation, member: &PlannedMember) -> Standing {
+fn standing(input: &RepairInput, member: &PlannedMember) -> Standing {
     if member.is_stray {
         Standing::Stray
     } else if member.is_stale() {
         Standing::Stale
-    } else if situation
-        .node_of(member)
-        .is_some_and(|node| node.is_etcd_down)
-    {
+    } else if input.node_of(member).is_some_and(|node| node.is_etcd_down) {
         Standing::Down
     } else {
         Standing::Running
     }
 }
 
-fn one_by_one<'a>(situation: &'a Situation, mut nodes: Vec<&'a NodeState>) -> Turns<'a> {
-    let etcd = &situation.etcd;
+fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Turns<'a> {
+    let etcd = &input.etcd;
     nodes.sort_by_key(|node| {
-        situation
+        input
             .member_on(node)
-            .map_or(Standing::Running, |member| standing(situation, member))
+            .map_or(Standing::Running, |member| standing(input, member))
     });
     let mut running: Vec<&PlannedMember> = etcd.members.iter().collect();
-    running.retain(|member| standing(situation, member) == Standing::Running);
+    running.retain(|member| standing(input, member) == Standing::Running);
 
     let mut turns = Vec::new();
     for (index, node) in nodes.iter().enumerate() {
         let mut work = EtcdWork::None;
-        if let Some(member) = situation.member_on(node) {
+        if let Some(member) = input.member_on(node) {
             running.retain(|other| other.name != member.name);
-            work = work_with_quorum(situation, member, &running);
+            work = work_with_quorum(input, member, &running);
             running.push(member);
         }
         let finish = if index + 1 == nodes.len() {
-            Finish::Whole(object_edits(situation))
+            Finish::Whole(object_edits(input))
         } else if etcd.members.is_empty() || running.len() >= etcd.majority() {
             Finish::Serving
         } else {
@@ -142,7 +137,7 @@ fn one_by_one<'a>(situation: &'a Situation, mut nodes: Vec<&'a NodeState>) -> Tu
 }
 
 fn work_with_quorum(
-    situation: &Situation,
+    input: &RepairInput,
     member: &PlannedMember,
     running: &[&PlannedMember],
 ) -> EtcdWork {
@@ -161,19 +156,19 @@ fn work_with_quorum(
                 peer_urls,
                 others,
             },
-            situation.etcd.initial_cluster(),
+            input.etcd.initial_cluster(),
         ),
         _ if peer_urls != member.stored_urls => EtcdWork::Update(UpdateMember {
             peer_urls,
             others,
-            others_have_quorum: running.len() >= situation.etcd.majority(),
+            others_have_quorum: running.len() >= input.etcd.majority(),
         }),
         _ => EtcdWork::None,
     }
 }
 
-fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'a> {
-    let etcd = &situation.etcd;
+fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Turns<'a> {
+    let etcd = &input.etcd;
     let sources = etcd
         .members
         .iter()
@@ -185,13 +180,13 @@ fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'
     };
     let mut turns = Vec::new();
     for node in nodes {
-        if let Some(member) = situation.member_on(node) {
+        if let Some(member) = input.member_on(node) {
             turns.push((*node, Duty::Offer(round.clone())));
             round.offered.push(member.name.clone());
         }
     }
     for (index, node) in nodes.iter().enumerate() {
-        let work = situation.member_on(node).map_or(EtcdWork::None, |member| {
+        let work = input.member_on(node).map_or(EtcdWork::None, |member| {
             EtcdWork::Restore(Restore {
                 round: round.clone(),
                 peer_urls: member.wanted_urls.join(","),
@@ -199,7 +194,7 @@ fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'
             })
         });
         let finish = if index + 1 == nodes.len() {
-            Finish::Whole(object_edits(situation))
+            Finish::Whole(object_edits(input))
         } else {
             Finish::WithoutQuorum
         };
@@ -209,33 +204,29 @@ fn restore_all<'a>(situation: &'a Situation, nodes: &[&'a NodeState]) -> Turns<'
 }
 
 /// A ConfigMap is also looked at where the scan saw nothing wrong in it, since the scan may not have read it.
-fn object_edits(situation: &Situation) -> Vec<EditObject> {
-    let api = situation.api_moves();
+fn object_edits(input: &RepairInput) -> Vec<EditObject> {
+    let api = input.api_moves();
     let is_moved = |address: IpAddr| {
         api.iter()
             .any(|(old, new)| old == address || new == address)
     };
     // Behind a name or a virtual IP that stays, only kubeadm's own settings can hold a node's address.
-    let has_endpoint_moved = situation
+    let has_endpoint_moved = input
         .endpoint
         .as_ref()
         .is_none_or(|host| host.parse().is_ok_and(is_moved));
     let mut edits = Vec::new();
     for map in KubeadmMap::IN_ORDER {
-        let found = situation.configmaps.get(&map);
+        let found = input.configmaps.get(&map);
         let likely = match map {
             KubeadmMap::KubeadmConfig if found.is_some() || !api.is_empty() => {
-                api.and(&situation.named_moves().abandoned())
+                api.and(&input.named_moves().abandoned())
             }
             _ if found.is_some() || has_endpoint_moved => api.clone(),
             _ => Moves::default(),
         };
         let moves = found.map_or(likely.clone(), |found| likely.and(found));
-        let settings = situation
-            .stored_settings
-            .get(&map)
-            .cloned()
-            .unwrap_or_default();
+        let settings = input.stored_settings.get(&map).cloned().unwrap_or_default();
         if !moves.is_empty() || !settings.is_empty() {
             edits.push(EditObject {
                 object: ObjectName::of(map),
@@ -244,7 +235,7 @@ fn object_edits(situation: &Situation) -> Vec<EditObject> {
             });
         }
     }
-    for (object, moves) in &situation.workloads {
+    for (object, moves) in &input.workloads {
         edits.push(EditObject {
             object: object.clone(),
             moves: moves.iter().copied().collect(),

@@ -2,7 +2,7 @@
 //! come from the findings and were not run on a real cluster, so kdoctor only prints them.
 
 use super::duty::Duty;
-use super::situation::{NodeSetup, NodeState, PlannedMember, Situation};
+use super::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
 use super::stage::{PlanPosition, Stage, Step};
 use super::{by_hand, changes};
 use crate::repair::action::{Action, FileReader};
@@ -10,8 +10,8 @@ use crate::repair::error::Result;
 use crate::repair::quote::word;
 
 /// The nodes, each with only the files that are host services' or with only the others.
-fn nodes_with(situation: &Situation, host_services: bool) -> Vec<NodeState> {
-    let others = situation
+fn nodes_with(input: &RepairInput, host_services: bool) -> Vec<NodeState> {
+    let others = input
         .nodes
         .iter()
         .filter(|node| !node.distribution.follows_kubeadm());
@@ -26,8 +26,8 @@ fn nodes_with(situation: &Situation, host_services: bool) -> Vec<NodeState> {
 }
 
 /// The part that kdoctor runs.
-pub(super) fn duties(situation: &Situation) -> Vec<(NodeState, Duty)> {
-    let mut nodes = nodes_with(situation, true);
+pub(super) fn duties(input: &RepairInput) -> Vec<(NodeState, Duty)> {
+    let mut nodes = nodes_with(input, true);
     nodes.retain(|node| node.files.values().any(|file| file.matters));
     nodes
         .into_iter()
@@ -36,12 +36,10 @@ pub(super) fn duties(situation: &Situation) -> Vec<(NodeState, Duty)> {
 }
 
 /// The part that it prints.
-pub(super) fn stages(situation: &Situation) -> Result<Vec<Stage>> {
+pub(super) fn stages(input: &RepairInput) -> Result<Vec<Stage>> {
     let mut stages = Vec::new();
-    for node in nodes_with(situation, false) {
-        let stale_member = situation
-            .member_on(&node)
-            .filter(|member| member.is_stale());
+    for node in nodes_with(input, false) {
+        let stale_member = input.member_on(&node).filter(|member| member.is_stale());
         if stale_member.is_some() || node.files.values().any(|file| file.matters) {
             stages.push(Stage {
                 steps: steps(&node, stale_member)?,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::situation::Leftover;
+use super::input::Leftover;
 use crate::cluster::GivenMove;
 use crate::repair::action::{Action, ByHand, Detail, Wait};
 use crate::repair::backup;

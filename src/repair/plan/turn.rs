@@ -8,8 +8,8 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use super::duty::{Duty, Finish};
+use super::input::{FileUser, NodeState};
 use super::kubeadm;
-use super::situation::{FileUser, NodeState};
 use super::stage::{PlanPosition, Stage};
 use crate::repair::error::{RepairError, Result};
 

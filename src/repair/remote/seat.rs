@@ -9,7 +9,7 @@ use super::threads::at_once;
 use crate::input::Fetched;
 use crate::repair::context::RepairEvent;
 use crate::repair::executor::Beginning;
-use crate::repair::plan::{Situation, Stage, Turn};
+use crate::repair::plan::{RepairInput, Stage, Turn};
 use crate::repair::run::Ending;
 use crate::repair::site::Site;
 use crate::repair::undo::UndoSummary;
@@ -86,8 +86,8 @@ impl<'a, C: Channel> Seat<'a, C> {
     }
 
     /// etcd's own word on whether it has quorum, where the plan depends on that.
-    pub(crate) fn etcd_serves(&mut self, situation: &Situation) -> Result<Option<bool>> {
-        let Some(endpoints) = situation.quorum_in_doubt() else {
+    pub(crate) fn etcd_serves(&mut self, input: &RepairInput) -> Result<Option<bool>> {
+        let Some(endpoints) = input.quorum_in_doubt() else {
             return Ok(None);
         };
         for link in &mut self.links {

@@ -58,9 +58,9 @@ fn nothing_is_restored_while_a_majority_serves() {
 #[test]
 fn repair_asks_etcd_before_it_plans_a_restore() {
     let scene = Scene::new(&MOVED);
-    let situation = scene.situation(&[OLD_CLUSTER; 3]);
+    let input = scene.input(&[OLD_CLUSTER; 3]);
     let turns = || {
-        with_executor(&scene.nodes[0], |executor| executor.plan(&situation))
+        with_executor(&scene.nodes[0], |executor| executor.plan(&input))
             .unwrap()
             .stages
             .len()

@@ -17,7 +17,7 @@ use crate::audit::{self, Config, Options};
 use crate::repair::disk::Disk;
 use crate::repair::error::{RepairError, Result};
 use crate::repair::{
-    Answers, Ending, Executor, HANDOFF, Plan, Scanner, Situation, Surroundings, Turn, survey,
+    Answers, Ending, Executor, HANDOFF, Plan, RepairInput, Scanner, Surroundings, Turn, survey,
 };
 use crate::rules::{Catalogue, Examples};
 use crate::syntax::etcd::written;
@@ -184,7 +184,7 @@ impl Scene {
     }
 
     /// As from every node's bundle. `clusters` has the etcd cluster whose data each node holds.
-    pub(super) fn situation(&self, clusters: &[u64]) -> Situation {
+    pub(super) fn input(&self, clusters: &[u64]) -> RepairInput {
         let bundles = tempfile::tempdir_in(self.folder.path()).unwrap();
         let world = self.world.borrow();
         let members = world
@@ -226,7 +226,7 @@ impl Scene {
 
     /// Each as a script would carry it.
     pub(super) fn turns_with(&self, clusters: &[u64]) -> Vec<Turn> {
-        let plan = Plan::repair(&self.situation(clusters), None).unwrap();
+        let plan = Plan::repair(&self.input(clusters), None).unwrap();
         assert_eq!(plan.unproven, None);
         plan.turns
             .iter()

@@ -162,7 +162,7 @@ fn the_turns_alone_tell_that_the_plan_has_steps_by_hand() {
     keep_only(server, &["/etc/hostname"]);
     server.write("/etc/haproxy/haproxy.cfg", BALANCER);
     server.write("/etc/rancher/k3s/config.yaml", "node-ip: 10.0.0.1\n");
-    let plan = Plan::repair(&scene.situation(&[OLD_CLUSTER]), None).unwrap();
+    let plan = Plan::repair(&scene.input(&[OLD_CLUSTER]), None).unwrap();
     let kept = serde_json::to_vec(plan.turns()).unwrap();
     let words = last_words(&scene, &serde_json::from_slice::<Vec<Turn>>(&kept).unwrap());
     assert!(

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::cluster::Node;
 use crate::layout::{Presence, ProgramName};
 use crate::repair::action::WriteFile;
-use crate::repair::plan::situation::{CertificateKind, NodeState};
+use crate::repair::plan::input::{CertificateKind, NodeState};
 
 /// kubeadm reads v1beta4 from this minor version on.
 const FIRST_WITH_V1BETA4: u32 = 31;

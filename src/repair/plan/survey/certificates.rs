@@ -7,7 +7,7 @@ use crate::address::{is_routable, ranges_in};
 use crate::cluster::{Cluster, Node};
 use crate::layout::{CertificateFile, Kind, KubeadmMap, Presence, Program, ProgramName};
 use crate::repair::disk::parent;
-use crate::repair::plan::situation::{CertificateKind, ServingCertificate, Situation};
+use crate::repair::plan::input::{CertificateKind, RepairInput, ServingCertificate};
 
 pub(super) const KINDS: [CertificateKind; 3] = [
     CertificateKind::ApiServer,
@@ -175,16 +175,16 @@ fn configured_sans(cluster: &Cluster, node: &Node, fields: &[&str]) -> Vec<Strin
 }
 
 /// Adds, to what the findings say that a certificate lacks, what follows from the moves.
-pub(super) fn add_needs(situation: &mut Situation) {
-    let api_moves = situation.api_moves();
-    let endpoint = situation
+pub(super) fn add_needs(input: &mut RepairInput) {
+    let api_moves = input.api_moves();
+    let endpoint = input
         .endpoint_address()
         .map(|ip| ip.to_string())
-        .or(situation.endpoint.clone());
+        .or(input.endpoint.clone());
     let has_endpoint_moved = api_moves
         .iter()
-        .any(|(_, new)| Some(new) == situation.endpoint_address());
-    for node in &mut situation.nodes {
+        .any(|(_, new)| Some(new) == input.endpoint_address());
+    for node in &mut input.nodes {
         for (kind, certificate) in &mut node.certificates {
             let addresses = certificate.sans.iter().filter_map(|san| san.parse().ok());
             let mut needs: Vec<IpAddr> = addresses.filter_map(|san| node.moves.get(san)).collect();

@@ -8,7 +8,7 @@ use crate::cluster::Node;
 use crate::input::{Source, base_name};
 use crate::layout::{Document, Kind, ProgramName};
 use crate::repair::action::FileReader;
-use crate::repair::plan::situation::FileUser;
+use crate::repair::plan::input::FileUser;
 use crate::repair::tools::runtime::Container;
 
 const CONTROL_PLANE: [ProgramName; 4] = [

@@ -16,7 +16,7 @@ use crate::cluster::{Cluster, Move, Node, NodeId};
 use crate::input::{Place, Source};
 use crate::repair::action::Replacements;
 use crate::repair::moves::Moves;
-use crate::repair::plan::situation::{CertificateKind, FileUser, NodeSetup, Situation, StaleFile};
+use crate::repair::plan::input::{CertificateKind, FileUser, NodeSetup, RepairInput, StaleFile};
 use crate::rules::{Finding, Fix, State};
 
 /// What a scanned file is to the repair.
@@ -39,26 +39,26 @@ struct Sorter<'a> {
     judged: &'a Judged<'a>,
     scanned: &'a [NodeId],
     index_of: HashMap<NodeId, usize>,
-    /// With the place of its node among the situation's nodes.
+    /// With the place of its node among the input's nodes.
     targets: HashMap<*const Source, (usize, FileRole)>,
     spans: BTreeMap<(usize, String), Spans>,
     pool_moves: Moves,
     objects: LiveObjects<'a>,
-    situation: &'a mut Situation,
+    input: &'a mut RepairInput,
 }
 
-/// `scanned` has the node of each of the situation's nodes.
-pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], situation: &mut Situation) {
-    let targets = targets(&judged.cluster, scanned, situation);
+/// `scanned` has the node of each of the input's nodes.
+pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], input: &mut RepairInput) {
+    let targets = targets(&judged.cluster, scanned, input);
     let mut sorter = Sorter {
         judged,
         scanned,
         index_of: scanned.iter().copied().zip(0..).collect(),
         targets,
         spans: BTreeMap::new(),
-        pool_moves: situation.pool_moves(),
+        pool_moves: input.pool_moves(),
         objects: LiveObjects::of(&judged.cluster),
-        situation,
+        input,
     };
     let (mut repaired, mut rest) = (HashSet::default(), Vec::new());
     for finding in judged
@@ -85,7 +85,7 @@ pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], situation: &mut Situ
         let catches_up = finding.corrects_itself() && !repaired.is_empty();
         !follows && !catches_up && !repaired.contains(&spot(place))
     });
-    situation.leftovers = leftovers(&judged.cluster, &rest);
+    input.leftovers = leftovers(&judged.cluster, &rest);
 }
 
 /// In etcd's data all of an object's values are at one place, and only their fields tell them apart.
@@ -100,10 +100,10 @@ fn spot(place: &Place) -> impl Eq + std::hash::Hash + use<> {
 fn targets(
     cluster: &Cluster,
     scanned: &[NodeId],
-    situation: &Situation,
+    input: &RepairInput,
 ) -> HashMap<*const Source, (usize, FileRole)> {
     let mut targets = HashMap::default();
-    for (index, (id, state)) in scanned.iter().zip(&situation.nodes).enumerate() {
+    for (index, (id, state)) in scanned.iter().zip(&input.nodes).enumerate() {
         let node = cluster.node(*id);
         let mut add =
             |source: &Arc<Source>, target| targets.insert(Arc::as_ptr(source), (index, target));
@@ -139,25 +139,25 @@ impl<'a> Sorter<'a> {
         let owner = finding.node.and_then(|id| self.index_of.get(&id).copied());
         match (finding.repair(&self.judged.cluster, place), target, owner) {
             (Fix::KeepName, _, Some(index)) => {
-                let node = &mut self.situation.nodes[index];
+                let node = &mut self.input.nodes[index];
                 let is_kept = node.distribution.follows_kubeadm()
                     && finding.other.as_ref() == Some(&node.site.name);
                 node.is_renamed |= is_kept;
                 is_kept
             }
             (Fix::UpdateMember, _, Some(index)) => self
-                .situation
-                .member_on(&self.situation.nodes[index])
+                .input
+                .member_on(&self.input.nodes[index])
                 .is_some_and(|member| member.is_stale()),
             // Whatever is wrong in a copy goes with it.
             (_, Some((index, FileRole::ManifestCopy)), _) => {
-                self.situation.nodes[index]
+                self.input.nodes[index]
                     .manifest_copies
                     .insert(place.source.local.clone());
                 true
             }
             (Fix::SignAgain, Some((index, FileRole::Certificate(kind))), _) => {
-                let certificates = &mut self.situation.nodes[index].certificates;
+                let certificates = &mut self.input.nodes[index].certificates;
                 let certificate = certificates.entry(kind).or_default();
                 if !certificate.is_missing {
                     certificate.needs.extend(finding.other.clone());
@@ -180,9 +180,9 @@ impl<'a> Sorter<'a> {
         if let Some(old) = finding.ip()
             && files::dials_endpoint(node, &place.source)
         {
-            self.situation.endpoint_moves.add(old, new);
+            self.input.endpoint_moves.add(old, new);
         }
-        let state = &mut self.situation.nodes[index];
+        let state = &mut self.input.nodes[index];
         if matches!(state.distribution, NodeSetup::Other(_)) && finding.state != State::Harmless {
             state.advice.insert(finding.fix(cluster));
         }
@@ -212,30 +212,29 @@ impl<'a> Sorter<'a> {
     fn take_object(&mut self, finding: &Finding, place: &Place, change: Move) -> bool {
         let cluster = &self.judged.cluster;
         if self
-            .situation
+            .input
             .kubeadm_nodes()
             .all(|node| !node.is_control_plane)
         {
             return false;
         }
-        if objects::take_configmap(cluster, place, change, self.situation) {
+        if objects::take_configmap(cluster, place, change, self.input) {
             return true;
         }
         let object = self.objects.at(place);
         object.is_some_and(|object| {
-            objects::take_workload(cluster, object, finding, change, self.situation)
+            objects::take_workload(cluster, object, finding, change, self.input)
         })
     }
 
     fn finish(mut self) {
-        let abandoned = self.situation.all_moves().abandoned();
-        for (index, state) in self.situation.nodes.iter().enumerate() {
+        let abandoned = self.input.all_moves().abandoned();
+        for (index, state) in self.input.nodes.iter().enumerate() {
             if !state.distribution.follows_kubeadm() {
                 continue;
             }
             let node = self.node(index);
-            for (place, new) in lists::moved_entries(node, &self.situation.etcd.members, &abandoned)
-            {
+            for (place, new) in lists::moved_entries(node, &self.input.etcd.members, &abandoned) {
                 if let Some((_, FileRole::File)) = self.targets.get(&Arc::as_ptr(&place.source)) {
                     let path = files::path_of(node, &place.source).to_owned();
                     self.spans
@@ -248,7 +247,7 @@ impl<'a> Sorter<'a> {
         }
         for ((index, path), spans) in std::mem::take(&mut self.spans) {
             let node = self.node(index);
-            let state = &mut self.situation.nodes[index];
+            let state = &mut self.input.nodes[index];
             let source = &state.sources[&path];
             let user = files::user_of(node, source);
             let file = StaleFile {

@@ -9,7 +9,7 @@ use crate::cluster::Node;
 use crate::input::Place;
 use crate::layout::ProgramName;
 use crate::repair::moves::Moves;
-use crate::repair::plan::situation::PlannedMember;
+use crate::repair::plan::input::PlannedMember;
 
 /// Each entry that is out of date, with its new address.
 pub(super) fn moved_entries(

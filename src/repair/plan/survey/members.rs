@@ -7,17 +7,17 @@ use super::Answers;
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Lineage, Node, Quorum};
 use crate::layout::{KUBEADM_LAYOUT, Kind, ProgramName};
-use crate::repair::plan::situation::{PlannedMember, Situation};
+use crate::repair::plan::input::{PlannedMember, RepairInput};
 
-pub(super) fn survey(cluster: &Cluster, answers: &Answers, situation: &mut Situation) {
+pub(super) fn survey(cluster: &Cluster, answers: &Answers, input: &mut RepairInput) {
     let kept = match kept_lineage(cluster, answers) {
         Ok(kept) => kept,
         Err(question) => {
-            situation.questions.insert(question.0);
+            input.questions.insert(question.0);
             None
         }
     };
-    let etcd = &mut situation.etcd;
+    let etcd = &mut input.etcd;
     etcd.knows_members = !cluster.etcd.members.is_empty();
     etcd.members = if etcd.knows_members {
         stored(cluster, kept)

@@ -1,4 +1,4 @@
-//! Reduces one judged cluster to a [`Situation`]: who moved where, and which files, certificates and objects lag.
+//! Reduces one judged cluster to a [`RepairInput`]: who moved where, and which files, certificates and objects lag.
 //! This is the only part of a repair that reads clusters and findings.
 
 mod boot_script;
@@ -17,7 +17,7 @@ mod wishes;
 pub(in crate::repair) use self::results::corrected_export;
 pub(crate) use self::results::still_broken;
 pub(crate) use self::wishes::{Endpoint, San};
-use super::situation::Situation;
+use super::input::RepairInput;
 use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, NodeId};
 use crate::layout::Kind;
@@ -34,14 +34,14 @@ pub(crate) struct Answers {
     pub(crate) prevents: bool,
 }
 
-pub(crate) fn survey(judged: &Judged, answers: &Answers) -> Situation {
+pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
     let cluster = &judged.cluster;
-    let mut situation = Situation {
+    let mut input = RepairInput {
         cluster: cluster.name.clone(),
         endpoint: endpoint(cluster),
         ranges: cluster.book.moved_ranges.clone(),
         knows_workloads: knows_workloads(cluster),
-        ..Situation::default()
+        ..RepairInput::default()
     };
     let mut by_name: Vec<_> = cluster.each_node().collect();
     by_name.sort_by_key(|(_, node)| &node.name);
@@ -49,40 +49,40 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> Situation {
     for (id, node) in by_name {
         if node.machine.is_some() {
             scanned.push(id);
-            situation.nodes.push(nodes::state(cluster, id));
+            input.nodes.push(nodes::state(cluster, id));
         } else {
-            situation.unscanned_nodes.push(node.name.to_string());
+            input.unscanned_nodes.push(node.name.to_string());
             for (old, new) in nodes::moves_of(node).iter() {
-                situation.other_moves.add(old, new);
+                input.other_moves.add(old, new);
             }
         }
     }
     for former in cluster.book.planned_moves() {
         let Some(new) = former.now else { continue };
-        let is_endpoint = situation.endpoint == Some(former.ip.to_string());
+        let is_endpoint = input.endpoint == Some(former.ip.to_string());
         if !is_endpoint
-            && situation
+            && input
                 .ranges
                 .iter()
                 .any(|range| range.apply(former.ip) == Some(new))
         {
-            situation.moves_in_ranges.add(former.ip, new);
+            input.moves_in_ranges.add(former.ip, new);
         } else {
-            situation.other_moves.add(former.ip, new);
+            input.other_moves.add(former.ip, new);
         }
     }
 
-    members::survey(cluster, answers, &mut situation);
-    findings::sort_out(judged, &scanned, &mut situation);
-    certificates::add_needs(&mut situation);
-    wishes::add(cluster, &scanned, answers, &mut situation);
-    for (id, state) in scanned.iter().zip(&mut situation.nodes) {
+    members::survey(cluster, answers, &mut input);
+    findings::sort_out(judged, &scanned, &mut input);
+    certificates::add_needs(&mut input);
+    wishes::add(cluster, &scanned, answers, &mut input);
+    for (id, state) in scanned.iter().zip(&mut input.nodes) {
         state
             .new_files
             .extend(boot_script::missing_configuration(cluster.node(*id), state));
     }
-    questions::ask(judged, &scanned, answers, &mut situation);
-    situation
+    questions::ask(judged, &scanned, answers, &mut input);
+    input
 }
 
 fn knows_workloads(cluster: &Cluster) -> bool {

@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, Node, NodeId};
 use crate::layout::{KUBEADM_LAYOUT, Kind, Presence, Program, ProgramName};
 use crate::repair::action::ca_key_of;
 use crate::repair::moves::Moves;
-use crate::repair::plan::situation::{CertificateKind, NodeSetup, NodeState};
+use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState};
 use crate::repair::site::{Credentials, LocalEtcd, Site};
 
 /// The kubelet's own default.

@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, GivenMove, Move};
 use crate::input::{Place, lies_in_exports};
 use crate::layout::{Document, Kind, KubeadmMap};
 use crate::repair::action::ObjectName;
-use crate::repair::plan::situation::Situation;
+use crate::repair::plan::input::RepairInput;
 use crate::repair::quote::{file_name, word, words};
 use crate::rules::Finding;
 
@@ -42,7 +42,7 @@ pub(super) fn take_configmap(
     cluster: &Cluster,
     place: &Place,
     change: Move,
-    situation: &mut Situation,
+    input: &mut RepairInput,
 ) -> bool {
     let is_here = |map: &KubeadmMap| {
         cluster
@@ -52,13 +52,13 @@ pub(super) fn take_configmap(
     let Some(map) = KubeadmMap::IN_ORDER.into_iter().find(is_here) else {
         return false;
     };
-    situation
+    input
         .configmaps
         .entry(map)
         .or_default()
         .add(change.old, change.new);
     if map != KubeadmMap::KubeadmConfig {
-        situation.endpoint_moves.add(change.old, change.new);
+        input.endpoint_moves.add(change.old, change.new);
     }
     true
 }
@@ -69,7 +69,7 @@ pub(super) fn take_workload(
     object: &Document,
     finding: &Finding,
     change: Move,
-    situation: &mut Situation,
+    input: &mut RepairInput,
 ) -> bool {
     if !finding.may_be_patched() || is_immutable(object) {
         return false;
@@ -79,7 +79,7 @@ pub(super) fn take_workload(
         Some(range) if range.apply(change.old) == Some(change.new) => GivenMove::Range(range),
         _ => GivenMove::Address(change),
     };
-    situation
+    input
         .workloads
         .entry(name_of(object))
         .or_default()

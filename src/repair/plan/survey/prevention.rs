@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Node, NodeId};
 use crate::layout::{Kind, KubeadmMap, ProgramName};
 use crate::repair::action::{Precondition, StoredSetting, WantedSetting, WriteFile};
 use crate::repair::plan::changes::keep_name;
-use crate::repair::plan::situation::{CertificateKind, NodeSetup, NodeState, Situation};
+use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState, RepairInput};
 
 const LOOPBACK: &str = "127.0.0.1";
 const ANY_ADDRESS: &str = "0.0.0.0";
@@ -39,24 +39,24 @@ const COSTS: [&str; 3] = [
      `kdoctor repair` before either.",
 ];
 
-/// Returns whether the cluster can have it. If not, the situation's notes say why.
-pub(super) fn add(cluster: &Cluster, scanned: &[NodeId], situation: &mut Situation) -> bool {
-    situation.is_prevention = true;
-    situation.notes.push(CHEAPEST.to_owned());
-    if let Some(reason) = obstacle(cluster, situation) {
-        situation.notes.push(reason);
+/// Returns whether the cluster can have it. If not, the input's notes say why.
+pub(super) fn add(cluster: &Cluster, scanned: &[NodeId], input: &mut RepairInput) -> bool {
+    input.is_prevention = true;
+    input.notes.push(CHEAPEST.to_owned());
+    if let Some(reason) = obstacle(cluster, input) {
+        input.notes.push(reason);
         return false;
     }
-    situation.notes.extend(COSTS.map(str::to_owned));
+    input.notes.extend(COSTS.map(str::to_owned));
 
     let mut may_all_pick = cluster
         .control_planes()
         .all(|(_, node)| node.machine.is_some());
-    for (id, state) in scanned.iter().zip(&mut situation.nodes) {
+    for (id, state) in scanned.iter().zip(&mut input.nodes) {
         let node = cluster.node(*id);
         let may_pick = picks_its_address(cluster, node);
         if !may_pick && (node.is_control_plane || state.node_ip_file.is_some()) {
-            situation.notes.push(format!(
+            input.notes.push(format!(
                 "{} has several networks, and would not pick the cluster's by itself. It keeps its --advertise-address \
                  and --node-ip, so that address must still not change.",
                 node.name
@@ -77,8 +77,8 @@ pub(super) fn add(cluster: &Cluster, scanned: &[NodeId], situation: &mut Situati
             may_all_pick &= may_pick;
         }
     }
-    name_members(situation);
-    add_san(LOOPBACK, situation);
+    name_members(input);
+    add_san(LOOPBACK, input);
 
     let mut stored = vec![StoredSetting::San(LOOPBACK.to_owned())];
     if may_all_pick {
@@ -87,18 +87,18 @@ pub(super) fn add(cluster: &Cluster, scanned: &[NodeId], situation: &mut Situati
             value: ANY_ADDRESS.to_owned(),
         });
     }
-    if let Some(node) = situation.nodes.iter().find(|node| node.site.etcd.is_some()) {
+    if let Some(node) = input.nodes.iter().find(|node| node.site.etcd.is_some()) {
         stored.extend(
             etcd_listeners(node).map(|(name, value)| StoredSetting::EtcdFlag { name, value }),
         );
     }
     for setting in stored {
-        store(cluster, KubeadmMap::KubeadmConfig, setting, situation);
+        store(cluster, KubeadmMap::KubeadmConfig, setting, input);
     }
     true
 }
 
-fn obstacle(cluster: &Cluster, situation: &Situation) -> Option<String> {
+fn obstacle(cluster: &Cluster, input: &RepairInput) -> Option<String> {
     let has_changed = |node: &NodeState| !node.moves.is_empty() || node.is_renamed;
     let binds_one_address = |node: &Node| {
         let api = node.contents.program(ProgramName::ApiServer);
@@ -109,16 +109,16 @@ fn obstacle(cluster: &Cluster, situation: &Situation) -> Option<String> {
                 .any(is_routable)
         })
     };
-    let reason = if situation
+    let reason = if input
         .nodes
         .iter()
         .any(|node| node.distribution != NodeSetup::Kubeadm)
     {
         "kdoctor's other way is only for plain kubeadm. Here, use the distribution's own settings to put a name or a \
          virtual IP in front of the API, and to add it to the API server's certificate."
-    } else if situation.nodes.iter().all(|node| !node.is_control_plane) {
+    } else if input.nodes.iter().all(|node| !node.is_control_plane) {
         "kdoctor's other way begins on the control planes. Name them with --node, or give their bundles."
-    } else if situation.nodes.iter().any(has_changed) {
+    } else if input.nodes.iter().any(has_changed) {
         "kdoctor's other way needs a healthy cluster, and this one has changed. Repair it first, and then ask again."
     } else if cluster.nodes.iter().any(binds_one_address) {
         "kdoctor's other way has the API server listen on every address, and this one was given --bind-address. Remove \
@@ -211,14 +211,14 @@ fn free_control_plane(node: &Node, state: &mut NodeState, may_pick: bool) {
 }
 
 /// etcd's certificates have the node's name already. Every member must be able to resolve it.
-fn name_members(situation: &mut Situation) {
+fn name_members(input: &mut RepairInput) {
     let mut names = Vec::new();
-    for node in &situation.nodes {
+    for node in &input.nodes {
         let is_certified = node
             .certificates
             .get(&CertificateKind::EtcdPeer)
             .is_some_and(|peer| peer.sans.contains(&node.site.name));
-        let mut members = situation.etcd.members.iter_mut();
+        let mut members = input.etcd.members.iter_mut();
         if let Some(etcd) = &node.site.etcd
             && let Some(member) = members.find(|member| member.name == etcd.name)
             && is_certified
@@ -229,11 +229,7 @@ fn name_members(situation: &mut Situation) {
             }
         }
     }
-    for node in situation
-        .nodes
-        .iter_mut()
-        .filter(|node| node.is_control_plane)
-    {
+    for node in input.nodes.iter_mut().filter(|node| node.is_control_plane) {
         node.wishes
             .preconditions
             .extend(names.iter().cloned().map(Precondition::Resolves));
@@ -241,16 +237,16 @@ fn name_members(situation: &mut Situation) {
 }
 
 /// An endpoint that is a control plane's address becomes that node's name.
-pub(super) fn named_endpoint(situation: &mut Situation) -> Option<Endpoint> {
-    let address = situation
+pub(super) fn named_endpoint(input: &mut RepairInput) -> Option<Endpoint> {
+    let address = input
         .endpoint_address()
         .filter(|address| is_routable(*address))?;
-    let Some(owner) = situation
+    let Some(owner) = input
         .nodes
         .iter()
         .find(|node| node.address == Some(address))
     else {
-        situation.notes.push(format!(
+        input.notes.push(format!(
             "Clients dial {address}, which is no scanned node's, and still depend on it. Give it a name with --endpoint."
         ));
         return None;

@@ -6,35 +6,30 @@ use std::net::IpAddr;
 use super::Answers;
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::repair::plan::situation::{NodeState, Situation};
+use crate::repair::plan::input::{NodeState, RepairInput};
 use crate::rules::{Finding, Why};
 
-/// `scanned` has the node of each of the situation's nodes.
-pub(super) fn ask(
-    judged: &Judged,
-    scanned: &[NodeId],
-    answers: &Answers,
-    situation: &mut Situation,
-) {
+/// `scanned` has the node of each of the input's nodes.
+pub(super) fn ask(judged: &Judged, scanned: &[NodeId], answers: &Answers, input: &mut RepairInput) {
     let cluster = &judged.cluster;
     let mut questions = BTreeSet::new();
     for finding in &judged.findings {
         questions
             .extend(lost_address(finding).map(|(owner, old)| which_address(cluster, owner, old)));
     }
-    for (old, new) in situation.all_moves().iter() {
+    for (old, new) in input.all_moves().iter() {
         if old.is_ipv4() != new.is_ipv4() {
             questions.insert(format!(
                 "{old} cannot become {new}: a cluster's Services and pods keep the address family that it was built with."
             ));
         }
     }
-    for pair in situation.nodes.windows(2) {
+    for pair in input.nodes.windows(2) {
         if pair[0].site.name == pair[1].site.name {
             questions.insert(one_name_twice(&pair[0], &pair[1]));
         }
     }
-    for (id, state) in scanned.iter().zip(&situation.nodes) {
+    for (id, state) in scanned.iter().zip(&input.nodes) {
         let name = &state.site.name;
         if state.is_renamed
             && may_be_clone(cluster, cluster.node(*id))
@@ -47,7 +42,7 @@ pub(super) fn ask(
             ));
         }
     }
-    situation.questions.extend(questions);
+    input.questions.extend(questions);
 }
 
 /// An address that something needs, that its node lost, and that has no certain successor.

@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, Move};
 use crate::input::Place;
 use crate::layout::KubeadmMap;
 use crate::repair::action::Replacements;
-use crate::repair::plan::situation::Leftover;
+use crate::repair::plan::input::Leftover;
 use crate::rules::{Finding, Fix};
 
 /// What a scan after a repair finds broken. While other nodes are still to have their turns, only what this node's

@@ -12,7 +12,7 @@ use crate::address::{Host, hosts_in};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
 use crate::repair::action::{Precondition, StoredSetting, WantedSetting};
-use crate::repair::plan::situation::{CertificateKind, NodeSetup, NodeState, Situation};
+use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState, RepairInput};
 
 const USUAL_PORT: u16 = 6443;
 
@@ -97,38 +97,38 @@ impl fmt::Display for San {
     }
 }
 
-/// `scanned` has the node of each of the situation's nodes.
+/// `scanned` has the node of each of the input's nodes.
 pub(super) fn add(
     cluster: &Cluster,
     scanned: &[NodeId],
     answers: &Answers,
-    situation: &mut Situation,
+    input: &mut RepairInput,
 ) {
     let changes_api = answers.endpoint.is_some() || !answers.sans.is_empty();
-    if changes_api && let Some(reason) = obstacle(cluster, situation) {
-        situation.questions.insert(reason);
+    if changes_api && let Some(reason) = obstacle(cluster, input) {
+        input.questions.insert(reason);
         return;
     }
     let mut endpoint = answers.endpoint.clone();
-    if answers.prevents && prevention::add(cluster, scanned, situation) {
-        endpoint = endpoint.or_else(|| prevention::named_endpoint(situation));
+    if answers.prevents && prevention::add(cluster, scanned, input) {
+        endpoint = endpoint.or_else(|| prevention::named_endpoint(input));
     }
     for San(san) in &answers.sans {
-        add_san(san, situation);
+        add_san(san, input);
         store(
             cluster,
             KubeadmMap::KubeadmConfig,
             StoredSetting::San(san.clone()),
-            situation,
+            input,
         );
     }
     if let Some(endpoint) = endpoint {
-        change_endpoint(cluster, scanned, endpoint, situation);
+        change_endpoint(cluster, scanned, endpoint, input);
     }
 }
 
-fn obstacle(cluster: &Cluster, situation: &Situation) -> Option<String> {
-    let mut nodes = situation.nodes.iter();
+fn obstacle(cluster: &Cluster, input: &RepairInput) -> Option<String> {
+    let mut nodes = input.nodes.iter();
     if let Some(node) =
         nodes.find(|node| node.is_control_plane && node.distribution != NodeSetup::Kubeadm)
     {
@@ -143,7 +143,7 @@ fn obstacle(cluster: &Cluster, situation: &Situation) -> Option<String> {
         .iter()
         .filter(|node| node.is_control_plane && node.machine.is_none());
     let mut missing: Vec<&str> = unscanned.map(|node| node.name.as_str()).collect();
-    if situation.nodes.iter().all(|node| !node.is_control_plane) && missing.is_empty() {
+    if input.nodes.iter().all(|node| !node.is_control_plane) && missing.is_empty() {
         missing.push("any of them");
     }
     (!missing.is_empty()).then(|| format!(
@@ -153,8 +153,8 @@ fn obstacle(cluster: &Cluster, situation: &Situation) -> Option<String> {
     ))
 }
 
-pub(super) fn add_san(san: &str, situation: &mut Situation) {
-    for node in &mut situation.nodes {
+pub(super) fn add_san(san: &str, input: &mut RepairInput) {
+    for node in &mut input.nodes {
         if let Some(certificate) = node.certificates.get_mut(&CertificateKind::ApiServer) {
             certificate.needs.push(san.to_owned());
         }
@@ -166,18 +166,14 @@ pub(super) fn store(
     cluster: &Cluster,
     map: KubeadmMap,
     setting: StoredSetting,
-    situation: &mut Situation,
+    input: &mut RepairInput,
 ) {
     let has_it = cluster.config_map(map).is_some_and(|found| {
         let mut entries = found.tree.get("data").entries().iter();
         entries.all(|(key, value)| matches!(setting.applied_to(&key.text, value.text()), Ok(None)))
     });
     if !has_it {
-        situation
-            .stored_settings
-            .entry(map)
-            .or_default()
-            .push(setting);
+        input.stored_settings.entry(map).or_default().push(setting);
     }
 }
 
@@ -216,7 +212,7 @@ fn change_endpoint(
     cluster: &Cluster,
     scanned: &[NodeId],
     mut endpoint: Endpoint,
-    situation: &mut Situation,
+    input: &mut RepairInput,
 ) {
     let mut admins = cluster
         .nodes
@@ -229,7 +225,7 @@ fn change_endpoint(
     let url = format!("https://{endpoint}");
 
     // With no endpoint, each client dials some control plane's address, from before a move or after it.
-    let mut hosts: Vec<String> = situation.endpoint.iter().cloned().collect();
+    let mut hosts: Vec<String> = input.endpoint.iter().cloned().collect();
     hosts.extend(
         cluster
             .api
@@ -238,17 +234,17 @@ fn change_endpoint(
             .iter()
             .map(|(host, _)| host.to_string()),
     );
-    hosts.extend(situation.endpoint_address().map(|ip| ip.to_string()));
-    for node in situation.nodes.iter().filter(|node| node.is_control_plane) {
+    hosts.extend(input.endpoint_address().map(|ip| ip.to_string()));
+    for node in input.nodes.iter().filter(|node| node.is_control_plane) {
         let addresses = node.address.iter().chain(&node.site.old_addresses);
         hosts.extend(addresses.map(IpAddr::to_string));
     }
     hosts.sort();
     hosts.dedup();
 
-    add_san(&endpoint.host.to_string(), situation);
-    let is_healthy = situation.all_moves().is_empty();
-    for (id, state) in scanned.iter().zip(&mut situation.nodes) {
+    add_san(&endpoint.host.to_string(), input);
+    let is_healthy = input.all_moves().is_empty();
+    for (id, state) in scanned.iter().zip(&mut input.nodes) {
         let node = cluster.node(*id);
         for config in node.contents.of_kind(Kind::Kubeconfig) {
             let dials_own_node = server_of(config).is_some_and(|(host, _)| {
@@ -290,16 +286,16 @@ fn change_endpoint(
                 hosts: hosts.clone(),
                 url: url.clone(),
             },
-            situation,
+            input,
         );
     }
     store(
         cluster,
         KubeadmMap::KubeadmConfig,
         StoredSetting::Endpoint(endpoint.to_string()),
-        situation,
+        input,
     );
-    situation.new_endpoint = Some(endpoint.to_string());
+    input.new_endpoint = Some(endpoint.to_string());
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use crate::repair::moves::Moves;
 use crate::repair::site::Site;
 
 #[derive(Debug, Default)]
-pub(crate) struct Situation {
+pub(crate) struct RepairInput {
     pub(super) cluster: String,
     /// The nodes whose files were scanned, by name.
     pub(in crate::repair) nodes: Vec<NodeState>,
@@ -269,7 +269,7 @@ pub(crate) struct Leftover {
     pub(crate) is_broken: bool,
 }
 
-impl Situation {
+impl RepairInput {
     pub(super) fn kubeadm_nodes(&self) -> impl Iterator<Item = &NodeState> {
         self.nodes
             .iter()
