@@ -155,6 +155,21 @@ fn every_archive_gives_its_folders_findings_and_none_passes_cut_short() {
     }
 }
 
+#[test]
+fn a_support_bundles_packed_metrics_are_no_unread_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("metrics/load.rrd", "RRD");
+    sandbox.write(
+        "support/collectd/rrd/w1/archive.tar",
+        tar(&sandbox, "metrics"),
+    );
+    sandbox.write("support/cluster-resources/pvs.json", volume().to_string());
+    let run = sandbox
+        .write("support.tar", tar(&sandbox, "support"))
+        .scan("support.tar");
+    assert_eq!((run.code, run.findings().len()), (0, 1), "{}", run.stdout);
+}
+
 fn ip_address() -> String {
     format!(
         "1: lo: <LOOPBACK,UP> mtu 65536\n    inet 127.0.0.1/8 scope host lo\n\
