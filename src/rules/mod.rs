@@ -41,7 +41,6 @@ pub(crate) use missing_inputs::MissingInput;
 pub(crate) use rule::Rule;
 pub(crate) use spec::{Role, RuleSpec, State, When};
 pub(crate) use users_files::{LoadError, files_in};
-pub(crate) use wording::generic;
 
 use self::checks::Run;
 use self::pin::Claims;

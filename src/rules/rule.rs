@@ -4,7 +4,7 @@ use super::checks::{Check, Parameter, Run};
 use super::mistakes::Mistake;
 use super::selectors::Selectors;
 use super::spec::{Audience, NodeRole, Role, RuleSpec, Subject};
-use super::{Case, State, generic, validation};
+use super::{Case, State, validation, wording};
 use crate::cluster::Node;
 use crate::layout::{Contents, Selector, SelectorSpec};
 use crate::syntax::{SyntaxError, toml};
@@ -158,14 +158,19 @@ impl Rule {
         self.preconditions.is_empty() || self.preconditions.finds_any(contents)
     }
 
+    /// One of its texts as it reads outside any finding.
+    pub(crate) fn in_general(&self, template: &str) -> String {
+        wording::generic(template, self.check.map(|check| check.name))
+    }
+
     /// What it says may stop, outside any finding.
     pub(crate) fn general_risk(&self) -> String {
-        generic(self.risk.best(&[Case::Broken]))
+        self.in_general(self.risk.best(&[Case::Broken]))
     }
 
     /// What it advises, outside any finding.
     pub(crate) fn general_fix(&self) -> String {
-        generic(self.fix.best(&[Case::Broken, Case::Fragile]))
+        self.in_general(self.fix.best(&[Case::Broken, Case::Fragile]))
     }
 }
 

@@ -55,6 +55,8 @@ pub(super) struct Wording {
     pub(super) cause: CauseTexts,
     /// What stands for a placeholder whose value is unknown, or outside any finding.
     generic: BTreeMap<Placeholder, String>,
+    /// By the name of a check, as each gives `{other}` its own meaning.
+    generic_other: BTreeMap<String, String>,
     need: BTreeMap<MissingInput, MissingInputText>,
 }
 
@@ -150,13 +152,18 @@ pub(super) fn fill<'a>(template: &str, value: &dyn Fn(Placeholder) -> Cow<'a, st
 }
 
 /// A rule's text as it reads outside any finding.
-pub(crate) fn generic(template: &str) -> String {
-    fill(template, &|_| "".into())
+pub(super) fn generic(template: &str, check: Option<&str>) -> String {
+    let other = check.and_then(|name| WORDING.generic_other.get(name));
+    fill(template, &|placeholder| match other {
+        Some(words) if placeholder == Placeholder::Other => words.into(),
+        _ => "".into(),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rules::checks;
 
     #[test]
     fn the_shared_wording_is_complete() {
@@ -164,6 +171,9 @@ mod tests {
         assert_eq!(inputs, MissingInput::VARIANTS);
         let placeholders: Vec<_> = WORDING.generic.keys().copied().collect();
         assert_eq!(placeholders, <Placeholder as VariantArray>::VARIANTS);
+        for name in WORDING.generic_other.keys() {
+            assert!(checks::ALL.iter().any(|check| check.name == name), "{name}");
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 pub(crate) use checks::checks;
 
 use super::page::{BOLD, DIM, PLAIN, Page};
-use crate::rules::{Case, Catalogue, Rule, generic};
+use crate::rules::{Case, Catalogue, Rule};
 
 fn events(rule: &Rule) -> String {
     let names: Vec<&str> = rule.when.iter().map(|when| when.name()).collect();
@@ -34,7 +34,7 @@ fn fixes(rule: &Rule) -> Vec<(Case, String)> {
     });
     let mut fixes: Vec<(Case, String)> = Vec::new();
     for (case, template) in all {
-        let text = generic(template);
+        let text = rule.in_general(template);
         if fixes.iter().all(|(_, known)| *known != text) {
             fixes.push((case, text));
         }
