@@ -1,5 +1,7 @@
 //! An address that a program picks for itself. It is in no file of the node, and is a pin all the same.
 
+use std::net::IpAddr;
+
 use foldhash::HashSet;
 
 use super::{Check, Parameter, RuleKey, Run};
@@ -39,8 +41,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     rule.selectors.each(&cluster.shared, &mut |value| {
         let of_object = value.document.and_then(|object| cluster.node_of(object));
         for (ip, place) in addresses_of(&value) {
-            let server = cluster.control_planes().find(|(_, node)| node.has(ip));
-            let Some(id) = of_object.or(server.map(|(id, _)| id)) else {
+            let Some(id) = of_object.or_else(|| control_plane_at(cluster, ip)) else {
                 continue;
             };
             recorded.insert(id);
@@ -61,6 +62,11 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             sink.report(finding);
         }
     }
+}
+
+fn control_plane_at(cluster: &Cluster, ip: IpAddr) -> Option<NodeId> {
+    let (id, _) = cluster.control_planes().find(|(_, node)| node.has(ip))?;
+    Some(id)
 }
 
 fn judge<'r>(cluster: &Cluster, rule: &'r Rule, id: NodeId, pick: Pin) -> Option<Finding<'r>> {
