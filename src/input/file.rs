@@ -150,12 +150,9 @@ pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, Fault> {
         [0xfe, 0xff, ..] => from_utf16(&bytes[2..], u16::from_be_bytes),
         [1..=127, 0, 1..=127, 0, ..] => from_utf16(&bytes, u16::from_le_bytes),
         [0, 1..=127, 0, 1..=127, ..] => from_utf16(&bytes, u16::from_be_bytes),
-        _ if memchr::memchr(0, &bytes).is_some() => return Err(Fault::Binary),
-        _ => from_utf8(bytes),
-    };
-    if text.contains('\0') {
-        return Err(Fault::Binary);
-    }
+        _ if memchr::memchr(0, &bytes).is_some() => Err(Fault::Binary),
+        _ => Ok(from_utf8(bytes)),
+    }?;
     let has_line_feed = memchr::memchr(b'\n', text.as_bytes()).is_some();
     if !has_line_feed && text.contains('\r') {
         return Ok(text.replace('\r', "\n"));
@@ -163,11 +160,15 @@ pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, Fault> {
     Ok(text)
 }
 
-fn from_utf16(bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> String {
+fn from_utf16(bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> Result<String, Fault> {
     let (pairs, _) = bytes.as_chunks();
-    char::decode_utf16(pairs.iter().copied().map(to_unit))
+    let text: String = char::decode_utf16(pairs.iter().copied().map(to_unit))
         .map(|character| character.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect()
+        .collect();
+    if text.contains('\0') {
+        return Err(Fault::Binary);
+    }
+    Ok(text)
 }
 
 /// A stray Latin-1 byte, as in a comment, does not spoil the rest.

@@ -28,13 +28,16 @@ pub(super) fn is_reduced(document: &Document) -> bool {
 /// Whether a kubeconfig that Kubernetes wrote has lost its end. Its keys are in order, so `users` comes last. One that
 /// a person wrote need have no `users`, and is told apart by lacking the embedded authority or its last line break.
 pub(super) fn is_cut_short(text: &str) -> bool {
-    let is_generated =
-        text.starts_with("apiVersion: v1\nclusters:\n- cluster:\n    certificate-authority-data:");
+    const GENERATED: &str =
+        "apiVersion: v1\nclusters:\n- cluster:\n    certificate-authority-data:";
+    if !text.starts_with(GENERATED) {
+        return false;
+    }
     let Some((_, users)) = text.split_once("\nusers:") else {
-        return is_generated && (text.contains("\ncontexts:") || !text.ends_with('\n'));
+        return text.contains("\ncontexts:") || !text.ends_with('\n');
     };
     let has_user = users.contains("user:") || users.trim() == "null" || users.trim() == "[]";
-    is_generated && !has_user
+    !has_user
 }
 
 /// Leaves the current context's cluster under `clusters`, and its user's `client-certificate` path at the top.

@@ -82,7 +82,8 @@ fn split_yaml_items(bytes: &[u8]) -> Option<Vec<TextPiece>> {
     for line_feed in memchr_iter(b'\n', list) {
         let line_start = first_item + line_feed + 1;
         let line = &bytes[line_start..];
-        if line.starts_with(item_prefix) {
+        // One byte rules out nearly every line, and is much cheaper to compare than the prefix.
+        if line.get(indent) == Some(&b'-') && line.starts_with(item_prefix) {
             item_starts.push(line_start);
         } else if starts_top_level_key(line) {
             list_end = line_start;
