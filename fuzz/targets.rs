@@ -8,6 +8,7 @@ static TARGET: LazyLock<fn(&[u8])> =
     LazyLock::new(|| match std::env::var("KDOCTOR_FUZZ").as_deref() {
         Ok("binary") => kdoctor::fuzz::binary,
         Ok("scan") => kdoctor::fuzz::scan,
+        Ok("explain") => kdoctor::fuzz::explain,
         _ => kdoctor::fuzz::text,
     });
 

@@ -9,10 +9,11 @@ use serde::de::IgnoredAny;
 
 use crate::address::{addresses_in, hosts_in, parse_ip};
 use crate::audit::{Audit, Config, Options, examine};
+use crate::explain::{Knowledge, troubles_in};
 use crate::input::{Content, Inputs, NodeInput, Span, decode};
 use crate::layout::{Needs, ReadFile, Reading, read_machine};
 use crate::report::human::{self, HumanOptions};
-use crate::report::{Invocation, gitlab, json, markdown, prometheus, sarif};
+use crate::report::{Invocation, diagnosis, gitlab, json, markdown, prometheus, sarif};
 use crate::rules::{Catalogue, Examples, Rule};
 use crate::syntax::mask::Mask;
 use crate::syntax::{
@@ -119,6 +120,23 @@ pub fn binary(bytes: &[u8]) {
     let _ = Inputs::archive(content);
 }
 
+/// `kdoctor explain`, on an error line or a log.
+pub fn explain(bytes: &[u8]) {
+    static KNOWLEDGE: LazyLock<Knowledge> = LazyLock::new(|| Knowledge::load(&CATALOGUE));
+    let text = String::from_utf8_lossy(bytes);
+    let troubles = troubles_in(&text, &KNOWLEDGE);
+    if !troubles.is_empty() {
+        assert_printable(&diagnosis::render(&troubles, text.lines().count(), None));
+    }
+}
+
+/// Returns the text without its styles.
+fn assert_printable(styled: &str) -> String {
+    let plain = anstream::adapter::strip_str(styled).to_string();
+    assert!(!plain.contains(|c: char| c.is_control() && c != '\n'));
+    plain
+}
+
 /// A whole scan and its reports. The input is a bundle: each file is a form feed, its path, a line break and its text.
 pub fn scan(bytes: &[u8]) {
     const FORM_FEED: u8 = 0x0c;
@@ -177,9 +195,7 @@ fn check_reports(audit: &Audit, is_verbose: bool) {
         invocation: &invocation,
         config: None,
     };
-    let styled = human::render(audit, &options);
-    let plain = anstream::adapter::strip_str(&styled).to_string();
-    assert!(!plain.contains(|c: char| c.is_control() && c != '\n'));
+    let plain = assert_printable(&human::render(audit, &options));
     assert!(is_verbose || plain.lines().count() <= human::line_limit(audit));
 
     let mut written = Vec::new();
@@ -231,5 +247,6 @@ fn the_kept_inputs_hold() {
         text(&input);
         binary(&input);
         scan(&input);
+        explain(&input);
     }
 }
