@@ -8,7 +8,7 @@ use std::path::{Component, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::link::copy_exactly;
 use super::message::{self, AgentReply, AgentRequest, GREETING, Settings};
@@ -43,7 +43,7 @@ enum AgentError {
 }
 
 /// An answer, and the bytes that follow it.
-type AnswerAndBytes = (Value, Option<(Box<dyn Read>, u64)>);
+type AnswerAndBytes = (Box<RawValue>, Option<(Box<dyn Read>, u64)>);
 
 pub(in crate::repair) struct Agent<'a> {
     around: Surroundings<'a>,
@@ -103,7 +103,13 @@ fn load_rules(settings: &Settings) -> io::Result<Catalogue> {
 }
 
 fn plain(value: impl Serialize) -> Result<AnswerAndBytes, AgentError> {
-    Ok((serde_json::to_value(value).map_err(io::Error::from)?, None))
+    Ok((to_raw_value(&value).map_err(io::Error::from)?, None))
+}
+
+/// The answer is the length.
+fn with_bytes(bytes: impl Read + 'static, length: u64) -> Result<AnswerAndBytes, AgentError> {
+    let (json, _) = plain(length)?;
+    Ok((json, Some((Box::new(bytes), length))))
 }
 
 fn handoff_folder(plan: &str) -> String {
@@ -202,7 +208,7 @@ impl<'a> Agent<'a> {
             AgentRequest::ReadHandoff { plan, name } => {
                 let file = File::open(disk.at(&handoff_file(&plan, &name)))?;
                 let length = file.metadata()?.len();
-                Ok((length.into(), Some((Box::new(file), length))))
+                with_bytes(file, length)
             }
             AgentRequest::WriteHandoff { plan, name, length } => {
                 let mut bytes = input.take(length);
@@ -230,9 +236,6 @@ impl<'a> Agent<'a> {
         let mut archive = Vec::new();
         Bundle::collect(None, &options, self.scanner.catalogue)?.write_archive(&mut archive)?;
         let length = archive.len() as u64;
-        Ok((
-            length.into(),
-            Some((Box::new(io::Cursor::new(archive)), length)),
-        ))
+        with_bytes(io::Cursor::new(archive), length)
     }
 }

@@ -98,8 +98,9 @@ impl<C: Channel> Link<C> {
         loop {
             match message::receive(self.channel.input()).map_err(|error| self.lost(&error))? {
                 Some(AgentReply::Event(event)) => progress(event),
-                Some(AgentReply::Answer(value)) => {
-                    return serde_json::from_value(value).map_err(|error| self.lost(&error.into()));
+                Some(AgentReply::Answer(json)) => {
+                    return serde_json::from_slice(json.get().as_bytes())
+                        .map_err(|error| self.lost(&error.into()));
                 }
                 Some(AgentReply::Failure(said)) => {
                     return Err(RemoteError::OnNode {

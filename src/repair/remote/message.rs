@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::repair::context::RepairEvent;
 use crate::repair::plan::Turn;
@@ -64,7 +65,7 @@ pub(super) enum AgentRequest {
 #[derive(Serialize, Deserialize)]
 pub(super) enum AgentReply {
     Event(RepairEvent),
-    Answer(serde_json::Value),
+    Answer(Box<RawValue>),
     Failure(String),
 }
 
