@@ -37,9 +37,11 @@ pub(crate) fn unknown<'a>(
     word: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> String {
+    let lower_case = word.to_lowercase();
+    let likeness = |other: &str| strsim::jaro_winkler(&lower_case, other);
     let nearest = known
         .into_iter()
-        .max_by(|a, b| strsim::jaro_winkler(word, a).total_cmp(&strsim::jaro_winkler(word, b)));
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     match nearest {
         Some(nearest) => format!("unknown {what} `{word}`; did you mean `{nearest}`?"),
         None => format!("unknown {what} `{word}`"),

@@ -116,6 +116,11 @@ fn a_misspelling_names_its_line_and_the_nearest_word() {
         "fix.fragil",
         "9: unknown case `fragil`; did you mean `fragile`?",
     );
+    refused(
+        "\"dial\"",
+        "\"DIAL\"",
+        "3: unknown value `DIAL`; did you mean `dial`?",
+    );
     refused("fix.fragile", "fix.lacks", "9: unknown case `lacks`");
     refused(
         "\"data.DB_HOST\"",
