@@ -4,6 +4,7 @@ use super::checks::{Check, Parameter, Run};
 use super::mistakes::Mistake;
 use super::selectors::Selectors;
 use super::spec::{Audience, NodeRole, Role, RuleSpec, Subject};
+use super::wording::Placeholder;
 use super::{Case, State, validation, wording};
 use crate::cluster::Node;
 use crate::layout::{Contents, Selector, SelectorSpec};
@@ -156,6 +157,24 @@ impl Rule {
     /// Whether its check may run here: it has no `[[given]]`, or one of them finds something.
     pub(super) fn is_given(&self, contents: &Contents) -> bool {
         self.preconditions.is_empty() || self.preconditions.finds_any(contents)
+    }
+
+    /// A placeholder in its texts that only a check fills, and that its own does not.
+    pub(crate) fn unfilled_placeholder(&self) -> Option<&str> {
+        let fills_other = !self.running_values.is_empty()
+            || self.check.is_some_and(|check| check.other.is_some());
+        let fills_detail = self.check.is_some_and(|check| check.detail.is_some());
+        let texts = self.message.iter().chain([&self.risk, &self.fix]);
+        for (_, template) in texts.flat_map(|text| text.all()) {
+            for (_, name) in wording::names_in_braces(template) {
+                match name.parse() {
+                    Ok(Placeholder::Other) if !fills_other => return Some(name),
+                    Ok(Placeholder::Detail) if !fills_detail => return Some(name),
+                    _ => {}
+                }
+            }
+        }
+        None
     }
 
     /// One of its texts as it reads outside any finding.

@@ -99,6 +99,20 @@ fn an_example_fails_on_another_state_place_or_replacement() {
 }
 
 #[test]
+fn a_placeholder_that_nothing_fills_fails_the_test_and_still_loads() {
+    let sandbox = with_rule("rule-1.toml");
+    sandbox.replace(RULE, "{current}", "{detail}");
+    let run = sandbox.run("rules test rules");
+    assert_eq!(run.code, 1);
+    assert!(
+        run.stdout.contains("nothing fills its {detail}"),
+        "{}",
+        run.stdout
+    );
+    assert_eq!(sandbox.run("rules list --rules rules").code, 0);
+}
+
+#[test]
 fn a_misspelling_names_its_line_and_the_nearest_word() {
     let refused = |old, new, expected| assert_refused("rule-1.toml", old, new, expected);
     refused(

@@ -25,6 +25,11 @@ pub(crate) enum RuleFailure {
     NeverFires(String),
     #[error("FAILED {0}: it has no quiet example")]
     NeverQuiet(String),
+    /// Such a rule still loads, since it finds what it should.
+    #[error(
+        "FAILED {rule}: nothing fills its {{{placeholder}}}; `kdoctor rules checks` says which checks do"
+    )]
+    Unfilled { rule: String, placeholder: String },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +53,12 @@ pub(crate) fn failures(rule: &Rule, catalogue: &Catalogue) -> Vec<RuleFailure> {
                 why,
             });
         }
+    }
+    if let Some(placeholder) = rule.unfilled_placeholder() {
+        failures.push(RuleFailure::Unfilled {
+            rule: rule.id.clone(),
+            placeholder: placeholder.to_owned(),
+        });
     }
     let is_quiet = |example: &Example| example.expect == Expectation::Quiet;
     let is_built_in = rule.component.is_some();

@@ -17,6 +17,7 @@ pub(super) const CHECK: Check = Check {
             range and no Service has it. Any other may be a server of the site's own, and is a warning.",
     matches: Some("The setting."),
     parameters: &[SERVICE],
+    other: Some("The Service's address."),
     ..Check::new("service-address", Run::OnCluster(run))
 };
 
