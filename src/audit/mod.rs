@@ -183,8 +183,15 @@ fn judge(found: ClusterFindings, has_unread: bool) -> Judged {
         unchecked: &unchecked,
         has_unread,
     };
+    let verdict = grounds.verdict();
+    tracing::debug!(
+        findings = findings.len(),
+        has_unread,
+        ?verdict,
+        "judged a cluster"
+    );
     Judged {
-        verdict: grounds.verdict(),
+        verdict,
         cluster,
         findings,
         unchecked,

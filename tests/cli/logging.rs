@@ -23,6 +23,8 @@ fn the_log_says_what_was_read_and_what_was_skipped() {
     let expected = [
         ["detected layouts", "kubeadm"],
         ["read path=", "node/root/etc/kubernetes/admin.conf"],
+        ["found a program", "\"listen-peer-urls\""],
+        ["judged a cluster", "restart: "],
         ["skipped: a layout says", "logo.png"],
         ["skipped: --no-etcd", "member/snap/db"],
         ["not read: does not parse", "secret.yaml"],

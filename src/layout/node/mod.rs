@@ -49,6 +49,11 @@ pub(crate) fn read_machine(
     } = reader;
     contents.programs.retain(is_from_etcd);
     contents.programs.extend(programs);
+    for program in &contents.programs {
+        // Only the names, as a value may be a token.
+        let names = program.settings.iter().map(|setting| &setting.name);
+        debug!(path = input.path, program = ?program.name, settings = ?Vec::from_iter(names), "found a program");
+    }
     machine.assignments = network::assignments(&contents);
     for layout in layouts {
         machine.generated.extend_from_slice(&layout.generated);
