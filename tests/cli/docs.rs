@@ -25,6 +25,7 @@ fn every_rule_has_examples_that_fire_and_that_do_not_and_they_hold() {
 
 #[test]
 fn generated_files_are_current() {
+    let mut to_run = String::new();
     for (path, command) in [
         ("docs/checks.md", "rules checks"),
         ("docs/rules.md", "rules list --format markdown"),
@@ -32,11 +33,11 @@ fn generated_files_are_current() {
         ("docs/schema/rule.schema.json", "schema rule"),
         ("docs/schema/layout.schema.json", "schema layout"),
     ] {
-        assert!(
-            read(path) == run(command).stdout,
-            "run `cargo run -- {command} > {path}`"
-        );
+        if read(path) != run(command).stdout {
+            to_run += &format!("cargo run -- {command} > {path}\n");
+        }
     }
+    assert!(to_run.is_empty(), "run:\n{to_run}");
 }
 
 #[test]
