@@ -182,7 +182,7 @@ impl Sandbox {
         self.run(&format!("scan --format json {arguments}"))
     }
 
-    /// Everything that a scan can print, in every format.
+    /// Everything that a scan can print, in every format and in its log.
     pub(crate) fn every_report(&self, arguments: &str) -> String {
         let formats = [
             "--verbose",
@@ -193,10 +193,15 @@ impl Sandbox {
             "--format markdown --verbose",
             "--format prometheus",
         ];
-        formats
+        let reports = formats
             .map(|format| self.run(&format!("scan {arguments} {format}")))
-            .map(|run| run.stdout + &run.stderr)
-            .concat()
+            .map(|run| run.stdout + &run.stderr);
+        let mut logged = self.command();
+        logged
+            .env("KDOCTOR_LOG", "debug")
+            .arg("scan")
+            .args(arguments.split_whitespace());
+        reports.concat() + &Run::of(&mut logged).stderr
     }
 }
 
