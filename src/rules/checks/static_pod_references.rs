@@ -11,6 +11,7 @@ use crate::rules::{Case, Finding, Rule, State, When};
 
 /// From this minor version on, the kubelet refuses a static pod that names a service account.
 const REFUSES_ACCOUNTS: u32 = 34;
+const ACCOUNT_FIELD: &str = "spec.serviceAccountName";
 
 pub(super) const CHECK: Check = Check {
     about: "Broken when the static pod of etcd, the API server or the kubelet's proxy refers to an API object.",
@@ -30,7 +31,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
         }
         rule.selectors.each_in(pod, &mut |value| {
             let mut finding = Finding::new(rule, State::Broken, Some(id), value.place());
-            if value.field.contains("serviceAccount") && !refuses_accounts(cluster, node) {
+            if value.field == ACCOUNT_FIELD && !refuses_accounts(cluster, node) {
                 finding.set_state(State::Fragile);
                 finding = finding
                     .in_case(Case::Account)
