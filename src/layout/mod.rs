@@ -58,5 +58,7 @@ pub(crate) use selected::Selected;
 pub(crate) use selector::Selector;
 pub(crate) use selector_spec::SelectorSpec;
 pub(crate) use spec::{Cures, Fact, Generated, LayoutSpec};
-pub(crate) use vocabulary::{KUBEADM_LAYOUT, Kind, KubeadmMap, ProgramName};
+pub(crate) use vocabulary::{
+    KIND_LAYOUT, KUBEADM_LAYOUT, KUBESPRAY_LAYOUT, Kind, KubeadmMap, ProgramName,
+};
 pub(crate) use wanted::WantedObjects;

@@ -3,7 +3,9 @@
 use strum::VariantArray;
 
 use super::layouts::Layouts;
-use super::vocabulary::{KUBEADM_LAYOUT, Kind, KubeadmMap, ProgramName};
+use super::vocabulary::{
+    KIND_LAYOUT, KUBEADM_LAYOUT, KUBESPRAY_LAYOUT, Kind, KubeadmMap, ProgramName,
+};
 
 /// Something that Rust asks the layouts for, and that none of them defines.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,8 +22,10 @@ pub(crate) enum Undefined {
 
 /// Fails unless the layouts define everything that Rust asks them for.
 pub(crate) fn check_vocabulary(layouts: &Layouts) -> Result<(), Undefined> {
-    if layouts.named(KUBEADM_LAYOUT).is_none() {
-        return Err(Undefined::Layout(KUBEADM_LAYOUT));
+    for name in [KUBEADM_LAYOUT, KIND_LAYOUT, KUBESPRAY_LAYOUT] {
+        if layouts.named(name).is_none() {
+            return Err(Undefined::Layout(name));
+        }
     }
     let on_nodes = layouts.files().filter_map(|file| file.kind.as_deref());
     let given: Vec<&str> = on_nodes.chain(layouts.repository.kinds()).collect();

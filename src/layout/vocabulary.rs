@@ -122,6 +122,9 @@ pub(crate) enum ProgramName {
     #[strum(serialize = "kube-controller-manager")]
     ControllerManager,
     Etcd,
+    /// The second etcd in which kubespray can keep Events.
+    #[strum(serialize = "etcd-events")]
+    EtcdEvents,
     Haproxy,
     Keepalived,
     /// It reads admin.conf and super-admin.conf.
@@ -178,6 +181,9 @@ pub(super) const ROOT_CA_MAP: &str = "kube-root-ca.crt";
 
 /// The name of the layout of a node that kubeadm set up, alone or underneath another installer.
 pub(crate) const KUBEADM_LAYOUT: &str = "kubeadm";
+/// The installers on top of kubeadm that a repair has steps of its own for.
+pub(crate) const KIND_LAYOUT: &str = "kind";
+pub(crate) const KUBESPRAY_LAYOUT: &str = "kubespray";
 
 impl PartialEq<Kind> for CompactString {
     fn eq(&self, kind: &Kind) -> bool {

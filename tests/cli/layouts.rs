@@ -192,6 +192,25 @@ fn a_mistake_in_a_layout_is_reported_with_its_line() {
 }
 
 #[test]
+fn a_layout_that_replaces_a_built_in_one_must_keep_what_the_code_asks_for() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let kubespray = include_str!("../../rules/layouts/kubespray.toml");
+    sandbox.write("own/kubespray.toml", kubespray);
+    assert_eq!(sandbox.scan("node --rules own").code, 0);
+
+    let renamed = kubespray.replace("etcd-events", "events");
+    sandbox.write("own/kubespray.toml", renamed);
+    let run = sandbox.run("scan node --rules own");
+    assert_eq!(run.code, 2);
+    assert!(
+        run.stderr
+            .contains("`etcd-events`, and no layout names that program"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
 fn a_layout_extends_a_built_in_one_through_every_level() {
     let sandbox = Sandbox::new();
     let layout = "name = 'ours'\ndetect = ['/etc/ours']\nextends = 'kubespray'\n\

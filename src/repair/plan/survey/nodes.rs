@@ -6,7 +6,9 @@ use std::net::IpAddr;
 use super::{certificates, files};
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::layout::{KUBEADM_LAYOUT, Kind, Presence, Program, ProgramName};
+use crate::layout::{
+    KIND_LAYOUT, KUBEADM_LAYOUT, KUBESPRAY_LAYOUT, Kind, Presence, Program, ProgramName,
+};
 use crate::repair::action::ca_key_of;
 use crate::repair::moves::Moves;
 use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState};
@@ -63,15 +65,14 @@ pub(super) fn state(cluster: &Cluster, id: NodeId) -> NodeState {
 
 fn distribution(node: &Node) -> NodeSetup {
     let machine = node.machine.as_ref().filter(|machine| !machine.is_loose);
+    let has_second_etcd = node.contents.program(ProgramName::EtcdEvents).is_some();
     match machine.and_then(|machine| machine.layouts.first()) {
         Some(name) if name == KUBEADM_LAYOUT => NodeSetup::Kubeadm,
-        Some(name) if name == "kind" => NodeSetup::Kind,
-        Some(name)
-            if name == "kubespray" && node.contents.program_named("etcd-events").is_some() =>
-        {
+        Some(name) if name == KIND_LAYOUT => NodeSetup::Kind,
+        Some(name) if name == KUBESPRAY_LAYOUT && has_second_etcd => {
             NodeSetup::OnKubeadm("kubespray with a second etcd for events".to_owned())
         }
-        Some(name) if name == "kubespray" => NodeSetup::Kubespray,
+        Some(name) if name == KUBESPRAY_LAYOUT => NodeSetup::Kubespray,
         Some(name) if node.runs(KUBEADM_LAYOUT) => NodeSetup::OnKubeadm(name.clone()),
         Some(name) => NodeSetup::Other(name.clone()),
         None => NodeSetup::LooseFiles,
