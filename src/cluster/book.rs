@@ -139,8 +139,8 @@ impl Cluster {
         is_in_cluster_range && !self.knows(ip) && !self.is_unassigned_service_address(ip)
     }
 
-    /// Who owns the address, in words.
-    pub(crate) fn describe_owner(&self, ip: IpAddr) -> String {
+    /// Who owns the address, in words, if that is known.
+    pub(crate) fn describe_owner(&self, ip: IpAddr) -> Option<String> {
         let now = self.book.owner(ip).map(|id| self.node(id).name.as_str());
         let was = self.former(ip).map(|(id, _)| match id {
             Some(id) => self.node(id).name.as_str(),
@@ -149,14 +149,14 @@ impl Cluster {
         if now.is_none()
             && let Some(entry) = self.roster.of(ip).next()
         {
-            return entry.describe();
+            return Some(entry.describe());
         }
         match (now, was) {
-            (_, None) if self.book.is_virtual(ip) => "virtual IP".into(),
-            (Some(now), Some(was)) if now != was => format!("{now}, formerly {was}"),
-            (Some(now), _) => now.into(),
-            (None, Some(was)) if self.is_surely_former(ip) => format!("formerly {was}"),
-            (None, _) => "unknown".into(),
+            (_, None) if self.book.is_virtual(ip) => Some("virtual IP".into()),
+            (Some(now), Some(was)) if now != was => Some(format!("{now}, formerly {was}")),
+            (Some(now), _) => Some(now.into()),
+            (None, Some(was)) if self.is_surely_former(ip) => Some(format!("formerly {was}")),
+            (None, _) => None,
         }
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct AddressRow<'a> {
     pub(super) address: IpAddr,
     pub(super) cluster: &'a str,
     pub(super) owner: String,
+    #[serde(skip)]
+    pub(super) is_owner_unknown: bool,
     pub(super) stability: Stability,
     /// What shows the stability.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -70,10 +72,12 @@ pub(super) fn rows<'a>(judged: &'a Judged) -> Vec<AddressRow<'a>> {
     let mut rows = Vec::with_capacity(pins.len());
     for (address, pins) in pins {
         let (stability, evidence) = cluster.stability(address, None);
+        let owner = cluster.describe_owner(address);
         rows.push(AddressRow {
             address,
             cluster: &cluster.name,
-            owner: cluster.describe_owner(address),
+            is_owner_unknown: owner.is_none(),
+            owner: owner.unwrap_or_else(|| "unknown".into()),
             stability,
             evidence,
             pins,

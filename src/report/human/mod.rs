@@ -106,7 +106,7 @@ fn write_addresses(page: &mut Page, audit: &Audit) {
     if rows.is_empty() {
         return;
     }
-    rows.sort_by_key(|row| (row.owner == "unknown", Reverse(row.pins)));
+    rows.sort_by_key(|row| (row.is_owner_unknown, Reverse(row.pins)));
 
     let has_several_clusters = audit.clusters.len() > 1;
     let mut header = vec!["Address", "Owner", "Stability", "Pins"];
