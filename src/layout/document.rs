@@ -144,11 +144,14 @@ pub(crate) struct CertificateFile {
 }
 
 impl CertificateFile {
+    /// The field of a certificate's place.
+    pub(crate) const FIELD: &str = "subjectAltName";
+
     pub(super) fn found(source: &Arc<Source>, certificate: Certificate) -> Self {
         Self {
             place: Place {
                 span: certificate.span,
-                field: "subjectAltName".into(),
+                field: Self::FIELD.into(),
                 ..Place::file(source)
             },
             program: CompactString::default(),

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use crate::address::{Host, leading_port};
+use crate::layout::CertificateFile;
 use crate::report::page::printable;
 use crate::rules::Finding;
 use crate::syntax::secrets;
@@ -28,7 +29,7 @@ impl SafeLine {
     pub(super) fn of(finding: &Finding) -> Option<Self> {
         let place = finding.place();
         // A certificate's names are not in its text, and its place is only the BEGIN line.
-        let is_certificate = place.field == "subjectAltName";
+        let is_certificate = place.field == CertificateFile::FIELD;
         let is_secret_itself = secrets::is_secret_name(&place.field) && finding.value.is_none();
         if is_certificate || is_secret_itself {
             return None;
