@@ -21,6 +21,9 @@ const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION: usize = 1024;
 const MAX_RELATED: usize = 10;
 
+/// More of these would crowd the results out of the size that GitHub accepts.
+const MAX_UNREAD_FILES: usize = 1000;
+
 /// How many results are held at once.
 const BATCH: usize = 512;
 
@@ -77,7 +80,9 @@ pub(crate) fn write(
     let notification =
         |level: &str, text: String| json!({"level": level, "message": {"text": plain(&text)}});
     let mut notifications = Vec::new();
-    for file in audit.unread.iter().take(1000) {
+    let mut unread: Vec<_> = audit.unread.iter().collect();
+    unread.sort_by_key(|file| !file.needed);
+    for file in unread.iter().take(MAX_UNREAD_FILES) {
         let level = if file.needed { "error" } else { "warning" };
         notifications.push(notification(
             level,
@@ -86,6 +91,13 @@ pub(crate) fn write(
                 audit.repository.locate(&file.path),
                 file.reason
             ),
+        ));
+    }
+    if unread.len() > MAX_UNREAD_FILES {
+        let more = unread.len() - MAX_UNREAD_FILES;
+        notifications.push(notification(
+            "warning",
+            format!("More files were not read: {more}. The JSON report names them all."),
         ));
     }
     let needs = audit.needs();

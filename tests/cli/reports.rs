@@ -50,6 +50,18 @@ fn a_failed_scan_says_so_in_sarif_and_still_has_results() {
 }
 
 #[test]
+fn sarif_counts_the_unread_files_that_it_does_not_name() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    for number in 0..1003 {
+        let path = format!("node/root/etc/kubernetes/manifests/{number}.yaml");
+        sandbox.write(path, "kind: Pod\nvalue: a\n\timage: a\n");
+    }
+    let sarif = sandbox.run("scan node --format sarif").stdout;
+    assert_eq!(sarif.matches(".yaml was not read").count(), 1000);
+    assert!(sarif.contains("More files were not read: 3."));
+}
+
+#[test]
 fn with_an_output_file_the_terminal_gets_the_human_report() {
     let sandbox = Sandbox::with("kubeadm/stock-moved");
     let run = sandbox.run("scan node --format sarif --output out.sarif");
