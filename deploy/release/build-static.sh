@@ -9,6 +9,6 @@ target=$(rustc --print host-tuple)
 
 # Without --target the flag would also reach the procedural macros, which cannot be static.
 RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static" \
-  cargo build --locked --release --target "$target" --manifest-path "$top/Cargo.toml" --target-dir "$build"
+  cargo build --locked --profile dist --target "$target" --manifest-path "$top/Cargo.toml" --target-dir "$build"
 mkdir -p "$(dirname "$1")"
-install -m 755 "$build/$target/release/kdoctor" "$1"
+install -m 755 "$build/$target/dist/kdoctor" "$1"
