@@ -9,9 +9,10 @@ use serde::de::IgnoredAny;
 
 use crate::address::{addresses_in, hosts_in, parse_ip};
 use crate::audit::{Audit, Config, Options, examine};
+use crate::bundle::BundleFilter;
 use crate::explain::{Knowledge, troubles_in};
 use crate::input::{Content, Inputs, NodeInput, Span, decode};
-use crate::layout::{Needs, ReadFile, Reading, read_machine};
+use crate::read::{ReadFile, Reading, read_machine};
 use crate::report::human::{self, HumanOptions};
 use crate::report::{Invocation, diagnosis, gitlab, json, markdown, prometheus, sarif};
 use crate::rules::{Catalogue, Examples, Rule};
@@ -167,7 +168,7 @@ fn check_bundle(node: &NodeInput) {
     };
     let (machine, contents, _unread) = read_machine(node, &reading);
     let of_rules = CATALOGUE.rules.iter().flat_map(Rule::all_selectors);
-    let needs = Needs::new(&CATALOGUE.layouts, of_rules, &contents);
+    let needs = BundleFilter::new(&CATALOGUE.layouts, of_rules, &contents);
     for file in &machine.files {
         if let ReadFile::Text(file) = file {
             assert_eq!(

@@ -4,18 +4,23 @@
 
 mod address;
 mod audit;
+mod bundle;
 mod cli;
 mod cluster;
+mod contents;
 mod explain;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod input;
 mod layout;
+mod read;
 mod repair;
 mod report;
+mod repository;
 mod rules;
 #[cfg(test)]
 mod seeded;
+mod select;
 mod syntax;
 
 pub use cli::run;

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
-use crate::cluster::{Cluster, InputGroup};
+use crate::cluster::Cluster;
 use crate::input::{Unread, UnreadCause};
+use crate::repository::InputGroup;
 
 /// The path of every input, with the cluster that it went into.
 #[derive(Default)]

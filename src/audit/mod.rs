@@ -5,8 +5,6 @@
 
 mod baseline;
 mod blame;
-mod bundle;
-mod bundle_archive;
 mod config;
 mod config_spec;
 #[cfg(test)]
@@ -15,31 +13,31 @@ pub(crate) mod examples;
 mod fingerprint;
 mod ignore_index;
 mod ignores;
+mod inherited;
+mod loose;
 mod options;
 mod outcome;
 mod paths;
 mod read;
 mod shared_files;
-mod since;
 mod verdict;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 pub(crate) use baseline::{Baseline, BaselineError};
-pub(crate) use bundle::{Bundle, BundleEntry, CollectError};
-pub(crate) use bundle_archive::{PRIVATE_FILE, PRIVATE_FOLDER};
 pub(crate) use config::{Config, ConfigError};
 pub(crate) use config_spec::ConfigSpec;
 pub(crate) use options::{AuditError, Options};
 pub(crate) use outcome::{Audit, Hidden, Judged};
-pub(crate) use paths::Repository;
+pub(crate) use paths::{Repository, absolute};
 pub(crate) use verdict::{Answer, Verdict};
 
 use self::verdict::Grounds;
 use crate::cluster::{Cluster, GivenMove};
-use crate::input::{Exclusion, Inputs, Request, Wishlist, discover, discover_at};
-use crate::layout::Reading;
+use crate::input::{Exclusion, Inputs, KindsToFetch, Request, discover, discover_at};
+use crate::read::Reading;
+use crate::repository::since;
 use crate::rules::{self, Catalogue, Finding, MissingInput, Rule};
 
 /// Every finding of the input, none hidden.
@@ -53,7 +51,7 @@ pub(crate) fn run<'r>(
         paths: &options.paths,
         fetched: &options.fetched,
         root: None,
-        kubectl: wanted.as_ref().map(|wanted| wanted as &dyn Wishlist),
+        kubectl: wanted.as_ref().map(|wanted| wanted as &dyn KindsToFetch),
         landmarks: catalogue.layouts.landmarks(),
         excluded: Exclusion(Some(&|path| config.excludes(path))),
     };
@@ -115,7 +113,17 @@ fn examine_since<'r>(
         .par_iter_mut()
         .for_each(|cluster| cluster.conclude(&catalogue.layouts, &config.declared, &options.moves));
     if let Some(before) = before {
-        since::retire(before, &mut gathered.clusters);
+        let old: Vec<_> = before
+            .clusters
+            .iter()
+            .map(|judged| &judged.cluster.roster)
+            .collect();
+        let mut new: Vec<_> = gathered
+            .clusters
+            .iter_mut()
+            .map(|cluster| &mut cluster.roster)
+            .collect();
+        since::retire(&old, &mut new);
     }
     let clusters = gathered.clusters.into_par_iter();
     let mut found: Vec<_> = clusters.map(|cluster| find(cluster, catalogue)).collect();
@@ -140,7 +148,7 @@ fn examine_since<'r>(
     name_clusters(&mut audit.clusters);
     fingerprint::assign(&mut audit.clusters, &audit.repository);
     if let Some(before) = before {
-        audit.inherited = since::inherited(before, &audit);
+        audit.inherited = inherited::fingerprints(before, &audit);
     }
     for change in &options.moves {
         if !mentions(&audit, *change) {

@@ -12,7 +12,7 @@ pub(crate) struct Repository {
 }
 
 /// An absolute path without `.` and `..`. Links are left alone, as the paths in a report are.
-pub(super) fn absolute(base: &Path, path: &Path) -> PathBuf {
+pub(crate) fn absolute(base: &Path, path: &Path) -> PathBuf {
     let mut whole = base.to_path_buf();
     for component in path.components() {
         match component {

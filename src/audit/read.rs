@@ -5,11 +5,14 @@ use tracing::debug;
 
 use super::blame::InputPaths;
 use super::config::Config;
+use super::loose::read_loose;
 use super::options::{AuditError, Options};
 use crate::address::has_address;
-use crate::cluster::{Cluster, InputGroup, group, group_as_named};
+use crate::cluster::{Cluster, group, group_as_named};
+use crate::contents::{Contents, Document, Kind};
 use crate::input::{Inputs, LooseFile, NodeInput, Task, Unread};
-use crate::layout::{Contents, Document, Kind, Reading, read_loose, read_machine};
+use crate::read::{Reading, read_machine};
+use crate::repository::InputGroup;
 
 /// All the inputs, read and grouped.
 pub(super) struct Gathered {

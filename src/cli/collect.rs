@@ -10,7 +10,7 @@ use super::Outcome;
 use super::error::CommandError;
 use super::inputs::{NodeArguments, RuleFolders};
 use super::output::{cannot_write, complain, to_file_with_mode, to_stdout};
-use crate::audit::{Bundle, BundleEntry, PRIVATE_FILE, PRIVATE_FOLDER};
+use crate::bundle::{Bundle, BundleEntry, PRIVATE_FILE, PRIVATE_FOLDER};
 use crate::report::count;
 use crate::rules::{Catalogue, Examples};
 

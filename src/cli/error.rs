@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::audit::{AuditError, BaselineError, CollectError, ConfigError};
+use crate::audit::{AuditError, BaselineError, ConfigError};
+use crate::bundle::CollectError;
 use crate::input::Fault;
 use crate::repair::RepairError;
 use crate::repair::remote::RemoteError;

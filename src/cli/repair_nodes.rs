@@ -1,11 +1,10 @@
 //! `kdoctor repair --node`: every node's turns, from one seat.
 
-use super::Outcome;
 use super::error::CommandError;
 use super::inputs::InputArguments;
-use super::nodes;
 use super::output::{complain, confirm, print};
 use super::plan::AnswerArguments;
+use super::{Outcome, nodes};
 use crate::audit::{self, Config, Options};
 use crate::repair::remote::{Seat, Shell};
 use crate::repair::{Beginning, Leftover, Plan, RepairError, Turn, still_broken};

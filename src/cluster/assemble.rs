@@ -9,9 +9,11 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::copies::keep_newest;
-use super::{Cluster, InputGroup, Node};
+use super::{Cluster, Node};
+use crate::contents::{Contents, Document, Kind, ProgramName};
 use crate::input::Source;
-use crate::layout::{Contents, Document, Kind, Machine, ProgramName};
+use crate::read::Machine;
+use crate::repository::InputGroup;
 
 /// A loose file of the sort that lives on a node.
 struct NodeFile {

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::layout::{Contents, Document, Kind};
+use crate::contents::{Contents, Document, Kind};
 
 /// Drops the older copies of each object. The pods of one workload count once too, and not at all when the workload
 /// itself is there, since that is what a person would edit.

@@ -2,8 +2,8 @@
 
 use super::{Cluster, NodeId};
 use crate::address::Host;
+use crate::contents::{Document, Kind, KubeadmMap, ProgramName};
 use crate::input::Place;
-use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
 use crate::syntax::{Tree, yaml};
 
 const HTTPS_PORT: u16 = 443;

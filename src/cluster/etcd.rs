@@ -9,8 +9,8 @@ use super::lineage::{self, Lineage};
 use super::members::{self, Member};
 use super::{Cluster, Node, NodeId};
 use crate::address::{Host, is_routable};
+use crate::contents::ProgramName;
 use crate::input::Place;
-use crate::layout::ProgramName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -10,8 +10,8 @@ use indexmap::IndexMap;
 
 use super::{Cluster, Former, Node, NodeId};
 use crate::address::{Host, is_public, is_routable};
+use crate::contents::{CertificateFile, ProgramName};
 use crate::input::Place;
-use crate::layout::{CertificateFile, ProgramName};
 
 /// What shows that a node had an address, from the weakest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,7 +1,7 @@
 //! Sorts the inputs into clusters, so that staging is never compared with production.
 //!
 //! Inputs that trust one CA are one cluster. An input that names no CA joins the node or the CA in its folder, and what
-//! is left is a repository or a dump, which `sites` sorts. A cluster is then split again if it holds two of something
+//! is left is a repository or a dump, which `repository::clusters` sorts. A cluster is then split again if it holds two of something
 //! that a cluster has only one of.
 
 use std::collections::BTreeMap;
@@ -10,35 +10,12 @@ use foldhash::{HashMap, HashSet};
 use tracing::debug;
 
 use super::node_objects::kubeadm_map;
-use super::sites;
+use crate::contents::{Document, Kind, KubeadmMap};
 use crate::input::Unread;
-use crate::layout::{Contents, Document, Kind, KubeadmMap, Machine, RepositoryFile};
+use crate::repository::{InputGroup, clusters};
 use crate::syntax::x509::Thumbprint;
 
-/// What is known to belong together before any grouping: a node with its exports, or one loose file.
-#[derive(Debug, Default)]
-pub(crate) struct InputGroup {
-    pub(crate) path: String,
-    pub(crate) folder: String,
-    pub(crate) machine: Option<(Machine, Contents)>,
-    pub(crate) loose: Contents,
-    pub(crate) repository: Vec<RepositoryFile>,
-    /// Set where the paths of a cluster's inputs would not tell it from the others.
-    pub(crate) cluster_name: Option<String>,
-}
-
 impl InputGroup {
-    /// The same input for another cluster that shares it. A node is never shared.
-    pub(super) fn copy_of_files(&self) -> Self {
-        Self {
-            path: self.path.clone(),
-            folder: self.folder.clone(),
-            loose: self.loose.clone(),
-            repository: self.repository.clone(),
-            ..Self::default()
-        }
-    }
-
     fn has_nodes(&self) -> bool {
         self.machine.is_some() || self.loose.of_kind(Kind::Node).next().is_some()
     }
@@ -127,11 +104,11 @@ pub(crate) fn group_as_named(
     for input in inputs {
         let own = homes(&input.path);
         if !own.is_empty() {
-            sites::give(input, &own, &mut clusters);
+            clusters::give(input, &own, &mut clusters);
         } else if input.has_nodes() {
             other_nodes.push(input);
         } else {
-            sites::give(input, &Vec::from_iter(0..names.len()), &mut clusters);
+            clusters::give(input, &Vec::from_iter(0..names.len()), &mut clusters);
         }
     }
     for (name, cluster) in names.iter().zip(&mut clusters) {
@@ -153,8 +130,8 @@ fn place_strays(
     clusters: &mut Vec<Vec<InputGroup>>,
     unread: &mut Vec<Unread>,
 ) {
-    let sites = match sites::find(&strays) {
-        Ok(sites) => sites,
+    let declared = match clusters::find(&strays) {
+        Ok(declared) => declared,
         // Judged as one cluster, they would seem to contradict each other.
         Err(limit) => return unread.push(limit),
     };
@@ -170,12 +147,12 @@ fn place_strays(
             });
         }
     }
-    if sites.len() > 1 && dumps.len() < sites.len() {
+    if declared.len() > 1 && dumps.len() < declared.len() {
         debug!(
-            clusters = sites.len(),
+            clusters = declared.len(),
             "split by the files that declare a cluster"
         );
-        clusters.extend(sites::share_out(strays, &sites));
+        clusters.extend(clusters::share_out(strays, &declared));
         return;
     }
     let mut rest = Vec::new();

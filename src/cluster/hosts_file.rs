@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use super::Node;
 use crate::address::{Host, parse_ip};
+use crate::contents::{Document, Kind};
 use crate::input::Place;
-use crate::layout::{Document, Kind};
 use crate::syntax::Tree;
 
 /// One line: an address and the names that resolve to it.

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::{Cluster, NodeId};
-use crate::layout::{Kind, MemberList, ProgramName};
+use crate::contents::{Kind, MemberList, ProgramName};
 
 #[derive(Debug)]
 pub(crate) struct Lineage {

@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use super::lineage::Lineage;
 use super::{Cluster, Node, NodeId};
 use crate::address::Host;
+use crate::contents::{Document, Kind, ListedMember, MemberList, ProgramName};
 use crate::input::Place;
-use crate::layout::{Document, Kind, ListedMember, MemberList, ProgramName};
 
 #[derive(Debug)]
 pub(crate) struct Member {

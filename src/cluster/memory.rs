@@ -8,8 +8,8 @@ use std::net::IpAddr;
 
 use super::{Cluster, Former, GivenMove, Move};
 use crate::address::Host;
+use crate::contents::Kind;
 use crate::input::{Place, Span};
-use crate::layout::Kind;
 use crate::syntax::lines;
 
 impl Cluster {

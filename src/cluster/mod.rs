@@ -24,10 +24,8 @@ mod names;
 mod node;
 mod node_objects;
 mod reach;
-mod roster;
 mod sans;
 mod services;
-mod sites;
 mod stability;
 mod subnets;
 mod successor;
@@ -42,19 +40,20 @@ pub(crate) use api::Api;
 pub(crate) use book::{AddressBook, Declared, Ranges};
 pub(crate) use dials::{Client, Dial};
 pub(crate) use etcd::{Etcd, Quorum};
-pub(crate) use group::{InputGroup, group, group_as_named};
+pub(crate) use group::{group, group_as_named};
 pub(crate) use hosts_file::HostsLine;
 pub(crate) use lineage::Lineage;
 pub(crate) use members::{Member, member_place};
 pub(crate) use moves::{GivenMove, Move, RangeMove};
 pub(crate) use node::{Former, Node, NodeId};
 pub(crate) use reach::{Barrier, Choice, Reach};
-pub(crate) use roster::{Retired, Roster, RosterEntry};
 pub(crate) use sans::Sans;
 pub(crate) use services::Services;
 pub(crate) use stability::Stability;
 
-use crate::layout::{Contents, Conventions, Document, Kind, KubeadmMap};
+use crate::contents::{Contents, Document, Kind, KubeadmMap};
+use crate::layout::Conventions;
+use crate::repository::Roster;
 
 #[derive(Debug, Default)]
 pub(crate) struct Cluster {

@@ -3,8 +3,9 @@
 use compact_str::CompactString;
 
 use super::Node;
+use crate::contents::{Kind, ProgramName};
 use crate::input::Place;
-use crate::layout::{Fact, Kind, Layouts, ProgramName};
+use crate::layout::{Fact, Layouts};
 use crate::syntax::hosts;
 
 impl Node {

@@ -7,10 +7,10 @@ use foldhash::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::address::{Host, is_routable};
+use crate::contents::{Contents, Document, Kind, Presence, ProgramName};
 use crate::input::{Interface, Place};
-use crate::layout::{
-    BootRepair, Contents, Document, Generated, Kind, Machine, Presence, ProgramName,
-};
+use crate::layout::Generated;
+use crate::read::{BootRepair, Machine};
 use crate::syntax::matches;
 use crate::syntax::x509::Certificate;
 

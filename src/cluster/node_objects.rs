@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::{Cluster, Node, NodeId};
 use crate::address::parse_ip;
+use crate::contents::{Document, Kind, KubeadmMap, ProgramName};
 use crate::input::Interface;
-use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
 
 /// What becomes of a program that was read from an exported object.
 #[derive(Clone, Copy)]

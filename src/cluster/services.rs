@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::{Cluster, Ranges};
 use crate::address::parse_ip;
-use crate::layout::Kind;
+use crate::contents::Kind;
 
 #[derive(Debug, Default)]
 pub(crate) struct Services {

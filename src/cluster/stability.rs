@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::{Cluster, Node, NodeId};
 use crate::address::is_public;
+use crate::contents::Kind;
 use crate::input::Interface;
-use crate::layout::{Assignment, Kind};
+use crate::read::Assignment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -8,7 +8,7 @@ use ipnetwork::IpNetwork;
 
 use super::{Cluster, GivenMove, Move, RangeMove};
 use crate::address::{Host, addresses_in};
-use crate::layout::Contents;
+use crate::contents::Contents;
 use crate::syntax::TreePath;
 
 impl Cluster {

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::Cluster;
 use crate::address::addresses_in;
-use crate::layout::Document;
+use crate::contents::Document;
 use crate::syntax::TreePath;
 
 impl Cluster {

@@ -7,19 +7,18 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use tracing::debug;
 
-use super::archive;
 use super::file::{Content, decode};
 use super::folder::{Exclusion, Explorer, Folder};
 use super::git::{self, GitError};
 use super::inputs::{Inputs, LooseFile, NodeInput};
 use super::ip_output::{is_ip_output, parse_interfaces};
-use super::kernel;
-use super::kubectl::{self, Wishlist};
+use super::kubectl::{self, KindsToFetch};
 use super::landmarks::Landmarks;
 use super::paths::base_name;
 use super::root::Root;
 use super::store::{Entries, Store, Stored};
 use super::unread::{Unread, UnreadCause};
+use super::{archive, kernel};
 
 /// A bundle that came straight from its node, and is on no disk.
 #[derive(Debug)]
@@ -38,7 +37,7 @@ pub(crate) struct Request<'a> {
     /// Where this node's root is mounted, if not at `/`.
     pub(crate) root: Option<&'a Path>,
     /// The objects to fetch, if `--kubectl` was given.
-    pub(crate) kubectl: Option<&'a dyn Wishlist>,
+    pub(crate) kubectl: Option<&'a dyn KindsToFetch>,
     pub(crate) landmarks: Landmarks<'a>,
     pub(crate) excluded: Exclusion<'a>,
 }

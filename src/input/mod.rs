@@ -2,7 +2,7 @@
 //!
 //! [`discover`] turns a [`Request`] into [`Inputs`], whose files are opened later, on demand. Nothing here writes
 //! or dials, and nothing here knows a distribution: the layouts say what a node's root looks like ([`Landmarks`]) and
-//! which objects to fetch ([`Wishlist`]).
+//! which objects to fetch ([`KindsToFetch`]).
 
 mod archive;
 mod bundle;
@@ -38,7 +38,7 @@ pub(crate) use folder::Exclusion;
 pub(crate) use git::GitError;
 pub(crate) use inputs::{FileOrigin, Inputs, LooseFile, NodeInput};
 pub(crate) use interfaces::{Interface, write_interfaces};
-pub(crate) use kubectl::{Resource, Subset, Wishlist};
+pub(crate) use kubectl::{KindsToFetch, Resource, Subset};
 pub(crate) use landmarks::{FolderCopy, Landmarks, fits_path};
 pub(crate) use paths::{base_name, folder_part};
 pub(crate) use progress::{Advance, Progress, Task};

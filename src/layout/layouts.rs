@@ -7,20 +7,18 @@ use std::mem::take;
 use std::sync::Arc;
 
 use super::conventions::Conventions;
-use super::names::has_wildcard;
 use super::repository::RepositoryLayout;
-use super::selector::Selector;
-use super::selector_spec::SelectorSpec;
 use super::spec::{Fact, FileFormat, FileSpec, LayoutSpec, ProgramSpec, ResourceSpec, ShapeSpec};
 use super::validate::{self, LayoutError};
-use super::vocabulary::Kind;
+use crate::contents::Kind;
 use crate::input::{DumpSpec, FolderCopy, Landmarks, Root};
+use crate::select::{Selector, SelectorSpec, has_wildcard};
 
 /// The half of a layout that applies where it is detected.
 #[derive(Debug)]
 pub(crate) struct Layout {
     spec: LayoutSpec,
-    pub(super) essential_settings: Vec<Selector>,
+    pub(crate) essential_settings: Vec<Selector>,
 }
 
 impl std::ops::Deref for Layout {
@@ -33,22 +31,22 @@ impl std::ops::Deref for Layout {
 
 #[derive(Debug, Default)]
 pub(crate) struct Layouts {
-    pub(super) all: Vec<Layout>,
-    pub(super) programs: Vec<ProgramSpec>,
-    pub(super) shapes: Vec<ShapeSpec>,
+    pub(crate) all: Vec<Layout>,
+    pub(crate) programs: Vec<ProgramSpec>,
+    pub(crate) shapes: Vec<ShapeSpec>,
     pub(super) resources: Vec<ResourceSpec>,
     copies: Vec<FolderCopy>,
     dumps: Vec<DumpSpec>,
     /// Each program's name, with a loose file that configures it.
-    pub(super) configurations: Vec<(String, Selector)>,
+    pub(crate) configurations: Vec<(String, Selector)>,
     /// The files that users' rules name. They are read on every node, after all that layouts name.
-    pub(super) rule_files: Vec<FileSpec>,
-    pub(super) managed: Vec<Selector>,
-    pub(super) keep: Vec<Selector>,
+    pub(crate) rule_files: Vec<FileSpec>,
+    pub(crate) managed: Vec<Selector>,
+    pub(crate) keep: Vec<Selector>,
     pub(super) wanted: Vec<Selector>,
-    pub(super) nested: Vec<Selector>,
-    pub(super) collected: Vec<Selector>,
-    pub(super) repository: RepositoryLayout,
+    pub(crate) nested: Vec<Selector>,
+    pub(crate) collected: Vec<Selector>,
+    pub(crate) repository: RepositoryLayout,
     pub(crate) quiet: Vec<Selector>,
     pub(crate) facts: Vec<(Fact, Selector)>,
     pub(crate) conventions: Arc<Conventions>,
@@ -166,7 +164,7 @@ impl Layouts {
 
     /// The layouts that apply on a node: its distribution, what that is built on, single programs, and last those
     /// that apply everywhere.
-    pub(super) fn applying_to(&self, root: &Root) -> Vec<&Layout> {
+    pub(crate) fn applying_to(&self, root: &Root) -> Vec<&Layout> {
         let is_detected = |layout: &&Layout| layout.detect.iter().any(|path| root.exists(path));
         let mut applying: Vec<&Layout> = self.all.iter().filter(is_detected).collect();
         let mut bases: Vec<&Layout> = Vec::new();
@@ -209,7 +207,7 @@ impl Layouts {
     }
 
     /// The selectors by which the layouts themselves read values.
-    pub(super) fn selectors(&self) -> impl Iterator<Item = &Selector> {
+    pub(crate) fn selectors(&self) -> impl Iterator<Item = &Selector> {
         let facts = self.facts.iter().map(|(_, selector)| selector);
         let vetoes = facts.clone().flat_map(Selector::vetoes);
         let essential = self
@@ -224,11 +222,11 @@ impl Layouts {
             .chain(&self.wanted)
     }
 
-    pub(super) fn files(&self) -> impl Iterator<Item = &FileSpec> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &FileSpec> {
         self.all.iter().flat_map(|layout| &layout.file)
     }
 
-    pub(super) fn program(&self, name: &str) -> Option<&ProgramSpec> {
+    pub(crate) fn program(&self, name: &str) -> Option<&ProgramSpec> {
         self.programs.iter().find(|program| {
             program.name == name || program.aliases.iter().any(|alias| alias == name)
         })

@@ -3,7 +3,7 @@
 use strum::VariantArray;
 
 use super::layouts::Layouts;
-use super::vocabulary::{
+use crate::contents::{
     KIND_LAYOUT, KUBEADM_LAYOUT, KUBESPRAY_LAYOUT, Kind, KubeadmMap, ProgramName,
 };
 

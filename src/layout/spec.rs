@@ -6,10 +6,9 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::names::OneOrMany;
 use super::repository::RepositorySpec;
-use super::selector_spec::SelectorSpec;
 use crate::input::{DumpSpec, FolderCopy, Subset};
+use crate::select::{OneOrMany, SelectorSpec};
 
 /// Where one distribution, add-on or operating system keeps things.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -21,7 +20,7 @@ pub(crate) struct LayoutSpec {
     pub(crate) name: String,
 
     /// It applies on a node that has any of these paths; with none, on every node.
-    pub(super) detect: Vec<String>,
+    pub(crate) detect: Vec<String>,
     /// Layouts that do not apply where this one is detected.
     pub(super) replaces: Vec<String>,
     /// A layout that applies wherever this one is detected, after it.
@@ -29,23 +28,23 @@ pub(crate) struct LayoutSpec {
     /// It describes one program, so it names a node only when no distribution does.
     pub(super) component: bool,
     /// The folder of static pods, unless the kubelet names another.
-    pub(super) manifests: Option<String>,
+    pub(crate) manifests: Option<String>,
     /// A file that any copy of the node's configuration has. Where it is there and the kubelet names the folder of
     /// static pods, that folder counts as copied in full.
-    pub(super) copied_with: Option<String>,
+    pub(crate) copied_with: Option<String>,
     /// Patterns of copies that nothing reads. A `file` with a wildcard passes over them.
-    pub(super) inert: Vec<String>,
+    pub(crate) inert: Vec<String>,
     /// Values of `${NAME}` in the paths that its programs' settings name.
-    pub(super) variables: BTreeMap<String, String>,
+    pub(crate) variables: BTreeMap<String, String>,
     /// The service and pod ranges to assume when the cluster's configuration names none.
     pub(crate) default_ranges: Vec<String>,
-    pub(super) boot_repair: Option<BootRepairSpec>,
-    pub(super) generated: Vec<Generated>,
+    pub(crate) boot_repair: Option<BootRepairSpec>,
+    pub(crate) generated: Vec<Generated>,
     /// A node on which none of these finds anything was read without the settings that decide how it starts.
     pub(super) essential: Vec<SelectorSpec>,
-    pub(super) file: Vec<FileSpec>,
-    pub(super) service: Vec<ServiceSpec>,
-    pub(super) relocation: Vec<Relocation>,
+    pub(crate) file: Vec<FileSpec>,
+    pub(crate) service: Vec<ServiceSpec>,
+    pub(crate) relocation: Vec<Relocation>,
 
     // The rest applies to every input, whether the layout was detected or not.
     pub(super) program: Vec<ProgramSpec>,
@@ -98,7 +97,7 @@ pub(crate) struct Cures {
 /// How a file is read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum FileFormat {
+pub(crate) enum FileFormat {
     /// Recognised by content; searched as text if nothing fits.
     #[default]
     Auto,
@@ -138,120 +137,120 @@ pub(super) enum FileFormat {
 /// Files to read on a node.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct FileSpec {
+pub(crate) struct FileSpec {
     /// Absolute paths, which may hold `*`, `**` and `{a,b}`.
-    pub(super) path: OneOrMany,
-    pub(super) reader: FileFormat,
+    pub(crate) path: OneOrMany,
+    pub(crate) reader: FileFormat,
     /// The kind that rules know it by, if it has none of its own.
-    pub(super) kind: Option<String>,
+    pub(crate) kind: Option<String>,
     /// The program that uses it.
-    pub(super) program: Option<String>,
+    pub(crate) program: Option<String>,
     /// For a certificate, the program's setting that would name it. It is read only while that setting names no other.
-    pub(super) setting: Option<String>,
+    pub(crate) setting: Option<String>,
     /// Failing to read it is no exit 2.
-    pub(super) optional: bool,
+    pub(crate) optional: bool,
     /// Its absence is worth recording.
-    pub(super) expected: bool,
+    pub(crate) expected: bool,
     /// It is never opened. Its absence is recorded, and only a full listing proves that, as copies leave keys out.
-    pub(super) secret: bool,
+    pub(crate) secret: bool,
     /// A loose file of the same name is read the same way.
-    pub(super) loose: bool,
+    pub(crate) loose: bool,
     /// A bundle gets only the lines that hold this word, in any case. It is for files that are mostly about other things.
-    pub(super) collect_lines: Option<String>,
+    pub(crate) collect_lines: Option<String>,
 }
 
 /// A program that runs on the host, and where its settings come from. Later sources override earlier ones:
 /// configuration files, the environment, then flags.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ServiceSpec {
-    pub(super) program: String,
+pub(crate) struct ServiceSpec {
+    pub(crate) program: String,
     /// The names of its systemd units. The one that is enabled counts, or else the first that exists.
     #[serde(default)]
-    pub(super) units: Vec<String>,
+    pub(crate) units: Vec<String>,
     /// For a unit, a path that only it makes. Where none is enabled, the first unit whose path exists counts.
     #[serde(default)]
-    pub(super) traces: BTreeMap<String, String>,
+    pub(crate) traces: BTreeMap<String, String>,
     /// Read when no unit says which to read.
     #[serde(default)]
-    pub(super) env_files: Vec<String>,
+    pub(crate) env_files: Vec<String>,
     /// A pattern of the variables that hold flags, when no unit says which.
-    pub(super) flag_variables: Option<String>,
+    pub(crate) flag_variables: Option<String>,
     /// Files of command-line words.
     #[serde(default)]
-    pub(super) flag_files: Vec<String>,
+    pub(crate) flag_files: Vec<String>,
     /// YAML whose top-level keys are settings, in order; `key+` appends.
     #[serde(default)]
-    pub(super) config_files: Vec<String>,
+    pub(crate) config_files: Vec<String>,
     /// For a setting that names a file, the paths to try when it is not set.
     #[serde(default)]
-    pub(super) defaults: BTreeMap<String, Vec<String>>,
+    pub(crate) defaults: BTreeMap<String, Vec<String>>,
 }
 
 /// A usual path that a program's setting replaces, in each `file` and in `config_files` that starts with it.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Relocation {
-    pub(super) path: String,
-    pub(super) program: String,
+pub(crate) struct Relocation {
+    pub(crate) path: String,
+    pub(crate) program: String,
     /// The first of these that is set gives the path.
-    pub(super) settings: Vec<String>,
+    pub(crate) settings: Vec<String>,
 }
 
 /// How a program takes its settings, whether it runs as a service or in a pod.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct ProgramSpec {
-    pub(super) name: String,
+pub(crate) struct ProgramSpec {
+    pub(crate) name: String,
     /// Other names of its executable, image or container.
     pub(super) aliases: Vec<String>,
     /// Applications run it too, so among pods it counts only in a static one.
-    pub(super) static_only: bool,
+    pub(crate) static_only: bool,
     /// `ETCD_` makes `ETCD_DATA_DIR` the setting `data-dir`.
-    pub(super) env_prefix: Option<String>,
+    pub(crate) env_prefix: Option<String>,
     /// The only settings that have such a variable, in its spelling; all of them if left out.
-    pub(super) env_settings: Vec<String>,
+    pub(crate) env_settings: Vec<String>,
     /// Settings whose values add up when repeated. Of others the last wins.
-    pub(super) accumulate: Vec<String>,
+    pub(crate) accumulate: Vec<String>,
     /// The setting that names its YAML configuration.
-    pub(super) config: Option<String>,
+    pub(crate) config: Option<String>,
     /// The setting that names a folder of `*.conf` on top of its configuration.
-    pub(super) config_folder: Option<String>,
+    pub(crate) config_folder: Option<String>,
     /// With a configuration file it ignores flags and the environment.
-    pub(super) config_only: bool,
+    pub(crate) config_only: bool,
     /// Its configuration files override its environment.
-    pub(super) config_over_env: bool,
+    pub(crate) config_over_env: bool,
     /// Settings that carry `name=value` flags for another program, each with that program.
-    pub(super) delegates: BTreeMap<String, String>,
-    pub(super) reads: Vec<ReferenceSpec>,
+    pub(crate) delegates: BTreeMap<String, String>,
+    pub(crate) reads: Vec<ReferenceSpec>,
     /// Other names of its settings, each with the name that rules use.
-    pub(super) synonyms: BTreeMap<String, String>,
+    pub(crate) synonyms: BTreeMap<String, String>,
     /// Loose files that configure it, and so stand for a node.
     pub(super) configured_by: Vec<SelectorSpec>,
-    pub(super) node_annotations: Option<AnnotationsSpec>,
+    pub(crate) node_annotations: Option<AnnotationsSpec>,
 }
 
 /// The annotations of its Node in which a program records its arguments and its environment, each as JSON.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct AnnotationsSpec {
-    pub(super) command: String,
-    pub(super) environment: String,
+pub(crate) struct AnnotationsSpec {
+    pub(crate) command: String,
+    pub(crate) environment: String,
 }
 
 /// A file that a program's setting names.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ReferenceSpec {
-    pub(super) setting: String,
+pub(crate) struct ReferenceSpec {
+    pub(crate) setting: String,
     #[serde(default)]
-    pub(super) reader: FileFormat,
+    pub(crate) reader: FileFormat,
     /// The path that the program uses when the setting is not given.
-    pub(super) default: Option<String>,
+    pub(crate) default: Option<String>,
     /// The file's path below the folder that the setting names.
-    pub(super) below: Option<String>,
+    pub(crate) below: Option<String>,
     /// For etcd's database, the setting that moves the write-ahead log to another folder.
-    pub(super) log_setting: Option<String>,
+    pub(crate) log_setting: Option<String>,
 }
 
 /// Files that a distribution writes from its own configuration, so that an edit there does not last.
@@ -269,16 +268,16 @@ pub(crate) struct Generated {
 /// A script that puts the node's new address into some files at each boot.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct BootRepairSpec {
-    pub(super) script: String,
+pub(crate) struct BootRepairSpec {
+    pub(crate) script: String,
     /// The shell array in it that lists the files.
-    pub(super) list: String,
+    pub(crate) list: String,
     /// The files that the newest script lists, for a copy that lacks the script.
-    pub(super) assumed: Vec<String>,
+    pub(crate) assumed: Vec<String>,
     /// The certificate that it reissues.
-    pub(super) reissues: String,
+    pub(crate) reissues: String,
     /// The file that it needs to reissue that certificate.
-    pub(super) needs: String,
+    pub(crate) needs: String,
 }
 
 /// What a value says about the cluster.
@@ -327,17 +326,17 @@ pub(super) struct FactSpec {
 /// Gives a kind to YAML that has none, by keys that it has.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ShapeSpec {
-    pub(super) kind: String,
+pub(crate) struct ShapeSpec {
+    pub(crate) kind: String,
     /// Dotted paths, all of which must be there. `[]` stands for a list's first item.
     #[serde(default)]
-    pub(super) keys: Vec<String>,
+    pub(crate) keys: Vec<String>,
     /// Dotted paths, one of which must be there.
     #[serde(default)]
-    pub(super) any: Vec<String>,
+    pub(crate) any: Vec<String>,
     /// Top-level keys, each with a pattern that its value must match.
     #[serde(default, rename = "where")]
-    pub(super) values: BTreeMap<String, String>,
+    pub(crate) values: BTreeMap<String, String>,
 }
 
 /// A kind that every cluster serves. `--kubectl` asks for it even if the cluster does not say what it serves.

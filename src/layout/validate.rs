@@ -5,8 +5,8 @@
 use ipnetwork::IpNetwork;
 use toml::de::{DeTable, DeValue};
 
-use super::names::has_wildcard;
 use super::spec::{FileFormat, FileSpec, LayoutSpec, ProgramSpec, ServiceSpec};
+use crate::select::has_wildcard;
 use crate::syntax::{self, SyntaxError};
 
 /// The newest format that this program reads.

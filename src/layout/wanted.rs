@@ -4,11 +4,11 @@
 //! ConfigMaps, labels and annotations to keep. So a new rule gets its objects without a change in Rust.
 
 use super::layouts::Layouts;
-use super::selector::Selector;
 use super::spec::ResourceSpec;
-use super::vocabulary::Kind;
 use crate::address::has_address;
-use crate::input::{Resource, Subset, Wishlist};
+use crate::contents::Kind;
+use crate::input::{KindsToFetch, Resource, Subset};
+use crate::select::Selector;
 use crate::syntax::etcd::{EntryFilter, Interest, Section, StoredKind};
 use crate::syntax::{Scalar, Tree};
 
@@ -114,7 +114,7 @@ impl ResourceSpec {
     }
 }
 
-impl Wishlist for WantedObjects<'_> {
+impl KindsToFetch for WantedObjects<'_> {
     fn standard_resources(&self) -> Vec<Resource> {
         self.layouts
             .resources

@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use crate::address::is_routable;
 use crate::audit::Judged;
-use crate::cluster::{RosterEntry, Stability};
+use crate::cluster::Stability;
 use crate::layout::Owner;
+use crate::repository::RosterEntry;
 
 #[derive(Serialize)]
 pub(super) struct AddressRow<'a> {

@@ -8,7 +8,8 @@ use std::net::IpAddr;
 
 use super::page::count;
 use crate::audit::Audit;
-use crate::cluster::{Cluster, NodeId, RosterEntry};
+use crate::cluster::{Cluster, NodeId};
+use crate::repository::RosterEntry;
 use crate::rules::{Case, Finding, Level, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -12,7 +12,7 @@ use super::spec::{Role, Subject};
 use super::{Case, MissingInput};
 use crate::address::{Host, is_routable};
 use crate::cluster::{Barrier, Cluster, Node, NodeId};
-use crate::layout::Kind;
+use crate::contents::Kind;
 
 /// What is wrong with an address. The strongest proof comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

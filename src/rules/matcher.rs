@@ -15,8 +15,8 @@ use super::spec::{Role, Subject};
 use super::{Finding, Rule, State};
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
+use crate::contents::{Contents, Document, ProgramName, Selected};
 use crate::input::Place;
-use crate::layout::{Contents, Document, ProgramName, Selected};
 
 /// `earlier` holds the pins that rules have claimed outside this sink.
 pub(super) fn in_settings<'r>(

@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use crate::address::Host;
 use crate::cluster::{Cluster, Node};
-use crate::layout::{KUBEADM_LAYOUT, KubeadmMap, ProgramName};
+use crate::contents::{KUBEADM_LAYOUT, KubeadmMap, ProgramName};
 
 /// An input that would settle what a scan left open.
 #[derive(

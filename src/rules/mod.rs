@@ -46,7 +46,7 @@ use self::checks::Run;
 use self::pin::Claims;
 use self::sink::FindingSink;
 use crate::cluster::{Cluster, NodeId};
-use crate::layout::{Contents, Document};
+use crate::contents::{Contents, Document};
 
 /// Fewer documents than this cost more to hand to another thread than to judge.
 const DOCUMENTS_PER_TASK: usize = 256;

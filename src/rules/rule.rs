@@ -7,7 +7,8 @@ use super::spec::{Audience, NodeRole, Role, RuleSpec, Subject};
 use super::wording::Placeholder;
 use super::{Case, State, validation, wording};
 use crate::cluster::Node;
-use crate::layout::{Contents, Selector, SelectorSpec};
+use crate::contents::Contents;
+use crate::select::{Selector, SelectorSpec};
 use crate::syntax::{SyntaxError, toml};
 
 #[derive(Debug)]

@@ -3,8 +3,9 @@
 use std::net::IpAddr;
 
 use crate::address::Host;
+use crate::contents::{Contents, Document, Selected};
 use crate::input::Place;
-use crate::layout::{Contents, Document, Selected, Selector};
+use crate::select::Selector;
 
 #[derive(Debug, Default)]
 pub(super) struct Selectors(Vec<Selector>);

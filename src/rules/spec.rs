@@ -9,7 +9,7 @@ use strum::IntoStaticStr;
 use super::fix::Repair;
 use super::text::Text;
 use super::{Example, MissingInput};
-use crate::layout::{OneOrMany, SelectorSpec};
+use crate::select::{OneOrMany, SelectorSpec};
 
 /// A kdoctor rule.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

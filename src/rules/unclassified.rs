@@ -6,7 +6,8 @@ use super::sink::FindingSink;
 use super::{Finding, Rule, State};
 use crate::address::{Host, has_address};
 use crate::cluster::NodeId;
-use crate::layout::{Contents, Document, Layouts, ProgramName, Selected};
+use crate::contents::{Contents, Document, ProgramName, Selected};
+use crate::layout::Layouts;
 use crate::syntax::{TreePath, secrets};
 
 pub(super) fn in_document<'r>(

@@ -1,6 +1,6 @@
 //! Fetches objects through the user's own kubectl. This is a scan's only use of the network.
 //!
-//! The cluster is asked which kinds it serves, and the [`Wishlist`] says which of them are needed. Kinds that go into
+//! The cluster is asked which kinds it serves, and the [`KindsToFetch`] says which of them are needed. Kinds that go into
 //! one file are fetched with one call. A kind that cannot be had is reported by name, and the others still count.
 
 mod process;
@@ -17,7 +17,7 @@ use super::file::Content;
 use super::inputs::{Inputs, LooseFile};
 use super::unread::{Unread, UnreadCause};
 
-pub(crate) use resource::{Resource, Subset, Wishlist};
+pub(crate) use resource::{KindsToFetch, Resource, Subset};
 
 /// How many copies of kubectl run at a time.
 const PARALLEL_CALLS: usize = 8;
@@ -44,7 +44,7 @@ struct QueryOutcome {
     failures: Vec<(Resource, KubectlError)>,
 }
 
-pub(super) fn fetch(wishlist: &dyn Wishlist) -> Inputs {
+pub(super) fn fetch(wishlist: &dyn KindsToFetch) -> Inputs {
     let served = ask_what_is_served();
     let is_reachable = !served.resources.is_empty();
     if served.error == Some(KubectlError::TimedOut) {
@@ -107,7 +107,7 @@ impl Served {
 }
 
 /// Groups the needed resources by file. The standard ones come first, in the layouts' order.
-fn plan_queries(wishlist: &dyn Wishlist, served: &[Resource]) -> Vec<Query> {
+fn plan_queries(wishlist: &dyn KindsToFetch, served: &[Resource]) -> Vec<Query> {
     let standard = wishlist.standard_resources();
     let mut resources = if served.is_empty() {
         standard.clone()

@@ -7,7 +7,7 @@ use serde::Deserialize;
 pub(super) const REPORTED_FOLDER: &str = "kubectl";
 
 /// Says which objects a scan needs. The layouts answer, from the selectors of all rules.
-pub(crate) trait Wishlist {
+pub(crate) trait KindsToFetch {
     /// What every cluster serves. These are asked for first, and also when the cluster does not say what it serves.
     fn standard_resources(&self) -> Vec<Resource>;
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::act::{Act, Detail};
 use super::stored_setting::StoredSetting;
 use crate::cluster::GivenMove;
-use crate::layout::KubeadmMap;
+use crate::contents::KubeadmMap;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
 use crate::repair::quote::file_name;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::{GivenMove, RangeMove};
+use crate::contents::KubeadmMap;
 use crate::input::Source;
-use crate::layout::KubeadmMap;
 use crate::repair::action::{
     FileReader, ObjectName, Precondition, Replacements, StoredSetting, WantedSetting, WriteFile,
 };

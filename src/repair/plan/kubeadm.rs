@@ -4,7 +4,7 @@ use super::changes;
 use super::duty::{Duty, EtcdWork, Finish};
 use super::input::{Leftover, NodeSetup, NodeState};
 use super::stage::{PlanPosition, Stage, Step};
-use crate::layout::KubeadmMap;
+use crate::contents::KubeadmMap;
 use crate::repair::action::{
     Action, BackUp, BackUpEtcd, ClearHandoff, EditObject, HANDOFF, ObjectName, Offer, Remember,
     RestartKubeProxy, Start, Stop, Wait,

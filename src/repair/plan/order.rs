@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use super::duty::{Duty, EtcdWork, Finish};
 use super::input::{FileUser, NodeState, PlannedMember, RepairInput, StaleFile};
-use crate::layout::KubeadmMap;
+use crate::contents::KubeadmMap;
 use crate::repair::action::{EditObject, ObjectName, Rejoin, Restore, Round, UpdateMember};
 use crate::repair::moves::Moves;
 

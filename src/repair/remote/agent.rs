@@ -12,7 +12,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::link::copy_exactly;
 use super::message::{self, AgentReply, AgentRequest, GREETING, Settings};
-use crate::audit::{Bundle, CollectError, Config, Options};
+use crate::audit::{Config, Options};
+use crate::bundle::{Bundle, CollectError};
 use crate::repair::action::HANDOFF;
 use crate::repair::backup::hex;
 use crate::repair::context::{Surroundings, retry};

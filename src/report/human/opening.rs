@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use super::options::HumanOptions;
 use crate::audit::Audit;
 use crate::cluster::Node;
+use crate::contents::ProgramName;
 use crate::input::Source;
-use crate::layout::ProgramName;
 use crate::report::page::{BOLD, PLAIN, Page, count, first_few, first_that_fit};
 
 /// The nodes take at most `room` lines. The other files and the configuration take one more each.

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use crate::address::{Host, leading_port};
-use crate::layout::CertificateFile;
+use crate::contents::CertificateFile;
 use crate::report::page::printable;
 use crate::rules::Finding;
 use crate::syntax::secrets;

@@ -7,8 +7,8 @@ use super::intervals::{IntervalSet, intervals_in};
 use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{AddressTable, Interval};
 use crate::cluster::{Cluster, Node, NodeId};
+use crate::contents::Contents;
 use crate::input::Place;
-use crate::layout::Contents;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
 

@@ -3,8 +3,8 @@
 use super::{Check, Run};
 use crate::address::Host;
 use crate::cluster::{Client, Cluster, Dial, NodeId, Sans};
+use crate::contents::Presence;
 use crate::input::Place;
-use crate::layout::Presence;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, MissingInput, Rule, State};
 

@@ -3,8 +3,8 @@
 use super::{Check, Run};
 use crate::address::Host;
 use crate::cluster::{Client, Cluster, Dial, NodeId};
+use crate::contents::{Document, Kind, KubeadmMap, ProgramName};
 use crate::input::Place;
-use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
 use crate::rules::freshness::freshness;
 use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;

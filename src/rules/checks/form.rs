@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Check, RuleKey, Run};
 use crate::address::hosts_in;
 use crate::cluster::{Node, NodeId};
-use crate::layout::{Document, Kind, Selected};
+use crate::contents::{Document, Kind, Selected};
 use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, MissingInput, Rule, State};

@@ -8,7 +8,7 @@ use super::definition::JUDGES_PINS;
 use super::{Check, Run};
 use crate::address::{Host, is_routable};
 use crate::cluster::{Client, Cluster, HostsLine, Node, NodeId};
-use crate::layout::{Kind, ProgramName};
+use crate::contents::{Kind, ProgramName};
 use crate::rules::freshness::{Freshness, abandoned, own_freshness};
 use crate::rules::pin::Pin;
 use crate::rules::sink::FindingSink;

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use crate::address::Interval;
+use crate::contents::{Contents, Selected};
 use crate::input::Place;
-use crate::layout::{Contents, Selected};
 use crate::rules::selectors::{Selectors, addresses_of};
 
 /// One end of a range that is written as two fields.

@@ -3,7 +3,7 @@
 use super::{Check, Run};
 use crate::address::Host;
 use crate::cluster::{Client, Cluster, Node, NodeId};
-use crate::layout::{KUBEADM_LAYOUT, Kind, ProgramName};
+use crate::contents::{KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::rules::freshness::own_freshness;
 use crate::rules::pin::Pin;
 use crate::rules::sink::FindingSink;

@@ -9,7 +9,7 @@ use super::intervals::{IntervalSet, selected_intervals};
 use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{Host, is_routable, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::layout::{Contents, Kind, Selected};
+use crate::contents::{Contents, Kind, Selected};
 use crate::rules::selectors::addresses_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};

@@ -6,8 +6,8 @@ use super::routes::{is_listening, route_on, serves_api_on_loopback};
 use super::{Check, Run};
 use crate::address::{Host, Mention};
 use crate::cluster::{Client, Cluster, Dial, Node, NodeId, Ranges};
+use crate::contents::{KUBEADM_LAYOUT, Kind, Program, ProgramName};
 use crate::input::{Interface, Place};
-use crate::layout::{KUBEADM_LAYOUT, Kind, Program, ProgramName};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, MissingInput, Rule, State};
 

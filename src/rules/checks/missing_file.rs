@@ -4,8 +4,8 @@ use foldhash::HashSet;
 
 use super::{Check, Run};
 use crate::cluster::{Node, NodeId};
+use crate::contents::Presence;
 use crate::input::Place;
-use crate::layout::Presence;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{Check, Run};
 use crate::address::Host;
 use crate::cluster::{Cluster, Node};
-use crate::layout::ProgramName;
+use crate::contents::ProgramName;
 use crate::rules::selectors::addresses_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, Role, Rule, State};

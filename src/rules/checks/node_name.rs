@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::{Check, Run, version};
 use crate::address::Host;
 use crate::cluster::{Cluster, Node, NodeId};
+use crate::contents::{Document, KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::input::Place;
-use crate::layout::{Document, KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, MissingInput, Rule, State};
 

@@ -2,8 +2,8 @@
 
 use crate::address::{Host, Mention, is_routable};
 use crate::cluster::Node;
+use crate::contents::{Document, Kind, ProgramName};
 use crate::input::Place;
-use crate::layout::{Document, Kind, ProgramName};
 use crate::syntax::Tree;
 
 /// The API server's port, unless `--secure-port` names another.

@@ -6,7 +6,7 @@ use super::definition::JUDGES_PINS;
 use super::{Check, Run};
 use crate::address::{Host, is_routable};
 use crate::cluster::Cluster;
-use crate::layout::Kind;
+use crate::contents::Kind;
 use crate::rules::freshness::{Freshness, abandoned, own_freshness};
 use crate::rules::pin::Pin;
 use crate::rules::selectors::addresses_of;

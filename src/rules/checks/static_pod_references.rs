@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::routes::kubelets_proxy_pod;
 use super::{Check, Run, version};
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::layout::{Document, Kind, ProgramName};
+use crate::contents::{Document, Kind, ProgramName};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, Rule, State, When};
 

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::{Check, Run};
 use crate::cluster::Cluster;
-use crate::layout::Kind;
+use crate::contents::Kind;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, MissingInput, Rule, State};
 

@@ -7,7 +7,7 @@
 use serde_json::json;
 
 use crate::cluster::Node;
-use crate::layout::{Presence, ProgramName};
+use crate::contents::{Presence, ProgramName};
 use crate::repair::action::WriteFile;
 use crate::repair::plan::input::{CertificateKind, NodeState};
 

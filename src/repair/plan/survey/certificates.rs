@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use crate::address::{is_routable, ranges_in};
 use crate::cluster::{Cluster, Node};
-use crate::layout::{CertificateFile, Kind, KubeadmMap, Presence, Program, ProgramName};
+use crate::contents::{CertificateFile, Kind, KubeadmMap, Presence, Program, ProgramName};
 use crate::repair::disk::parent;
 use crate::repair::plan::input::{CertificateKind, RepairInput, ServingCertificate};
 

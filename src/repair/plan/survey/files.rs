@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::cluster::Node;
+use crate::contents::{Document, Kind, ProgramName};
 use crate::input::{Source, base_name};
-use crate::layout::{Document, Kind, ProgramName};
 use crate::repair::action::FileReader;
 use crate::repair::plan::input::FileUser;
 use crate::repair::tools::runtime::Container;

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 
 use crate::address::hosts_in;
 use crate::cluster::Node;
+use crate::contents::ProgramName;
 use crate::input::Place;
-use crate::layout::ProgramName;
 use crate::repair::moves::Moves;
 use crate::repair::plan::input::PlannedMember;
 

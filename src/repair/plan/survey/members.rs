@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::Answers;
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Lineage, Node, Quorum};
-use crate::layout::{KUBEADM_LAYOUT, Kind, ProgramName};
+use crate::contents::{KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::repair::plan::input::{PlannedMember, RepairInput};
 
 pub(super) fn survey(cluster: &Cluster, answers: &Answers, input: &mut RepairInput) {

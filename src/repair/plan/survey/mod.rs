@@ -20,7 +20,7 @@ pub(crate) use self::wishes::{Endpoint, San};
 use super::input::RepairInput;
 use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, NodeId};
-use crate::layout::Kind;
+use crate::contents::Kind;
 
 /// What the operator has said on the command line, in answer to a plan's questions or as changes to make.
 #[derive(Clone, Debug, Default)]

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::{certificates, files};
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::layout::{
+use crate::contents::{
     KIND_LAYOUT, KUBEADM_LAYOUT, KUBESPRAY_LAYOUT, Kind, Presence, Program, ProgramName,
 };
 use crate::repair::action::ca_key_of;

@@ -7,8 +7,8 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 
 use crate::cluster::{Cluster, GivenMove, Move};
+use crate::contents::{Document, Kind, KubeadmMap};
 use crate::input::{Place, lies_in_exports};
-use crate::layout::{Document, Kind, KubeadmMap};
 use crate::repair::action::ObjectName;
 use crate::repair::plan::input::RepairInput;
 use crate::repair::quote::{file_name, word, words};

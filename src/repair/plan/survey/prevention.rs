@@ -7,7 +7,7 @@ use super::files;
 use super::wishes::{Endpoint, add_san, is_of_control_plane, server_of, set, store};
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::layout::{Kind, KubeadmMap, ProgramName};
+use crate::contents::{Kind, KubeadmMap, ProgramName};
 use crate::repair::action::{Precondition, StoredSetting, WantedSetting, WriteFile};
 use crate::repair::plan::changes::keep_name;
 use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState, RepairInput};

@@ -10,7 +10,7 @@ use std::str::FromStr;
 use super::{Answers, files, prevention};
 use crate::address::{Host, hosts_in};
 use crate::cluster::{Cluster, Node, NodeId};
-use crate::layout::{Document, Kind, KubeadmMap, ProgramName};
+use crate::contents::{Document, Kind, KubeadmMap, ProgramName};
 use crate::repair::action::{Precondition, StoredSetting, WantedSetting};
 use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState, RepairInput};
 

@@ -15,8 +15,8 @@ use foldhash::{HashMap, HashSet};
 
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, NodeId, Sans};
+use crate::contents::{CertificateFile, Presence};
 use crate::input::Place;
-use crate::layout::{CertificateFile, Presence};
 use crate::rules::freshness::{Stale, abandoned, own_freshness};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, MissingInput, Role, Rule, State, When};

@@ -11,12 +11,13 @@ use super::node_addresses::known_addresses;
 use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{AddressTable, Host, is_routable};
 use crate::cluster::{Client, Cluster, NodeId};
+use crate::contents::{Contents, Selected};
 use crate::input::Place;
-use crate::layout::{Contents, Selected, Selector};
 use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::Subject;
 use crate::rules::{Case, Finding, Rule, State};
+use crate::select::Selector;
 
 const DESTINATIONS: Parameter = Parameter {
     name: "destinations",

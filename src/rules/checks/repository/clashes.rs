@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{disagreement, network_around};
-use crate::cluster::RosterEntry;
 use crate::layout::Owner;
+use crate::repository::RosterEntry;
 use crate::rules::checks::{Check, Run};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Rule, State};

@@ -6,9 +6,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::node_networks;
 use crate::address::{Host, is_routable};
-use crate::cluster::{Cluster, Roster};
+use crate::cluster::Cluster;
 use crate::input::Place;
 use crate::layout::Owner;
+use crate::repository::Roster;
 use crate::rules::checks::{Check, Parameter, Run};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};

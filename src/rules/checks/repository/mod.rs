@@ -10,7 +10,8 @@ use std::net::IpAddr;
 use ipnetwork::IpNetwork;
 
 use crate::address::Host;
-use crate::cluster::{Ranges, Roster, RosterEntry};
+use crate::cluster::Ranges;
+use crate::repository::{Roster, RosterEntry};
 use crate::rules::{Finding, Rule, State};
 
 /// The networks that the declared nodes are on. One that is given without a prefix length is taken to be the usual size.

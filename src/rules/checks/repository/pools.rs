@@ -3,8 +3,8 @@
 use foldhash::HashSet;
 
 use crate::address::{AddressTable, Host};
-use crate::cluster::RosterEntry;
 use crate::layout::Owner;
+use crate::repository::RosterEntry;
 use crate::rules::checks::{Check, Parameter, Run};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, Rule, State};

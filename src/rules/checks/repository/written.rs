@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use crate::address::Host;
 use crate::cluster::Cluster;
-use crate::layout::{Owner, RepositoryFile, WrittenAddress};
+use crate::layout::Owner;
+use crate::repository::{RepositoryFile, WrittenAddress};
 use crate::rules::checks::{Check, Run};
 use crate::rules::freshness::{Freshness, Why, abandoned};
 use crate::rules::pin::PinId;

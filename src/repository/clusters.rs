@@ -1,0 +1,245 @@
+//! Finds the clusters of a repository or a dump, whose files name no CA.
+//!
+//! They are one cluster unless files of which each cluster has its own show more: two inventories, two endpoints, two
+//! lists of Nodes. Each such file, with those that agree with it, declares a cluster. Any other file goes to the one that
+//! its path or its addresses point at, and is shared by all if they point at none.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use super::file::RepositoryFile;
+use super::input_group::InputGroup;
+use crate::address::parse_ip;
+use crate::contents::Kind;
+use crate::input::{Unread, UnreadCause, folder_part};
+use crate::layout::Owner;
+
+/// Each file is compared with each cluster, which would be too slow with more.
+const MAX_CLUSTERS: usize = 2000;
+
+#[derive(Clone, Default)]
+pub(crate) struct DeclaredCluster {
+    /// The positions of its cluster files among the inputs.
+    inputs: Vec<usize>,
+    /// The paths of those files.
+    paths: Vec<String>,
+    folders: BTreeSet<String>,
+    endpoints: BTreeSet<IpAddr>,
+    machines: BTreeSet<IpAddr>,
+    /// It lists all of its nodes, and some control plane among them.
+    is_whole: bool,
+    /// It gives its endpoint in a file that stands for all of the cluster, and not for one node.
+    has_own_endpoint: bool,
+}
+
+/// The clusters that the inputs show, by the kind of file that shows the most.
+pub(crate) fn find(inputs: &[InputGroup]) -> Result<Vec<DeclaredCluster>, Unread> {
+    let mut by_kind: BTreeMap<&str, Vec<DeclaredCluster>> = BTreeMap::new();
+    for (position, input) in inputs.iter().enumerate() {
+        let declared = input
+            .repository
+            .iter()
+            .filter_map(|file| Some((&*file.kind, DeclaredCluster::declared_by(file)?)));
+        let exported =
+            DeclaredCluster::exported_in(input).map(|cluster| (Kind::Node.name(), cluster));
+        for (kind, mut cluster) in declared.chain(exported) {
+            cluster.inputs.push(position);
+            cluster.paths.push(input.path.clone());
+            cluster.folders.insert(folder_part(&input.path).to_owned());
+            by_kind.entry(kind).or_default().push(cluster);
+        }
+    }
+    let merged: Vec<_> = by_kind.into_values().map(merge).collect::<Result<_, _>>()?;
+    Ok(merged.into_iter().max_by_key(Vec::len).unwrap_or_default())
+}
+
+fn merge(files: Vec<DeclaredCluster>) -> Result<Vec<DeclaredCluster>, Unread> {
+    let mut clusters: Vec<DeclaredCluster> = Vec::new();
+    for mut cluster in files {
+        let same: Vec<DeclaredCluster> = clusters
+            .extract_if(.., |known| known.is_same_cluster(&cluster))
+            .collect();
+        for known in same {
+            cluster.absorb(known);
+        }
+        if clusters.len() == MAX_CLUSTERS {
+            let reason = format!(
+                "the files before it declare {MAX_CLUSTERS} clusters, which is the limit; scan fewer folders at once"
+            );
+            return Err(Unread::new(
+                cluster.first_path(),
+                UnreadCause::Limit,
+                reason,
+                true,
+            ));
+        }
+        clusters.push(cluster);
+    }
+    Ok(clusters)
+}
+
+impl DeclaredCluster {
+    fn declared_by(file: &RepositoryFile) -> Option<Self> {
+        if !file.is_cluster_file {
+            return None;
+        }
+        let mut cluster = Self::default();
+        for (owner, address) in file.declarations() {
+            match owner {
+                Owner::Endpoint | Owner::VirtualIp => cluster.endpoints.insert(address.ip),
+                Owner::ControlPlane | Owner::Node | Owner::Machine => {
+                    cluster.machines.insert(address.ip)
+                }
+                _ => continue,
+            };
+            cluster.is_whole |= file.is_node_list && owner == Owner::ControlPlane;
+        }
+        cluster.has_own_endpoint = file.is_node_list && !cluster.endpoints.is_empty();
+        (cluster.is_whole || !cluster.endpoints.is_empty()).then_some(cluster)
+    }
+
+    fn exported_in(input: &InputGroup) -> Option<Self> {
+        let mut cluster = Self::default();
+        for node in input.loose.of_kind(Kind::Node) {
+            let addresses = node.tree.at(&["status", "addresses"]).items();
+            cluster.machines.extend(
+                addresses
+                    .iter()
+                    .filter_map(|entry| parse_ip(entry.get("address").text())),
+            );
+        }
+        (!cluster.machines.is_empty()).then_some(cluster)
+    }
+
+    fn is_same_cluster(&self, other: &Self) -> bool {
+        let shared_machines = self.machines.intersection(&other.machines).count();
+        // Labs often give their first machine the same address, so one address in common shows nothing.
+        if !self.endpoints.is_disjoint(&other.endpoints) || shared_machines > 1 {
+            return true;
+        }
+        let are_both_whole =
+            (self.is_whole && other.is_whole) || (self.has_own_endpoint && other.has_own_endpoint);
+        let are_rivals = are_both_whole && shared_machines == 0;
+        !are_rivals && !self.folders.is_disjoint(&other.folders)
+    }
+
+    fn absorb(&mut self, mut other: Self) {
+        // A cluster may have a file for each of thousands of nodes, so the smaller side is the one that is copied.
+        if other.paths.len() > self.paths.len() {
+            std::mem::swap(self, &mut other);
+        }
+        self.folders.extend(other.folders);
+        self.inputs.extend(other.inputs);
+        self.paths.extend(other.paths);
+        self.endpoints.extend(other.endpoints);
+        self.machines.extend(other.machines);
+        self.is_whole |= other.is_whole;
+        self.has_own_endpoint |= other.has_own_endpoint;
+    }
+
+    fn first_path(&self) -> &str {
+        self.paths.iter().min().map_or("", String::as_str)
+    }
+
+    /// The names of its folders and files, without extensions.
+    fn names(&self) -> BTreeSet<&str> {
+        self.paths.iter().flat_map(|path| names_in(path)).collect()
+    }
+}
+
+fn names_in(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/')
+        .map(|name| name.split_once('.').map_or(name, |(stem, _)| stem))
+}
+
+/// The inputs of each cluster, with a copy in each of what they share.
+pub(crate) fn share_out(
+    inputs: Vec<InputGroup>,
+    clusters: &[DeclaredCluster],
+) -> Vec<Vec<InputGroup>> {
+    let own_names = own_names(clusters);
+    let mut groups: Vec<Vec<InputGroup>> = clusters.iter().map(|_| Vec::new()).collect();
+    for (position, input) in inputs.into_iter().enumerate() {
+        let own = clusters
+            .iter()
+            .position(|cluster| cluster.inputs.contains(&position));
+        let homes = own.map_or_else(
+            || homes(&input, clusters, &own_names),
+            |cluster| vec![cluster],
+        );
+        give(input, &homes, &mut groups);
+    }
+    for (cluster, group) in clusters.iter().zip(&mut groups) {
+        let folder = folder_part(cluster.first_path());
+        let shares_folder = clusters
+            .iter()
+            .filter(|other| folder_part(other.first_path()) == folder)
+            .count()
+            > 1;
+        let name = if shares_folder || folder.is_empty() {
+            cluster.first_path()
+        } else {
+            folder
+        };
+        for input in group {
+            input.cluster_name = Some(name.into());
+        }
+    }
+    groups
+}
+
+/// Gives the input to each of its homes. One that holds no address is judged alike in all, so one of them is enough.
+pub(crate) fn give(input: InputGroup, homes: &[usize], groups: &mut [Vec<InputGroup>]) {
+    let Some((first, others)) = homes.split_first() else {
+        return;
+    };
+    if !input.repository.is_empty() {
+        for home in others {
+            groups[*home].push(input.copy_of_files());
+        }
+    }
+    groups[*first].push(input);
+}
+
+/// For each cluster, the names in its paths that are in no other's, such as `staging`.
+fn own_names(clusters: &[DeclaredCluster]) -> Vec<BTreeSet<&str>> {
+    let names: Vec<BTreeSet<&str>> = clusters.iter().map(DeclaredCluster::names).collect();
+    let is_unique = |name: &&str| names.iter().filter(|others| others.contains(name)).count() == 1;
+    names
+        .iter()
+        .map(|own| own.iter().copied().filter(is_unique).collect())
+        .collect()
+}
+
+/// The clusters that an input belongs to. Each sign narrows down what the ones before it left.
+fn homes(
+    input: &InputGroup,
+    clusters: &[DeclaredCluster],
+    own_names: &[BTreeSet<&str>],
+) -> Vec<usize> {
+    let shared_folders = |home: usize| {
+        let pairs = folder_part(clusters[home].first_path())
+            .split('/')
+            .zip(input.path.split('/'));
+        pairs.take_while(|(a, b)| a == b).count()
+    };
+    let shared_names = |home: usize| {
+        names_in(&input.path)
+            .filter(|name| own_names[home].contains(name))
+            .count()
+    };
+    let shared_addresses = |home: usize| {
+        let cluster = &clusters[home];
+        let mut addresses = input.repository.iter().flat_map(|file| &file.addresses);
+        usize::from(addresses.any(|address| {
+            cluster.machines.contains(&address.ip) || cluster.endpoints.contains(&address.ip)
+        }))
+    };
+    let mut homes: Vec<usize> = (0..clusters.len()).collect();
+    let signs: [&dyn Fn(usize) -> usize; 3] = [&shared_names, &shared_folders, &shared_addresses];
+    for sign in signs {
+        let most = homes.iter().map(|home| sign(*home)).max();
+        homes.retain(|home| Some(sign(*home)) == most);
+    }
+    homes
+}

@@ -1,0 +1,26 @@
+//! A repository: the addresses that its files declare or repeat, its clusters, and what a change did to them.
+//!
+//! No list of formats could cover every repository. So each address gets a label from the keys around it, in YAML
+//! (`tree_labels`) as in any other text (`text_labels`), and the layouts say which labels declare what
+//! (`declarations`). A cluster's `roster` holds the result, and `since` compares two revisions of it.
+//! `docs/repositories.md` describes this for users.
+
+pub(crate) mod clusters;
+mod declarations;
+mod file;
+mod input_group;
+mod label;
+mod read;
+mod roster;
+pub(crate) mod since;
+mod text_labels;
+mod tree_labels;
+mod variables;
+mod wrappers;
+
+pub(crate) use file::{RepositoryFile, WrittenAddress};
+pub(crate) use input_group::InputGroup;
+pub(crate) use read::{MAX_LABELLED, is_export, is_installer, read_written};
+pub(crate) use roster::{Roster, RosterEntry};
+pub(crate) use variables::substitute;
+pub(crate) use wrappers::unwrap_objects;
