@@ -58,7 +58,7 @@ impl<R: Read> Frames<R> {
     }
 
     /// `None` at the end of the file's records.
-    pub(super) fn record(&mut self) -> Result<Option<Message<'_>>, LogError> {
+    fn record(&mut self) -> Result<Option<Message<'_>>, LogError> {
         self.start = self.next;
         self.bytes.clear();
         let mut frame = [0; 8];
@@ -171,39 +171,18 @@ impl LogTail {
         };
         for path in &files {
             let mut frames = Frames::new(File::open(path)?);
-            let outcome = tail.take_all(&mut frames);
+            let is_last = *path == tail.last_file;
+            frames.each_sound_record(is_last, |record| tail.take(record))?;
             tail.length = frames.start;
-            let is_cut_short = *path == tail.last_file && frames.is_torn();
-            if !is_cut_short {
-                outcome?;
-            }
         }
         Ok(tail)
     }
 
-    fn take_all(&mut self, frames: &mut Frames<File>) -> Result<(), LogError> {
-        while let Some(record) = frames.record()? {
-            if self.take(record).is_none() {
-                return Err(LogError::Damaged(frames.start));
-            }
-        }
-        Ok(())
-    }
-
-    /// `None` if the record is not sound.
+    /// `None` if the record makes no sense.
     fn take(&mut self, record: Message) -> Option<()> {
-        let (kind, stated, bytes) = (
-            record.number(1),
-            u32::try_from(record.number(2)).ok()?,
-            record.bytes(3),
-        );
-        // Each file starts with the checksum at which the one before ended.
-        if kind != CHECKSUM && continued(self.checksum, bytes) != stated {
-            return None;
-        }
-        let data = Message::parse(bytes)?;
-        self.checksum = stated;
-        match kind {
+        let data = Message::parse(record.bytes(3))?;
+        self.checksum = u32::try_from(record.number(2)).ok()?;
+        match record.number(1) {
             METADATA => self.end.cluster_id = data.number(2),
             // A later entry with a lower index replaces all from there on.
             ENTRY => (self.end.term, self.end.index) = (data.number(2), data.number(3)),
