@@ -37,6 +37,8 @@ pub(crate) enum ExampleFailure {
     /// Its `addresses` or `moves` are not valid, or do not fit its files.
     #[error("{0}")]
     Invalid(#[from] Box<dyn std::error::Error + Send + Sync>),
+    #[error("its certificate cannot have these names: {0}")]
+    Certificate(#[from] x509_cert::der::Error),
     #[error("{path}: {reason}")]
     Unread { path: String, reason: String },
     #[error("expected {expected}, found {found}")]
@@ -129,7 +131,7 @@ fn scan<'r>(
     for change in &example.moves {
         options.moves.push(change.parse()?);
     }
-    let inputs = Inputs::in_memory(BUNDLE, bundle(example));
+    let inputs = Inputs::in_memory(BUNDLE, bundle(example)?);
     let config = Config::default();
     if example.before.is_empty() {
         return Ok(examine(inputs, &options, catalogue, &config)?);
@@ -137,7 +139,7 @@ fn scan<'r>(
     let mut earlier = example.clone();
     earlier.files.extend(example.before.clone());
     let before = examine(
-        Inputs::in_memory(BUNDLE, bundle(&earlier)),
+        Inputs::in_memory(BUNDLE, bundle(&earlier)?),
         &options,
         catalogue,
         &config,
@@ -152,13 +154,13 @@ fn scan<'r>(
 }
 
 /// The example's files by their path in the bundle.
-fn bundle(example: &Example) -> Vec<(String, Vec<u8>)> {
+fn bundle(example: &Example) -> Result<Vec<(String, Vec<u8>)>, x509_cert::der::Error> {
     let mut files = Vec::new();
     for (path, text) in &example.files {
         files.push((in_bundle(path), text.clone().into_bytes()));
     }
     for (path, names) in &example.certificates {
-        files.push((in_bundle(path), certificate::unsigned(names).into_bytes()));
+        files.push((in_bundle(path), certificate::unsigned(names)?.into_bytes()));
     }
     // This file is what tells a scan that `root/` is a node's, however few files that has.
     let has_node = files.iter().any(|(path, _)| path.starts_with("root/"));
@@ -172,7 +174,7 @@ fn bundle(example: &Example) -> Vec<(String, Vec<u8>)> {
             }
         }
     }
-    files
+    Ok(files)
 }
 
 fn in_bundle(path: &str) -> String {
