@@ -3,6 +3,7 @@
 //! Only regular files are opened, because reading a FIFO or a device could block for ever, and no more than
 //! [`MAX_FILE`] bytes of one are held in memory.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ pub(crate) enum Fault {
     LinkLoop,
     #[error("a link that leads nowhere, or out of the copy")]
     Dangling,
-    #[error("binary data where text was expected")]
+    #[error("binary data where text was expected, or UTF-16 without a byte order mark")]
     Binary,
     #[error("it is empty")]
     Empty,
@@ -143,42 +144,21 @@ pub(super) fn read_limited(reader: impl Read, expected_size: u64) -> Result<Vec<
     Ok(bytes)
 }
 
-/// Text in UTF-8 or UTF-16, without its byte order mark. PowerShell's `>` writes UTF-16.
+/// Text in UTF-8, or in UTF-16 with the byte order mark that PowerShell's `>` writes. A stray Latin-1 byte, as in a
+/// comment, does not spoil the rest.
 pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, Fault> {
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] => from_utf16(&bytes[2..], u16::from_le_bytes),
-        [0xfe, 0xff, ..] => from_utf16(&bytes[2..], u16::from_be_bytes),
-        [1..=127, 0, 1..=127, 0, ..] => from_utf16(&bytes, u16::from_le_bytes),
-        [0, 1..=127, 0, 1..=127, ..] => from_utf16(&bytes, u16::from_be_bytes),
-        _ if memchr::memchr(0, &bytes).is_some() => Err(Fault::Binary),
-        _ => Ok(from_utf8(bytes)),
-    }?;
-    let has_line_feed = memchr::memchr(b'\n', text.as_bytes()).is_some();
-    if !has_line_feed && text.contains('\r') {
-        return Ok(text.replace('\r', "\n"));
-    }
-    Ok(text)
-}
-
-fn from_utf16(bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> Result<String, Fault> {
-    let (pairs, _) = bytes.as_chunks();
-    let text: String = char::decode_utf16(pairs.iter().copied().map(to_unit))
-        .map(|character| character.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect();
+    let (decoded, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    let text = if matches!(decoded, Cow::Borrowed(same) if same.len() == bytes.len()) {
+        // A copy would double the memory that a large export takes.
+        String::from_utf8(bytes).map_err(|_| Fault::Binary)?
+    } else {
+        decoded.into_owned()
+    };
     if text.contains('\0') {
         return Err(Fault::Binary);
     }
+    if !text.contains('\n') && text.contains('\r') {
+        return Ok(text.replace('\r', "\n"));
+    }
     Ok(text)
-}
-
-/// A stray Latin-1 byte, as in a comment, does not spoil the rest.
-fn from_utf8(mut bytes: Vec<u8>) -> String {
-    const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-    if bytes.starts_with(BYTE_ORDER_MARK) {
-        bytes.drain(..BYTE_ORDER_MARK.len());
-    }
-    match String::from_utf8(bytes) {
-        Ok(text) => text,
-        Err(error) => String::from_utf8_lossy(error.as_bytes()).into_owned(),
-    }
 }
