@@ -95,8 +95,7 @@ impl<'a> ReportSection<'a> {
         let total = self.findings.len();
         let (cause, places) = (best_proven.cause(self.cluster), count(total, "place"));
         let hold = if total == 1 { "holds" } else { "hold" };
-        // The cause of a move that is only supposed starts with "If".
-        if cause.starts_with("If ") {
+        if best_proven.is_only_supposed(self.cluster) {
             format!("{cause}, {places} still {hold} the old address.")
         } else if best_proven.was_right_once(self.cluster) {
             format!("{cause}; {places} still {hold} the old address.")

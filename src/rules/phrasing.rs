@@ -100,6 +100,16 @@ impl Finding<'_> {
         self.fill(template, cluster)
     }
 
+    /// Whether its cause is a move that `--move` supposes, and that has not happened.
+    pub(crate) fn is_only_supposed(&self, cluster: &Cluster) -> bool {
+        let has_destination = self
+            .stale
+            .is_some_and(|stale| stale.owner.is_none() || stale.current.is_some());
+        has_destination
+            && self.why(cluster) == Some(Why::Former)
+            && self.is_about_a_planned_move(cluster)
+    }
+
     /// Whether its value may be called an old address.
     pub(crate) fn was_right_once(&self, cluster: &Cluster) -> bool {
         matches!(
