@@ -13,6 +13,7 @@ mod explain;
 pub mod fuzz;
 mod input;
 mod layout;
+mod quote;
 mod read;
 mod repair;
 mod report;

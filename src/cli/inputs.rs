@@ -8,6 +8,7 @@ use super::progress::PROGRESS_BAR;
 use crate::audit::{Audit, Config, Options};
 use crate::cluster::GivenMove;
 use crate::input::{Interface, UnreadCause};
+use crate::quote;
 use crate::rules::{Catalogue, Examples};
 
 /// A suggested command with more paths than this says `PATH...` in their place.
@@ -154,7 +155,7 @@ impl InputArguments {
         let mut line = String::new();
         for word in self.words() {
             line.push(' ');
-            line.push_str(&quote(&word));
+            line.push_str(&quote::word(&word));
         }
         line
     }
@@ -219,17 +220,4 @@ fn written_address(address: &Interface) -> String {
         Some(prefix) => format!("{}/{prefix}", address.ip),
         None => address.ip.to_string(),
     }
-}
-
-/// shlex would quote `OLD=NEW` for its `=`, which is special only in a command's first word.
-pub(super) fn quote(word: &str) -> String {
-    // Quoting fails only for a NUL, which no argument of a program can hold.
-    let quoter = shlex::Quoter::new().allow_nul(true);
-    let is_plain = |part: &str| quoter.quote(part).is_ok_and(|quoted| quoted == part);
-    if word.split('=').all(is_plain) {
-        return word.into();
-    }
-    quoter
-        .quote(word)
-        .map_or_else(|_| word.into(), String::from)
 }

@@ -91,7 +91,7 @@ impl AnswerArguments {
         flags.extend(self.sans.iter().map(|san| ("--add-san", san.to_string())));
         let words = flags
             .iter()
-            .map(|(flag, value)| format!(" {flag} {}", super::inputs::quote(value)));
+            .map(|(flag, value)| format!(" {flag} {}", crate::quote::word(value)));
         words
             .chain(self.prevent.then(|| " --prevent".to_owned()))
             .collect()

@@ -14,7 +14,6 @@ mod executor;
 mod journal;
 mod moves;
 mod plan;
-mod quote;
 pub(crate) mod remote;
 mod rescan;
 mod run;

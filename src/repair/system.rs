@@ -10,8 +10,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::error::{RepairError, Result};
-use super::quote;
 use crate::input::{Inputs, Request, discover};
+use crate::quote;
 
 /// How much of a program's complaint is shown. Its last lines hold the cause.
 const COMPLAINT_LINES: usize = 3;

@@ -4,10 +4,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
+use crate::quote::file_name;
 use crate::repair::backup::hex;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::quote::file_name;
 use crate::repair::site::Site;
 use crate::syntax::etcd::LogEnd;
 

@@ -3,8 +3,8 @@
 use super::input::NodeState;
 use super::stage::{Stage, Step};
 use crate::input::base_name;
+use crate::quote::{file_name, word, words};
 use crate::repair::action::{Action, ByHand, Reissue, Stop, ca_key_of};
-use crate::repair::quote::{file_name, word, words};
 
 const BACKUP: &str = "/var/backups/kdoctor";
 

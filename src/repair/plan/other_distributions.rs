@@ -5,9 +5,9 @@ use super::duty::Duty;
 use super::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
 use super::stage::{PlanPosition, Stage, Step};
 use super::{by_hand, changes};
+use crate::quote::word;
 use crate::repair::action::{Action, FileReader};
 use crate::repair::error::Result;
-use crate::repair::quote::word;
 
 /// The nodes, each with only the files that are host services' or with only the others.
 fn nodes_with(input: &RepairInput, host_services: bool) -> Vec<NodeState> {

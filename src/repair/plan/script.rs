@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 
 use super::stage::Stage;
 use super::turn::Turn;
-use crate::repair::quote::file_name;
+use crate::quote::file_name;
 
 const TEMPLATE: &str = include_str!("script.sh");
 

@@ -11,7 +11,7 @@ use crate::contents::{Document, Kind, KubeadmMap};
 use crate::input::{Place, lies_in_exports};
 use crate::repair::action::ObjectName;
 use crate::repair::plan::input::RepairInput;
-use crate::repair::quote::{file_name, word, words};
+use crate::quote::{file_name, word, words};
 use crate::rules::Finding;
 
 /// The objects that came from the API or from etcd, by their labels. A manifest in a repository is none of them.
