@@ -151,8 +151,8 @@ fn find_comments(clusters: &[Judged]) -> BTreeMap<String, CommentsByLine> {
         sources.extend(contents.documents.iter().map(|document| &document.source));
         sources.extend(contents.certificates.iter().map(|file| &file.place.source));
     }
-    sources.sort_unstable_by_key(|source| Arc::as_ptr(source));
-    sources.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    sources.sort_unstable_by_key(|source| source.id);
+    sources.dedup_by(|a, b| a.id == b.id);
     sources
         .into_par_iter()
         .with_min_len(64)

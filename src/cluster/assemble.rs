@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use super::copies::keep_newest;
 use super::{Cluster, Node};
 use crate::contents::{Contents, Document, Kind, ProgramName};
-use crate::input::Source;
+use crate::input::{Source, SourceId};
 use crate::read::Machine;
 use crate::repository::InputGroup;
 
@@ -186,9 +186,9 @@ fn configures_twice<'a>(files: impl IntoIterator<Item = &'a Contents>) -> bool {
 /// Gives a bundle that has none of a node's own files the configuration that lies beside it. A system without a shell
 /// is scanned that way: its machine configuration, next to a list of its addresses.
 fn adopt_configuration(node: &mut Contents, beside: &mut Contents) {
-    let files = configuration_files(beside).map(|document| Arc::as_ptr(&document.source));
-    let adopted: HashSet<*const Source> = files.collect();
-    let is_adopted = |source: &Arc<Source>| adopted.contains(&Arc::as_ptr(source));
+    let files = configuration_files(beside).map(|document| document.source.id);
+    let adopted: HashSet<SourceId> = files.collect();
+    let is_adopted = |source: &Arc<Source>| adopted.contains(&source.id);
 
     let programs = beside.programs.extract_if(.., |program| {
         program.pod.is_none()

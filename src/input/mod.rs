@@ -43,5 +43,5 @@ pub(crate) use landmarks::{FolderCopy, Landmarks, fits_path};
 pub(crate) use paths::{base_name, folder_part};
 pub(crate) use progress::{Advance, Progress, Task};
 pub(crate) use root::{Lookup, Root};
-pub(crate) use source::{Place, Position, Source, SourceForm, Span};
+pub(crate) use source::{Place, Position, Source, SourceForm, SourceId, Span};
 pub(crate) use unread::{Unread, UnreadCause};

@@ -3,6 +3,7 @@
 //! A place holds byte offsets. Lines and columns are worked out only for the few places that reach a report.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
@@ -53,8 +54,16 @@ pub(crate) enum SourceForm {
     Unopened,
 }
 
+/// Tells one file that was read from every other. A path cannot: two nodes have the same paths, and `--since` reads
+/// each twice. Files are read in parallel, so nothing that reaches a report may depend on the order of ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct SourceId(usize);
+
+static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
+
 #[derive(Debug)]
 pub(crate) struct Source {
+    pub(crate) id: SourceId,
     /// The path given on the command line plus the path below it.
     pub(crate) path: String,
     /// The absolute path on the node, or for a loose file the path below the scanned folder.
@@ -69,6 +78,7 @@ pub(crate) struct Source {
 impl Source {
     pub(crate) fn new(path: String, local: String, form: SourceForm, text: String) -> Arc<Self> {
         Arc::new(Self {
+            id: SourceId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             path,
             local,
             text,
@@ -164,13 +174,13 @@ impl Place {
     }
 
     /// Equal for two places that are the same spot. In a binary file only the object tells spots apart.
-    pub(crate) fn identity(&self) -> (usize, u32, Option<Arc<str>>) {
+    pub(crate) fn identity(&self) -> (SourceId, u32, Option<Arc<str>>) {
         let object = if self.source.has_text() {
             None
         } else {
             self.object.clone()
         };
-        (Arc::as_ptr(&self.source) as usize, self.span.start, object)
+        (self.source.id, self.span.start, object)
     }
 }
 

@@ -4,20 +4,18 @@
 //! does not where two results of one rule would share a hash and become one alert: in a binary file, which has no
 //! lines, and for a second address on one line. There the finding's fingerprint stands in.
 
-use std::sync::Arc;
-
 use foldhash::{HashMap, HashSet};
 
 use super::line_hash::line_hashes;
-use crate::input::Source;
+use crate::input::{Source, SourceId};
 use crate::rules::Finding;
 
 /// One for each finding, in order.
 pub(super) fn result_hashes(findings: &[&Finding]) -> Vec<String> {
-    let mut offsets: HashMap<*const Source, (&Source, Vec<u32>)> = HashMap::default();
+    let mut offsets: HashMap<SourceId, (&Source, Vec<u32>)> = HashMap::default();
     for place in findings.iter().map(|finding| finding.place()) {
         if place.source.has_text() {
-            let entry = offsets.entry(Arc::as_ptr(&place.source));
+            let entry = offsets.entry(place.source.id);
             entry
                 .or_insert((&place.source, Vec::new()))
                 .1
@@ -33,7 +31,7 @@ pub(super) fn result_hashes(findings: &[&Finding]) -> Vec<String> {
     let mut hashes = Vec::with_capacity(findings.len());
     for finding in findings {
         let place = finding.place();
-        let of_file = by_source.get(&Arc::as_ptr(&place.source));
+        let of_file = by_source.get(&place.source.id);
         match of_file.map(|of_file| &of_file[&place.span.start]) {
             Some(hash) if used.insert((&finding.rule.id, &place.source.path, hash)) => {
                 hashes.push(hash.clone())

@@ -96,7 +96,7 @@ pub(crate) fn substitute(files: &mut [RepositoryFile], shared: &mut Contents, la
         }
         if let Some(file) = files
             .iter_mut()
-            .find(|file| Arc::ptr_eq(&file.source, &definitions.source))
+            .find(|file| file.source.id == definitions.source.id)
         {
             for (place, declaration) in declarations::selected(&users, &layouts.repository) {
                 file.declare(&place, declaration);

@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use compact_str::CompactString;
 
@@ -252,7 +251,7 @@ fn has_name_or_loopback(list: &str) -> bool {
 }
 
 fn is_same_object(a: &Place, b: &Place) -> bool {
-    Arc::ptr_eq(&a.source, &b.source) && a.object == b.object
+    a.source.id == b.source.id && a.object == b.object
 }
 
 /// The cluster's ranges may be only a default, and overlap the nodes' network. So a place that is known to hold a

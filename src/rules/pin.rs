@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::address::Host;
 use crate::cluster::NodeId;
-use crate::input::Place;
+use crate::input::{Place, SourceId};
 
 /// The rule that selected a pin gives it its role and its subject.
 pub(super) struct Pin {
@@ -28,7 +28,7 @@ impl Pin {
 /// Tells one pin from all others. The address is part of it because a certificate holds many in one place.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct PinId {
-    place: (usize, u32, Option<Arc<str>>),
+    place: (SourceId, u32, Option<Arc<str>>),
     ip: Option<IpAddr>,
 }
 

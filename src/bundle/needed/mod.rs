@@ -45,7 +45,7 @@ impl<'a> BundleFilter<'a> {
         let is_yaml = matches!(format, FileFormat::Yaml | FileFormat::Kubeconfig);
         let all = self.contents.documents.iter();
         let read: Vec<&Document> = all
-            .filter(|document| Arc::ptr_eq(&document.source, source))
+            .filter(|document| document.source.id == source.id)
             .collect();
         let unpruned = if is_yaml {
             unpruned(source, &read)
@@ -96,7 +96,7 @@ impl<'a> BundleFilter<'a> {
             for setting in program
                 .settings
                 .iter()
-                .filter(|setting| Arc::ptr_eq(&setting.source, source))
+                .filter(|setting| setting.source.id == source.id)
             {
                 keep_name(setting, mask);
                 if is_path_or_switch(setting) {
@@ -111,7 +111,7 @@ impl<'a> BundleFilter<'a> {
             .chain(&self.layouts.collected)
         {
             selector.each_needed_setting(self.contents, &mut |value, need| {
-                if Arc::ptr_eq(value.source, source) {
+                if value.source.id == source.id {
                     keep(value, need, mask);
                 }
             });

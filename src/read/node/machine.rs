@@ -64,7 +64,7 @@ impl Machine {
     pub(crate) fn is_shadowed(&self, source: &Arc<Source>) -> bool {
         self.shadowed
             .iter()
-            .any(|(_, hidden)| Arc::ptr_eq(&hidden.source, source))
+            .any(|(_, hidden)| hidden.source.id == source.id)
     }
 }
 

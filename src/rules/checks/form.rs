@@ -1,7 +1,5 @@
 //! Values that should name a host and do not, as a slip with `sed` leaves them, and names where only an address works.
 
-use std::sync::Arc;
-
 use super::{Check, RuleKey, Run};
 use crate::address::hosts_in;
 use crate::cluster::{Node, NodeId};
@@ -61,7 +59,7 @@ fn may_be_expanded(value: &Selected, node: &Node) -> bool {
         return false;
     }
     let mut documents = node.contents.documents.iter();
-    let Some(file) = documents.find(|document| Arc::ptr_eq(&document.source, value.source)) else {
+    let Some(file) = documents.find(|document| document.source.id == value.source.id) else {
         return true;
     };
     if file.kind == Kind::Pod {

@@ -1,7 +1,6 @@
 //! `manifest-copy`: a static pod's manifest against a second version of the same pod, in another file or in the API.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -9,7 +8,7 @@ use super::{Check, Run};
 use crate::address::{Host, is_routable};
 use crate::cluster::NodeId;
 use crate::contents::{Document, Kind};
-use crate::input::{Place, Source};
+use crate::input::{Place, SourceId};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
 use crate::syntax::TreePath;
@@ -55,9 +54,9 @@ fn hidden_file<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     if machine.shadowed.is_empty() {
         return;
     }
-    let mut by_file: HashMap<*const Source, HeldAddresses> = HashMap::default();
+    let mut by_file: HashMap<SourceId, HeldAddresses> = HashMap::default();
     for pod in node.contents.of_kind(Kind::Pod) {
-        let held = by_file.entry(Arc::as_ptr(&pod.source)).or_default();
+        let held = by_file.entry(pod.source.id).or_default();
         for (ip, _) in addresses(pod) {
             held.present |= node.has(ip);
             held.lost |= node.advertised.contains(&ip)
@@ -65,12 +64,7 @@ fn hidden_file<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
                 && cluster.book.owner(ip) != Some(id);
         }
     }
-    let held_by = |file: &Place| {
-        by_file
-            .get(&Arc::as_ptr(&file.source))
-            .copied()
-            .unwrap_or_default()
-    };
+    let held_by = |file: &Place| by_file.get(&file.source.id).copied().unwrap_or_default();
     for (winner, hidden) in &machine.shadowed {
         let is_winner_outdated = held_by(winner).lost && !held_by(winner).present;
         let state = if is_winner_outdated && held_by(hidden).present {

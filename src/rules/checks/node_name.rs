@@ -2,8 +2,6 @@
 //!
 //! The variants differ in who comes up with the first of these: the kubelet, a distribution, or `kubeadm upgrade`.
 
-use std::sync::Arc;
-
 use super::{Check, Run, version};
 use crate::address::Host;
 use crate::cluster::{Cluster, Node, NodeId};
@@ -210,7 +208,7 @@ fn upgrade<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
         return;
     };
 
-    let init = inits().find(|init| Arc::ptr_eq(&init.source, &file.source));
+    let init = inits().find(|init| init.source.id == file.source.id);
     let named =
         init.and_then(|init| init.value(init.tree.at(&["nodeRegistration", "name"]), FIELD));
     let (assumed, place) = match named {

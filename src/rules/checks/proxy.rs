@@ -1,7 +1,6 @@
 //! The chain from a kubelet through a loopback port and a local proxy to the API servers.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use super::definition::JUDGES_PINS;
 use super::routes::{LocalEntry, ProxyRoute, is_listening, route_on, routes};
@@ -44,7 +43,7 @@ fn chain<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     };
     let mut is_selected = false;
     rule.selectors.each(&node.contents, &mut |value| {
-        is_selected |= Arc::ptr_eq(value.source, &entry.place.source);
+        is_selected |= value.source.id == entry.place.source.id;
     });
     if !is_selected || machine.is_loose {
         return;

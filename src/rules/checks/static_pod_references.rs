@@ -1,7 +1,5 @@
 //! A static pod that needs an object from the API, while the API is reached only through that pod.
 
-use std::sync::Arc;
-
 use super::routes::kubelets_proxy_pod;
 use super::{Check, Run, version};
 use crate::cluster::{Cluster, Node, NodeId};
@@ -48,7 +46,7 @@ fn is_running_manifest(node: &Node, pod: &Document) -> bool {
         .contents
         .program_named(&pod.program)
         .and_then(|program| program.pod.as_ref());
-    pod.uid().is_empty() && running.is_some_and(|running| Arc::ptr_eq(&running.source, &pod.source))
+    pod.uid().is_empty() && running.is_some_and(|running| running.source.id == pod.source.id)
 }
 
 fn is_on_the_way_to_the_api(node: &Node, pod: &Document) -> bool {

@@ -74,7 +74,7 @@ pub(super) fn dials_endpoint(node: &Node, source: &Arc<Source>) -> bool {
     };
     node.contents
         .of_kind(Kind::Kubeconfig)
-        .any(|config| Arc::ptr_eq(&config.source, source) && is_client(config))
+        .any(|config| config.source.id == source.id && is_client(config))
 }
 
 pub(super) fn user_of(node: &Node, source: &Arc<Source>) -> FileUser {
@@ -82,7 +82,7 @@ pub(super) fn user_of(node: &Node, source: &Arc<Source>) -> FileUser {
         .contents
         .documents
         .iter()
-        .find(|document| Arc::ptr_eq(&document.source, source));
+        .find(|document| document.source.id == source.id);
     let is_used_by = |name: ProgramName| {
         let programs = node
             .contents
@@ -91,7 +91,7 @@ pub(super) fn user_of(node: &Node, source: &Arc<Source>) -> FileUser {
             .filter(|program| program.name == name);
         let mut settings = programs.flat_map(|program| &program.settings);
         document.is_some_and(|document| document.program == name)
-            || settings.any(|setting| Arc::ptr_eq(&setting.source, source))
+            || settings.any(|setting| setting.source.id == source.id)
     };
     let is_a = |kind: Kind| document.is_some_and(|document| document.kind == kind);
     if CONTROL_PLANE.into_iter().any(is_used_by) {

@@ -13,7 +13,7 @@ use super::{certificates, files, lists};
 
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Move, Node, NodeId};
-use crate::input::{Place, Source};
+use crate::input::{Place, Source, SourceId};
 use crate::repair::action::Replacements;
 use crate::repair::moves::Moves;
 use crate::repair::plan::input::{CertificateKind, FileUser, NodeSetup, RepairInput, StaleFile};
@@ -40,7 +40,7 @@ struct Sorter<'a> {
     scanned: &'a [NodeId],
     index_of: HashMap<NodeId, usize>,
     /// With the place of its node among the input's nodes.
-    targets: HashMap<*const Source, (usize, FileRole)>,
+    targets: HashMap<SourceId, (usize, FileRole)>,
     spans: BTreeMap<(usize, String), Spans>,
     pool_moves: Moves,
     objects: LiveObjects<'a>,
@@ -101,12 +101,11 @@ fn targets(
     cluster: &Cluster,
     scanned: &[NodeId],
     input: &RepairInput,
-) -> HashMap<*const Source, (usize, FileRole)> {
+) -> HashMap<SourceId, (usize, FileRole)> {
     let mut targets = HashMap::default();
     for (index, (id, state)) in scanned.iter().zip(&input.nodes).enumerate() {
         let node = cluster.node(*id);
-        let mut add =
-            |source: &Arc<Source>, target| targets.insert(Arc::as_ptr(source), (index, target));
+        let mut add = |source: &Arc<Source>, target| targets.insert(source.id, (index, target));
         for source in state.sources.values() {
             add(source, FileRole::File);
         }
@@ -135,7 +134,7 @@ impl<'a> Sorter<'a> {
 
     /// Whether a step repairs this place.
     fn take(&mut self, finding: &Finding, place: &Place) -> bool {
-        let target = self.targets.get(&Arc::as_ptr(&place.source)).copied();
+        let target = self.targets.get(&place.source.id).copied();
         let owner = finding.node.and_then(|id| self.index_of.get(&id).copied());
         match (finding.repair(&self.judged.cluster, place), target, owner) {
             (Fix::KeepName, _, Some(index)) => {
@@ -202,7 +201,7 @@ impl<'a> Sorter<'a> {
             std::ptr::eq(other.rule, finding.rule)
                 && other.stale.is_none()
                 && other.ip() == finding.current()
-                && Arc::ptr_eq(&other.place().source, &place.source)
+                && other.place().source.id == place.source.id
         };
         let end = self.pool_moves.get(finding.ip()?)?;
         (Some(end) != finding.current() && self.judged.findings.iter().any(is_right_entry))
@@ -235,7 +234,7 @@ impl<'a> Sorter<'a> {
             }
             let node = self.node(index);
             for (place, new) in lists::moved_entries(node, &self.input.etcd.members, &abandoned) {
-                if let Some((_, FileRole::File)) = self.targets.get(&Arc::as_ptr(&place.source)) {
+                if let Some((_, FileRole::File)) = self.targets.get(&place.source.id) {
                     let path = files::path_of(node, &place.source).to_owned();
                     self.spans
                         .entry((index, path))

@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use crate::cluster::{Cluster, GivenMove, Move};
 use crate::contents::{Document, Kind, KubeadmMap};
 use crate::input::{Place, lies_in_exports};
+use crate::quote::{file_name, word, words};
 use crate::repair::action::ObjectName;
 use crate::repair::plan::input::RepairInput;
-use crate::quote::{file_name, word, words};
 use crate::rules::Finding;
 
 /// The objects that came from the API or from etcd, by their labels. A manifest in a repository is none of them.
@@ -33,7 +33,7 @@ impl<'a> LiveObjects<'a> {
     pub(super) fn at(&self, place: &Place) -> Option<&'a Document> {
         let object = *self.0.get(place.object.as_deref()?)?;
         let is_a_kind = object.kind.chars().all(|c| c.is_ascii_alphanumeric());
-        (is_a_kind && std::sync::Arc::ptr_eq(&object.source, &place.source)).then_some(object)
+        (is_a_kind && object.source.id == place.source.id).then_some(object)
     }
 }
 
