@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::checks::Run;
 use super::freshness::{Freshness, Stale};
 use super::pin::{Pin, PinId};
+use super::rule::Pass;
 use super::{Case, Rule, State, When};
 use crate::address::Host;
 use crate::cluster::NodeId;
@@ -174,12 +174,12 @@ impl<'a> Finding<'a> {
 
     /// Whether kdoctor knows the address, and not what else its line may hold.
     pub(crate) fn is_in_unknown_place(&self) -> bool {
-        self.is_known_to_no_rule() || matches!(self.rule.run(), Some(Run::OnRepository(_)))
+        self.is_known_to_no_rule() || self.rule.runs_in(Pass::Repository)
     }
 
     /// An address that has moved is a warning even then, so the state alone does not tell.
     pub(crate) fn is_known_to_no_rule(&self) -> bool {
-        self.state == State::Unclassified || matches!(self.rule.run(), Some(Run::Last))
+        self.state == State::Unclassified || self.rule.runs_in(Pass::CatchAll)
     }
 
     pub(crate) fn place(&self) -> &Place {

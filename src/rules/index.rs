@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::checks::Run;
+use super::rule::Pass;
 use super::{Catalogue, Rule};
 
 /// Positions among the catalogue's rules.
@@ -18,11 +18,11 @@ impl Index {
     pub(super) fn of(rules: &[Rule]) -> Self {
         let mut index = Self::default();
         for (position, rule) in rules.iter().enumerate() {
-            match rule.run() {
+            match rule.check.map(|check| check.pass) {
                 None => index.add(position, rule),
-                Some(Run::Last) => index.catch_all = index.catch_all.or(Some(position)),
+                Some(Pass::CatchAll) => index.catch_all = index.catch_all.or(Some(position)),
                 // A check finds its own values.
-                Some(Run::OnCluster(_) | Run::OnEachNode(_) | Run::OnRepository(_)) => {}
+                Some(Pass::First | Pass::Repository) => {}
             }
         }
         for list in index.by_kind.values_mut() {

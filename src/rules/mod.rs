@@ -2,11 +2,15 @@
 //!
 //! A rule says where addresses are, what a stale one stops, and in which words. Rust decides whether one is stale.
 //! Most rules need only `matcher`, which finds their pins, and `freshness`, which judges one by its role. A rule that
-//! compares two sources, such as a certificate with the hosts that clients dial, names one of the `checks` instead.
+//! compares two sources, such as a certificate with the hosts that clients dial, names one of the general `checks`
+//! instead, or is `coded` in Rust.
 
 mod case;
 mod catalogue;
+pub(crate) mod check;
 pub(crate) mod checks;
+pub(crate) mod coded;
+mod compile;
 mod example;
 mod finding;
 mod fix;
@@ -19,6 +23,7 @@ mod phrasing;
 mod pin;
 mod reach;
 mod records;
+mod registry;
 mod rule;
 mod selectors;
 mod sink;
@@ -42,8 +47,9 @@ pub(crate) use rule::Rule;
 pub(crate) use spec::{Role, RuleSpec, State, When};
 pub(crate) use users_files::{LoadError, files_in};
 
-use self::checks::Run;
+use self::check::Run;
 use self::pin::Claims;
+use self::registry::run_of;
 use self::sink::FindingSink;
 use crate::cluster::{Cluster, NodeId};
 use crate::contents::{Contents, Document};
@@ -64,7 +70,7 @@ pub(crate) fn judge<'r>(
                 sink.lacks(rule, *input);
             }
         }
-        if let Some(Run::OnCluster(check)) = rule.run()
+        if let Some(Run::OnCluster(check)) = run_of(rule)
             && cluster
                 .contents()
                 .any(|(_, contents)| rule.is_given(contents))
@@ -85,7 +91,7 @@ pub(crate) fn judge<'r>(
     records::drop_overridden(cluster, &mut sink.findings);
     if !cluster.roster.files.is_empty() {
         for rule in &catalogue.rules {
-            if let Some(Run::OnRepository(check)) = rule.run() {
+            if let Some(Run::OnRepository(check)) = run_of(rule) {
                 check(&mut sink, rule);
             }
         }
@@ -105,7 +111,7 @@ fn judge_contents<'c, 'r>(
     let node = node_id.map(|id| cluster.node(id));
     let mut sink = FindingSink::new(cluster);
     for rule in &catalogue.rules {
-        if let (Some(Run::OnEachNode(check)), Some(id)) = (rule.run(), node_id)
+        if let (Some(Run::OnEachNode(check)), Some(id)) = (run_of(rule), node_id)
             && rule.concerns(node)
             && rule.is_given(contents)
         {

@@ -1,31 +1,55 @@
-//! A rule that is ready to run. Whatever can be wrong with one shows when it is loaded, and not in a scan.
+//! A rule that is ready to run.
 
-use super::checks::{Check, Parameter, Run};
 use super::mistakes::Mistake;
 use super::selectors::Selectors;
 use super::spec::{Audience, NodeRole, Role, RuleSpec, Subject};
 use super::wording::Placeholder;
-use super::{Case, State, validation, wording};
+use super::{Case, State, wording};
 use crate::cluster::Node;
 use crate::contents::Contents;
-use crate::select::{Selector, SelectorSpec};
+use crate::select::Selector;
 use crate::syntax::{SyntaxError, toml};
 
 #[derive(Debug)]
 pub(crate) struct Rule {
-    spec: RuleSpec,
+    pub(super) spec: RuleSpec,
     /// The folder that holds a built-in rule. A user's rule has none.
     pub(crate) component: Option<&'static str>,
-    pub(super) check: Option<&'static Check>,
+    pub(super) check: Option<NamedCheck>,
     /// Its `[[match]]` tables.
     pub(super) selectors: Selectors,
     pub(super) running_values: Selectors,
     pub(super) overriding_values: Selectors,
     pub(super) standby_values: Selectors,
     /// Its `[[given]]` tables.
-    preconditions: Selectors,
+    pub(super) preconditions: Selectors,
     /// Its `[[with.NAME]]` tables, for each parameter of its check.
-    arguments: Vec<(&'static str, Selectors)>,
+    pub(super) arguments: Vec<(&'static str, Selectors)>,
+}
+
+/// What a rule knows of its check. The check's code reports findings, which know their rule, so that is in `registry`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct NamedCheck {
+    pub(super) name: &'static str,
+    pub(super) position: usize,
+    pub(super) pass: Pass,
+    pub(super) fills_other: bool,
+    pub(super) fills_detail: bool,
+}
+
+/// When a check runs, in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pass {
+    First,
+    CatchAll,
+    Repository,
+}
+
+/// Further values that a check needs. A rule selects them with `[[with.NAME]]`.
+#[derive(Debug)]
+pub(crate) struct Parameter {
+    pub(crate) name: &'static str,
+    pub(crate) about: &'static str,
 }
 
 impl std::ops::Deref for Rule {
@@ -37,50 +61,6 @@ impl std::ops::Deref for Rule {
 }
 
 impl Rule {
-    pub(super) fn compile(
-        text: &str,
-        component: Option<&'static str>,
-    ) -> Result<Self, SyntaxError> {
-        Self::from_spec(toml::parse(text)?, text, component)
-    }
-
-    /// `text` serves only to find the line of a mistake.
-    pub(super) fn from_spec(
-        spec: RuleSpec,
-        text: &str,
-        component: Option<&'static str>,
-    ) -> Result<Self, SyntaxError> {
-        Self::build(spec, component).map_err(|mistake| mistake.locate(text))
-    }
-
-    fn build(mut spec: RuleSpec, component: Option<&'static str>) -> Result<Self, Mistake> {
-        let check = validation::validate(&spec)?;
-        let compile = |specs: &mut Vec<SelectorSpec>, keys: &[&str]| {
-            compile(std::mem::take(specs), keys, check)
-        };
-
-        let mut arguments = Vec::new();
-        for parameter in check.iter().flat_map(|check| check.parameters) {
-            let selectors = match spec.with.get_mut(parameter.name) {
-                Some(specs) => compile(specs, &["with", parameter.name])?,
-                // Before parameters had names, a check took its first parameter from `[[running]]`.
-                None => compile(&mut spec.running, &["running"])?,
-            };
-            arguments.push((parameter.name, selectors));
-        }
-        Ok(Self {
-            component,
-            check,
-            selectors: compile(&mut spec.matches, &["match"])?,
-            running_values: compile(&mut spec.running, &["running"])?,
-            overriding_values: compile(&mut spec.overriding, &["overriding"])?,
-            standby_values: compile(&mut spec.standby, &["standby"])?,
-            preconditions: compile(&mut spec.given, &["given"])?,
-            arguments,
-            spec,
-        })
-    }
-
     /// Fails if `supersedes` names an id that none of `rules` has. That shows only once all of them are loaded.
     pub(super) fn check_supersedes(&self, text: &str, rules: &[Self]) -> Result<(), SyntaxError> {
         let ids = || rules.iter().map(|rule| rule.id.as_str());
@@ -107,12 +87,12 @@ impl Rule {
         own.into_iter().chain(of_check).flatten()
     }
 
-    pub(crate) fn uses(&self, check: &Check) -> bool {
-        self.check.is_some_and(|own| std::ptr::eq(own, check))
+    pub(crate) fn names_check(&self, name: &str, variant: Option<&str>) -> bool {
+        self.spec.check.as_deref() == Some(name) && self.variant.as_deref() == variant
     }
 
-    pub(super) fn run(&self) -> Option<Run> {
-        self.check.map(|check| check.run)
+    pub(super) fn runs_in(&self, pass: Pass) -> bool {
+        self.check.is_some_and(|check| check.pass == pass)
     }
 
     /// The selectors that it gives one of its check's parameters.
@@ -162,9 +142,9 @@ impl Rule {
 
     /// A placeholder in its texts that only a check fills, and that its own does not.
     pub(crate) fn unfilled_placeholder(&self) -> Option<&str> {
-        let fills_other = !self.running_values.is_empty()
-            || self.check.is_some_and(|check| check.other.is_some());
-        let fills_detail = self.check.is_some_and(|check| check.detail.is_some());
+        let fills_other =
+            !self.running_values.is_empty() || self.check.is_some_and(|check| check.fills_other);
+        let fills_detail = self.check.is_some_and(|check| check.fills_detail);
         let texts = self.message.iter().chain([&self.risk, &self.fix]);
         for (_, template) in texts.flat_map(|text| text.all()) {
             for (_, name) in wording::names_in_braces(template) {
@@ -192,20 +172,4 @@ impl Rule {
     pub(crate) fn general_fix(&self) -> String {
         self.in_general(self.fix.best(&[Case::Broken, Case::Fragile]))
     }
-}
-
-/// `keys` says where the selectors stand in the file.
-fn compile(
-    specs: Vec<SelectorSpec>,
-    keys: &[&str],
-    check: Option<&Check>,
-) -> Result<Selectors, Mistake> {
-    let selectors = Selector::compile_all(specs)
-        .map_err(|(index, reason)| Mistake::in_table(keys, index, reason))?;
-    let pairs_objects = keys == ["standby"] || check.is_some_and(|check| check.pairs_by_key);
-    if !pairs_objects && let Some(index) = selectors.iter().position(Selector::has_keys) {
-        let reason = "`key` does not apply here: only the check `paired-addresses` pairs objects, and `[[standby]]` values";
-        return Err(Mistake::in_table(keys, index, reason).at_key("key"));
-    }
-    Ok(Selectors::new(selectors))
 }

@@ -5,10 +5,10 @@
 
 use strum::VariantNames;
 
-use super::checks::{self, Check, RuleKey, Run};
+use super::check::{Check, RuleKey, Run};
 use super::mistakes::Mistake;
 use super::wording::{Placeholder, names_in_braces};
-use super::{Case, Expectation, RuleSpec};
+use super::{Case, Expectation, RuleSpec, registry};
 use crate::syntax::toml::unknown;
 
 /// The newest format of rule files that this program reads.
@@ -51,22 +51,12 @@ pub(super) fn validate(spec: &RuleSpec) -> Result<Option<&'static Check>, Mistak
 }
 
 fn find_check(name: &str, variant: Option<&str>) -> Result<&'static Check, Mistake> {
-    let named: Vec<&Check> = checks::ALL
-        .iter()
-        .filter(|check| check.name == name)
-        .collect();
+    let named: Vec<&Check> = registry::all().filter(|check| check.name == name).collect();
     if let Some(check) = named.iter().find(|check| check.variant == variant) {
         return Ok(check);
     }
-    if variant.is_none()
-        && let Some(check) = checks::ALL
-            .iter()
-            .find(|check| check.former_name == Some(name))
-    {
-        return Ok(check);
-    }
     if named.is_empty() {
-        let names = checks::ALL.iter().map(|check| check.name);
+        let names = registry::all().map(|check| check.name);
         return Err(Mistake::at(&["check"], unknown("check", name, names)));
     }
     let variants: Vec<&str> = named.iter().filter_map(|check| check.variant).collect();
@@ -114,11 +104,10 @@ fn keys_without_check(spec: &RuleSpec) -> Result<(), Mistake> {
 fn keys_with_check(spec: &RuleSpec, check: &Check) -> Result<(), Mistake> {
     let reads = |key| check.reads.contains(&key);
     let runs_on_each_node = matches!(check.run, Run::OnEachNode(_));
-    let takes_running = !check.parameters.is_empty() && spec.with.is_empty();
     // Each key, whether the rule sets it, and whether it has any effect with this check.
     let keys = [
         ("match", !spec.matches.is_empty(), check.matches.is_some()),
-        ("running", !spec.running.is_empty(), takes_running),
+        ("running", !spec.running.is_empty(), false),
         (
             "given",
             !spec.given.is_empty(),

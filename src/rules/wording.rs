@@ -163,7 +163,7 @@ pub(super) fn generic(template: &str, check: Option<&str>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::checks;
+    use crate::rules::registry;
 
     #[test]
     fn the_shared_wording_is_complete() {
@@ -172,7 +172,7 @@ mod tests {
         let placeholders: Vec<_> = WORDING.generic.keys().copied().collect();
         assert_eq!(placeholders, <Placeholder as VariantArray>::VARIANTS);
         for name in WORDING.generic_other.keys() {
-            assert!(checks::ALL.iter().any(|check| check.name == name), "{name}");
+            assert!(registry::all().any(|check| check.name == name), "{name}");
         }
     }
 

@@ -1,7 +1,7 @@
 //! The reference of the checks in Markdown, made from what each check declares about itself.
 
-use crate::rules::Catalogue;
-use crate::rules::checks::{ALL, Check, Run};
+use crate::rules::check::{Check, Run};
+use crate::rules::{Catalogue, Rule, checks, coded};
 
 const INTRODUCTION: &str = "\
 # Checks
@@ -13,13 +13,27 @@ Every check takes `[[given]]`, and one that runs on each node also takes `held_b
 those listed here.
 ";
 
+const GENERAL: &str = "\n## General checks\n\nThese are meant for your own rules.\n";
+
+const CODED: &str = "
+## Rules in Rust
+
+Each of these is the logic of one built-in rule. Name one to reword or replace that rule.
+";
+
 pub(crate) fn checks(catalogue: &Catalogue) -> String {
-    let mut text = String::from(INTRODUCTION);
-    for variants in ALL.chunk_by(|a, b| a.name == b.name) {
-        text += &format!("\n## {}\n", variants[0].name);
+    let general = described(checks::ALL, catalogue);
+    let coded = described(coded::ALL, catalogue);
+    [INTRODUCTION, GENERAL, &general, CODED, &coded].concat()
+}
+
+fn described(checks: &[Check], catalogue: &Catalogue) -> String {
+    let mut text = String::new();
+    for variants in checks.chunk_by(|a, b| a.name == b.name) {
+        text += &format!("\n### {}\n", variants[0].name);
         for check in variants {
             if let Some(variant) = check.variant {
-                text += &format!("\n### `variant = \"{variant}\"`\n");
+                text += &format!("\n#### `variant = \"{variant}\"`\n");
             }
             text += &format!("\n{}\n\n", check.about);
             for (label, meaning) in entries(check, catalogue) {
@@ -30,7 +44,7 @@ pub(crate) fn checks(catalogue: &Catalogue) -> String {
     text
 }
 
-fn entries(check: &'static Check, catalogue: &Catalogue) -> Vec<(String, String)> {
+fn entries(check: &Check, catalogue: &Catalogue) -> Vec<(String, String)> {
     let mut entries = Vec::new();
     let mut add = |label: &str, meaning: &str| entries.push((label.to_owned(), meaning.to_owned()));
     add(
@@ -65,11 +79,9 @@ fn entries(check: &'static Check, catalogue: &Catalogue) -> Vec<(String, String)
     if let Some(meaning) = check.detail {
         add("`{detail}`", meaning);
     }
-    let users = catalogue.rules.iter().filter(|rule| rule.uses(check));
+    let uses_it = |rule: &&Rule| rule.names_check(check.name, check.variant);
+    let users = catalogue.rules.iter().filter(uses_it);
     add("Used by", &quoted(users.map(|rule| rule.id.as_str())));
-    if let Some(name) = check.former_name {
-        add("Also accepted", &format!("`check = \"{name}\"`"));
-    }
     entries
 }
 

@@ -4,11 +4,11 @@ use std::cell::LazyCell;
 use std::net::IpAddr;
 
 use super::intervals::{IntervalSet, intervals_in};
-use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{AddressTable, Interval};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::Contents;
 use crate::input::Place;
+use crate::rules::check::{Check, Parameter, RuleKey, Run};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
 
@@ -17,7 +17,7 @@ const STATIC_ADDRESSES: Parameter = Parameter {
     about: "The addresses that the node's own configuration gives it.",
 };
 
-pub(super) const CHECK: Check = Check {
+pub(in crate::rules) const CHECK: Check = Check {
     about: "A filter that admits none of a node's addresses. One in a node's own files is held to that node, and any \
             other to all. It is broken only when the node's addresses are all known.",
     matches: Some("The filter's networks. One after `!` excludes what the earlier ones admit."),

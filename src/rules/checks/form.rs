@@ -1,14 +1,14 @@
 //! Values that should name a host and do not, as a slip with `sed` leaves them, and names where only an address works.
 
-use super::{Check, RuleKey, Run};
 use crate::address::hosts_in;
 use crate::cluster::{Node, NodeId};
 use crate::contents::{Document, Kind, Selected};
+use crate::rules::check::{Check, RuleKey, Run};
 use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, MissingInput, Rule, State};
 
-pub(super) const CHECK: Check = Check {
+pub(in crate::rules) const CHECK: Check = Check {
     about: "Broken when a value on a node is no host or URL, or with `names = false`, when it is a name.",
     matches: Some("The values, each a host, a URL or a list of them."),
     reads: &[RuleKey::IfStale],

@@ -40,7 +40,7 @@ impl RangeEnd {
 }
 
 /// Each range or single address that the selectors find.
-pub(super) fn selected_intervals(
+pub(in crate::rules) fn selected_intervals(
     selectors: &Selectors,
     contents: &Contents,
 ) -> Vec<(Interval, Place)> {
@@ -70,7 +70,7 @@ pub(super) fn selected_intervals(
     found
 }
 
-pub(super) fn intervals_in(value: &Selected) -> Vec<(Interval, Place)> {
+pub(in crate::rules) fn intervals_in(value: &Selected) -> Vec<(Interval, Place)> {
     let text = &value.scalar.text;
     let mut found = Vec::new();
     let mut mentions = value.addresses().into_iter().peekable();
@@ -93,7 +93,7 @@ pub(super) fn intervals_in(value: &Selected) -> Vec<(Interval, Place)> {
 
 /// Many intervals, sorted and with the overlapping ones joined, so that a question is one binary search.
 #[derive(Default)]
-pub(super) struct IntervalSet(Vec<Interval>);
+pub(in crate::rules) struct IntervalSet(Vec<Interval>);
 
 impl FromIterator<Interval> for IntervalSet {
     fn from_iter<I: IntoIterator<Item = Interval>>(intervals: I) -> Self {
@@ -113,7 +113,7 @@ impl FromIterator<Interval> for IntervalSet {
 }
 
 impl IntervalSet {
-    pub(super) fn intervals(&self) -> &[Interval] {
+    pub(in crate::rules) fn intervals(&self) -> &[Interval] {
         &self.0
     }
 
@@ -124,17 +124,17 @@ impl IntervalSet {
             .copied()
     }
 
-    pub(super) fn contains(&self, ip: IpAddr) -> bool {
+    pub(in crate::rules) fn contains(&self, ip: IpAddr) -> bool {
         self.at_or_after(ip)
             .is_some_and(|interval| interval.contains(ip))
     }
 
-    pub(super) fn covers(&self, other: Interval) -> bool {
+    pub(in crate::rules) fn covers(&self, other: Interval) -> bool {
         self.at_or_after(other.first)
             .is_some_and(|interval| interval.covers(other))
     }
 
-    pub(super) fn overlaps(&self, other: Interval) -> bool {
+    pub(in crate::rules) fn overlaps(&self, other: Interval) -> bool {
         self.at_or_after(other.first)
             .is_some_and(|interval| interval.overlaps(other))
     }

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use ipnetwork::IpNetwork;
 
 use super::intervals::{IntervalSet, selected_intervals};
-use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{Host, is_routable, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Contents, Kind, Selected};
+use crate::rules::check::{Check, Parameter, RuleKey, Run};
 use crate::rules::selectors::addresses_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
@@ -20,7 +20,7 @@ const ADDRESSES: Parameter = Parameter {
             is broken whatever `if_stale` says.",
 };
 
-pub(super) const NAMED_INTERFACE: Check = Check {
+pub(in crate::rules) const NAMED_INTERFACE: Check = Check {
     about: "An interface that has none of the node's addresses. It may still exist, since a scan sees only interfaces \
             that have one.",
     matches: Some("The interface's name."),
@@ -69,7 +69,7 @@ fn named_interface<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeI
     }
 }
 
-pub(super) const SINGLE_ADDRESS: Check = Check {
+pub(in crate::rules) const SINGLE_ADDRESS: Check = Check {
     about: "Broken when the named interface has several IPv4 addresses.",
     matches: Some("The interface's name."),
     other: Some("Its addresses."),
@@ -121,7 +121,7 @@ const ALL_ANNOUNCED: Parameter = Parameter {
     about: "What announces every object's addresses, whatever `announced` names.",
 };
 
-pub(super) const OFF_LINK: Check = Check {
+pub(in crate::rules) const OFF_LINK: Check = Check {
     about: "Warns of an address that is announced on the link and is on no node's network. A router may still send it \
             there. It is only a note where the nodes' prefixes are unknown.",
     matches: Some("The addresses, networks or `FIRST-LAST` ranges."),

@@ -2,14 +2,14 @@
 
 use foldhash::HashSet;
 
-use super::{Check, Run};
 use crate::cluster::{Node, NodeId};
 use crate::contents::Presence;
 use crate::input::Place;
+use crate::rules::check::{Check, Run};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
 
-pub(super) const CHECK: Check = Check {
+pub(in crate::rules) const CHECK: Check = Check {
     about: "Broken when a setting names a file that the node is proven to lack. A layout must list the setting under \
             its program's `reads`.",
     matches: Some("The settings that name the files."),

@@ -2,16 +2,16 @@
 
 use std::net::IpAddr;
 
-use super::{Check, Run};
 use crate::address::Host;
 use crate::cluster::{Cluster, Node};
 use crate::contents::ProgramName;
+use crate::rules::check::{Check, Run};
 use crate::rules::selectors::addresses_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, Role, Rule, State};
 
 /// The addresses at which the cluster reaches a node, once it is repaired.
-pub(super) fn known_addresses(cluster: &Cluster, node: &Node) -> Vec<IpAddr> {
+pub(in crate::rules) fn known_addresses(cluster: &Cluster, node: &Node) -> Vec<IpAddr> {
     let listed = cluster.listed(node, "InternalIP");
     let mut found: Vec<IpAddr> = listed.into_iter().map(|(ip, _)| ip).collect();
     if found.is_empty() {
@@ -37,7 +37,7 @@ fn likely_address(cluster: &Cluster, node: &Node) -> Option<IpAddr> {
     }
 }
 
-pub(super) const VIRTUAL: Check = Check {
+pub(in crate::rules) const VIRTUAL: Check = Check {
     about: "Warns of a virtual IP in a place that needs one node's own address. With `role = \"identify\"` the node is \
             known by that place, and the two cases below are broken.",
     matches: Some("The addresses."),

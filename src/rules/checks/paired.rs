@@ -6,10 +6,10 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::{Check, Parameter, RuleKey, Run};
 use crate::address::Host;
 use crate::cluster::Cluster;
 use crate::input::Place;
+use crate::rules::check::{Check, Parameter, RuleKey, Run};
 use crate::rules::freshness::{Freshness, Why, abandoned};
 use crate::rules::pin::Pin;
 use crate::rules::selectors::{addresses_of, hosts_of};
@@ -21,7 +21,7 @@ const ORIGINS: Parameter = Parameter {
     about: "The hosts that the copies were taken from. Its `key` gives the names that pair an origin with its copies.",
 };
 
-pub(super) const CHECK: Check = Check {
+pub(in crate::rules) const CHECK: Check = Check {
     about: "An address that was copied from another object, and is none of that object's now. The old one may still \
             serve, so this is broken only with `failover`, when the whole list differs.",
     matches: Some(

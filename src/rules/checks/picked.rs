@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use foldhash::HashSet;
 
-use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{Host, is_routable};
 use crate::cluster::{Choice, Cluster, Node, NodeId};
 use crate::input::Place;
+use crate::rules::check::{Check, Parameter, RuleKey, Run};
 use crate::rules::freshness::Why;
 use crate::rules::pin::Pin;
 use crate::rules::selectors::addresses_of;
@@ -25,7 +25,7 @@ const PROGRAM: Parameter = Parameter {
     about: "A value that shows the program on a node. A finding about a pick that nothing has recorded stands there.",
 };
 
-pub(super) const CHECK: Check = Check {
+pub(in crate::rules) const CHECK: Check = Check {
     about: "The address that a program picked, if another machine has it too or the others cannot reach it. Where no \
             object records the pick, the default route tells it, and that is at most a warning. With \
             `role = \"identify\"` the program tries the host's name first, and two nodes with one pick are broken.",

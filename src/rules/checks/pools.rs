@@ -4,10 +4,10 @@ use std::cell::LazyCell;
 
 use super::intervals::selected_intervals;
 use super::node_addresses::known_addresses;
-use super::{Check, Parameter, Run};
 use crate::address::{AddressTable, Host, Interval};
 use crate::cluster::{Cluster, NodeId};
 use crate::input::Place;
+use crate::rules::check::{Check, Parameter, Run};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
 
@@ -16,7 +16,7 @@ const ASSIGNED: Parameter = Parameter {
     about: "The addresses that Services were given.",
 };
 
-pub(super) const CHECK: Check = Check {
+pub(in crate::rules) const CHECK: Check = Check {
     about: "A pool that holds a node's address. Some give a lone node's address out on purpose, so it is broken only \
             when a wider pool has given it to a Service, for which another node may answer.",
     matches: Some("The pool's addresses, networks or `FIRST-LAST` ranges."),

@@ -4,18 +4,17 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use super::definition::JUDGES_PINS;
-use super::{Check, Run};
 use crate::address::{Host, Mention, is_routable};
 use crate::cluster::{Choice, Cluster, NodeId};
 use crate::input::Place;
+use crate::rules::check::{Check, JUDGES_PINS, Run};
 use crate::rules::freshness::{Freshness, Why, own_freshness};
 use crate::rules::pin::Pin;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::Audience;
 use crate::rules::{Finding, Role, Rule, State, reach};
 
-pub(super) const RECORDED: Check = Check {
+pub(in crate::rules) const RECORDED: Check = Check {
     about: "An address that an add-on recorded for a node, where it is not that node's. A Node lists one network only, so \
             without the node's own list a difference is at most a warning. One that two nodes have, or that is on a \
             container bridge, is broken whatever `if_stale` says, since the add-on will pick it again.",

@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use compact_str::CompactString;
 use foldhash::HashSet;
 
-use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{Host, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
+use crate::rules::check::{Check, Parameter, RuleKey, Run};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, Rule, State};
 
@@ -18,7 +18,7 @@ const SCHEDULER_MESSAGES: Parameter = Parameter {
     about: "Messages that start with `0/N`. One that counts as many Nodes as the input has proves that it has them all.",
 };
 
-pub(super) const NAMED_NODES: Check = Check {
+pub(in crate::rules) const NAMED_NODES: Check = Check {
     about: "An object that may run only on the nodes that it names. It is broken when none of them is proven to exist, \
             and the input is proven to hold every Node.",
     matches: Some(
@@ -121,7 +121,7 @@ fn named_nodes<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     }
 }
 
-pub(super) const NAMED_AFTER_ADDRESS: Check = Check {
+pub(in crate::rules) const NAMED_AFTER_ADDRESS: Check = Check {
     about: "Warns of a node's name such as `10.0.0.5`, or `ip-10-0-0-5` where that is or was its address.",
     ..Check::new("named-after-address", Run::OnEachNode(named_after_address))
 };

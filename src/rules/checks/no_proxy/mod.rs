@@ -8,11 +8,11 @@ use std::net::IpAddr;
 use self::list::NoProxy;
 use super::intervals::selected_intervals;
 use super::node_addresses::known_addresses;
-use super::{Check, Parameter, RuleKey, Run};
 use crate::address::{AddressTable, Host, is_routable};
 use crate::cluster::{Client, Cluster, NodeId};
 use crate::contents::{Contents, Selected};
 use crate::input::Place;
+use crate::rules::check::{Check, Parameter, RuleKey, Run};
 use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::Subject;
@@ -34,7 +34,7 @@ const JOINS_LISTS: Parameter = Parameter {
     about: "What shows a program that joins `NO_PROXY` and `no_proxy`, where Go reads only the first.",
 };
 
-pub(super) const CHECK: Check = Check {
+pub(in crate::rules) const CHECK: Check = Check {
     about: "A program that has `HTTPS_PROXY`, against its `NO_PROXY`. The rule's `subject` says what must be exempt: \
             `api` the host that the node's kubelet dials, `external` only the destinations, and any other every node.",
     matches: Some("One program's or file's proxy variables in each `[[match]]`."),

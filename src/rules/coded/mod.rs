@@ -1,0 +1,86 @@
+//! The rules that are written in Rust. Each constant is the logic of one built-in rule, whose file in `rules/` names it
+//! as its `check` and holds its words and examples.
+
+mod boot;
+mod certificates;
+mod clones;
+mod cloud_init;
+mod endpoint;
+mod endpoint_provider;
+mod etcd_peers;
+mod families;
+mod hosts;
+mod leftovers;
+mod listeners;
+mod manifests;
+mod moved_ranges;
+mod node_name;
+mod pod_ranges;
+mod proxy;
+mod repository;
+mod routes;
+mod service_address;
+mod shared_arguments;
+mod static_pod_references;
+mod tokens;
+mod version;
+
+use super::check::{Check, Run};
+
+const CATCH_ALL: Check = Check {
+    about: "Notes each address that no other rule took, unless a layout calls its place quiet.",
+    ..Check::new("catch-all", Run::Last)
+};
+
+/// By name, with the variants of one name together.
+pub(crate) static ALL: &[Check] = &[
+    hosts::ADDED,
+    families::ORDER,
+    families::COVERAGE,
+    boot::CHECK,
+    CATCH_ALL,
+    certificates::api::CLIENTS,
+    certificates::api::CONFIGURED,
+    certificates::outsiders::CHECK,
+    certificates::etcd::CLIENTS,
+    certificates::etcd::PEERS,
+    cloud_init::HOSTS,
+    cloud_init::HOSTNAME,
+    repository::clashes::TWO_NODES,
+    repository::clashes::VIRTUAL_IP,
+    repository::clashes::TWO_ADDRESSES,
+    repository::pools::CHECK,
+    endpoint::AGREEMENT,
+    endpoint_provider::CHECK,
+    endpoint::UNSET,
+    etcd_peers::STANDALONE,
+    etcd_peers::EMBEDDED,
+    etcd_peers::SNAPSHOT,
+    hosts::ENTRIES,
+    leftovers::ADDRESS,
+    leftovers::MEMBERS,
+    leftovers::KUBECONFIG,
+    leftovers::NODE,
+    listeners::API,
+    listeners::ETCD,
+    proxy::CHAIN,
+    manifests::HIDDEN_FILE,
+    manifests::MIRROR_POD,
+    moved_ranges::CHECK,
+    node_name::KUBELET,
+    node_name::DISTRIBUTION,
+    node_name::UPGRADE,
+    pod_ranges::CHECK,
+    clones::CHECK,
+    proxy::UPSTREAMS,
+    service_address::CHECK,
+    shared_arguments::CHECK,
+    static_pod_references::CHECK,
+    tokens::CHECK,
+    repository::dials::ENDPOINT,
+    repository::dials::SCRAPED,
+    listeners::WILDCARD,
+    repository::written::DECLARED,
+    repository::written::REPEATED,
+    repository::written::LEFT_BEHIND,
+];
