@@ -8,6 +8,7 @@ mod bundle;
 mod cli;
 mod cluster;
 mod contents;
+mod edit;
 mod explain;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

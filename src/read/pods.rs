@@ -36,7 +36,7 @@ fn program(
     container: &Tree,
     layouts: &Layouts,
 ) -> Option<Program> {
-    let command = command_line(document, container);
+    let command = command_line(&document.source.text, container);
     let spec = recognise(&command, container, layouts)?;
     if spec.static_only && !document.may_be_static_pod() {
         return None;
@@ -58,7 +58,7 @@ fn program(
 }
 
 /// The container's command and arguments; for `sh -c SCRIPT`, the words of the script.
-fn command_line(document: &Document, container: &Tree) -> Vec<Scalar> {
+pub(crate) fn command_line(source: &str, container: &Tree) -> Vec<Scalar> {
     let arguments = container.get("args").scalars();
     let command: Vec<Scalar> = container
         .get("command")
@@ -74,7 +74,7 @@ fn command_line(document: &Document, container: &Tree) -> Vec<Scalar> {
     if !is_shell || !takes_script {
         return command;
     }
-    let mut words = words::split(&document.source.text, script);
+    let mut words = words::split(source, script);
     words.retain(|word| word.text != "exec");
     words
 }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use super::signing::SigningError;
 use crate::audit::AuditError;
+use crate::edit::Refusal;
 use crate::syntax::etcd::LogError;
 
 pub(crate) type Result<T> = std::result::Result<T, RepairError>;
@@ -65,14 +66,12 @@ pub(crate) enum RepairError {
         what: String,
         source: serde_json::Error,
     },
-    #[error("the addresses in {0} are not those that the scan saw; make a new plan")]
-    FileChanged(String),
+    #[error("cannot edit {path}: {refusal}")]
+    Edit { path: String, refusal: Refusal },
     #[error(
         "{0} has changed since the repair, and an undo would lose that. The original is in {1}"
     )]
     ChangedSinceRepair(String, String),
-    #[error("{path} has no place for {setting}; add it by hand")]
-    NoPlaceForSetting { path: String, setting: String },
     #[error(
         "the ClusterConfiguration in the kubeadm-config ConfigMap is not as kubeadm writes it; change it by hand"
     )]

@@ -89,7 +89,9 @@ impl ObjectEditor for Scanner<'_> {
     fn corrected(&self, export: &str, moves: &[GivenMove]) -> Result<String> {
         let file = ("exports/object.json".to_owned(), export.as_bytes().to_vec());
         let audit = self.examine(Inputs::in_memory("kubectl", [file]), moves.to_vec())?;
-        Ok(plan::corrected_export(&audit.clusters, export))
+        let path = "the object".to_owned();
+        plan::corrected_export(&audit.clusters, export)
+            .map_err(|refusal| RepairError::Edit { path, refusal })
     }
 }
 

@@ -11,7 +11,8 @@ use super::result_hashes::result_hashes;
 use super::{printable, reference};
 use crate::audit::Audit;
 use crate::cluster::Cluster;
-use crate::input::Place;
+use crate::edit::address_splice;
+use crate::input::{Place, Span};
 use crate::rules::{Catalogue, Finding, Fix, Level, Rule, State};
 
 const SCHEMA: &str =
@@ -226,9 +227,14 @@ impl Results<'_> {
         if !related.is_empty() {
             result["relatedLocations"] = related.into();
         }
-        if let Fix::Replace(current) | Fix::Suggest(current) = finding.repair(cluster, place) {
-            let replacement =
-                json!({"deletedRegion": region(place), "insertedContent": {"text": current}});
+        if let Fix::Replace(current) | Fix::Suggest(current) = finding.repair(cluster, place)
+            && let Ok(splice) = address_splice(&place.source.text, place.span.range(), current)
+        {
+            let deleted = Place {
+                span: Span::new(splice.range.start, splice.range.end),
+                ..place.clone()
+            };
+            let replacement = json!({"deletedRegion": region(&deleted), "insertedContent": {"text": splice.text}});
             result["fixes"] = json!([{
                 "description": {"text": format!("Replace it with {current}.")},
                 "artifactChanges": [{"artifactLocation": {"uri": self.uri(place)}, "replacements": [replacement]}],

@@ -64,3 +64,28 @@ fn naming_every_member_is_no_reason_to_restore() {
     let nodes = Nodes::three_members(["10.0.0.1", "10.0.0.2", "10.0.0.3"]);
     assert_eq!(nodes.order(&["--prevent"]), ["cp1", "cp2", "cp3"]);
 }
+
+#[test]
+fn prevention_keeps_a_quoted_flag_whole() {
+    let nodes = Nodes::sample("stock");
+    let flags = "KUBELET_EXTRA_ARGS=--node-ip=\"192.168.64.2\" --hostname-override=\"cp1\"\n";
+    nodes.write("node/root/etc/default/kubelet", flags);
+    let plan = nodes.plan(&["--prevent"]);
+    assert!(
+        plan.contains("+   1: KUBELET_EXTRA_ARGS=--hostname-override=\"cp1\"\n"),
+        "{plan}"
+    );
+}
+
+#[test]
+fn prevention_changes_a_flag_that_is_split_over_two_items() {
+    let nodes = Nodes::sample("stock");
+    nodes.edit(
+        "node/root/etc/kubernetes/manifests/etcd.yaml",
+        "--listen-peer-urls=",
+        "--listen-peer-urls\n    - ",
+    );
+    let plan = nodes.plan(&["--prevent"]);
+    assert!(plan.contains(": - https://0.0.0.0:2380\n"), "{plan}");
+    assert!(!plan.contains(": - --listen-peer-urls="), "{plan}");
+}

@@ -4,10 +4,10 @@ use std::fs;
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
-use similar::{ChangeTag, TextDiff};
 
 use super::act::{Act, Detail};
 use super::text_edit::TextEdit;
+use crate::edit::{DiffLine, diff, listed_addresses};
 use crate::repair::backup;
 use crate::repair::context::Context;
 use crate::repair::disk::parent;
@@ -53,13 +53,6 @@ pub(in crate::repair) struct EditFile {
     diff: Vec<DiffLine>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct DiffLine {
-    is_added: bool,
-    number: usize,
-    text: String,
-}
-
 impl EditFile {
     /// `None` if the edit changes nothing in the scanned text.
     pub(in crate::repair) fn new(
@@ -67,36 +60,27 @@ impl EditFile {
         scanned: &str,
         edit: TextEdit,
     ) -> Result<Option<Self>> {
-        let (edited, addresses_when_done) = edit.preview(path, scanned)?;
+        let editor = edit.apply(path, scanned.as_bytes(), None)?;
+        let edited = editor.text();
         if edited == scanned {
             return Ok(None);
         }
         Ok(Some(Self {
             path: path.to_owned(),
             edit,
-            addresses_when_done,
-            diff: diff(&redact(scanned), &redact(&edited)),
+            addresses_when_done: listed_addresses(edited),
+            diff: diff(&redact(scanned), &redact(edited)),
         }))
     }
 
     /// The file's new content, or `None` if it needs no change.
     fn pending(&self, context: &Context) -> Result<Option<Vec<u8>>> {
-        // One character for each byte, so that a comment in another encoding comes through as it is.
-        let text: String = context
-            .disk
-            .read(&self.path)?
-            .into_iter()
-            .map(char::from)
-            .collect();
+        let bytes = context.disk.read(&self.path)?;
         let edited = self
             .edit
-            .apply(&self.path, &text, &self.addresses_when_done)?;
-        if edited == text {
-            return Ok(None);
-        }
-        Ok(Some(
-            edited.chars().map(|character| character as u8).collect(),
-        ))
+            .apply(&self.path, &bytes, Some(&self.addresses_when_done))?
+            .into_bytes();
+        Ok((edited != bytes).then_some(edited))
     }
 
     /// A user chooses where a link in their home leads, and root must not write there for them.
@@ -107,23 +91,6 @@ impl EditFile {
         let is_link = |path: &str| fs::read_link(context.disk.at(path)).is_ok();
         is_link(&self.path) || is_link(parent(&self.path))
     }
-}
-
-fn diff(before: &str, after: &str) -> Vec<DiffLine> {
-    let mut lines = Vec::new();
-    for change in TextDiff::from_lines(before, after).iter_all_changes() {
-        let index = match change.tag() {
-            ChangeTag::Equal => None,
-            ChangeTag::Delete => change.old_index(),
-            ChangeTag::Insert => change.new_index(),
-        };
-        lines.extend(index.map(|index| DiffLine {
-            is_added: change.tag() == ChangeTag::Insert,
-            number: index + 1,
-            text: change.value().trim().to_owned(),
-        }));
-    }
-    lines
 }
 
 impl Act for EditFile {

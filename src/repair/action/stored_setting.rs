@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::setting::WantedSetting;
+use crate::edit::{Editor, WantedSetting};
 use crate::repair::error::{RepairError, Result};
 
 const CONFIGURATION: &str = "ClusterConfiguration";
@@ -48,7 +48,10 @@ impl StoredSetting {
                 hosts: hosts.clone(),
                 url: url.clone(),
             };
-            return Ok(server.set_in(text).filter(|edited| edited != text));
+            // A ConfigMap's other keys may hold any text.
+            let mut editor = Editor::new(text.as_bytes());
+            let is_changed = editor.set(&server).is_ok() && editor.text() != text;
+            return Ok(is_changed.then(|| editor.text().to_owned()));
         }
         if key != CONFIGURATION {
             return Ok(None);

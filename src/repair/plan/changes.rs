@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::input::{CertificateKind, FileUser, NodeState, ServingCertificate};
-use crate::repair::action::{Action, EditFile, Reissue, SetAside, TextEdit, Wait, WantedSetting};
+use crate::edit::{Editor, Refusal, WantedSetting};
+use crate::repair::action::{Action, EditFile, Reissue, SetAside, TextEdit, Wait};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::moves::Moves;
 use crate::syntax::yaml;
@@ -79,13 +80,10 @@ pub(super) fn file_edits(
     }
     for (path, edit) in edits {
         // Only a flag can be meant for a file that the scan did not read.
-        let source = node
-            .sources
-            .get(path)
-            .ok_or_else(|| RepairError::NoPlaceForSetting {
-                path: path.to_owned(),
-                setting: format!("--{NAME_FLAG}"),
-            })?;
+        let source = node.sources.get(path).ok_or_else(|| RepairError::Edit {
+            path: path.to_owned(),
+            refusal: Refusal::NoPlace(format!("--{NAME_FLAG}")),
+        })?;
         actions.extend(EditFile::new(path, &source.text, edit)?.map(Action::EditFile));
     }
     actions.extend(readers.into_iter().map(Action::Restart));
@@ -161,13 +159,14 @@ pub(super) fn mirror_pods(node: &NodeState) -> Vec<Wait> {
         let Some(source) = node.sources.get(path) else {
             continue;
         };
-        let text = match node.files.get(path) {
-            Some(file) => file.replacements.applied_to(&source.text),
-            None => source.text.clone(),
-        };
+        let mut edited = Editor::new(source.text.as_bytes());
+        if let Some(file) = node.files.get(path) {
+            // If the editor refuses, so does the step that edits the manifest.
+            edited.replace(&file.replacements).ok();
+        }
         let mut annotations = BTreeMap::new();
         // The scan has parsed this manifest, or it would not be in the list.
-        for manifest in yaml::parse(&text).into_iter().flatten() {
+        for manifest in yaml::parse(edited.text()).into_iter().flatten() {
             for (key, value) in manifest.at(&["metadata", "annotations"]).entries() {
                 if key.text.starts_with("kubeadm.kubernetes.io/") {
                     annotations.insert(key.text.to_string(), value.text().to_owned());

@@ -8,10 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::{GivenMove, RangeMove};
 use crate::contents::KubeadmMap;
+use crate::edit::{Replacements, WantedSetting};
 use crate::input::Source;
-use crate::repair::action::{
-    FileReader, ObjectName, Precondition, Replacements, StoredSetting, WantedSetting, WriteFile,
-};
+use crate::repair::action::{FileReader, ObjectName, Precondition, StoredSetting, WriteFile};
 use crate::repair::moves::Moves;
 use crate::repair::site::Site;
 

@@ -13,8 +13,8 @@ use super::{certificates, files, lists};
 
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Move, Node, NodeId};
+use crate::edit::Replacements;
 use crate::input::{Place, Source, SourceId};
-use crate::repair::action::Replacements;
 use crate::repair::moves::Moves;
 use crate::repair::plan::input::{CertificateKind, FileUser, NodeSetup, RepairInput, StaleFile};
 use crate::rules::{Finding, Fix, State};

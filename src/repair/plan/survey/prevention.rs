@@ -8,7 +8,8 @@ use super::wishes::{Endpoint, add_san, is_of_control_plane, server_of, set, stor
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Kind, KubeadmMap, ProgramName};
-use crate::repair::action::{Precondition, StoredSetting, WantedSetting, WriteFile};
+use crate::edit::WantedSetting;
+use crate::repair::action::{Precondition, StoredSetting, WriteFile};
 use crate::repair::plan::changes::keep_name;
 use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState, RepairInput};
 

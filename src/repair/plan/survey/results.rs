@@ -6,8 +6,8 @@ use super::objects::{self, LiveObjects};
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Move};
 use crate::contents::KubeadmMap;
+use crate::edit::{Editor, Refusal, Replacements};
 use crate::input::Place;
-use crate::repair::action::Replacements;
 use crate::repair::plan::input::Leftover;
 use crate::rules::{Finding, Fix};
 
@@ -30,7 +30,10 @@ pub(crate) fn still_broken(judged: &Judged, is_whole: bool) -> Vec<Leftover> {
 }
 
 /// The text of an export that was scanned alone, with each fix made.
-pub(in crate::repair) fn corrected_export(clusters: &[Judged], text: &str) -> String {
+pub(in crate::repair) fn corrected_export(
+    clusters: &[Judged],
+    text: &str,
+) -> Result<String, Refusal> {
     let mut new_at = BTreeMap::new();
     for judged in clusters {
         let is_kubeadms = KubeadmMap::IN_ORDER
@@ -48,7 +51,9 @@ pub(in crate::repair) fn corrected_export(clusters: &[Judged], text: &str) -> St
             }
         }
     }
-    Replacements::at_offsets(text, &new_at).applied_to(text)
+    let mut editor = Editor::new(text.as_bytes());
+    editor.replace(&Replacements::at_offsets(text, &new_at))?;
+    Ok(editor.text().to_owned())
 }
 
 /// Of the leftovers in one object, the last has the commands for them all.

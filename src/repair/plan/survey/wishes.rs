@@ -11,7 +11,8 @@ use super::{Answers, files, prevention};
 use crate::address::{Host, hosts_in};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Document, Kind, KubeadmMap, ProgramName};
-use crate::repair::action::{Precondition, StoredSetting, WantedSetting};
+use crate::edit::WantedSetting;
+use crate::repair::action::{Precondition, StoredSetting};
 use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState, RepairInput};
 
 const USUAL_PORT: u16 = 6443;
@@ -182,7 +183,7 @@ pub(super) fn set(node: &mut NodeState, path: &str, setting: WantedSetting) {
     let Some(source) = node.sources.get(path) else {
         return;
     };
-    if setting.set_in(&source.text).as_ref() != Some(&source.text) {
+    if !setting.is_in(&source.text) {
         node.wishes
             .settings
             .entry(path.to_owned())
