@@ -60,6 +60,25 @@ impl<'a> Mask<'a> {
         self.showing[offset] == Showing::Syntax
     }
 
+    /// A part of one line for a person to read, with `…` for each stretch that was not kept.
+    pub(crate) fn abridged(&self, part: Range<usize>) -> String {
+        let mut shown = String::new();
+        for ((at, original), redacted) in self.text.char_indices().zip(redact(self.text).chars()) {
+            if !part.contains(&at) {
+                continue;
+            }
+            let is_kept = self.showing[at] == Showing::All && redacted == original;
+            if is_kept || matches!(original, ' ' | '\t' | '"' | '\'') {
+                shown.push(original);
+            } else if let Some(length) = shown.trim_end().strip_suffix('…').map(str::len) {
+                shown.truncate(length + '…'.len_utf8());
+            } else {
+                shown.push('…');
+            }
+        }
+        shown
+    }
+
     /// What looks like a secret is blanked even where it was kept, as a needed URL may hold a password.
     pub(crate) fn into_text(self) -> String {
         let mut masked = String::with_capacity(self.text.len());

@@ -233,8 +233,8 @@ fn a_verdict_is_unknown_until_its_input_was_read() {
 #[test]
 fn an_excerpt_has_the_line_and_column_of_the_file_however_far_down() {
     for (blank_lines, location, shown) in [
-        (120, "╭─[ app.yaml:121:52 ]", " 121 │ …10.7.7.9…"),
-        (20_000, "  at app.yaml:20001:52", "    …10.7.7.9…"),
+        (120, "╭─[ app.yaml:121:52 ]", " 121 │ … 10.7.7.9}…"),
+        (20_000, "  at app.yaml:20001:52", "    … 10.7.7.9}…"),
     ] {
         let object = "{apiVersion: v1, kind: ConfigMap, data: {database: 10.7.7.9}}";
         let sandbox = Sandbox::new();

@@ -12,7 +12,7 @@ use crate::syntax::{Scalar, lines};
 const SHELL_WORDS: [&str; 6] = ["sh", "bash", "exec", "-ec", "-xc", "-exc"];
 
 /// Keeps what any text gives a scan, whether a selector names it or not, and hides what no URL needs.
-pub(super) fn keep_basics(scalar: &Scalar, layouts: &Layouts, mask: &mut Mask) {
+pub(super) fn keep_basics(scalar: &Scalar, layouts: Option<&Layouts>, mask: &mut Mask) {
     let alignment = scalar.alignment(mask.text);
     for (offset, line) in lines(&scalar.text) {
         let in_source = |range: Range<usize>| {
@@ -45,10 +45,11 @@ pub(super) fn keep_basics(scalar: &Scalar, layouts: &Layouts, mask: &mut Mask) {
 }
 
 /// How much of a word's start says what runs, or which setting follows. `-pSECRET` keeps only its dash.
-fn kept_length(word: &str, is_long_flag: bool, layouts: &Layouts) -> usize {
+fn kept_length(word: &str, is_long_flag: bool, layouts: Option<&Layouts>) -> usize {
     let is_short_flag = word.len() == 2 && word.starts_with('-');
     let name = base_name(word);
-    let is_program = SHELL_WORDS.contains(&name) || layouts.program(name).is_some();
+    let is_program = SHELL_WORDS.contains(&name)
+        || layouts.is_some_and(|layouts| layouts.program(name).is_some());
     let is_command = is_program && (name == word || word.starts_with('/'));
     if is_long_flag || is_short_flag || is_command {
         word.len()

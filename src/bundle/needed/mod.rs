@@ -3,11 +3,13 @@
 //! Nobody can list all that a secret may look like, so the question is turned round. A file keeps its structure, its
 //! addresses, the hosts in its URLs, and the values that a layout or a rule names. All else is blanked.
 
+mod excerpt;
 mod in_text;
 mod structure;
 
 use std::sync::Arc;
 
+pub(crate) use self::excerpt::excerpt;
 use crate::contents::{Contents, Document, Selected, Setting};
 use crate::input::Source;
 use crate::layout::{FileFormat, Layouts};

@@ -55,7 +55,7 @@ fn keep_scalar(scalar: &Scalar, nesting: usize, layouts: &Layouts, mask: &mut Ma
         }
     }
     mask.hide_rest(scalar.span.range());
-    keep_basics(scalar, layouts, mask);
+    keep_basics(scalar, Some(layouts), mask);
 }
 
 /// Between keys and values stand comments, which go, and anchors, tags and words for null, which stay.
@@ -120,7 +120,7 @@ pub(super) fn keep_lines(
         for (at, word) in kept {
             mask.keep(offset + at..offset + at + word.len());
         }
-        keep_basics(&Scalar::at(offset, content), layouts, mask);
+        keep_basics(&Scalar::at(offset, content), Some(layouts), mask);
     }
 }
 
@@ -160,7 +160,7 @@ fn unit_words(line: &str) -> Vec<(usize, &str)> {
     kept
 }
 
-fn proxy_words(line: &str) -> Vec<(usize, &str)> {
+pub(super) fn proxy_words(line: &str) -> Vec<(usize, &str)> {
     let mut kept = Vec::new();
     let mut previous = "";
     for (at, word) in words(line, "{};") {
