@@ -12,9 +12,10 @@ use crate::audit::{Audit, Config, Options, examine};
 use crate::bundle::BundleFilter;
 use crate::explain::{Knowledge, troubles_in};
 use crate::input::{Content, Inputs, NodeInput, Span, decode};
+use crate::next_step::{Invocation, next_step};
 use crate::read::{ReadFile, Reading, read_machine};
 use crate::report::human::{self, HumanOptions};
-use crate::report::{Invocation, diagnosis, gitlab, json, markdown, prometheus, sarif};
+use crate::report::{diagnosis, gitlab, json, markdown, prometheus, sarif};
 use crate::rules::{Catalogue, Examples, Rule};
 use crate::syntax::mask::Mask;
 use crate::syntax::{
@@ -190,10 +191,10 @@ fn path_and_content(file: &[u8]) -> Option<(String, Vec<u8>)> {
 }
 
 fn check_reports(audit: &Audit, is_verbose: bool) {
-    let invocation = Invocation::default();
+    let next_step = next_step(audit, &Invocation::default());
     let options = HumanOptions {
         is_verbose,
-        invocation: &invocation,
+        next_step: next_step.as_deref(),
         config: None,
     };
     let plain = assert_printable(&human::render(audit, &options));
@@ -204,7 +205,7 @@ fn check_reports(audit: &Audit, is_verbose: bool) {
     serde_json::from_slice::<IgnoredAny>(&written).expect("the JSON report parses");
 
     let mut written = Vec::new();
-    markdown::write(&mut written, audit, &invocation, is_verbose)
+    markdown::write(&mut written, audit, next_step.as_deref(), is_verbose)
         .expect("the Markdown report is written");
     check_markdown(&String::from_utf8_lossy(&written));
 

@@ -10,10 +10,12 @@ mod cluster;
 mod contents;
 mod edit;
 mod explain;
+mod fix;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod input;
 mod layout;
+mod next_step;
 mod quote;
 mod read;
 mod repair;

@@ -69,6 +69,11 @@ pub(super) enum CommandError {
     )]
     UnknownVerdict,
 
+    #[error(
+        "the input has no repository's file with an address in it. For a node's files, use `kdoctor repair`"
+    )]
+    NoRepository,
+
     #[error("a bundle is binary; send stdout to a file or a pipe")]
     BundleToTerminal,
     #[error(

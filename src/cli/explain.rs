@@ -11,8 +11,9 @@ use super::output::{complain, print};
 use crate::audit::{self, Audit};
 use crate::explain::{Knowledge, troubles_in};
 use crate::input::Content;
+use crate::next_step::next_step;
 use crate::report::diagnosis::{self, Scanned};
-use crate::report::{Invocation, reference};
+use crate::report::reference;
 use crate::rules::{Catalogue, Examples};
 
 #[derive(clap::Args)]
@@ -161,12 +162,12 @@ fn answer(
     if troubles.is_empty() {
         return Err(CommandError::UnknownError);
     }
-    let invocation = &Invocation {
-        arguments: inputs.repeated(),
-        is_live: inputs.paths.is_empty(),
-        needs_root: inputs.paths.is_empty() && !inputs.remote.is_given(),
-    };
-    let scanned = audit.map(|audit| Scanned { audit, invocation });
+    let invocation = inputs.invocation();
+    let scanned = audit.map(|audit| Scanned {
+        audit,
+        next_step: next_step(audit, &invocation),
+        scan: invocation.command("scan"),
+    });
     print(&diagnosis::render(
         &troubles,
         text.lines().count(),

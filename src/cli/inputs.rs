@@ -8,6 +8,7 @@ use super::progress::PROGRESS_BAR;
 use crate::audit::{Audit, Config, Options};
 use crate::cluster::GivenMove;
 use crate::input::{Interface, UnreadCause};
+use crate::next_step::Invocation;
 use crate::quote;
 use crate::rules::{Catalogue, Examples};
 
@@ -86,7 +87,7 @@ impl InputArguments {
     pub(super) fn load_without_nodes(&self) -> Result<(Options, Catalogue, Config), CommandError> {
         let options = Options {
             paths: self.paths.clone(),
-            moves: self.checked_moves()?,
+            moves: checked_moves(&self.moves)?,
             since: self.since.clone(),
             kubectl: self.kubectl,
             ..self.node.options()
@@ -106,47 +107,24 @@ impl InputArguments {
         paths
     }
 
-    /// The moves in order, each once. One address cannot move to two, nor two to one.
-    fn checked_moves(&self) -> Result<Vec<GivenMove>, CommandError> {
-        for (position, second) in self.moves.iter().enumerate() {
-            for first in &self.moves[..position] {
-                let (one, other) = (first.sides(), second.sides());
-                if (one.0 == other.0) != (one.1 == other.1) {
-                    return Err(CommandError::ContradictoryMoves {
-                        first: first.to_string(),
-                        second: second.to_string(),
-                    });
-                }
+    pub(super) fn require_read(&self, audit: &Audit) -> Result<(), CommandError> {
+        match require_read(audit) {
+            Err(CommandError::NothingRecognised) if self.is_this_node() => {
+                Err(CommandError::NotANode)
             }
+            outcome => outcome,
         }
-        let mut moves = self.moves.clone();
-        moves.sort();
-        moves.dedup();
-        Ok(moves)
     }
 
-    /// Fails if nothing was recognised, or a file that a verdict rests on was not read.
-    pub(super) fn require_read(&self, audit: &Audit) -> Result<(), CommandError> {
-        let needed: Vec<_> = audit.unread.iter().filter(|file| file.needed).collect();
-        // A missing permission is named first, since sudo probably cures the others too.
-        let denied = needed.iter().find(|file| file.cause == UnreadCause::Denied);
-        if let Some(file) = denied.or(needed.first()) {
-            let mut place = file.path.clone();
-            if let Some(line) = file.line {
-                place += &format!(":{line}");
-            }
-            if needed.len() > 1 {
-                place += &format!(" (and {} more)", needed.len() - 1);
-            }
-            let reason = file.reason.clone();
-            return Err(CommandError::Incomplete { place, reason });
-        }
-        if audit.is_recognised {
-            Ok(())
-        } else if self.paths.is_empty() && !self.remote.is_given() {
-            Err(CommandError::NotANode)
-        } else {
-            Err(CommandError::NothingRecognised)
+    fn is_this_node(&self) -> bool {
+        self.paths.is_empty() && !self.remote.is_given()
+    }
+
+    pub(super) fn invocation(&self) -> Invocation {
+        Invocation {
+            arguments: self.repeated(),
+            is_live: self.paths.is_empty(),
+            needs_root: self.is_this_node(),
         }
     }
 
@@ -219,5 +197,47 @@ fn written_address(address: &Interface) -> String {
     match address.prefix {
         Some(prefix) => format!("{}/{prefix}", address.ip),
         None => address.ip.to_string(),
+    }
+}
+
+/// The moves in order, each once. One address cannot move to two, nor two to one.
+pub(super) fn checked_moves(given: &[GivenMove]) -> Result<Vec<GivenMove>, CommandError> {
+    for (position, second) in given.iter().enumerate() {
+        for first in &given[..position] {
+            let (one, other) = (first.sides(), second.sides());
+            if (one.0 == other.0) != (one.1 == other.1) {
+                return Err(CommandError::ContradictoryMoves {
+                    first: first.to_string(),
+                    second: second.to_string(),
+                });
+            }
+        }
+    }
+    let mut moves = given.to_vec();
+    moves.sort();
+    moves.dedup();
+    Ok(moves)
+}
+
+/// Fails if nothing was recognised, or a file that a verdict rests on was not read.
+pub(super) fn require_read(audit: &Audit) -> Result<(), CommandError> {
+    let needed: Vec<_> = audit.unread.iter().filter(|file| file.needed).collect();
+    // A missing permission is named first, since sudo probably cures the others too.
+    let denied = needed.iter().find(|file| file.cause == UnreadCause::Denied);
+    if let Some(file) = denied.or(needed.first()) {
+        let mut place = file.path.clone();
+        if let Some(line) = file.line {
+            place += &format!(":{line}");
+        }
+        if needed.len() > 1 {
+            place += &format!(" (and {} more)", needed.len() - 1);
+        }
+        let reason = file.reason.clone();
+        return Err(CommandError::Incomplete { place, reason });
+    }
+    if audit.is_recognised {
+        Ok(())
+    } else {
+        Err(CommandError::NothingRecognised)
     }
 }

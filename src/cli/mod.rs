@@ -4,6 +4,7 @@ mod collect;
 mod destination;
 mod error;
 mod explain;
+mod fix;
 mod hold;
 mod inputs;
 mod logging;
@@ -30,8 +31,8 @@ use crate::rules::RuleSpec;
 
 /// Says what will break in a Kubernetes cluster on restart, upgrade or a new address, and how to repair it.
 ///
-/// kdoctor reads a node's files, certificates and exported objects. Only `repair` changes anything. The other
-/// commands dial no address that they find.
+/// kdoctor reads a node's files, certificates and exported objects. Only `repair` changes a node, and only `fix`
+/// a repository. The other commands dial no address that they find.
 #[derive(Parser)]
 #[command(name = "kdoctor", version, max_term_width = 110, after_help = EXIT_CODES)]
 struct Cli {
@@ -60,6 +61,11 @@ enum Command {
         after_help = "Exit 0: verified. Exit 1: it failed, or something broken is left. Exit 2: refused, with nothing changed."
     )]
     Repair(repair::RepairArguments),
+    /// Edit a repository's files in place, so that they follow a changed address
+    #[command(
+        after_help = "Exit 0: nothing is left. Exit 1: it lists what is left for a person. Exit 2: refused."
+    )]
+    Fix(fix::FixArguments),
     /// Write this node's bundle, without secrets, to scan elsewhere
     Collect(collect::CollectArguments),
     /// Find the causes and cures of an error line or a log, or print a rule's page
@@ -123,6 +129,7 @@ fn dispatch(command: Command) -> Result<Outcome, CommandError> {
         Command::Scan(arguments) => scan::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Repair(arguments) => repair::run(&arguments),
+        Command::Fix(arguments) => fix::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Rules(arguments) => rules::run(&arguments),

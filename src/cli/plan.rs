@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::InputArguments;
-use super::output::{cannot_write, complain, print, to_file_with_mode, to_stdout};
+use super::output::{cannot_write, complain, print, to_file_with_mode};
 use crate::audit::{self, Audit, Config, Options};
+use crate::fix::{RepositoryFix, is_of_repository};
 use crate::repair::{Answers, Endpoint, Plan, RepairError, RepairInput, San, Script, survey};
-use crate::report::patch;
 use crate::report::plan::{self as report, NextStep};
 use crate::rules::Catalogue;
 
@@ -131,12 +131,17 @@ fn scan<'r>(
 
 pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
     let (options, catalogue, config) = arguments.inputs.load()?;
-    let audit = scan(&arguments.inputs, &options, &catalogue, &config)?;
-    if patch::is_of_repository(&audit)
+    let mut audit = scan(&arguments.inputs, &options, &catalogue, &config)?;
+    if is_of_repository(&audit)
         && !arguments.answers.asks_for_change()
         && arguments.scripts.is_none()
     {
-        to_stdout(&mut |out| out.write_all(patch::render(&audit).as_bytes()))?;
+        audit.configure(&config);
+        let fix = RepositoryFix::of(&audit);
+        print(&crate::report::fix::planned(
+            &fix,
+            &arguments.inputs.repeated(),
+        ))?;
         return Ok(Outcome::Clean);
     }
     let repair_inputs = arguments.answers.repair_inputs(&audit);

@@ -11,7 +11,8 @@ use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, print, to_file, to_stdout, unstyled};
 use crate::audit::{self, Audit, Baseline, Config};
-use crate::report::{Invocation, count, gitlab, human, json, markdown, prometheus, sarif};
+use crate::next_step::next_step;
+use crate::report::{count, gitlab, human, json, markdown, prometheus, sarif};
 use crate::rules::{Catalogue, Level, When};
 
 #[derive(clap::Args)]
@@ -144,17 +145,22 @@ fn write_reports(
     catalogue: &Catalogue,
     config: &Config,
 ) -> Result<(), CommandError> {
-    let invocation = Invocation {
-        arguments: arguments.inputs.repeated(),
-        is_live: arguments.inputs.paths.is_empty(),
-        needs_root: arguments.inputs.paths.is_empty() && !arguments.inputs.remote.is_given(),
+    let is_for_people = arguments.output.is_some()
+        || matches!(
+            arguments.format,
+            ReportFormat::Human | ReportFormat::Markdown
+        );
+    let next_step = if is_for_people {
+        next_step(audit, &arguments.inputs.invocation())
+    } else {
+        None
     };
     let shows_human = arguments.output.is_some() || arguments.format == ReportFormat::Human;
     let mut for_people = String::new();
     if shows_human {
         let options = human::HumanOptions {
             is_verbose: arguments.verbose,
-            invocation: &invocation,
+            next_step: next_step.as_deref(),
             config: config.path.as_deref(),
         };
         for_people = human::render(audit, &options);
@@ -171,7 +177,9 @@ fn write_reports(
             ReportFormat::Json => json::write(out, audit),
             ReportFormat::Sarif => sarif::write(out, audit, catalogue, &prefix),
             ReportFormat::Gitlab => gitlab::write(out, audit, &prefix),
-            ReportFormat::Markdown => markdown::write(out, audit, &invocation, arguments.verbose),
+            ReportFormat::Markdown => {
+                markdown::write(out, audit, next_step.as_deref(), arguments.verbose)
+            }
             ReportFormat::Prometheus => prometheus::write(out, audit),
         }
     };

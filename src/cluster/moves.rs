@@ -67,6 +67,12 @@ impl RangeMove {
 }
 
 impl GivenMove {
+    /// Whether it leads to an address that `other` leaves, as in a swap or a chain.
+    pub(crate) fn takes_over_from(self, other: Self) -> bool {
+        let (arrives, leaves) = (self.sides().1, other.sides().0);
+        arrives.contains(leaves.ip()) || leaves.contains(arrives.ip())
+    }
+
     /// Both sides as ranges. A single address is a range of one.
     pub(crate) fn sides(self) -> (IpNetwork, IpNetwork) {
         match self {

@@ -162,7 +162,14 @@ fn add_words(text: &str, key: &str, words: &[Scalar], values: &mut Vec<Value>) {
                 .map(|word| Value::plain(key, word)),
         );
         let value = holder.part(text, flag.value);
+        // `--a ""` is not the same as a bare `--a`.
+        let meaning = if is_split && holder.text.is_empty() {
+            "\"\""
+        } else {
+            &value.text
+        };
         values.push(Value {
+            text: meaning.to_owned(),
             // Kubernetes' programs take an underscore for a dash.
             flag: Some(flag.name.replace('_', "-")),
             word: holder.clone(),

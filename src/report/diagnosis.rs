@@ -5,7 +5,6 @@
 
 use std::net::IpAddr;
 
-use super::next_step::{Invocation, next_step};
 use super::page::{BOLD, DIM, PLAIN, Page, count, first_few};
 use super::place_names::in_full;
 use crate::audit::Audit;
@@ -21,7 +20,9 @@ const ADDRESSES_SHOWN: usize = 4;
 /// The scan that is to choose among the causes.
 pub(crate) struct Scanned<'a> {
     pub(crate) audit: &'a Audit<'a>,
-    pub(crate) invocation: &'a Invocation,
+    pub(crate) next_step: Option<String>,
+    /// The command that scans the same input, in backticks.
+    pub(crate) scan: String,
 }
 
 /// A trouble with the findings that bear on it.
@@ -248,7 +249,12 @@ fn cure_in_one_paragraph(cause: &KnownCause, weighed: &Weighed) -> String {
 
 /// Says what the scan could not show, and the command to run next.
 fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
-    let Some(Scanned { audit, invocation }) = scanned else {
+    let Some(Scanned {
+        audit,
+        next_step,
+        scan,
+    }) = scanned
+    else {
         let mut causes = all
             .iter()
             .flat_map(|weighed| &weighed.trouble.diagnosis.causes);
@@ -266,7 +272,7 @@ fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
         page.paragraph("Mind: ", &text);
     }
     if all[0].is_proven() {
-        if let Some(step) = next_step(audit, invocation) {
+        if let Some(step) = next_step {
             page.paragraph("Next: ", &step);
         }
         return;
@@ -280,8 +286,6 @@ fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
         .clusters
         .iter()
         .all(|judged| judged.verdict.is_complete());
-    let sudo = if invocation.needs_root { "sudo " } else { "" };
-    let scan = format!("`{sudo}kdoctor scan{}`", invocation.arguments);
     let text = if errors > 0 {
         format!(
             "It has {} of other kinds, which {scan} shows.",

@@ -6,14 +6,13 @@
 mod addresses;
 mod causes;
 pub(crate) mod diagnosis;
+pub(crate) mod fix;
 pub(crate) mod gitlab;
 pub(crate) mod human;
 pub(crate) mod json;
 mod line_hash;
 pub(crate) mod markdown;
-mod next_step;
 mod page;
-pub(crate) mod patch;
 mod place_names;
 pub(crate) mod plan;
 pub(crate) mod prometheus;
@@ -25,5 +24,4 @@ mod summary;
 mod topics;
 mod verdicts;
 
-pub(crate) use next_step::Invocation;
 pub(crate) use page::{count, printable};

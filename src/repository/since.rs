@@ -146,6 +146,16 @@ impl<'a> DeclarationChange<'a> {
                 successor.is_some() && remaining.all(|entry| entry.owner == Owner::Endpoint)
             }
             Owner::VirtualIp | Owner::ControlPlane | Owner::Node | Owner::Machine => {
+                // The change mends a clash, so the address and its mentions are the other machine's.
+                let is_other_machine = |entry: RosterEntry| {
+                    entry.file.source.path == old.file.source.path
+                        && !entry.machine_name().is_empty()
+                        && !old.machine_name().is_empty()
+                        && entry.machine_name() != old.machine_name()
+                };
+                if self.roster.of(old.address.ip).any(is_other_machine) {
+                    return false;
+                }
                 // `first_master` may now mean another of the same machines.
                 let is_renumbered = successor.is_some_and(|new| {
                     !old.machine_name().is_empty() || !self.old_addresses.contains(&new.address.ip)

@@ -55,6 +55,8 @@ impl Level {
 #[derive(Clone, Debug)]
 pub(crate) struct Finding<'a> {
     pub(crate) rule: &'a Rule,
+    /// The rule that says how its place is repaired. That is its own, unless another knows what reads the place.
+    pub(crate) repaired_as: &'a Rule,
     pub(crate) state: State,
     pub(crate) level: Level,
     pub(crate) when: &'a [When],
@@ -80,6 +82,7 @@ impl<'a> Finding<'a> {
     pub(super) fn new(rule: &'a Rule, state: State, node: Option<NodeId>, place: Place) -> Self {
         Self {
             rule,
+            repaired_as: rule,
             state,
             level: Level::of(state),
             when: &rule.when,

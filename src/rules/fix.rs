@@ -1,4 +1,4 @@
-//! How a finding is repaired, as one value that the plan, the repair and SARIF's fixes all read.
+//! How a finding is repaired, as one value that the plan, the repair, `fix` and SARIF's fixes all read.
 
 use std::net::IpAddr;
 
@@ -69,7 +69,7 @@ impl Finding<'_> {
 
     pub(crate) fn repair(&self, cluster: &Cluster, place: &Place) -> Fix {
         // Only its author knows whether the file of a user's rule may be edited, so silence means no.
-        let unless_stated = if self.rule.component.is_some() {
+        let unless_stated = if self.repaired_as.component.is_some() {
             Repair::Replace
         } else {
             Repair::ByHand
@@ -77,7 +77,7 @@ impl Finding<'_> {
         if !self.needs_fixing() || self.is_generated(cluster) {
             return Fix::ByHand;
         }
-        match self.rule.repair.unwrap_or(unless_stated) {
+        match self.repaired_as.repair.unwrap_or(unless_stated) {
             Repair::Replace | Repair::Patch => self.replacement(place).unwrap_or(Fix::ByHand),
             Repair::ByHand | Repair::ByItself => Fix::ByHand,
             Repair::SignAgain => Fix::SignAgain,
@@ -98,10 +98,12 @@ impl Finding<'_> {
                 | Why::Unserved
                 | Why::Differs
                 | Why::Departed
+                | Why::Undeclared
         );
         let is_certain = is_out_of_date && self.stale?.is_proven && !self.is_known_to_no_rule();
         let is_at_span = place.source.text.get(place.span.range()).and_then(parse_ip) == Some(old);
-        if old.is_ipv4() != new.is_ipv4() {
+        // A running cluster keeps the family that it was built with. A repository may describe a new one.
+        if old.is_ipv4() != new.is_ipv4() && (place.source.is_on_node() || !is_at_span) {
             None
         } else if is_at_span {
             Some(if is_certain {

@@ -11,6 +11,7 @@ mod damage;
 mod docs;
 mod dumps;
 mod explain;
+mod fix;
 mod fleet_size;
 mod forms;
 mod gate;

@@ -178,16 +178,16 @@ fn a_key_that_would_do_nothing_names_its_line() {
     refused(
         "held_by = \"control-plane\"",
         "failover = true",
-        "4: `failover` does not apply",
+        "5: `failover` does not apply",
     );
     refused(
-        "family-order",
-        "address-families",
+        "variant = \"order\"",
+        "",
         "3: the check `address-families` needs a `variant`: order, coverage",
     );
     refused(
-        "[[running]]",
+        "[[with.ranges]]",
         "[[with.range]]",
-        "31: unknown parameter `range`; did you mean `ranges`?",
+        "32: unknown parameter `range`; did you mean `ranges`?",
     );
 }

@@ -1,4 +1,4 @@
-//! A repository as a whole: its clusters, the gate on a change, and the patch.
+//! A repository as a whole: its clusters, and the gate on a change.
 
 use std::process::Command;
 
@@ -8,7 +8,7 @@ const INVENTORY: &str = "inventory/hosts.ini";
 const OLD: &str = "192.168.40.12";
 const NEW: &str = "192.168.40.32";
 
-fn git(sandbox: &Sandbox, arguments: &str) {
+pub(crate) fn git(sandbox: &Sandbox, arguments: &str) {
     let status = Command::new("git")
         .args(["-c", "user.name=test", "-c", "user.email=test@example.test"])
         .args(arguments.split(' '))
@@ -23,7 +23,7 @@ fn git(sandbox: &Sandbox, arguments: &str) {
     );
 }
 
-fn commit(sandbox: &Sandbox) {
+pub(crate) fn commit(sandbox: &Sandbox) {
     for arguments in ["init -q", "add -Af", "commit -qm base"] {
         git(sandbox, arguments);
     }
@@ -74,7 +74,7 @@ fn a_sound_repository_is_one_cluster_with_only_notes_and_none_unclassified() {
 }
 
 #[test]
-fn a_half_done_change_fails_and_its_patch_makes_it_whole() {
+fn a_half_done_change_fails_and_fix_makes_it_whole() {
     let sandbox = committed("");
     sandbox.replace(INVENTORY, OLD, NEW);
     assert_eq!(
@@ -88,8 +88,7 @@ fn a_half_done_change_fails_and_its_patch_makes_it_whole() {
     );
     assert_eq!(sandbox.scan(". --since HEAD").code, 1);
 
-    sandbox.write(".git/patch", sandbox.run("plan . --since HEAD").stdout);
-    git(&sandbox, "apply .git/patch");
+    assert_eq!(sandbox.run("fix --since HEAD").code, 0);
     assert!(
         sandbox
             .read("dns/home.zone")
@@ -146,33 +145,6 @@ fn a_revision_that_git_lacks_is_no_pass() {
         run.stderr.contains("does not know the revision"),
         "{}",
         run.stderr
-    );
-}
-
-#[test]
-fn a_patch_quotes_no_secret_and_keeps_line_endings() {
-    let sandbox = committed("");
-    sandbox
-        .write(
-            "join.sh",
-            format!("k3s agent --server https://{OLD}:6443\nK3S_TOKEN=K10abcdef0123456789abcdef\n"),
-        )
-        .write(
-            "notes.bat",
-            format!("rem\r\nping {OLD}\r\nrem\r\nping {OLD}"),
-        );
-    let arguments = format!(". --move {OLD}={NEW}");
-    let patch = sandbox.run(&format!("plan {arguments}")).stdout;
-    assert!(
-        patch.contains(&format!("# By hand: join.sh:1: Replace {OLD} with {NEW}.")),
-        "{patch}"
-    );
-    assert!(!(patch.clone() + &sandbox.every_report(&arguments)).contains("K10abc"));
-    sandbox.write(".git/patch", patch);
-    git(&sandbox, "apply .git/patch");
-    assert_eq!(
-        sandbox.read("notes.bat"),
-        format!("rem\r\nping {NEW}\r\nrem\r\nping {NEW}")
     );
 }
 

@@ -7,7 +7,6 @@ use anstyle::{AnsiColor, Style};
 
 use super::options::HumanOptions;
 use crate::audit::{Answer, Audit};
-use crate::report::next_step::next_step;
 use crate::report::page::{BOLD, DIM, PLAIN, Page, count, level_style};
 use crate::report::summary::{outlook, totals};
 use crate::report::topics::Topic;
@@ -40,7 +39,7 @@ pub(super) fn write(page: &mut Page, audit: &Audit, topics: &[Topic], options: &
         page.line(&[(PLAIN, &outlook)]);
     }
     write_verdicts(page, audit, options);
-    if let Some(step) = next_step(audit, options.invocation) {
+    if let Some(step) = options.next_step {
         page.line(&[(BOLD, "Next: "), (PLAIN, &step)]);
     }
 }

@@ -12,7 +12,6 @@ mod links;
 use std::io::{self, Write};
 
 use self::escape::{code, prose};
-use super::next_step::{Invocation, next_step};
 use super::page::count;
 use super::summary::{inherited, outlook, totals, unread_line};
 use super::topics::{self, Topic};
@@ -28,13 +27,13 @@ const LINKS_SHOWN: usize = 16;
 pub(crate) fn write(
     out: &mut dyn Write,
     audit: &Audit,
-    invocation: &Invocation,
+    next_step: Option<&str>,
     is_verbose: bool,
 ) -> io::Result<()> {
     let topics = topics::topics(audit, is_verbose);
     writeln!(out, "## kdoctor\n")?;
     if audit.is_recognised {
-        write_summary(out, audit, &topics, invocation)?;
+        write_summary(out, audit, &topics, next_step)?;
     } else {
         writeln!(out, "Nothing was recognised, so nothing was judged.\n")?;
         write_verdicts(out, audit)?;
@@ -52,7 +51,7 @@ fn write_summary(
     out: &mut dyn Write,
     audit: &Audit,
     topics: &[Topic],
-    invocation: &Invocation,
+    next_step: Option<&str>,
 ) -> io::Result<()> {
     let faults = topics.iter().filter(|topic| topic.is_fault());
     let causes: Vec<String> = faults.flat_map(Topic::causes).collect();
@@ -70,7 +69,7 @@ fn write_summary(
     if let Some(sentence) = inherited(audit) {
         writeln!(out, "{sentence}")?;
     }
-    if let Some(step) = next_step(audit, invocation) {
+    if let Some(step) = next_step {
         writeln!(out, "\n**Next:** {}", prose(&step))?;
     }
     Ok(())

@@ -15,19 +15,6 @@ use std::ops::Range;
 
 pub(crate) use names::is_secret_name;
 
-/// From this length on, a word of letters and digits may be a token.
-const SHORTEST_TOKEN: usize = 20;
-
-/// Whether a line holds a secret, names one, or has a word that could be one.
-pub(crate) fn shows_sign_of_one(line: &str) -> bool {
-    let looks_like_token =
-        |word: &str| word.len() >= SHORTEST_TOKEN && word.bytes().any(|byte| byte.is_ascii_digit());
-    line.split(|c: char| !c.is_ascii_alphanumeric())
-        .any(looks_like_token)
-        || line.split([' ', '=', ':', ',', '"']).any(is_secret_name)
-        || redact(line) != line
-}
-
 /// The text with each secret's characters replaced by `x`.
 pub(crate) fn redact(text: &str) -> String {
     let mut secrets = Vec::new();

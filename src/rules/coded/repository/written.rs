@@ -161,6 +161,16 @@ fn owner_of(cluster: &Cluster, ip: IpAddr) -> Option<String> {
 
 fn left_behind<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
+    let mut readers: HashMap<PinId, &Rule> = HashMap::default();
+    for known in sink
+        .findings
+        .iter()
+        .filter(|known| !known.is_in_unknown_place())
+    {
+        for place in &known.locations {
+            readers.insert(PinId::new(place, known.ip()), known.rule);
+        }
+    }
     for (file, address) in each_address(cluster) {
         let Some(retired) = cluster.roster.retired.get(&address.ip) else {
             continue;
@@ -175,11 +185,13 @@ fn left_behind<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         } else {
             State::Broken
         };
-        let found = finding(rule, state, file, address)
+        let mut found = finding(rule, state, file, address)
             .stale_by(Freshness::stale_because(Why::Undeclared, None, current).stale())
             .with_detail(&retired.owner)
             .against(&retired.path)
             .citing(evidence);
+        // An image or a token issuer depends on the old text, and only its own rule knows that.
+        found.repaired_as = readers.get(&found.pin_id()).unwrap_or(&rule);
         sink.report(found);
     }
 }

@@ -1,7 +1,7 @@
 //! The one command to run after a scan, with the flags that the user gave the scan.
 
-use super::patch;
 use crate::audit::{Audit, Judged};
+use crate::fix;
 use crate::repair::{Answers, Plan, survey};
 use crate::rules::Level;
 
@@ -16,13 +16,18 @@ pub(crate) struct Invocation {
     pub(crate) needs_root: bool,
 }
 
+impl Invocation {
+    /// Another of kdoctor's commands on the same input, in backticks.
+    pub(crate) fn command(&self, name: &str) -> String {
+        let sudo = if self.needs_root { "sudo " } else { "" };
+        format!("`{sudo}kdoctor {name}{}`", self.arguments)
+    }
+}
+
 /// The one most useful thing to do now. `None` if there is nothing to do.
-pub(super) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String> {
-    let arguments = &invocation.arguments;
-    if patch::has_edits(audit) {
-        return Some(format!(
-            "`kdoctor plan{arguments}` prints a patch for `git apply`."
-        ));
+pub(crate) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String> {
+    if fix::has_edits(audit) {
+        return Some(format!("{} edits the files.", invocation.command("fix")));
     }
     // `plan` and `repair` both refuse an input that was not read whole.
     if audit.has_failed() {
@@ -34,24 +39,26 @@ pub(super) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String
         .iter()
         .flat_map(|judged| &judged.cluster.nodes);
     let can_plan = nodes.any(|node| node.machine.is_some());
-    let sudo = if invocation.needs_root { "sudo " } else { "" };
 
     if can_plan && audit.findings().any(|(_, finding)| finding.is_broken()) {
         if invocation.is_live && matches!(&audit.clusters[..], [only] if can_repair(only)) {
             return Some(format!(
-                "`{sudo}kdoctor repair{arguments}` shows the repair, and asks before it starts."
+                "{} shows the repair, and asks before it starts.",
+                invocation.command("repair")
             ));
         }
         return Some(format!(
-            "`{sudo}kdoctor plan{arguments}` prints the repair, step by step."
+            "{} prints the repair, step by step.",
+            invocation.command("plan")
         ));
     }
     let depends_on_addresses = audit
         .findings()
         .any(|(_, finding)| finding.is_live_pin() && finding.level != Level::Note);
-    if can_plan && depends_on_addresses && !patch::is_of_repository(audit) {
+    if can_plan && depends_on_addresses && !fix::is_of_repository(audit) {
         return Some(format!(
-            "`{sudo}kdoctor plan --prevent{arguments}` prints how to stop depending on addresses."
+            "{} prints how to stop depending on addresses.",
+            invocation.command("plan --prevent")
         ));
     }
     let (_, gravest) = audit.findings().min_by_key(|(_, finding)| finding.level)?;
