@@ -30,8 +30,6 @@ pub(super) enum CommandError {
     ViaWithoutNode,
     #[error("the agent stopped: {0}")]
     Agent(io::Error),
-    #[error("{} is not of this plan; give --scripts an empty folder", .0.display())]
-    OtherPlansScript(PathBuf),
     #[error("there is no terminal to ask on, so nothing was changed; add --yes")]
     NobodyToAsk,
     #[error("nothing was changed")]

@@ -1,16 +1,12 @@
 //! `kdoctor plan`, the dry run of `kdoctor repair`.
 
-use std::fs;
-use std::io;
-use std::path::{Path, PathBuf};
-
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::InputArguments;
-use super::output::{cannot_write, complain, print, to_file_with_mode};
+use super::output::{complain, print};
 use crate::audit::{self, Audit, Config, Options};
 use crate::fix::{RepositoryFix, is_of_repository};
-use crate::repair::{Answers, Endpoint, Plan, RepairError, RepairInput, San, Script, survey};
+use crate::repair::{Answers, Endpoint, Plan, RepairError, RepairInput, San, survey};
 use crate::report::plan::{self as report, NextStep};
 use crate::rules::Catalogue;
 
@@ -20,9 +16,6 @@ pub(super) struct PlanArguments {
     inputs: InputArguments,
     #[command(flatten)]
     answers: AnswerArguments,
-    /// Also write the repair as scripts, to run in name order, each as root on the node that it names
-    #[arg(long, value_name = "DIR")]
-    scripts: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -132,10 +125,7 @@ fn scan<'r>(
 pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
     let (options, catalogue, config) = arguments.inputs.load()?;
     let mut audit = scan(&arguments.inputs, &options, &catalogue, &config)?;
-    if is_of_repository(&audit)
-        && !arguments.answers.asks_for_change()
-        && arguments.scripts.is_none()
-    {
+    if is_of_repository(&audit) && !arguments.answers.asks_for_change() {
         audit.configure(&config);
         let fix = RepositoryFix::of(&audit);
         print(&crate::report::fix::planned(
@@ -149,10 +139,7 @@ pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
     let plans = plans.collect::<Result<Vec<_>, _>>()?;
     let repeated = arguments.inputs.repeated() + &arguments.answers.repeated();
     let mut next_step = NextStep::Repair(&repeated);
-    if let Some(folder) = &arguments.scripts {
-        write_scripts(folder, &plans)?;
-        next_step = NextStep::Scripts(folder);
-    } else if arguments.inputs.remote.is_given() {
+    if arguments.inputs.remote.is_given() {
         next_step = NextStep::RepairFromHere(&repeated);
     }
     let pages: Vec<String> = plans
@@ -161,54 +148,4 @@ pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
         .collect();
     print(&pages.join("\n"))?;
     Ok(Outcome::Clean)
-}
-
-fn write_scripts(folder: &Path, plans: &[Plan]) -> Result<(), CommandError> {
-    let mut runnable = plans.iter().filter(|plan| plan.scripts().next().is_some());
-    let Some(plan) = runnable.next() else {
-        return Ok(());
-    };
-    if runnable.next().is_some() {
-        return Err(RepairError::SeveralClusters.into());
-    }
-    let program = packed_self()?;
-    let scripts: Vec<Script> = plan.scripts().collect();
-    let failed = |error: io::Error| cannot_write(folder, error);
-    fs::create_dir_all(folder).map_err(failed)?;
-    if let Some(other) = foreign_script(folder, &scripts, &program).map_err(failed)? {
-        return Err(CommandError::OtherPlansScript(other));
-    }
-    for script in &scripts {
-        let path = folder.join(&script.name);
-        if !path.exists() {
-            let text = script.text(&program).map_err(failed)?;
-            to_file_with_mode(&path, 0o755, &mut |out| out.write_all(text.as_bytes()))?;
-        }
-    }
-    Ok(())
-}
-
-fn packed_self() -> Result<String, CommandError> {
-    let packed = std::env::current_exe()
-        .and_then(fs::read)
-        .and_then(|program| Script::pack(&program));
-    packed.map_err(|error| CommandError::Read {
-        path: "kdoctor's own program".into(),
-        error,
-    })
-}
-
-/// Another plan's script would run among these.
-fn foreign_script(folder: &Path, scripts: &[Script], program: &str) -> io::Result<Option<PathBuf>> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.extension().is_none_or(|extension| extension != "sh") {
-            continue;
-        }
-        match scripts.iter().find(|script| path.ends_with(&script.name)) {
-            Some(script) if fs::read(&path)? == script.text(program)?.as_bytes() => {}
-            _ => return Ok(Some(path)),
-        }
-    }
-    Ok(None)
 }

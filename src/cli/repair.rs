@@ -1,6 +1,5 @@
 //! `kdoctor repair`.
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Outcome;
@@ -10,9 +9,7 @@ use super::output::{complain, confirm, print};
 use super::plan::{AnswerArguments, without_a_turn};
 use super::repair_nodes::NodesRepair;
 use crate::audit::Options;
-use crate::repair::{
-    Beginning, Executor, Job, RepairError, Scanner, Surroundings, ThisMachine, Turn,
-};
+use crate::repair::{Beginning, Executor, Job, RepairError, Scanner, Surroundings, ThisMachine};
 use crate::report::{plan as plan_report, repair as report};
 
 /// The kubelet may wait five minutes before it starts a container that has kept crashing.
@@ -46,9 +43,6 @@ pub(super) struct RepairArguments {
     /// What that unit runs
     #[arg(long, hide = true, conflicts_with_all = NOT_WITH_THE_SERVICE)]
     at_boot: bool,
-    /// This node's turn in a plan, as a script from `plan --scripts` carries it
-    #[arg(long, value_name = "FILE", hide = true, conflicts_with = "paths")]
-    turn: Option<PathBuf>,
 }
 
 /// What there is to do, once every check has passed.
@@ -86,20 +80,16 @@ pub(super) fn run(arguments: &RepairArguments) -> Result<Outcome, CommandError> 
     if arguments.install_service || arguments.remove_service {
         return change_service(arguments, &executor);
     }
-    let turn = arguments.turn.as_deref().map(read_turn).transpose()?;
     if arguments.undo {
-        return undo(arguments, &executor, turn.as_ref());
+        return undo(arguments, &executor);
     }
-    let work = match &turn {
-        Some(turn) => Work::Job(Box::new(executor.prepare(turn)?)),
-        None if arguments.at_boot => match executor.job_at_boot()? {
-            Some(job) => Work::Job(Box::new(job)),
-            None => {
-                print("This node has not moved, so nothing is changed.\n")?;
-                Work::None(Outcome::Clean)
-            }
-        },
-        None => find_work(arguments, &options, scanner, &executor)?,
+    let work = if !arguments.at_boot {
+        find_work(arguments, &options, scanner, &executor)?
+    } else if let Some(job) = executor.job_at_boot()? {
+        Work::Job(Box::new(job))
+    } else {
+        print("This node has not moved, so nothing is changed.\n")?;
+        Work::None(Outcome::Clean)
     };
     match work {
         Work::Job(job) => carry_out(arguments, &executor, *job),
@@ -122,14 +112,6 @@ fn change_service(
     };
     print(&format!("{said}\n"))?;
     Ok(Outcome::Clean)
-}
-
-fn read_turn(path: &Path) -> Result<Turn, CommandError> {
-    let json = std::fs::read(path).map_err(|error| CommandError::Read {
-        path: path.into(),
-        error,
-    })?;
-    Ok(Turn::parse(&json)?)
 }
 
 fn find_work(
@@ -191,12 +173,8 @@ fn carry_out(
     }
 }
 
-fn undo(
-    arguments: &RepairArguments,
-    executor: &Executor,
-    turn: Option<&Turn>,
-) -> Result<Outcome, CommandError> {
-    let reversal = executor.prepare_undo(turn)?;
+fn undo(arguments: &RepairArguments, executor: &Executor) -> Result<Outcome, CommandError> {
+    let reversal = executor.prepare_undo()?;
     print(&report::reversal(&reversal.summary()))?;
     confirm(arguments.yes, "Undo it?")?;
     if let Err(error) = executor.undo(reversal) {

@@ -35,12 +35,10 @@ pub(crate) enum RepairError {
     NotANode,
     #[error("the input has no files from this node, {0}; collect a bundle here too")]
     NotInInput(String),
-    #[error("this script is for {wanted}, and this is {found}")]
+    #[error("these steps are for {wanted}, and this is {found}")]
     WrongNode { wanted: String, found: String },
     #[error("this node does not have {0}. Give it the address first, or make a new plan")]
     AddressMissing(IpAddr),
-    #[error("this script was written by another release of kdoctor; make a new plan with this one")]
-    OtherRelease,
     #[error(
         "a repair stopped while it was replacing etcd's data; finish it first, with `kdoctor repair`"
     )]
@@ -129,7 +127,7 @@ pub(crate) enum RepairError {
     #[error("another member of etcd has the peer URL {0}")]
     UrlTaken(String),
     #[error(
-        "nothing from {member} is in {folder}. Run the scripts in order, or `kdoctor repair` on each node in the \
+        "nothing from {member} is in {folder}. Run `kdoctor repair` on each node in the \
          plan's order, and copy the folder from each node to the next"
     )]
     NoOffer { member: String, folder: String },

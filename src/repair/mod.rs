@@ -1,4 +1,4 @@
-//! The one repair. `kdoctor plan` prints it, `kdoctor repair` runs it, and a script only carries it to a node.
+//! The one repair. `kdoctor plan` prints it, and `kdoctor repair` runs it.
 //!
 //! `plan` turns findings into ordered actions, and each of those in `action` can describe, check, apply and undo
 //! itself. The [`Executor`] scans the node again, runs every check before the first change, and keeps a journal. All of
@@ -30,7 +30,7 @@ pub(crate) use context::{RepairEvent, Surroundings};
 pub(crate) use error::RepairError;
 pub(crate) use executor::{Beginning, Executor, Job};
 pub(crate) use plan::{
-    Answers, Endpoint, Leftover, Plan, RepairInput, San, Script, Stage, Turn, still_broken, survey,
+    Answers, Endpoint, Leftover, Plan, RepairInput, San, Stage, Turn, still_broken, survey,
 };
 pub(crate) use rescan::Scanner;
 pub(crate) use run::Ending;

@@ -11,7 +11,6 @@ use super::error::{RepairError, Result};
 use super::executor::Executor;
 use super::journal::{Journal, Record, Undo};
 use super::moves::Moves;
-use super::plan::Turn;
 use super::site::Site;
 
 /// An undo that has passed its checks.
@@ -49,16 +48,11 @@ impl Reversal {
 }
 
 impl Executor<'_> {
-    /// For the repair that a script made, or else for the newest.
-    pub(crate) fn prepare_undo(&self, turn: Option<&Turn>) -> Result<Reversal> {
+    pub(crate) fn prepare_undo(&self) -> Result<Reversal> {
         let here = self
             .scanner
             .this_node(self.around.system, &Moves::default())?;
         let mut journals = Journal::all(self.disk)?;
-        if let Some(turn) = turn {
-            here.require_is(&turn.node.site)?;
-            journals.retain(|journal| journal.plan == turn.position.plan);
-        }
         let journal = journals
             .pop()
             .filter(|journal| journal.undo != Undo::Finished);

@@ -2,11 +2,9 @@
 //!
 //! Commands alone are indented by eight spaces. They carry no prompt or colour, so that they can be pasted.
 
-use std::path::Path;
-
 use anstyle::AnsiColor;
 
-use super::page::{BOLD, PLAIN, Page, count, printable};
+use super::page::{BOLD, PLAIN, Page, printable};
 use crate::repair::{Detail, Leftover, Plan, Stage};
 
 /// What the operator does after reading a plan.
@@ -16,14 +14,13 @@ pub(crate) enum NextStep<'a> {
     Repair(&'a str),
     /// The same, where those arguments name the nodes.
     RepairFromHere(&'a str),
-    Scripts(&'a Path),
 }
 
 pub(crate) fn repair(plan: &Plan, next_step: NextStep) -> String {
     if plan.stages.is_empty() {
         return nothing_here(plan);
     }
-    let mut page = with_steps(plan, matches!(next_step, NextStep::Scripts(_)));
+    let mut page = with_steps(plan);
     page.gap();
     page.paragraph("", &closing(plan, next_step));
     page.into_text()
@@ -31,7 +28,7 @@ pub(crate) fn repair(plan: &Plan, next_step: NextStep) -> String {
 
 /// Every node's steps, for a repair that is about to run them or must leave them to the operator.
 pub(crate) fn whole(plan: &Plan) -> String {
-    with_steps(plan, false).into_text()
+    with_steps(plan).into_text()
 }
 
 /// The steps that kdoctor only prints.
@@ -51,21 +48,16 @@ fn steps_by_hand(page: &mut Page, plan: &Plan, mut numbered: usize) {
         )]);
     }
     for stage in printed {
-        steps(page, stage, "", numbered);
+        steps(page, stage, numbered);
         numbered += stage.steps.len();
     }
 }
 
-fn with_steps(plan: &Plan, names_scripts: bool) -> Page {
+fn with_steps(plan: &Plan) -> Page {
     let mut page = heading(plan);
-    let mut scripts = plan.scripts();
     let mut numbered = 0;
     for stage in plan.parts().0 {
-        let script = match scripts.next() {
-            Some(script) if names_scripts => format!(" ({})", script.name),
-            _ => String::new(),
-        };
-        steps(&mut page, stage, &script, numbered);
+        steps(&mut page, stage, numbered);
         numbered += stage.steps.len();
     }
     steps_by_hand(&mut page, plan, numbered);
@@ -144,9 +136,9 @@ fn order(plan: &Plan) -> String {
 }
 
 /// `numbered` steps have come before these.
-pub(super) fn steps(page: &mut Page, stage: &Stage, script: &str, numbered: usize) {
+pub(super) fn steps(page: &mut Page, stage: &Stage, numbered: usize) {
     page.gap();
-    page.line(&[(BOLD, &format!("On {}{script}, as root:", stage.site.name))]);
+    page.line(&[(BOLD, &format!("On {}, as root:", stage.site.name))]);
     for (number, step) in (numbered + 1..).zip(&stage.steps) {
         page.gap();
         page.line(&[(BOLD, &format!("{number:3}. {}", step.title))]);
@@ -211,7 +203,7 @@ fn closing(plan: &Plan, next_step: NextStep) -> String {
     match (&plan.unproven, next_step) {
         (Some(reason), _) if !plan.parts().0.is_empty() => {
             format!(
-                "`kdoctor repair` and its scripts do only the first part: {reason}. Check each other step before you do it."
+                "`kdoctor repair` does only the first part: {reason}. Check each other step before you do it."
             )
         }
         (None, NextStep::RepairFromHere(arguments)) => {
@@ -221,17 +213,11 @@ fn closing(plan: &Plan, next_step: NextStep) -> String {
         }
         (Some(reason), _) => {
             format!(
-                "There is no script for this, and `kdoctor repair` does not run it: {reason}. Check each step before you do it."
+                "`kdoctor repair` does not run this: {reason}. Check each step before you do it."
             )
         }
-        (None, NextStep::Scripts(folder)) => format!(
-            "Wrote {} to {}. Run them in name order, each to its end, as root on the node that it names.",
-            count(plan.stages.len(), "script"),
-            folder.display()
-        ),
         (None, NextStep::Repair(arguments)) => format!(
-            "`sudo kdoctor repair{arguments}` on {} does this. It checks first, can run again and can be undone. \
-             `--scripts DIR` here writes it as scripts that need no kdoctor on the node.",
+            "`sudo kdoctor repair{arguments}` on {} does this. It checks first, can run again and can be undone.",
             if plan.stages.len() == 1 {
                 "the node"
             } else {

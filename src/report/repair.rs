@@ -16,13 +16,13 @@ const STILL_BROKEN: &str = "The steps are done, but a new scan still finds this 
 pub(crate) fn job(job: &Job) -> String {
     let mut page = Page::default();
     match job.start {
-        Beginning::Afresh => steps(&mut page, &job.stage, "", 0),
+        Beginning::Afresh => steps(&mut page, &job.stage, 0),
         Beginning::Resumed(_) => {
             page.paragraph(
                 "",
                 "An earlier run of this repair stopped part way. This one finishes it.",
             );
-            steps(&mut page, &job.stage, "", 0);
+            steps(&mut page, &job.stage, 0);
         }
         Beginning::AlreadyDone => page.paragraph(
             "",
@@ -80,7 +80,7 @@ pub(crate) fn ending(stage: &Stage, ending: &Ending) -> String {
     page.paragraph(
         "",
         &format!(
-            "The last backups, which hold keys, are in {}. `kdoctor repair --undo`, or a script's --undo, goes back.",
+            "The last backups, which hold keys, are in {}. `kdoctor repair --undo` goes back.",
             ending.backups.join(", ")
         ),
     );

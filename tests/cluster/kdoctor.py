@@ -24,7 +24,7 @@ ROOTS_VARIABLES = ["HTTPS_PROXY=http://127.0.0.1:9", "ETCDCTL_API=2", "ETCDCTL_E
 
 @dataclass
 class Turn:
-    """One node's part of a repair: a script, or a run of `kdoctor repair`."""
+    """One node's part of a repair: a run of `kdoctor repair`."""
 
     node: str
     command: list[str]
@@ -43,10 +43,9 @@ class Scan:
 
 
 class Kdoctor:
-    def __init__(self, binary: Path, cluster: Cluster, through_scripts: bool) -> None:
+    def __init__(self, binary: Path, cluster: Cluster) -> None:
         self.binary = binary
         self.cluster = cluster
-        self.through_scripts = through_scripts
         self.seconds_in_repair = 0.0
 
     def folder(self) -> Path:
@@ -86,20 +85,10 @@ class Kdoctor:
         """Plans from every node's bundle, and returns what to run on each node, in order."""
         bundles = self.collect()
         arguments = [*sorted(bundles.iterdir()), *options]
-        if self.through_scripts:
-            folder = self.folder()
-            self.planned(*arguments, "--scripts", folder)
-            turns = [self.script_turn(script) for script in sorted(folder.iterdir())]
-        else:
-            nodes = re.findall(r"(?m)^On (\S+), as root:", self.planned(*arguments))
-            turns = [self.repair_turn(node, bundles, *options) for node in nodes]
+        nodes = re.findall(r"(?m)^On (\S+), as root:", self.planned(*arguments))
+        turns = [self.repair_turn(node, bundles, *options) for node in nodes]
         expect(turns, "kdoctor plan has nothing to repair")
         return turns
-
-    def script_turn(self, script: Path) -> Turn:
-        node = script.stem.partition("-")[2]
-        self.cluster.put(node, script, f"/root/{script.name}")
-        return Turn(node, [*self.stock_shell(node), "sh", f"/root/{script.name}"])
 
     def repair_turn(self, node: str, bundles: Path, *options: str) -> Turn:
         """A lone node is repaired with no bundle."""

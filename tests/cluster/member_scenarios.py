@@ -47,7 +47,7 @@ def all_members(cluster: Cluster, kdoctor: Kdoctor) -> None:
     expect_etcd_cannot_bind(kdoctor, "cp1", "cp2", "cp3")
 
     turns = kdoctor.turns()
-    expect_refusal(kdoctor, "cp2", turns[1].command, "Run the scripts in order")
+    expect_refusal(kdoctor, "cp2", turns[1].command, "nothing from cp1")
     kdoctor.take(turns[:3])
     # As if cp1's restore had been cut off just after it moved the old data aside.
     cluster.run("cp1", "mv", "/var/lib/etcd/member", "/var/lib/etcd/member.before.cut")

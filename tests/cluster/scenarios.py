@@ -32,7 +32,7 @@ def one_node(cluster: Cluster, kdoctor: Kdoctor) -> None:
 
     key = cluster.file("cp1", "/etc/kubernetes/pki/etcd/ca.key")
     hidden = key.rename(cluster.file("cp1", "/root/ca.key"))
-    expect_refusal(kdoctor, "cp1", turns[0].command, "ca.key is missing" if kdoctor.through_scripts else "no CA key")
+    expect_refusal(kdoctor, "cp1", turns[0].command, "no CA key")
     expect("cp1 has no CA key" in kdoctor.plan(), "the plan does not notice that the CA key is missing")
     hidden.rename(key)
 
@@ -181,10 +181,6 @@ def workers(cluster: Cluster, kdoctor: Kdoctor) -> None:
     expect_log(cluster, "w2", "pods/*/nginx-proxy/*.log", "while connecting to upstream")
 
     turns = kdoctor.turns()
-    if kdoctor.through_scripts:
-        script = turns[0].command[-1]
-        cluster.put("w1", cluster.file("cp1", script), script)
-        expect_refusal(kdoctor, "w1", turns[0].command, "this script is for")
     kdoctor.take(turns)
     expect_rerun_changes_nothing(kdoctor, turns)
     expect_repaired(kdoctor)

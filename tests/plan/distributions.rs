@@ -21,7 +21,7 @@ fn a_kind_nodes_boot_script_gets_its_record_and_its_configuration() {
             "{part} is not in {plan}"
         );
     }
-    assert_eq!(nodes.scripts(&[]).1, ["01-cp1.sh"]);
+    assert!(nodes.is_repairable());
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_node_without_kubeadm_gets_its_edits_and_its_rules_advice() {
     ] {
         assert!(plan.contains(part), "{part} is not in {plan}");
     }
-    assert!(nodes.has_no_script());
+    assert!(!nodes.is_repairable());
 }
 
 #[test]
@@ -89,5 +89,5 @@ fn its_hosts_file_is_repaired_and_the_rest_is_only_printed() {
         run.contains("10.0.0.9 edge") && !run.contains("node-ip") && printed.contains("node-ip"),
         "{plan}"
     );
-    assert_eq!(nodes.scripts(&[]).1, ["01-edge.sh"]);
+    assert!(nodes.is_repairable());
 }

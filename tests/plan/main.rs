@@ -9,7 +9,6 @@ mod hostile;
 mod nodes;
 mod planned_changes;
 mod questions;
-mod scripts;
 mod workloads;
 
 use std::fs;
@@ -24,11 +23,11 @@ fn a_moved_node_gets_every_step() {
 }
 
 #[test]
-fn a_healthy_node_gets_no_script() {
+fn a_healthy_node_gets_no_steps() {
     for name in ["stock", "stock-repaired", "loopback-endpoint", "worker"] {
         let nodes = Nodes::sample(name);
         assert!(nodes.plan(&[]).starts_with("Nothing to repair"), "{name}");
-        assert!(nodes.has_no_script(), "{name}");
+        assert!(!nodes.is_repairable(), "{name}");
     }
 }
 
@@ -141,7 +140,7 @@ fn a_pool_of_servers_ends_up_with_every_new_address() {
 }
 
 #[test]
-fn an_external_ca_gets_steps_and_no_script() {
+fn an_external_ca_gets_steps_to_take_by_hand() {
     let nodes = Nodes::sample("stock-moved");
     nodes.write(
         "node/bundle.json",
@@ -149,10 +148,10 @@ fn an_external_ca_gets_steps_and_no_script() {
     );
     let plan = nodes.plan(&[]);
     assert!(
-        plan.contains("have your CA sign") && plan.contains("There is no script"),
+        plan.contains("have your CA sign") && plan.contains("does not run this"),
         "{plan}"
     );
-    assert!(nodes.has_no_script());
+    assert!(!nodes.is_repairable());
 
     let keys = r#"["/etc/kubernetes/pki/ca.key", "/etc/kubernetes/pki/etcd/ca.key"]"#;
     nodes.write(

@@ -134,20 +134,10 @@ impl Nodes {
         nodes.map(str::to_owned).collect()
     }
 
-    /// The folder into which `--scripts` has written, and the names in it, in order.
-    pub(crate) fn scripts(&self, arguments: &[&str]) -> (TempDir, Vec<String>) {
-        let folder = tempfile::tempdir().unwrap();
-        self.plan(&[arguments, &["--scripts", folder.path().to_str().unwrap()]].concat());
-        let entries = fs::read_dir(&folder).unwrap();
-        let mut names: Vec<String> = entries
-            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-            .collect();
-        names.sort();
-        (folder, names)
-    }
-
-    pub(crate) fn has_no_script(&self) -> bool {
-        self.scripts(&[]).1.is_empty()
+    /// Whether the plan has steps that `kdoctor repair` would run.
+    pub(crate) fn is_repairable(&self) -> bool {
+        let plan = self.plan(&[]);
+        plan.contains("`sudo kdoctor repair") || plan.contains("`kdoctor repair` does only")
     }
 
     /// Gives a node of `three_members` the data of an etcd cluster that has these members, in place of members.json.

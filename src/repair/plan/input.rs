@@ -49,7 +49,7 @@ pub(crate) struct RepairInput {
     pub(super) leftovers: Vec<Leftover>,
 }
 
-/// A script carries this to its node, so it holds no file's text.
+/// This travels to its node, so it holds no file's text.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::repair) struct NodeState {
     pub(in crate::repair) site: Site,

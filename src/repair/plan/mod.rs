@@ -11,7 +11,6 @@ mod input;
 mod kubeadm;
 mod order;
 mod other_distributions;
-mod script;
 mod stage;
 mod survey;
 mod turn;
@@ -23,7 +22,6 @@ use sha2::{Digest, Sha256};
 use self::duty::{Duty, EtcdWork};
 pub(super) use self::input::NodeState;
 pub(crate) use self::input::{Leftover, RepairInput};
-pub(crate) use self::script::Script;
 pub(crate) use self::stage::{PlanPosition, Stage};
 pub(super) use self::survey::corrected_export;
 pub(crate) use self::survey::{Answers, Endpoint, San, still_broken, survey};
@@ -118,15 +116,6 @@ impl Plan {
 
     pub(super) fn id(&self) -> Option<&str> {
         self.turns.first().map(|turn| turn.position.plan.as_str())
-    }
-
-    /// One for each stage that kdoctor runs.
-    pub(crate) fn scripts(&self) -> impl Iterator<Item = Script<'_>> {
-        let total = self.turns.len();
-        self.turns
-            .iter()
-            .zip(&self.stages)
-            .map(move |(turn, stage)| Script::new(turn, stage, total))
     }
 }
 

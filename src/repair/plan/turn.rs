@@ -1,4 +1,4 @@
-//! One node's turn in a plan. This is all that a script carries to its node.
+//! One node's turn in a plan.
 //!
 //! A plan may come from bundles that are days old, so a turn does not trust it for what the node itself can say. The
 //! node is scanned again, and the plan supplies what one node cannot know: who moved where, and the order.
@@ -13,45 +13,20 @@ use super::kubeadm;
 use super::stage::{PlanPosition, Stage};
 use crate::repair::error::{RepairError, Result};
 
-/// Goes up when a script of an older release would be misread.
-const FORMAT: u32 = 1;
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Turn {
-    format: u32,
     pub(in crate::repair) position: PlanPosition,
     duty: Duty,
     pub(in crate::repair) node: NodeState,
 }
 
-#[derive(Deserialize)]
-struct Header {
-    format: u32,
-}
-
 impl Turn {
     pub(super) fn new(position: PlanPosition, duty: Duty, node: &NodeState) -> Self {
         Self {
-            format: FORMAT,
             position,
             duty,
             node: node.clone(),
         }
-    }
-
-    pub(crate) fn parse(json: &[u8]) -> Result<Self> {
-        let damaged = |source| RepairError::Damaged {
-            what: "the script's plan".to_owned(),
-            source,
-        };
-        if serde_json::from_slice::<Header>(json)
-            .map_err(damaged)?
-            .format
-            != FORMAT
-        {
-            return Err(RepairError::OtherRelease);
-        }
-        serde_json::from_slice(json).map_err(damaged)
     }
 
     pub(crate) fn node_name(&self) -> &str {

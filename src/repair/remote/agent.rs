@@ -218,7 +218,7 @@ impl<'a> Agent<'a> {
                 io::copy(&mut bytes, &mut io::sink())?;
                 plain(written?)
             }
-            AgentRequest::PrepareUndo => match self.executor()?.prepare_undo(None) {
+            AgentRequest::PrepareUndo => match self.executor()?.prepare_undo() {
                 Err(RepairError::NothingToUndo) => plain(()),
                 reversal => plain(self.reversal.insert(reversal?).summary()),
             },

@@ -224,13 +224,13 @@ impl Scene {
         survey(&audit.clusters[0], &Answers::default())
     }
 
-    /// Each as a script would carry it.
+    /// Each as it would travel to its node.
     pub(super) fn turns_with(&self, clusters: &[u64]) -> Vec<Turn> {
         let plan = Plan::repair(&self.input(clusters), None).unwrap();
         assert_eq!(plan.unproven, None);
         plan.turns
             .iter()
-            .map(|turn| Turn::parse(&serde_json::to_vec(turn).unwrap()).unwrap())
+            .map(|turn| serde_json::from_slice(&serde_json::to_vec(turn).unwrap()).unwrap())
             .collect()
     }
 
@@ -305,5 +305,5 @@ pub(super) fn with_executor<T>(
 }
 
 pub(super) fn undo(node: &StandIn) -> Result<()> {
-    with_executor(node, |executor| executor.undo(executor.prepare_undo(None)?))
+    with_executor(node, |executor| executor.undo(executor.prepare_undo()?))
 }
