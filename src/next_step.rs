@@ -78,7 +78,7 @@ fn can_repair(judged: &Judged) -> bool {
     }
     // A plan that fails has a question for the operator, which `kdoctor plan` then asks.
     let plan = Plan::repair(&survey(judged, &Answers::default()), None);
-    plan.is_ok_and(|plan| plan.unproven.is_none() && !plan.stages.is_empty())
+    plan.is_ok_and(|plan| plan.unproven.is_none() && !plan.procedures.is_empty())
 }
 
 #[cfg(test)]

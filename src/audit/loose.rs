@@ -12,7 +12,7 @@ use crate::input::{
     Fault, FileOrigin, LooseFile, Source, SourceForm, Unread, UnreadCause, base_name,
 };
 use crate::layout::{FileFormat, FileSpec, Layouts, ServiceSpec};
-use crate::read::{FileJob, Launch, Reading, recorded, settings};
+use crate::read::{FileToRead, Launch, Reading, recorded, settings};
 use crate::repository::{
     MAX_LABELLED, RepositoryFile, is_export, is_installer, read_written, unwrap_objects,
 };
@@ -47,7 +47,7 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
         (None, Some(spec)) => spec.reader,
         (None, None) => FileFormat::Auto,
     };
-    let job = FileJob {
+    let to_read = FileToRead {
         path: file.path.clone(),
         local: file.local.clone(),
         format,
@@ -56,7 +56,7 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
         has_whole_lists: file.has_whole_lists,
         reading,
     };
-    let parsed = job.read(&file.content);
+    let parsed = to_read.read(&file.content);
     parsed.log();
     let mut contents = parsed.contents;
     name_users(&mut contents, spec);

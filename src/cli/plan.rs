@@ -92,14 +92,14 @@ impl AnswerArguments {
 }
 
 /// How a repair ends that has nothing to run here.
-pub(super) fn without_a_turn(plan: &Plan) -> Result<Outcome, CommandError> {
+pub(super) fn without_a_part(plan: &Plan) -> Result<Outcome, CommandError> {
     if let Some(reason) = &plan.unproven {
         print(&report::whole(plan))?;
         return Err(RepairError::Unproven(reason.clone()).into());
     }
     print(&report::nothing_here(plan))?;
     let is_broken =
-        plan.stages.is_empty() && plan.leftovers.iter().any(|leftover| leftover.is_broken);
+        plan.procedures.is_empty() && plan.leftovers.iter().any(|leftover| leftover.is_broken);
     Ok(if is_broken {
         Outcome::Findings
     } else {

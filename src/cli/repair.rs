@@ -6,10 +6,12 @@ use super::Outcome;
 use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, confirm, print};
-use super::plan::{AnswerArguments, without_a_turn};
+use super::plan::{AnswerArguments, without_a_part};
 use super::repair_nodes::NodesRepair;
 use crate::audit::Options;
-use crate::repair::{Beginning, Executor, Job, RepairError, Scanner, Surroundings, ThisMachine};
+use crate::repair::{
+    Beginning, CheckedProcedure, Executor, RepairError, Scanner, Surroundings, ThisMachine,
+};
 use crate::report::{plan as plan_report, repair as report};
 
 /// The kubelet may wait five minutes before it starts a container that has kept crashing.
@@ -47,7 +49,7 @@ pub(super) struct RepairArguments {
 
 /// What there is to do, once every check has passed.
 enum Work {
-    Job(Box<Job>),
+    CheckedProcedure(Box<CheckedProcedure>),
     /// Nothing on this node. The text has been printed.
     None(Outcome),
 }
@@ -85,14 +87,14 @@ pub(super) fn run(arguments: &RepairArguments) -> Result<Outcome, CommandError> 
     }
     let work = if !arguments.at_boot {
         find_work(arguments, &options, scanner, &executor)?
-    } else if let Some(job) = executor.job_at_boot()? {
-        Work::Job(Box::new(job))
+    } else if let Some(checked) = executor.checked_at_boot()? {
+        Work::CheckedProcedure(Box::new(checked))
     } else {
         print("This node has not moved, so nothing is changed.\n")?;
         Work::None(Outcome::Clean)
     };
     match work {
-        Work::Job(job) => carry_out(arguments, &executor, *job),
+        Work::CheckedProcedure(checked) => carry_out(arguments, &executor, *checked),
         Work::None(outcome) => Ok(outcome),
     }
 }
@@ -123,9 +125,9 @@ fn find_work(
     // Half way through a repair the files no longer tell the whole story, and the journal does.
     if options.paths.is_empty()
         && options.moves.is_empty()
-        && let Some(job) = executor.interrupted()?
+        && let Some(checked) = executor.interrupted()?
     {
-        return Ok(Work::Job(Box::new(job)));
+        return Ok(Work::CheckedProcedure(Box::new(checked)));
     }
     let repair_inputs = arguments.answers.survey(
         &arguments.inputs,
@@ -137,28 +139,31 @@ fn find_work(
         return Err(RepairError::SeveralClusters.into());
     };
     let plan = executor.plan(input)?;
-    let Some(turn) = executor.next_turn(input, &plan)? else {
-        return Ok(Work::None(without_a_turn(&plan)?));
+    let Some(part) = executor.next_part(input, &plan)? else {
+        return Ok(Work::None(without_a_part(&plan)?));
     };
-    let job = executor.prepare(turn)?;
+    let checked = executor.prepare(part)?;
     print(&plan_report::overview(&plan))?;
     print(&plan_report::by_hand(&plan))?;
-    Ok(Work::Job(Box::new(job)))
+    Ok(Work::CheckedProcedure(Box::new(checked)))
 }
 
 fn carry_out(
     arguments: &RepairArguments,
     executor: &Executor,
-    job: Job,
+    checked: CheckedProcedure,
 ) -> Result<Outcome, CommandError> {
-    print(&report::job(&job))?;
-    if job.start != Beginning::AlreadyDone && !arguments.at_boot {
-        confirm(arguments.yes, &format!("Repair {}?", job.stage.site.name))?;
+    print(&report::checked(&checked))?;
+    if checked.start != Beginning::AlreadyDone && !arguments.at_boot {
+        confirm(
+            arguments.yes,
+            &format!("Repair {}?", checked.procedure.info.name),
+        )?;
     }
-    let stage = job.stage.clone();
-    match executor.run(job) {
+    let procedure = checked.procedure.clone();
+    match executor.run(checked) {
         Ok(ending) => {
-            print(&report::ending(&stage, &ending)).ok();
+            print(&report::ending(&procedure, &ending)).ok();
             Ok(if ending.broken.is_empty() {
                 Outcome::Clean
             } else {
@@ -167,7 +172,7 @@ fn carry_out(
         }
         Err(error) => {
             complain(&error.to_string());
-            complain(&report::stopped(&stage));
+            complain(&report::stopped(&procedure));
             Ok(Outcome::Findings)
         }
     }

@@ -1,4 +1,4 @@
-//! `kdoctor repair --node`: every node's turns, from one seat.
+//! `kdoctor repair --node`: every node's parts, from one coordinator.
 
 use super::error::CommandError;
 use super::inputs::InputArguments;
@@ -6,8 +6,8 @@ use super::output::{complain, confirm, print};
 use super::plan::AnswerArguments;
 use super::{Outcome, nodes};
 use crate::audit::{self, Config, Options};
-use crate::repair::remote::{Seat, Shell};
-use crate::repair::{Beginning, Leftover, Plan, RepairError, Turn, still_broken};
+use crate::repair::remote::{Coordinator, Shell};
+use crate::repair::{Beginning, Leftover, NodePart, Plan, RepairError, still_broken};
 use crate::report::{plan as plan_report, repair as report};
 use crate::rules::Catalogue;
 
@@ -45,34 +45,34 @@ impl NodesRepair<'_> {
             .connect(&settings, Ok)?
             .into_iter()
             .map(|(_, link)| link);
-        let mut seat = Seat::begin(links.collect::<Result<_, _>>()?, &|event| {
+        let mut coordinator = Coordinator::begin(links.collect::<Result<_, _>>()?, &|event| {
             say(&report::progress(&event))
         })?;
         if is_undo {
-            return self.undo(&mut seat);
+            return self.undo(&mut coordinator);
         }
         let mut setup = ScanSetup {
             options,
             catalogue,
             config,
         };
-        let turns = match seat.unfinished() {
-            Some(turns) => {
-                print(&report::resumed(&turns))?;
-                turns
+        let parts = match coordinator.unfinished() {
+            Some(parts) => {
+                print(&report::resumed(&parts))?;
+                parts
             }
             None => {
-                let plan = self.plan(&mut seat, &mut setup)?;
-                if plan.turns().is_empty() {
-                    return super::plan::without_a_turn(&plan);
+                let plan = self.plan(&mut coordinator, &mut setup)?;
+                if plan.parts().is_empty() {
+                    return super::plan::without_a_part(&plan);
                 }
-                seat.rehearse(plan.turns())?;
+                coordinator.rehearse(plan.parts())?;
                 print(&plan_report::whole(&plan))?;
-                plan.turns().to_vec()
+                plan.parts().to_vec()
             }
         };
         confirm(self.is_confirmed, "Repair these nodes?")?;
-        let taken = match seat.take_turns(&turns, &announce) {
+        let taken = match coordinator.take_parts(&parts, &announce) {
             Ok(taken) => taken,
             Err(error) => {
                 complain(&error.to_string());
@@ -80,7 +80,7 @@ impl NodesRepair<'_> {
                 return Ok(Outcome::Findings);
             }
         };
-        let broken = match self.verify(&mut seat, &mut setup, &turns) {
+        let broken = match self.verify(&mut coordinator, &mut setup, &parts) {
             Ok(broken) => broken,
             Err(error) => {
                 complain(&format!(
@@ -97,34 +97,38 @@ impl NodesRepair<'_> {
         })
     }
 
-    fn plan(&self, seat: &mut Seat<Shell>, setup: &mut ScanSetup) -> Result<Plan, CommandError> {
-        setup.options.fetched = seat.collect()?;
+    fn plan(
+        &self,
+        coordinator: &mut Coordinator<Shell>,
+        setup: &mut ScanSetup,
+    ) -> Result<Plan, CommandError> {
+        setup.options.fetched = coordinator.collect()?;
         let repair_inputs =
             self.answers
                 .survey(self.inputs, &setup.options, &setup.catalogue, &setup.config)?;
         let [input] = &repair_inputs[..] else {
             return Err(RepairError::SeveralClusters.into());
         };
-        Ok(Plan::repair(input, seat.etcd_serves(input)?)?)
+        Ok(Plan::repair(input, coordinator.etcd_serves(input)?)?)
     }
 
-    /// A node whose turn ended before etcd had quorum has not been seen to come back yet.
+    /// A node whose part ended before etcd had quorum has not been seen to come back yet.
     fn verify(
         &self,
-        seat: &mut Seat<Shell>,
+        coordinator: &mut Coordinator<Shell>,
         setup: &mut ScanSetup,
-        turns: &[Turn],
+        parts: &[NodePart],
     ) -> Result<Vec<Leftover>, CommandError> {
-        for turn in turns.iter().filter(|turn| turn.needs_later_confirmation()) {
+        for part in parts.iter().filter(|part| part.needs_later_confirmation()) {
             say(&report::heading(&format!(
                 "On {}: confirm that it is back",
-                turn.node_name()
+                part.node_name()
             )));
-            seat.confirm(turn)?;
+            coordinator.confirm(part)?;
         }
         // The nodes remember the moves now. Any other input is from before the repair.
         let options = Options {
-            fetched: seat.collect()?,
+            fetched: coordinator.collect()?,
             skips_etcd: setup.options.skips_etcd,
             ..Options::default()
         };
@@ -137,18 +141,24 @@ impl NodesRepair<'_> {
             .collect())
     }
 
-    fn undo(&self, seat: &mut Seat<Shell>) -> Result<Outcome, CommandError> {
-        let reversals = seat.prepare_undo()?;
+    fn undo(&self, coordinator: &mut Coordinator<Shell>) -> Result<Outcome, CommandError> {
+        let reversals = coordinator.prepare_undo()?;
         for (index, summary) in &reversals {
-            print(&report::heading(&format!("On {}:", seat.node(*index))))?;
+            print(&report::heading(&format!(
+                "On {}:",
+                coordinator.node(*index)
+            )))?;
             print(&report::reversal(summary))?;
         }
         confirm(self.is_confirmed, "Undo it?")?;
         let mut outcome = Outcome::Clean;
         for (index, summary) in &reversals {
-            say(&report::heading(&format!("On {}:", seat.node(*index))));
+            say(&report::heading(&format!(
+                "On {}:",
+                coordinator.node(*index)
+            )));
             // One node that cannot finish must not leave the others with the new addresses.
-            if let Err(error) = seat.undo(*index, summary) {
+            if let Err(error) = coordinator.undo(*index, summary) {
                 complain(&error.to_string());
                 outcome = Outcome::Findings;
             }
@@ -160,14 +170,14 @@ impl NodesRepair<'_> {
     }
 }
 
-fn announce(turn: &Turn, start: Beginning) {
+fn announce(part: &NodePart, start: Beginning) {
     let again = if start == Beginning::AlreadyDone {
-        ", which has had this turn"
+        ", which has done this part"
     } else {
         ""
     };
     say(&report::heading(&format!(
         "On {}{again}:",
-        turn.node_name()
+        part.node_name()
     )));
 }

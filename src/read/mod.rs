@@ -20,7 +20,7 @@ mod systemd;
 pub(crate) use network::Assignment;
 pub(crate) use node::{BootRepair, Machine, ReadFile, TextFile, read_machine};
 pub(crate) use objects::kind_by_shape;
-pub(crate) use parse::FileJob;
+pub(crate) use parse::FileToRead;
 pub(crate) use pods::command_line;
 pub(crate) use reading::Reading;
 pub(crate) use recognise::{guess, has_extension};

@@ -2,7 +2,7 @@
 
 use super::context::{RepairEvent, retry};
 use super::error::{RepairError, Result};
-use super::executor::{Executor, Job};
+use super::executor::{CheckedProcedure, Executor};
 use super::moves::Moves;
 use super::plan::{Answers, survey};
 use super::system::Call;
@@ -46,12 +46,12 @@ impl Executor<'_> {
         Ok("No repair runs at boot.".to_owned())
     }
 
-    /// The job for a node that has certainly moved, or `None` if it has not moved. A lease, the container runtime and
+    /// The checked for a node that has certainly moved, or `None` if it has not moved. A lease, the container runtime and
     /// the other members may all come late, so a refusal counts only once the time is up.
-    pub(crate) fn job_at_boot(&self) -> Result<Option<Job>> {
+    pub(crate) fn checked_at_boot(&self) -> Result<Option<CheckedProcedure>> {
         let mut said = String::new();
         retry(self.around.patience, || {
-            let attempt = self.certain_job();
+            let attempt = self.certain_checked();
             if let Err(error) = &attempt
                 && error.to_string() != said
             {
@@ -64,23 +64,23 @@ impl Executor<'_> {
         })
     }
 
-    fn certain_job(&self) -> Result<Option<Job>> {
-        let job = match self.interrupted()? {
-            Some(job) => Some(job),
-            None => self.job_for_certain_move()?,
+    fn certain_checked(&self) -> Result<Option<CheckedProcedure>> {
+        let checked = match self.interrupted()? {
+            Some(checked) => Some(checked),
+            None => self.checked_for_certain_move()?,
         };
-        if let Some(job) = &job
-            && job
-                .stage
+        if let Some(checked) = &checked
+            && checked
+                .procedure
                 .actions()
                 .any(|action| action.is_part_of_restore())
         {
             return Err(RepairError::NotAtBoot("etcd's data would be replaced"));
         }
-        Ok(job)
+        Ok(checked)
     }
 
-    fn job_for_certain_move(&self) -> Result<Option<Job>> {
+    fn checked_for_certain_move(&self) -> Result<Option<CheckedProcedure>> {
         let audit = self
             .scanner
             .whole_node(self.around.system, &Moves::default())?;
@@ -98,7 +98,7 @@ impl Executor<'_> {
         if let Some(reason) = &plan.unproven {
             return Err(RepairError::Unproven(reason.clone()));
         }
-        let turn = self.next_turn(&input, &plan)?;
-        turn.map(|turn| self.prepare(turn)).transpose()
+        let part = self.next_part(&input, &plan)?;
+        part.map(|part| self.prepare(part)).transpose()
     }
 }

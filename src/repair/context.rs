@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::backup::{self, Backup};
 use super::disk::Disk;
 use super::error::{RepairError, Result};
-use super::site::Site;
+use super::node_info::NodeInfo;
 use super::system::System;
 use super::tools::etcd::EtcdTools;
 use super::tools::runtime::Runtime;
@@ -47,7 +47,7 @@ pub(crate) struct Surroundings<'a> {
 pub(super) struct Context<'a> {
     pub(super) system: &'a dyn System,
     pub(super) disk: Disk<'a>,
-    pub(super) site: &'a Site,
+    pub(super) info: &'a NodeInfo,
     /// The plan's id.
     pub(super) plan: &'a str,
     pub(super) backup: Backup<'a>,
@@ -62,13 +62,13 @@ impl<'a> Context<'a> {
         around: Surroundings<'a>,
         objects: &'a dyn ObjectEditor,
         plan: &'a str,
-        site: &'a Site,
+        info: &'a NodeInfo,
     ) -> Self {
         let disk = Disk(around.system);
         Self {
             system: around.system,
             disk,
-            site,
+            info,
             plan,
             backup: Backup {
                 disk,
@@ -90,14 +90,14 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn runtime(&self) -> Result<Runtime> {
-        Runtime::find(self.system, &self.site.runtime_endpoint)
+        Runtime::find(self.system, &self.info.runtime_endpoint)
     }
 
     pub(super) fn etcd_tools(&self) -> Result<&EtcdTools<'a>> {
         if let Some(tools) = self.etcd_tools.get() {
             return Ok(tools);
         }
-        let tools = EtcdTools::find(self.system, self.site.require_etcd()?, self.runtime()?);
+        let tools = EtcdTools::find(self.system, self.info.require_etcd()?, self.runtime()?);
         Ok(self.etcd_tools.get_or_init(|| tools))
     }
 

@@ -130,7 +130,7 @@ pub(crate) enum RepairError {
         "nothing from {member} is in {folder}. Run `kdoctor repair` on each node in the \
          plan's order, and copy the folder from each node to the next"
     )]
-    NoOffer { member: String, folder: String },
+    NotCompared { member: String, folder: String },
     #[error("the database in {0} is missing or damaged. Copy the folder again")]
     BadHandoff(String),
     #[error(

@@ -10,9 +10,9 @@ use super::disk::{Disk, Lock};
 use super::error::{RepairError, Result};
 use super::journal::{Journal, Record};
 use super::moves::Moves;
-use super::plan::{Plan, PlanPosition, RepairInput, Stage, Turn};
+use super::node_info::NodeInfo;
+use super::plan::{NodePart, Plan, PlanPosition, Procedure, RepairInput};
 use super::rescan::Scanner;
-use super::site::Site;
 
 /// A repair locks this folder itself. It is on every node, and a lock on it leaves nothing behind.
 const LOCKED_FOLDER: &str = "/etc";
@@ -25,9 +25,9 @@ pub(crate) struct Executor<'a> {
     _lock: Lock,
 }
 
-/// A stage that has passed its checks.
-pub(crate) struct Job {
-    pub(crate) stage: Stage,
+/// A procedure that has passed its checks.
+pub(crate) struct CheckedProcedure {
+    pub(crate) procedure: Procedure,
     pub(crate) start: Beginning,
     /// The journal that it continues.
     pub(super) journal: Option<Journal>,
@@ -55,12 +55,12 @@ impl<'a> Executor<'a> {
         })
     }
 
-    pub(super) fn context<'c>(&'c self, plan: &'c str, site: &'c Site) -> Context<'c> {
-        Context::new(self.around, &self.scanner, plan, site)
+    pub(super) fn context<'c>(&'c self, plan: &'c str, info: &'c NodeInfo) -> Context<'c> {
+        Context::new(self.around, &self.scanner, plan, info)
     }
 
     /// The rest of a repair that was interrupted, unless the node has moved again since.
-    pub(crate) fn interrupted(&self) -> Result<Option<Job>> {
+    pub(crate) fn interrupted(&self) -> Result<Option<CheckedProcedure>> {
         let Some(journal) = Journal::newest(self.disk)? else {
             return Ok(None);
         };
@@ -70,11 +70,15 @@ impl<'a> Executor<'a> {
         let node = self
             .scanner
             .this_node(self.around.system, &Moves::default())?;
-        if !node.has_all(&record.stage.site.new_addresses) && !is_replacing_data(&record) {
+        if !node.has_all(&record.procedure.info.new_addresses) && !is_replacing_data(&record) {
             return Ok(None);
         }
-        self.checked(record.stage, Beginning::Resumed(record.done), Some(journal))
-            .map(Some)
+        self.checked(
+            record.procedure,
+            Beginning::Resumed(record.done),
+            Some(journal),
+        )
+        .map(Some)
     }
 
     /// The plan for a cluster. Where the files suggest that etcd has no quorum, etcd is asked.
@@ -82,7 +86,7 @@ impl<'a> Executor<'a> {
         let Some(endpoints) = input.quorum_in_doubt() else {
             return Plan::repair(input, None);
         };
-        // Each node must come to the same plan, and quorum comes and goes while they have their turns.
+        // Each node must come to the same plan, and quorum comes and goes while they do their parts.
         let restore = Plan::repair(input, Some(false));
         if let Ok(plan) = &restore
             && self.has_begun(plan)?
@@ -98,16 +102,16 @@ impl<'a> Executor<'a> {
 
     /// Whether a majority serves, here or at one of the endpoints. `None` if this node has no etcd to ask with.
     pub(super) fn ask_etcd(&self, mut endpoints: Vec<String>) -> Result<Option<bool>> {
-        let site = self
+        let info = self
             .scanner
             .this_node(self.around.system, &Moves::default())?
             .node
-            .site;
-        let Some(etcd) = &site.etcd else {
+            .info;
+        let Some(etcd) = &info.etcd else {
             return Ok(None);
         };
         endpoints.insert(0, etcd.client_url.clone());
-        let context = self.context("", &site);
+        let context = self.context("", &info);
         Ok(Some(
             context.etcd_tools()?.first_serving(&endpoints).is_some(),
         ))
@@ -121,20 +125,20 @@ impl<'a> Executor<'a> {
         Ok(is_in_journal || self.disk.exists(&format!("{HANDOFF}/{id}")))
     }
 
-    /// This node's next turn in a plan, or its last if it has had them all. `None` if it has none.
-    pub(crate) fn next_turn<'p>(
+    /// This node's next part in a plan, or its last if it has done them all. `None` if it has none.
+    pub(crate) fn next_part<'p>(
         &self,
         input: &RepairInput,
         plan: &'p Plan,
-    ) -> Result<Option<&'p Turn>> {
-        if plan.turns.is_empty() && plan.unproven.is_some() {
+    ) -> Result<Option<&'p NodePart>> {
+        if plan.parts.is_empty() && plan.unproven.is_some() {
             return Ok(None);
         }
         let here = self
             .scanner
             .this_node(self.around.system, &Moves::default())?;
-        if !input.nodes.iter().any(|node| here.is(&node.site)) {
-            return Err(RepairError::NotInInput(here.node.site.name));
+        if !input.nodes.iter().any(|node| here.is(&node.info)) {
+            return Err(RepairError::NotInInput(here.node.info.name));
         }
         let journal = Journal::newest(self.disk)?;
         let is_finished = |PlanPosition { plan, number, .. }: &PlanPosition| {
@@ -144,28 +148,28 @@ impl<'a> Executor<'a> {
                 .find_map(|journal| journal.record(*number));
             record.is_some_and(|record| record.is_finished)
         };
-        let own: Vec<&Turn> = plan
-            .turns
+        let own: Vec<&NodePart> = plan
+            .parts
             .iter()
-            .filter(|turn| here.is(&turn.node.site))
+            .filter(|part| here.is(&part.node.info))
             .collect();
         Ok(own
             .iter()
-            .find(|turn| !is_finished(&turn.position))
+            .find(|part| !is_finished(&part.position))
             .or(own.last())
             .copied())
     }
 
-    /// Scans the node again, and makes the turn's steps for what is there now.
-    pub(crate) fn prepare(&self, turn: &Turn) -> Result<Job> {
+    /// Scans the node again, and makes the part's steps for what is there now.
+    pub(crate) fn prepare(&self, part: &NodePart) -> Result<CheckedProcedure> {
         let PlanPosition {
             plan,
             number,
             moves,
             ..
-        } = &turn.position;
+        } = &part.position;
         let here = self.scanner.this_node(self.around.system, moves)?;
-        here.require_ready_for(&turn.node.site)?;
+        here.require_ready_for(&part.node.info)?;
         let newest = Journal::newest(self.disk)?;
         let Some(journal) = newest.clone().filter(|journal| journal.is_for(plan)) else {
             if newest
@@ -175,38 +179,44 @@ impl<'a> Executor<'a> {
             {
                 return Err(RepairError::UnfinishedRestore);
             }
-            return self.checked(turn.stage_on(here.node)?, Beginning::Afresh, None);
+            return self.checked(part.procedure_on(here.node)?, Beginning::Afresh, None);
         };
         match journal.record(*number).cloned() {
-            None => self.checked(turn.stage_on(here.node)?, Beginning::Afresh, Some(journal)),
-            Some(record) if !record.is_finished => {
-                self.checked(record.stage, Beginning::Resumed(record.done), Some(journal))
-            }
-            Some(record) if self.is_in_place(&record.stage) => Ok(Job {
-                stage: record.stage,
+            None => self.checked(
+                part.procedure_on(here.node)?,
+                Beginning::Afresh,
+                Some(journal),
+            ),
+            Some(record) if !record.is_finished => self.checked(
+                record.procedure,
+                Beginning::Resumed(record.done),
+                Some(journal),
+            ),
+            Some(record) if self.is_in_place(&record.procedure) => Ok(CheckedProcedure {
+                procedure: record.procedure,
                 start: Beginning::AlreadyDone,
                 journal: Some(journal),
             }),
-            Some(_) => self.checked(turn.stage_on(here.node)?, Beginning::Afresh, None),
+            Some(_) => self.checked(part.procedure_on(here.node)?, Beginning::Afresh, None),
         }
     }
 
-    /// Makes those checks of a turn that do not depend on the turns before it.
-    pub(super) fn rehearse(&self, turn: &Turn) -> Result<()> {
+    /// Makes those checks of a part that do not depend on the parts before it.
+    pub(super) fn rehearse(&self, part: &NodePart) -> Result<()> {
         let here = self
             .scanner
-            .this_node(self.around.system, &turn.position.moves)?;
-        here.require_ready_for(&turn.node.site)?;
-        let stage = turn.stage_on(here.node)?;
-        let context = self.context(&stage.position.plan, &stage.site);
-        for action in stage.actions() {
+            .this_node(self.around.system, &part.position.moves)?;
+        here.require_ready_for(&part.node.info)?;
+        let procedure = part.procedure_on(here.node)?;
+        let context = self.context(&procedure.position.plan, &procedure.info);
+        for action in procedure.actions() {
             if !matches!(action, Action::UpdateMember(_)) && !action.is_part_of_restore() {
                 action.act().check(&context)?;
             }
         }
-        if stage
+        if procedure
             .actions()
-            .any(|action| matches!(action, Action::Offer(_)))
+            .any(|action| matches!(action, Action::CompareLog(_)))
         {
             context.etcd_tools()?.restorer()?;
         }
@@ -214,25 +224,30 @@ impl<'a> Executor<'a> {
     }
 
     /// A file that cannot be read, or that has other addresses by now, is not as the repair left it.
-    fn is_in_place(&self, stage: &Stage) -> bool {
-        let context = self.context(&stage.position.plan, &stage.site);
-        stage
+    fn is_in_place(&self, procedure: &Procedure) -> bool {
+        let context = self.context(&procedure.position.plan, &procedure.info);
+        procedure
             .actions()
             .all(|action| action.act().is_in_place(&context).unwrap_or(false))
     }
 
-    fn checked(&self, stage: Stage, start: Beginning, journal: Option<Journal>) -> Result<Job> {
+    fn checked(
+        &self,
+        procedure: Procedure,
+        start: Beginning,
+        journal: Option<Journal>,
+    ) -> Result<CheckedProcedure> {
         let done = if let Beginning::Resumed(done) = start {
             done
         } else {
             0
         };
-        let mut context = self.context(&stage.position.plan, &stage.site);
+        let mut context = self.context(&procedure.position.plan, &procedure.info);
         if journal.is_none() {
             // An earlier backup of the same plan may be there, and says nothing about this run.
             context.backup.folder = self.disk.unused_name(&context.backup.folder);
         }
-        for (index, action) in stage.actions().enumerate().skip(done) {
+        for (index, action) in procedure.actions().enumerate().skip(done) {
             action.act().check(&context)?;
             // A run that stopped in here may have hidden etcd's manifest. It had checked the later actions.
             if index == done && action.replaces_etcd_data() {
@@ -240,8 +255,8 @@ impl<'a> Executor<'a> {
             }
         }
         drop(context);
-        Ok(Job {
-            stage,
+        Ok(CheckedProcedure {
+            procedure,
             start,
             journal,
         })
@@ -251,7 +266,7 @@ impl<'a> Executor<'a> {
 /// While etcd's data is being replaced, only this journal knows where its parts are.
 fn is_replacing_data(record: &Record) -> bool {
     record
-        .stage
+        .procedure
         .actions()
         .nth(record.done)
         .is_some_and(Action::replaces_etcd_data)

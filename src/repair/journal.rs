@@ -7,7 +7,7 @@ use super::action::Action;
 use super::backup::{self, BACKUPS};
 use super::disk::Disk;
 use super::error::Result;
-use super::plan::Stage;
+use super::plan::Procedure;
 
 /// Each backup of a control plane holds a copy of etcd's data.
 const BACKUPS_KEPT: usize = 3;
@@ -20,14 +20,14 @@ pub(super) struct Journal {
     pub(super) plan: String,
     /// Counts this node's repairs. A clock cannot order them, as it may be wrong after a power cut.
     sequence: u64,
-    /// A restore gives a node two turns.
+    /// A restore gives a node two parts.
     pub(super) records: Vec<Record>,
     pub(super) undo: Undo,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub(super) stage: Stage,
+    pub(super) procedure: Procedure,
     /// How many of its actions have finished. The next one may have begun.
     pub(super) done: usize,
     pub(super) is_finished: bool,
@@ -42,7 +42,7 @@ pub(super) enum Undo {
 
 impl Record {
     pub(super) fn begun(&self) -> impl Iterator<Item = &Action> {
-        self.stage.actions().take(self.done + 1)
+        self.procedure.actions().take(self.done + 1)
     }
 }
 
@@ -54,7 +54,7 @@ impl Journal {
             let folder = format!("{BACKUPS}/{name}");
             if name.starts_with("kdoctor-")
                 && disk.at(&folder).is_dir()
-                && let Some(journal) = disk.read_json::<Self>(&format!("{folder}/journal.json"))?
+                && let Some(journal) = read::<Self>(disk, &format!("{folder}/journal.json"))?
             {
                 journals.push(Self { folder, ..journal });
             }
@@ -94,7 +94,7 @@ impl Journal {
     pub(super) fn record(&self, number: usize) -> Option<&Record> {
         self.records
             .iter()
-            .find(|record| record.stage.position.number == number)
+            .find(|record| record.procedure.position.number == number)
     }
 
     pub(super) fn unfinished(&self) -> Option<&Record> {
@@ -113,5 +113,42 @@ impl Journal {
             disk.remove(&old)?;
         }
         Ok(folders)
+    }
+}
+
+/// Also reads what was written under the earlier names of its fields.
+pub(super) fn read<T: serde::de::DeserializeOwned>(disk: Disk, path: &str) -> Result<Option<T>> {
+    let Some(mut stored) = disk.read_json(path)? else {
+        return Ok(None);
+    };
+    rename_keys(&mut stored);
+    let what = path.to_owned();
+    serde_json::from_value(stored).map_err(|source| super::RepairError::Damaged { what, source })
+}
+
+const RENAMED: [(&str, &str); 7] = [
+    ("stage", "procedure"),
+    ("site", "info"),
+    ("duty", "task"),
+    ("wishes", "requested"),
+    ("Offer", "CompareLog"),
+    ("round", "comparison"),
+    ("offered", "compared"),
+];
+
+fn rename_keys(value: &mut serde_json::Value) {
+    for item in value.as_array_mut().into_iter().flatten() {
+        rename_keys(item);
+    }
+    let Some(entries) = value.as_object_mut() else {
+        return;
+    };
+    for (old, new) in RENAMED {
+        if let Some(inner) = entries.remove(old) {
+            entries.insert(new.to_owned(), inner);
+        }
+    }
+    for inner in entries.values_mut() {
+        rename_keys(inner);
     }
 }

@@ -11,14 +11,15 @@ mod context;
 mod disk;
 mod error;
 mod executor;
+mod hosts;
 mod journal;
 mod moves;
+mod node_info;
 mod plan;
 pub(crate) mod remote;
 mod rescan;
 mod run;
 mod signing;
-mod site;
 mod system;
 #[cfg(test)]
 mod tests;
@@ -28,9 +29,10 @@ mod undo;
 pub(crate) use action::{Detail, HANDOFF};
 pub(crate) use context::{RepairEvent, Surroundings};
 pub(crate) use error::RepairError;
-pub(crate) use executor::{Beginning, Executor, Job};
+pub(crate) use executor::{Beginning, CheckedProcedure, Executor};
+pub(crate) use hosts::{Endpoint, San};
 pub(crate) use plan::{
-    Answers, Endpoint, Leftover, Plan, RepairInput, San, Stage, Turn, still_broken, survey,
+    Answers, Leftover, NodePart, Plan, Procedure, RepairInput, still_broken, survey,
 };
 pub(crate) use rescan::Scanner;
 pub(crate) use run::Ending;

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use super::context::ObjectEditor;
 use super::error::{RepairError, Result};
 use super::moves::Moves;
+use super::node_info::NodeInfo;
 use super::plan::{self, Answers, Leftover, NodeState};
-use super::site::Site;
 use super::system::System;
 use crate::audit::{self, Audit, Config, Options};
 use crate::cluster::GivenMove;
@@ -102,27 +102,27 @@ impl FreshScan {
             .all(|address| self.addresses.contains(address))
     }
 
-    pub(super) fn is(&self, site: &Site) -> bool {
-        self.node.site.is(site)
+    pub(super) fn is(&self, info: &NodeInfo) -> bool {
+        self.node.info.is(info)
     }
 
-    pub(super) fn require_is(&self, site: &Site) -> Result<()> {
-        if self.is(site) {
+    pub(super) fn require_is(&self, info: &NodeInfo) -> Result<()> {
+        if self.is(info) {
             return Ok(());
         }
-        let describe = |site: &Site| match &site.hostname {
-            Some(host) if *host != site.name => format!("node {} on the host {host}", site.name),
-            _ => format!("node {}", site.name),
+        let describe = |info: &NodeInfo| match &info.hostname {
+            Some(host) if *host != info.name => format!("node {} on the host {host}", info.name),
+            _ => format!("node {}", info.name),
         };
         Err(RepairError::WrongNode {
-            wanted: describe(site),
-            found: describe(&self.node.site),
+            wanted: describe(info),
+            found: describe(&self.node.info),
         })
     }
 
-    pub(super) fn require_ready_for(&self, site: &Site) -> Result<()> {
-        self.require_is(site)?;
-        match site
+    pub(super) fn require_ready_for(&self, info: &NodeInfo) -> Result<()> {
+        self.require_is(info)?;
+        match info
             .new_addresses
             .iter()
             .find(|address| !self.addresses.contains(address))

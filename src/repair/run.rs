@@ -1,4 +1,4 @@
-//! Carries out a job that has passed its checks: each action in turn with the journal behind it, then a last scan.
+//! Carries out a checked that has passed its checks: each action in turn with the journal behind it, then a last scan.
 
 use std::time::Duration;
 
@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 use super::action::{Act, Action, Wait};
 use super::context::{RepairEvent, holds, retry};
 use super::error::{RepairError, Result};
-use super::executor::{Beginning, Executor, Job};
+use super::executor::{Beginning, CheckedProcedure, Executor};
 use super::journal::{Journal, Record};
-use super::plan::{Leftover, PlanPosition, Stage, Turn};
+use super::plan::{Leftover, NodePart, PlanPosition, Procedure};
 use super::tools::kubectl;
 
 /// The last scan reads the cluster's objects from etcd's files, which are a moment behind.
 const SETTLING: Duration = Duration::from_secs(30);
 
-/// How a job ended, if no action failed.
+/// How a checked ended, if no action failed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Ending {
     /// What the scan afterwards found broken.
@@ -27,32 +27,32 @@ pub(crate) struct Ending {
 }
 
 impl Executor<'_> {
-    pub(crate) fn run(&self, job: Job) -> Result<Ending> {
-        let Job {
-            stage,
+    pub(crate) fn run(&self, checked: CheckedProcedure) -> Result<Ending> {
+        let CheckedProcedure {
+            procedure,
             start,
             journal,
-        } = job;
+        } = checked;
         let mut journal = match journal {
             Some(journal) => journal,
-            None => Journal::begin(self.disk, &stage.position.plan)?,
+            None => Journal::begin(self.disk, &procedure.position.plan)?,
         };
         match start {
             Beginning::Afresh => {
                 journal.records.push(Record {
-                    stage: stage.clone(),
+                    procedure: procedure.clone(),
                     done: 0,
                     is_finished: false,
                 });
                 journal.save(self.disk)?;
-                self.apply(&stage, 0, &mut journal)?;
+                self.apply(&procedure, 0, &mut journal)?;
             }
-            Beginning::Resumed(done) => self.apply(&stage, done, &mut journal)?,
-            Beginning::AlreadyDone => self.confirm_again(&stage)?,
+            Beginning::Resumed(done) => self.apply(&procedure, done, &mut journal)?,
+            Beginning::AlreadyDone => self.confirm_again(&procedure)?,
         }
         Ok(Ending {
-            broken: self.scan_again(&stage)?,
-            is_confirmed: stage
+            broken: self.scan_again(&procedure)?,
+            is_confirmed: procedure
                 .actions()
                 .any(|action| matches!(action, Action::Wait(_)))
                 && kubectl::is_installed(self.around.system).is_ok(),
@@ -60,18 +60,18 @@ impl Executor<'_> {
         })
     }
 
-    fn apply(&self, stage: &Stage, done: usize, journal: &mut Journal) -> Result<()> {
-        let context = self.context(&stage.position.plan, &stage.site);
+    fn apply(&self, procedure: &Procedure, done: usize, journal: &mut Journal) -> Result<()> {
+        let context = self.context(&procedure.position.plan, &procedure.info);
         // What was done to files lasts, but a boot since the last run has started whatever that had stopped.
-        let start = stage
+        let start = procedure
             .actions()
             .position(|action| matches!(action, Action::Start(_)));
         let is_started = start.is_some_and(|start| done > start);
         let mut index = 0;
-        for (number, step) in (1..).zip(&stage.steps) {
+        for (number, step) in (1..).zip(&procedure.steps) {
             (self.around.progress)(RepairEvent::Step {
                 number,
-                total: stage.steps.len(),
+                total: procedure.steps.len(),
                 title: step.title.clone(),
             });
             for action in &step.actions {
@@ -85,39 +85,39 @@ impl Executor<'_> {
                 }
                 index += 1;
                 if index > done {
-                    self.note_done(journal, stage, index)?;
+                    self.note_done(journal, procedure, index)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn note_done(&self, journal: &mut Journal, stage: &Stage, done: usize) -> Result<()> {
+    fn note_done(&self, journal: &mut Journal, procedure: &Procedure, done: usize) -> Result<()> {
         for record in &mut journal.records {
-            if record.stage.position.number == stage.position.number {
+            if record.procedure.position.number == procedure.position.number {
                 record.done = done;
-                record.is_finished = done == stage.actions().count();
+                record.is_finished = done == procedure.actions().count();
             }
         }
         journal.save(self.disk)
     }
 
-    /// Waits for a control plane that its own turn could not wait for.
-    pub(super) fn confirm(&self, turn: &Turn) -> Result<()> {
-        let site = self
+    /// Waits for a control plane that its own part could not wait for.
+    pub(super) fn confirm(&self, part: &NodePart) -> Result<()> {
+        let info = self
             .scanner
-            .this_node(self.around.system, &turn.position.moves)?
+            .this_node(self.around.system, &part.position.moves)?
             .node
-            .site;
-        let context = self.context(&turn.position.plan, &site);
+            .info;
+        let context = self.context(&part.position.plan, &info);
         Wait::OwnApiServer.apply(&context)?;
         Wait::Lease.apply(&context)
     }
 
     /// That it worked once does not show that it works now.
-    fn confirm_again(&self, stage: &Stage) -> Result<()> {
-        let context = self.context(&stage.position.plan, &stage.site);
-        for action in stage
+    fn confirm_again(&self, procedure: &Procedure) -> Result<()> {
+        let context = self.context(&procedure.position.plan, &procedure.info);
+        for action in procedure
             .actions()
             .filter(|action| matches!(action, Action::Wait(_)))
         {
@@ -126,15 +126,15 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn scan_again(&self, stage: &Stage) -> Result<Vec<Leftover>> {
+    fn scan_again(&self, procedure: &Procedure) -> Result<Vec<Leftover>> {
         // The first round of a restore leaves the node stopped, and its files as they were.
-        if stage
+        if procedure
             .actions()
-            .any(|action| matches!(action, Action::Offer(_)))
+            .any(|action| matches!(action, Action::CompareLog(_)))
         {
             return Ok(Vec::new());
         }
-        let PlanPosition { moves, next, .. } = &stage.position;
+        let PlanPosition { moves, next, .. } = &procedure.position;
         let mut broken: Vec<Leftover> = Vec::new();
         // An object that has commands for the operator will not mend by waiting.
         let settled = retry(SETTLING.min(self.around.patience), || {

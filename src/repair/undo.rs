@@ -11,12 +11,12 @@ use super::error::{RepairError, Result};
 use super::executor::Executor;
 use super::journal::{Journal, Record, Undo};
 use super::moves::Moves;
-use super::site::Site;
+use super::node_info::NodeInfo;
 
 /// An undo that has passed its checks.
 pub(crate) struct Reversal {
     journal: Journal,
-    site: Site,
+    info: NodeInfo,
     /// The actions that may have changed something, the last first.
     actions: Vec<Action>,
     is_at_old_addresses: bool,
@@ -28,8 +28,8 @@ pub(crate) struct UndoSummary {
     pub(crate) backup: String,
     pub(crate) returns_to_older_data: bool,
     pub(super) plan: String,
-    /// The number of the node's last turn.
-    pub(super) turn: usize,
+    /// The number of the node's last part.
+    pub(super) part: usize,
 }
 
 impl Reversal {
@@ -38,11 +38,11 @@ impl Reversal {
             backup: self.journal.folder.clone(),
             returns_to_older_data: self.actions.iter().any(Action::replaces_etcd_data),
             plan: self.journal.plan.clone(),
-            turn: self
+            part: self
                 .journal
                 .records
                 .last()
-                .map_or(0, |record| record.stage.position.number),
+                .map_or(0, |record| record.procedure.position.number),
         }
     }
 }
@@ -57,12 +57,12 @@ impl Executor<'_> {
             .pop()
             .filter(|journal| journal.undo != Undo::Finished);
         let journal = journal.ok_or(RepairError::NothingToUndo)?;
-        let site = journal
+        let info = journal
             .records
             .last()
             .ok_or(RepairError::NothingToUndo)?
-            .stage
-            .site
+            .procedure
+            .info
             .clone();
         let mut actions: Vec<Action> = journal
             .records
@@ -72,7 +72,7 @@ impl Executor<'_> {
             .collect();
         actions.reverse();
 
-        let context = self.context(&journal.plan, &site);
+        let context = self.context(&journal.plan, &info);
         for action in &actions {
             if let Action::Stop(stop) = action {
                 stop.check(&context)?;
@@ -82,10 +82,10 @@ impl Executor<'_> {
             }
         }
         drop(context);
-        let is_at_old_addresses = here.has_all(&site.old_addresses);
+        let is_at_old_addresses = here.has_all(&info.old_addresses);
         Ok(Reversal {
             journal,
-            site,
+            info,
             actions,
             is_at_old_addresses,
         })
@@ -94,14 +94,14 @@ impl Executor<'_> {
     pub(crate) fn undo(&self, reversal: Reversal) -> Result<()> {
         let Reversal {
             mut journal,
-            site,
+            info,
             actions,
             is_at_old_addresses,
         } = reversal;
         journal.undo = Undo::Begun;
         journal.save(self.disk)?;
         let plan = journal.plan.clone();
-        let context = self.context(&plan, &site);
+        let context = self.context(&plan, &info);
 
         // The cluster serves either now, at the new address, or afterwards at the old one. Data from before a restore
         // has none of the repair's changes in it.

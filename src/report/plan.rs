@@ -5,7 +5,7 @@
 use anstyle::AnsiColor;
 
 use super::page::{BOLD, PLAIN, Page, printable};
-use crate::repair::{Detail, Leftover, Plan, Stage};
+use crate::repair::{Detail, Leftover, Plan, Procedure};
 
 /// What the operator does after reading a plan.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub(crate) enum NextStep<'a> {
 }
 
 pub(crate) fn repair(plan: &Plan, next_step: NextStep) -> String {
-    if plan.stages.is_empty() {
+    if plan.procedures.is_empty() {
         return nothing_here(plan);
     }
     let mut page = with_steps(plan);
@@ -39,7 +39,7 @@ pub(crate) fn by_hand(plan: &Plan) -> String {
 }
 
 fn steps_by_hand(page: &mut Page, plan: &Plan, mut numbered: usize) {
-    let (run, printed) = plan.parts();
+    let (run, printed) = plan.run_and_printed();
     if !run.is_empty() && !printed.is_empty() {
         page.gap();
         page.line(&[(
@@ -47,36 +47,36 @@ fn steps_by_hand(page: &mut Page, plan: &Plan, mut numbered: usize) {
             "kdoctor has not proven these steps on a real cluster, and leaves them to you:",
         )]);
     }
-    for stage in printed {
-        steps(page, stage, numbered);
-        numbered += stage.steps.len();
+    for procedure in printed {
+        steps(page, procedure, numbered);
+        numbered += procedure.steps.len();
     }
 }
 
 fn with_steps(plan: &Plan) -> Page {
     let mut page = heading(plan);
     let mut numbered = 0;
-    for stage in plan.parts().0 {
-        steps(&mut page, stage, numbered);
-        numbered += stage.steps.len();
+    for procedure in plan.run_and_printed().0 {
+        steps(&mut page, procedure, numbered);
+        numbered += procedure.steps.len();
     }
     steps_by_hand(&mut page, plan, numbered);
     left_for_you(&mut page, &plan.leftovers);
-    afterwards(&mut page, &plan.stages);
+    afterwards(&mut page, &plan.procedures);
     page
 }
 
 /// All of a plan but its steps, for `kdoctor repair`, which shows only those of its own node.
 pub(crate) fn overview(plan: &Plan) -> String {
     let mut page = heading(plan);
-    if plan.is_prevention && plan.stages.is_empty() {
+    if plan.is_prevention && plan.procedures.is_empty() {
         page.gap();
         page.paragraph("", "There is nothing for kdoctor to change.");
-    } else if plan.stages.len() > 1 {
+    } else if plan.procedures.len() > 1 {
         page.gap();
         page.paragraph(
             "  ",
-            &format!("The nodes take their turns in this order: {}.", order(plan)),
+            &format!("The nodes do their parts in this order: {}.", order(plan)),
         );
     }
     left_for_you(&mut page, &plan.leftovers);
@@ -85,7 +85,7 @@ pub(crate) fn overview(plan: &Plan) -> String {
 }
 
 pub(crate) fn nothing_here(plan: &Plan) -> String {
-    if !plan.stages.is_empty() {
+    if !plan.procedures.is_empty() {
         return format!(
             "This node needs no repair. These do, in this order: {}.\n",
             printable(&order(plan))
@@ -128,22 +128,22 @@ fn notes(page: &mut Page, plan: &Plan) {
 
 fn order(plan: &Plan) -> String {
     let nodes: Vec<&str> = plan
-        .stages
+        .procedures
         .iter()
-        .map(|stage| stage.site.name.as_str())
+        .map(|procedure| procedure.info.name.as_str())
         .collect();
     nodes.join(", ")
 }
 
 /// `numbered` steps have come before these.
-pub(super) fn steps(page: &mut Page, stage: &Stage, numbered: usize) {
+pub(super) fn steps(page: &mut Page, procedure: &Procedure, numbered: usize) {
     page.gap();
-    page.line(&[(BOLD, &format!("On {}, as root:", stage.site.name))]);
-    for (number, step) in (numbered + 1..).zip(&stage.steps) {
+    page.line(&[(BOLD, &format!("On {}, as root:", procedure.info.name))]);
+    for (number, step) in (numbered + 1..).zip(&procedure.steps) {
         page.gap();
         page.line(&[(BOLD, &format!("{number:3}. {}", step.title))]);
         page.paragraph("     ", &step.reason);
-        for detail in stage.details(step) {
+        for detail in procedure.details(step) {
             match detail {
                 Detail::Note(text) => page.paragraph("       ", &text),
                 Detail::Removed(text) => {
@@ -189,10 +189,10 @@ pub(super) fn list(page: &mut Page, title: &str, leftovers: &[Leftover]) {
     }
 }
 
-pub(super) fn afterwards(page: &mut Page, stages: &[Stage]) {
-    let mut changes: Vec<Leftover> = stages
+pub(super) fn afterwards(page: &mut Page, procedures: &[Procedure]) {
+    let mut changes: Vec<Leftover> = procedures
         .iter()
-        .flat_map(|stage| stage.afterwards.clone())
+        .flat_map(|procedure| procedure.afterwards.clone())
         .collect();
     changes.sort();
     changes.dedup();
@@ -201,7 +201,7 @@ pub(super) fn afterwards(page: &mut Page, stages: &[Stage]) {
 
 fn closing(plan: &Plan, next_step: NextStep) -> String {
     match (&plan.unproven, next_step) {
-        (Some(reason), _) if !plan.parts().0.is_empty() => {
+        (Some(reason), _) if !plan.run_and_printed().0.is_empty() => {
             format!(
                 "`kdoctor repair` does only the first part: {reason}. Check each other step before you do it."
             )
@@ -218,7 +218,7 @@ fn closing(plan: &Plan, next_step: NextStep) -> String {
         }
         (None, NextStep::Repair(arguments)) => format!(
             "`sudo kdoctor repair{arguments}` on {} does this. It checks first, can run again and can be undone.",
-            if plan.stages.len() == 1 {
+            if plan.procedures.len() == 1 {
                 "the node"
             } else {
                 "each node in turn"

@@ -4,29 +4,30 @@ use anstyle::AnsiColor;
 
 use super::page::{BOLD, PLAIN, Page, printable};
 use super::plan::{afterwards, list, steps};
-use crate::repair::remote::TakenTurns;
+use crate::repair::remote::FinishedParts;
 use crate::repair::{
-    Beginning, Ending, HANDOFF, Job, Leftover, RepairEvent, Stage, Turn, UndoSummary,
+    Beginning, CheckedProcedure, Ending, HANDOFF, Leftover, NodePart, Procedure, RepairEvent,
+    UndoSummary,
 };
 
 pub(crate) const UNDONE: &str = "\nThe repair is undone.\n";
 pub(crate) const STOPPED_ON_NODES: &str = "the repair stopped part way. Run the same command again to finish it, or add --undo to go back";
 const STILL_BROKEN: &str = "The steps are done, but a new scan still finds this broken:";
 
-pub(crate) fn job(job: &Job) -> String {
+pub(crate) fn checked(checked: &CheckedProcedure) -> String {
     let mut page = Page::default();
-    match job.start {
-        Beginning::Afresh => steps(&mut page, &job.stage, 0),
+    match checked.start {
+        Beginning::Afresh => steps(&mut page, &checked.procedure, 0),
         Beginning::Resumed(_) => {
             page.paragraph(
                 "",
                 "An earlier run of this repair stopped part way. This one finishes it.",
             );
-            steps(&mut page, &job.stage, 0);
+            steps(&mut page, &checked.procedure, 0);
         }
         Beginning::AlreadyDone => page.paragraph(
             "",
-            "This node has had this turn already, so nothing is changed.",
+            "This node has done this part already, so nothing is changed.",
         ),
     }
     page.into_text()
@@ -59,8 +60,8 @@ pub(crate) fn progress(progress: &RepairEvent) -> String {
     page.into_text()
 }
 
-pub(crate) fn ending(stage: &Stage, ending: &Ending) -> String {
-    let (name, position) = (&stage.site.name, &stage.position);
+pub(crate) fn ending(procedure: &Procedure, ending: &Ending) -> String {
+    let (name, position) = (&procedure.info.name, &procedure.position);
     let mut page = Page::default();
     page.styled_line("");
     list(&mut page, STILL_BROKEN, &ending.broken);
@@ -68,9 +69,9 @@ pub(crate) fn ending(stage: &Stage, ending: &Ending) -> String {
     match &position.next {
         Some(next) if position.hands_off => page.paragraph(
             "",
-            &format!("{name}'s turn is over, and the cluster is not back yet. Copy {HANDOFF}/ to {next}, and go on there."),
+            &format!("{name}'s part is over, and the cluster is not back yet. Copy {HANDOFF}/ to {next}, and go on there."),
         ),
-        Some(next) => page.paragraph("", &format!("{name}'s turn is over. Go on with {next}.")),
+        Some(next) => page.paragraph("", &format!("{name}'s part is over. Go on with {next}.")),
         None if ending.broken.is_empty() && ending.is_confirmed => page.line(&[(BOLD, &format!("Done on {name}."))]),
         None if ending.broken.is_empty() => {
             page.paragraph("", &format!("{name} is repaired, but not confirmed. Check from a control plane that it becomes Ready."));
@@ -84,7 +85,7 @@ pub(crate) fn ending(stage: &Stage, ending: &Ending) -> String {
             ending.backups.join(", ")
         ),
     );
-    afterwards(&mut page, std::slice::from_ref(stage));
+    afterwards(&mut page, std::slice::from_ref(procedure));
     page.into_text()
 }
 
@@ -95,22 +96,22 @@ pub(crate) fn heading(text: &str) -> String {
     page.into_text()
 }
 
-pub(crate) fn resumed(turns: &[Turn]) -> String {
-    let order: Vec<&str> = turns.iter().map(Turn::node_name).collect();
+pub(crate) fn resumed(parts: &[NodePart]) -> String {
+    let order: Vec<&str> = parts.iter().map(NodePart::node_name).collect();
     let mut page = Page::default();
     page.paragraph(
         "",
         &format!(
-            "An earlier run stopped part way through its turns on {}. This one finishes them.",
+            "An earlier run stopped part way through its parts on {}. This one finishes them.",
             order.join(", ")
         ),
     );
     page.into_text()
 }
 
-/// `has_steps_by_hand` says that the plan was more than these stages.
-pub(crate) fn ending_on_nodes(taken: &TakenTurns, broken: &[Leftover]) -> String {
-    let stages = &taken.stages;
+/// `has_steps_by_hand` says that the plan was more than these procedures.
+pub(crate) fn ending_on_nodes(taken: &FinishedParts, broken: &[Leftover]) -> String {
+    let procedures = &taken.procedures;
     let mut page = Page::default();
     page.styled_line("");
     list(&mut page, STILL_BROKEN, broken);
@@ -131,23 +132,23 @@ pub(crate) fn ending_on_nodes(taken: &TakenTurns, broken: &[Leftover]) -> String
     } else if broken.is_empty() {
         page.line(&[(BOLD, "Done. A new scan of every node is clean.")]);
     }
-    if let Some(stage) = stages.first() {
+    if let Some(procedure) = procedures.first() {
         page.paragraph(
             "",
             &format!(
                 "Each repaired node has its backup, which holds keys, in {}. --undo goes back.",
-                stage.backup()
+                procedure.backup()
             ),
         );
     }
-    afterwards(&mut page, stages);
+    afterwards(&mut page, procedures);
     page.into_text()
 }
 
-pub(crate) fn stopped(stage: &Stage) -> String {
+pub(crate) fn stopped(procedure: &Procedure) -> String {
     format!(
         "the repair stopped part way. Run the same command again to finish it, or add --undo to go back. The backup is in {}",
-        stage.backup()
+        procedure.backup()
     )
 }
 

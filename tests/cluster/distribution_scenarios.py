@@ -12,7 +12,7 @@ from cluster import KUBELAB, Cluster, expect
 from kdoctor import Kdoctor
 from outcome import expect_data, expect_repaired, sans
 from registry import scenario
-from seat import Seat, write_program
+from remote import Remote, write_program
 
 KIND_CONFIG = """\
 apiVersion: kubeadm.k8s.io/v1beta4
@@ -81,8 +81,8 @@ def kind_one(cluster: Cluster, kdoctor: Kdoctor) -> None:
     make_kind(cluster)
     deal_addresses(cluster, cp1="192.168.64.3")
     expect(not cluster.file("cp1", "/etc/kubernetes/pki/apiserver.crt").exists(), "the certificate is still there")
-    seat = Seat(kdoctor)
-    seat.repair(*seat.through_docker())
+    remote = Remote(kdoctor)
+    remote.repair(*remote.through_docker())
     expect_repaired(kdoctor)
 
     deal_addresses(cluster, cp1="192.168.64.4")
@@ -98,8 +98,8 @@ def kind_three(cluster: Cluster, kdoctor: Kdoctor) -> None:
         text = KIND_CONFIG.format(address=address, endpoint=shapes.ENDPOINT, sans=json.dumps(shapes.EXTRA_SANS))
         cluster.write(node, "/kind/kubeadm.conf", text)
     deal_addresses(cluster, cp1="172.18.0.4", cp2="172.18.0.5", cp3="172.18.0.2")
-    seat = Seat(kdoctor)
-    seat.repair(*seat.through_docker())
+    remote = Remote(kdoctor)
+    remote.repair(*remote.through_docker())
     expect_repaired(kdoctor)
 
 
@@ -148,8 +148,8 @@ def make_kubespray(cluster: Cluster) -> None:
 def repair_kubespray(cluster: Cluster, kdoctor: Kdoctor, **moved: str) -> None:
     make_kubespray(cluster)
     cluster.reboot(**moved)
-    seat = Seat(kdoctor)
-    printed = seat.repair(*seat.through_lab())
+    remote = Remote(kdoctor)
+    printed = remote.repair(*remote.through_lab())
     for node, address in moved.items():
         line = f"{node} ansible_host={address} ip={address} access_ip={address}"
         expect(line in printed.rpartition("Done. ")[2], f"the repair does not end with {line}:\n{printed}")

@@ -23,7 +23,7 @@ ROOTS_VARIABLES = ["HTTPS_PROXY=http://127.0.0.1:9", "ETCDCTL_API=2", "ETCDCTL_E
 
 
 @dataclass
-class Turn:
+class Part:
     """One node's part of a repair: a run of `kdoctor repair`."""
 
     node: str
@@ -81,23 +81,23 @@ class Kdoctor:
         expect(done.returncode == 0, f"kdoctor plan exited with {done.returncode}: {done.stdout}{done.stderr}")
         return done.stdout
 
-    def turns(self, *options: str) -> list[Turn]:
+    def parts(self, *options: str) -> list[Part]:
         """Plans from every node's bundle, and returns what to run on each node, in order."""
         bundles = self.collect()
         arguments = [*sorted(bundles.iterdir()), *options]
         nodes = re.findall(r"(?m)^On (\S+), as root:", self.planned(*arguments))
-        turns = [self.repair_turn(node, bundles, *options) for node in nodes]
-        expect(turns, "kdoctor plan has nothing to repair")
-        return turns
+        parts = [self.repair_part(node, bundles, *options) for node in nodes]
+        expect(parts, "kdoctor plan has nothing to repair")
+        return parts
 
-    def repair_turn(self, node: str, bundles: Path, *options: str) -> Turn:
+    def repair_part(self, node: str, bundles: Path, *options: str) -> Part:
         """A lone node is repaired with no bundle."""
         paths = []
         if len(self.cluster.addresses) > 1:
             for bundle in sorted(bundles.iterdir()):
                 paths.append(f"/root/{bundles.name}/{bundle.name}")
                 self.cluster.put(node, bundle, paths[-1])
-        return Turn(node, [*self.stock_shell(node), "/root/kdoctor", "repair", "--yes", *paths, *options])
+        return Part(node, [*self.stock_shell(node), "/root/kdoctor", "repair", "--yes", *paths, *options])
 
     def stock_shell(self, node: str) -> list[str]:
         """The start of a command that runs as in root's shell on a stock node."""
@@ -105,22 +105,22 @@ class Kdoctor:
         self.cluster.run(node, "sh", "-ec", f"mkdir -p /opt/stock; {links}")
         return ["env", "-u", "KUBECONFIG", STOCK_PATH, *ROOTS_VARIABLES]
 
-    def take(self, turns: list[Turn], *arguments: str, after: Turn | None = None) -> str:
+    def take(self, parts: list[Part], *arguments: str, after: Part | None = None) -> str:
         """Runs each to its end, carries the handoff folder from one to the next, and returns what they printed."""
         previous = after.node if after else None
         started = time.monotonic()
         printed = ""
-        for turn in turns:
-            if previous and previous != turn.node and (handoff := self.cluster.file(previous, HANDOFF)).exists():
-                shutil.copytree(handoff, self.cluster.file(turn.node, HANDOFF), dirs_exist_ok=True)
-            printed += self.cluster.run(turn.node, *turn.command, *arguments)
-            previous = turn.node
+        for part in turns:
+            if previous and previous != part.node and (handoff := self.cluster.file(previous, HANDOFF)).exists():
+                shutil.copytree(handoff, self.cluster.file(part.node, HANDOFF), dirs_exist_ok=True)
+            printed += self.cluster.run(part.node, *part.command, *arguments)
+            previous = part.node
         if after or not self.seconds_in_repair:
             self.seconds_in_repair += time.monotonic() - started
         return printed
 
-    def repair(self, *options: str) -> list[Turn]:
-        turns = self.turns(*options)
-        printed = self.take(turns)
-        expect(f"Done on {turns[-1].node}." in printed, f"the repair did not say that it was done:\n{printed}")
-        return turns
+    def repair(self, *options: str) -> list[Part]:
+        parts = self.parts(*options)
+        printed = self.take(parts)
+        expect(f"Done on {parts[-1].node}." in printed, f"the repair did not say that it was done:\n{printed}")
+        return parts

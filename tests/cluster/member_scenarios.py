@@ -46,23 +46,23 @@ def all_members(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.reboot(**ELSEWHERE)
     expect_etcd_cannot_bind(kdoctor, "cp1", "cp2", "cp3")
 
-    turns = kdoctor.turns()
-    expect_refusal(kdoctor, "cp2", turns[1].command, "nothing from cp1")
-    kdoctor.take(turns[:3])
+    parts = kdoctor.parts()
+    expect_refusal(kdoctor, "cp2", parts[1].command, "nothing from cp1")
+    kdoctor.take(parts[:3])
     # As if cp1's restore had been cut off just after it moved the old data aside.
     cluster.run("cp1", "mv", "/var/lib/etcd/member", "/var/lib/etcd/member.before.cut")
-    kdoctor.take(turns[3:], after=turns[2])
+    kdoctor.take(parts[3:], after=parts[2])
     expect_repaired(kdoctor)
     cluster.kubectl("get", "configmap", "last-write")
 
 
 @scenario(shapes.three_members)
 def swapped_members(cluster: Cluster, kdoctor: Kdoctor) -> None:
-    """Two of three swap addresses. Running every turn again does not swap them back or lose a write."""
+    """Two of three swap addresses. Running every part again does not swap them back or lose a write."""
     cluster.reboot(cp2="172.18.0.4", cp3="172.18.0.3")
     expect_etcd_cannot_bind(kdoctor, "cp2", "cp3")
-    turns = kdoctor.repair()
-    expect_rerun_changes_nothing(kdoctor, turns)
+    parts = kdoctor.repair()
+    expect_rerun_changes_nothing(kdoctor, parts)
     expect_repaired(kdoctor)
 
 
@@ -71,7 +71,7 @@ def half_restored(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """All three move. The repair is abandoned after one member is restored, and a new plan finishes the repair."""
     cluster.reboot(**ELSEWHERE)
     expect_etcd_cannot_bind(kdoctor, "cp1", "cp2", "cp3")
-    kdoctor.take(kdoctor.turns()[:4])
+    kdoctor.take(kdoctor.parts()[:4])
     kdoctor.repair()
     expect_repaired(kdoctor)
 
@@ -155,8 +155,8 @@ def restored_member(cluster: Cluster, kdoctor: Kdoctor) -> None:
     eventually("two members accept a write", lambda: cluster.succeeds("cp2", *write))
 
     others = [line for line in cluster.etcdctl("cp2", "member", "list").splitlines() if "cp1" not in line]
-    turns = kdoctor.repair()
-    expect([turn.node for turn in turns] == ["cp1"], f"the turns are {turns}")
+    parts = kdoctor.repair()
+    expect([part.node for part in turns] == ["cp1"], f"the parts are {parts}")
     members = cluster.etcdctl("cp1", "member", "list")
     expect(all(line in members for line in others), f"the two members that served were changed: {members}")
     expect_repaired(kdoctor)

@@ -9,7 +9,7 @@ import re
 from urllib.parse import urlsplit
 
 from cluster import Cluster, eventually, expect
-from kdoctor import Kdoctor, Turn
+from kdoctor import Kdoctor, Part
 from shapes import DATA, EXTRA_SANS
 
 
@@ -91,7 +91,7 @@ def fingerprint(cluster: Cluster, node: str) -> str:
     return hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in files)).hexdigest()
 
 
-def expect_rerun_changes_nothing(kdoctor: Kdoctor, turns: list[Turn]) -> None:
+def expect_rerun_changes_nothing(kdoctor: Kdoctor, parts: list[Part]) -> None:
     cluster = kdoctor.cluster
 
     def state() -> list[str]:
@@ -100,7 +100,7 @@ def expect_rerun_changes_nothing(kdoctor: Kdoctor, turns: list[Turn]) -> None:
 
     before = state()
     cluster.kubectl("create", "configmap", "between-runs")
-    kdoctor.take(turns)
+    kdoctor.take(parts)
     expect(state() == before, "a second run changed a file or a member")
     cluster.kubectl("delete", "configmap", "between-runs")
 

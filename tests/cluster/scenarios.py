@@ -28,16 +28,16 @@ def one_node(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """One node gets a new address. The repair refuses without the CA key, and can run twice."""
     cluster.reboot(cp1=NEW)
     expect_etcd_cannot_bind(kdoctor, "cp1")
-    turns = kdoctor.turns()
+    parts = kdoctor.parts()
 
     key = cluster.file("cp1", "/etc/kubernetes/pki/etcd/ca.key")
     hidden = key.rename(cluster.file("cp1", "/root/ca.key"))
-    expect_refusal(kdoctor, "cp1", turns[0].command, "no CA key")
+    expect_refusal(kdoctor, "cp1", parts[0].command, "no CA key")
     expect("cp1 has no CA key" in kdoctor.plan(), "the plan does not notice that the CA key is missing")
     hidden.rename(key)
 
-    kdoctor.take(turns)
-    expect_rerun_changes_nothing(kdoctor, turns)
+    kdoctor.take(parts)
+    expect_rerun_changes_nothing(kdoctor, parts)
     expect_repaired(kdoctor)
 
 
@@ -46,14 +46,14 @@ def interrupted(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """The power fails at four points of the repair, and the same command runs again each time."""
     cluster.reboot(cp1=NEW)
     expect_etcd_cannot_bind(kdoctor, "cp1")
-    (turn,) = kdoctor.turns()
+    (part,) = kdoctor.parts()
     for point in (
         "stopped the kubelet",
         "changed /etc/kubernetes/admin.conf",
         "signed /etc/kubernetes/pki/apiserver.crt",
         "kube-proxy is up to date",
     ):
-        command = [str(KUBELAB), "exec", "cp1", *turn.command]
+        command = [str(KUBELAB), "exec", "cp1", *part.command]
         with subprocess.Popen(
             command, env=cluster.environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         ) as running:
@@ -61,7 +61,7 @@ def interrupted(cluster: Cluster, kdoctor: Kdoctor) -> None:
             cluster.cut_power_at_once()
         expect(running.returncode != 0, f"the repair finished despite the cut at {point!r}")
         cluster.reboot()
-    kdoctor.take([turn])
+    kdoctor.take([part])
     expect_repaired(kdoctor)
 
 
@@ -86,8 +86,8 @@ def ipv6(cluster: Cluster, kdoctor: Kdoctor) -> None:
     kubeconfig.write_text(kubeconfig.read_text().replace("fd00:64::2", "FD00:0064:0:0:0:0:0:2"))
     cluster.reboot(cp1="fd00:64::2:3")
     expect_etcd_cannot_bind(kdoctor, "cp1")
-    turns = kdoctor.repair()
-    expect_rerun_changes_nothing(kdoctor, turns)
+    parts = kdoctor.repair()
+    expect_rerun_changes_nothing(kdoctor, parts)
     expect_repaired(kdoctor)
 
 
@@ -139,15 +139,15 @@ def planned_move(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """The repair is planned before the move, refuses until then, can be undone, and runs again."""
     cluster.switch_on()
     expect(kdoctor.scan("--move", f"{OLD}={NEW}").restart == "no", "the scan thinks the move harmless")
-    turns = kdoctor.turns("--move", f"{OLD}={NEW}")
-    expect_refusal(kdoctor, "cp1", turns[0].command, f"does not have {NEW}")
+    parts = kdoctor.parts("--move", f"{OLD}={NEW}")
+    expect_refusal(kdoctor, "cp1", parts[0].command, f"does not have {NEW}")
     original = fingerprint(cluster, "cp1")
 
     cluster.reboot(cp1=NEW)
     expect_etcd_cannot_bind(kdoctor, "cp1")
-    kdoctor.take(turns)
+    kdoctor.take(parts)
     cluster.kubectl("create", "configmap", "before-the-undo")
-    kdoctor.take(turns, "--undo")
+    kdoctor.take(parts, "--undo")
     expect(fingerprint(cluster, "cp1") == original, "--undo did not put every file back")
     cluster.reboot(cp1=OLD)
     cluster.wait_until_healthy()
@@ -155,7 +155,7 @@ def planned_move(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.kubectl("get", "configmap", "before-the-undo")
 
     cluster.reboot(cp1=NEW)
-    kdoctor.take(turns)
+    kdoctor.take(parts)
     expect_repaired(kdoctor)
 
 
@@ -180,9 +180,9 @@ def workers(cluster: Cluster, kdoctor: Kdoctor) -> None:
     scan.expect_broken("w2", "nginx.conf")
     expect_log(cluster, "w2", "pods/*/nginx-proxy/*.log", "while connecting to upstream")
 
-    turns = kdoctor.turns()
-    kdoctor.take(turns)
-    expect_rerun_changes_nothing(kdoctor, turns)
+    parts = kdoctor.parts()
+    kdoctor.take(parts)
+    expect_rerun_changes_nothing(kdoctor, parts)
     expect_repaired(kdoctor)
 
 
@@ -194,8 +194,8 @@ def worker_node_ip(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.boot("w2", "192.168.64.22")
     kdoctor.scan().expect_broken("w1", "etc/default/kubelet")
     expect_log(cluster, "w1", "kubelet.log", "not found in the host's network interfaces")
-    turns = kdoctor.repair()
-    expect([turn.node for turn in turns] == ["w1"], f"the turns are {turns}")
+    parts = kdoctor.repair()
+    expect([part.node for part in turns] == ["w1"], f"the parts are {parts}")
     expect_repaired(kdoctor)
 
 
@@ -268,9 +268,9 @@ def timing(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.reboot(cp1=NEW)
     expect_etcd_cannot_bind(kdoctor, "cp1")
     time.sleep(16)
-    turns = kdoctor.turns()
+    parts = kdoctor.parts()
     started = time.monotonic()
-    kdoctor.take(turns)
+    kdoctor.take(parts)
     repaired = seconds_until_healthy(started)
     expect_data(cluster)
     print(f"repair to healthy / reboot to healthy: {repaired:.0f} s / {plain:.0f} s = {repaired / plain:.2f}")

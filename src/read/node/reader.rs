@@ -13,7 +13,7 @@ use crate::address::has_address;
 use crate::contents::{Contents, Document, Kind, Presence};
 use crate::input::{Fault, Lookup, NodeInput, Place, Root, Source, SourceForm, Unread};
 use crate::layout::{FileFormat, Layout};
-use crate::read::parse::{FileJob, ParsedFile};
+use crate::read::parse::{FileToRead, ParsedFile};
 use crate::read::reading::Reading;
 use crate::syntax::Tree;
 use crate::syntax::etcd::EtcdData;
@@ -151,7 +151,7 @@ impl<'a> NodeReader<'a> {
 
     /// `stored` differs from `path` only where a bundle has an extract in place of etcd's database.
     fn parse(&self, path: &Path, stored: &Path, how: OpenAs) -> Option<ParsedFile> {
-        let job = FileJob {
+        let to_read = FileToRead {
             path: self.root.display(path),
             local: path.to_string_lossy().into_owned(),
             format: how.format,
@@ -160,54 +160,54 @@ impl<'a> NodeReader<'a> {
             has_whole_lists: false,
             reading: self.reading,
         };
-        if let Some(reason) = self.reason_to_skip(&job) {
-            debug!(path = job.path, "skipped: {reason}");
+        if let Some(reason) = self.reason_to_skip(&to_read) {
+            debug!(path = to_read.path, "skipped: {reason}");
             return None;
         }
         let is_configuration = matches!(how.format, FileFormat::Yaml | FileFormat::Kubeconfig);
         Some(match self.root.lookup(stored) {
             Lookup::Missing => {
-                debug!(path = job.path, "skipped: it is not there");
+                debug!(path = to_read.path, "skipped: it is not there");
                 return None;
             }
             // A copy leaves out what holds a key, and a unit that is linked from elsewhere.
             Lookup::Unreadable(Fault::Dangling) if !is_configuration => {
-                debug!(path = job.path, "skipped: {}", Fault::Dangling);
+                debug!(path = to_read.path, "skipped: {}", Fault::Dangling);
                 return None;
             }
-            Lookup::Unreadable(fault) => job.faulted(&fault),
+            Lookup::Unreadable(fault) => to_read.faulted(&fault),
             Lookup::Folder | Lookup::File(_) if how.format == FileFormat::Presence => {
-                let mut parsed = job.blank(SourceForm::Unopened, String::new());
+                let mut parsed = to_read.blank(SourceForm::Unopened, String::new());
                 let document = Document::new(&parsed.source, Tree::Null, how.kind.unwrap_or(""));
                 parsed.contents.documents.push(document);
                 parsed
             }
             // A pattern may match a folder, which matters only if it hides files by being unreadable.
-            Lookup::Folder => job.faulted(&self.root.list(path).err()?),
+            Lookup::Folder => to_read.faulted(&self.root.list(path).err()?),
             Lookup::File(content) if stored != path => {
-                job.etcd_data(EtcdData::from_extract(&content))
+                to_read.etcd_data(EtcdData::from_extract(&content))
             }
             Lookup::File(content) if how.format == FileFormat::Etcd => {
-                let data = job.read_database(&content);
+                let data = to_read.read_database(&content);
                 match etcd_files::membership(self.root, path, how.etcd_log) {
                     Ok(membership) => {
-                        job.etcd_data(data.map(|data| data.with_membership(membership)))
+                        to_read.etcd_data(data.map(|data| data.with_membership(membership)))
                     }
                     Err(unread) => {
-                        let mut parsed = job.etcd_data(data);
+                        let mut parsed = to_read.etcd_data(data);
                         parsed.unread.push(unread);
                         parsed
                     }
                 }
             }
-            Lookup::File(content) => job.read(&content),
+            Lookup::File(content) => to_read.read(&content),
         })
     }
 
-    fn reason_to_skip(&self, job: &FileJob) -> Option<&'static str> {
-        if job.format == FileFormat::Etcd && !self.reading.etcd {
+    fn reason_to_skip(&self, to_read: &FileToRead) -> Option<&'static str> {
+        if to_read.format == FileFormat::Etcd && !self.reading.etcd {
             Some("--no-etcd is given")
-        } else if self.reading.excluded.covers(&job.path) {
+        } else if self.reading.excluded.covers(&to_read.path) {
             Some("the configuration excludes it")
         } else {
             None

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{FileJob, ParsedFile};
+use super::{FileToRead, ParsedFile};
 use crate::contents::{Document, Kind, MemberList};
 use crate::input::{Content, SourceForm, Unread, UnreadCause};
 use crate::layout::FileFormat;
@@ -12,7 +12,7 @@ use crate::read::objects;
 use crate::syntax::etcd::{EtcdData, EtcdError, StoredKind};
 use crate::syntax::{Tree, etcd};
 
-impl FileJob<'_> {
+impl FileToRead<'_> {
     pub(crate) fn read_database(&self, content: &Content) -> Result<EtcdData, EtcdError> {
         etcd::read(content, self.reading.wanted, self.reading.progress)
     }

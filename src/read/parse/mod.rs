@@ -24,7 +24,7 @@ use crate::syntax::x509::Certificate;
 const DER_START: &[u8] = b"\x30\x82";
 
 /// One file to read.
-pub(crate) struct FileJob<'a> {
+pub(crate) struct FileToRead<'a> {
     /// As reports give it.
     pub(crate) path: String,
     /// See [`Source::local`].
@@ -49,7 +49,7 @@ pub(crate) struct ParsedFile {
     pub(super) etcd: Option<EtcdData>,
 }
 
-impl FileJob<'_> {
+impl FileToRead<'_> {
     pub(crate) fn read(&self, content: &Content) -> ParsedFile {
         if self.is_database(content) {
             return self.etcd_data(self.read_database(content));

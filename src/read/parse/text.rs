@@ -1,6 +1,6 @@
 //! Parses a text file with the reader for its format, and says why if that fails.
 
-use super::{FileJob, ParsedFile};
+use super::{FileToRead, ParsedFile};
 use crate::address::{addresses_in, has_address, is_routable};
 use crate::contents::{CertificateFile, Contents, Document, Kind};
 use crate::input::{Fault, SourceForm, Unread, UnreadCause, lies_in_exports};
@@ -19,7 +19,7 @@ const MAX_SETTINGS_FILE: usize = 32 << 20;
 /// Of a text larger than this, only the lines that hold an address are kept.
 const LARGE_TEXT: usize = 1 << 20;
 
-impl FileJob<'_> {
+impl FileToRead<'_> {
     pub(super) fn text(&self, text: String) -> ParsedFile {
         let format = match self.format {
             FileFormat::Auto => guess(&self.local, &text),

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::text::{MAX_ADDRESSES, count_addresses, too_many_addresses};
-use super::{FileJob, ParsedFile};
+use super::{FileToRead, ParsedFile};
 use crate::address::parse_ip;
 use crate::contents::{Contents, Kind};
 use crate::input::{Unread, UnreadCause};
@@ -16,7 +16,7 @@ use crate::read::lookalike::Lookalike;
 use crate::read::{kubeconfig, objects};
 use crate::syntax::{SyntaxError, Tree, yaml};
 
-impl FileJob<'_> {
+impl FileToRead<'_> {
     pub(super) fn yaml_documents(&self, parsed: &mut ParsedFile) -> Result<(), SyntaxError> {
         let source = parsed.source.clone();
         let recognised = AtomicBool::new(false);

@@ -2,7 +2,7 @@
 
 use crate::repair::context::Context;
 use crate::repair::error::Result;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::system::Call;
 
 /// One line of what an action shows of itself.
@@ -23,7 +23,7 @@ impl From<Call> for Detail {
 
 pub(in crate::repair) trait Act {
     /// `plan` is the plan's id, which is in the names of its folders.
-    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail>;
+    fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail>;
 
     /// Finds out, without changing anything, whatever could make `apply` fail. All checks run before any `apply`.
     fn check(&self, _context: &Context) -> Result<()> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::act::{Act, Detail};
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
+use crate::repair::node_info::NodeInfo;
 use crate::repair::signing::{CaFiles, Issued, Order};
-use crate::repair::site::Site;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct Reissue {
@@ -80,7 +80,7 @@ impl Reissue {
 }
 
 impl Act for Reissue {
-    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         let heading = if self.is_missing {
             format!(
                 "{} is missing, and is made anew with these SANs:",

@@ -8,12 +8,12 @@ use crate::repair::backup::{self, BACKUPS};
 use crate::repair::context::Context;
 use crate::repair::disk::{Lock, parent};
 use crate::repair::error::{RepairError, Result};
-use crate::repair::site::{LocalEtcd, Site};
+use crate::repair::node_info::{LocalEtcd, NodeInfo};
 
 /// etcd keeps its database locked for as long as it runs, in whichever container or runtime. Getting that lock proves
 /// that it has stopped, and holding it keeps etcd from starting. There is nothing to lock if the data is gone.
 pub(super) fn lock(context: &Context) -> Result<Option<Lock>> {
-    let database = context.site.require_etcd()?.database();
+    let database = context.info.require_etcd()?.database();
     if !context.disk.exists(&database) {
         return Ok(None);
     }
@@ -22,13 +22,13 @@ pub(super) fn lock(context: &Context) -> Result<Option<Lock>> {
 }
 
 pub(super) fn size(context: &Context) -> Result<u64> {
-    let folders = context.site.require_etcd()?.folders();
+    let folders = context.info.require_etcd()?.folders();
     folders.iter().map(|folder| context.disk.size(folder)).sum()
 }
 
 /// Copies the data into `folder` as `member/`, with the log in its usual place below that.
 pub(super) fn copy_to(context: &Context, folder: &str) -> Result<()> {
-    let etcd = context.site.require_etcd()?;
+    let etcd = context.info.require_etcd()?;
     let _stopped = lock(context)?;
     let partial = format!("{folder}.partial");
     context.disk.remove(&partial)?;
@@ -48,8 +48,8 @@ pub(super) fn copy_to(context: &Context, folder: &str) -> Result<()> {
 pub(in crate::repair) struct BackUpEtcd;
 
 impl Act for BackUpEtcd {
-    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail> {
-        let folders: Vec<String> = site.etcd.iter().flat_map(LocalEtcd::folders).collect();
+    fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail> {
+        let folders: Vec<String> = info.etcd.iter().flat_map(LocalEtcd::folders).collect();
         vec![Detail::Note(format!(
             "Once no process holds etcd's database, copy {} to {}/etcd.",
             folders.join(" and "),
@@ -58,7 +58,7 @@ impl Act for BackUpEtcd {
     }
 
     fn check(&self, context: &Context) -> Result<()> {
-        let etcd = context.site.require_etcd()?;
+        let etcd = context.info.require_etcd()?;
         if context.disk.exists(&context.backup.path("etcd")) {
             return Ok(());
         }
@@ -97,7 +97,7 @@ pub(super) enum NewData {
 
 impl<'c, 'a> Exchange<'c, 'a> {
     pub(super) fn new(context: &'c Context<'a>) -> Result<Self> {
-        let etcd = context.site.require_etcd()?;
+        let etcd = context.info.require_etcd()?;
         Ok(Self { context, etcd })
     }
 

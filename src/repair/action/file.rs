@@ -12,7 +12,7 @@ use crate::repair::backup;
 use crate::repair::context::Context;
 use crate::repair::disk::parent;
 use crate::repair::error::Result;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::syntax::secrets::redact;
 
 const KUBERNETES: &str = "/etc/kubernetes";
@@ -24,7 +24,7 @@ const UPGRADE_LEFTOVERS: &str = "/etc/kubernetes/tmp";
 pub(in crate::repair) struct BackUp;
 
 impl Act for BackUp {
-    fn describe(&self, _: &Site, plan: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, plan: &str) -> Vec<Detail> {
         let folder = backup::folder_of(plan);
         vec![Detail::Note(format!(
             "Copy {KUBERNETES}, and each other file that changes, to {folder}."
@@ -94,7 +94,7 @@ impl EditFile {
 }
 
 impl Act for EditFile {
-    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         let mut details = vec![Detail::Note(self.path.clone())];
         for DiffLine {
             is_added,
@@ -146,7 +146,7 @@ impl Act for EditFile {
 pub(in crate::repair) struct SetAside(pub(in crate::repair) String);
 
 impl Act for SetAside {
-    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         vec![Detail::Note(format!("Move {} to the backup.", self.0))]
     }
 
@@ -175,7 +175,7 @@ pub(in crate::repair) struct WriteFile {
 }
 
 impl Act for WriteFile {
-    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         let mut details = vec![Detail::Note(self.path.clone())];
         details.extend(self.text.lines().map(|line| Detail::Added(line.to_owned())));
         details

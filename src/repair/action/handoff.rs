@@ -8,13 +8,13 @@ use crate::quote::file_name;
 use crate::repair::backup::hex;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::syntax::etcd::LogEnd;
 
 pub(crate) const HANDOFF: &str = "/var/lib/kdoctor/handoff";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Bid {
+pub(super) struct LogReport {
     pub(super) member: String,
     pub(super) end: LogEnd,
     /// The digest of its database, if it added that.
@@ -36,27 +36,29 @@ impl Handoff<'_, '_> {
         format!("{}/{}.json", self.folder(), file_name(member))
     }
 
-    pub(super) fn add(&self, bid: &Bid) -> Result<()> {
-        self.0.disk.write_json(&self.note_of(&bid.member), bid)
+    pub(super) fn add(&self, report: &LogReport) -> Result<()> {
+        self.0
+            .disk
+            .write_json(&self.note_of(&report.member), report)
     }
 
-    /// Fails unless each of the members has had its turn.
-    pub(super) fn bids_of(&self, members: &[String]) -> Result<Vec<Bid>> {
-        let mut bids = Vec::new();
+    /// Fails unless each of the members has done its part.
+    pub(super) fn reports_of(&self, members: &[String]) -> Result<Vec<LogReport>> {
+        let mut reports = Vec::new();
         for member in members {
-            let bid = self.0.disk.read_json(&self.note_of(member))?;
-            bids.push(bid.ok_or_else(|| RepairError::NoOffer {
+            let report = self.0.disk.read_json(&self.note_of(member))?;
+            reports.push(report.ok_or_else(|| RepairError::NotCompared {
                 member: member.clone(),
                 folder: self.folder(),
             })?);
         }
-        Ok(bids)
+        Ok(reports)
     }
 
     /// Fails unless the database came through whole.
-    pub(super) fn require_database(&self, bid: &Bid) -> Result<String> {
-        let path = self.database_of(&bid.member);
-        if self.0.disk.exists(&path) && Some(hex(&self.0.disk.digest(&path)?)) == bid.database {
+    pub(super) fn require_database(&self, report: &LogReport) -> Result<String> {
+        let path = self.database_of(&report.member);
+        if self.0.disk.exists(&path) && Some(hex(&self.0.disk.digest(&path)?)) == report.database {
             Ok(path)
         } else {
             Err(RepairError::BadHandoff(self.folder()))
@@ -64,19 +66,21 @@ impl Handoff<'_, '_> {
     }
 }
 
-/// The first of the bids that a normal start could elect as leader. Its log has every write that was acknowledged.
-pub(super) fn best<'b>(bids: impl IntoIterator<Item = &'b Bid>) -> Result<Option<&'b Bid>> {
-    let mut best: Option<&Bid> = None;
-    for bid in bids {
+/// The first of the reports that a normal start could elect as leader. Its log has every write that was acknowledged.
+pub(super) fn best<'b>(
+    reports: impl IntoIterator<Item = &'b LogReport>,
+) -> Result<Option<&'b LogReport>> {
+    let mut best: Option<&LogReport> = None;
+    for report in reports {
         match best {
-            Some(other) if other.end.cluster_id != bid.end.cluster_id => {
+            Some(other) if other.end.cluster_id != report.end.cluster_id => {
                 return Err(RepairError::TwoHistories(
                     other.member.clone(),
-                    bid.member.clone(),
+                    report.member.clone(),
                 ));
             }
-            Some(other) if !bid.end.is_beyond(&other.end) => {}
-            _ => best = Some(bid),
+            Some(other) if !report.end.is_beyond(&other.end) => {}
+            _ => best = Some(report),
         }
     }
     Ok(best)
@@ -87,7 +91,7 @@ pub(super) fn best<'b>(bids: impl IntoIterator<Item = &'b Bid>) -> Result<Option
 pub(in crate::repair) struct ClearHandoff;
 
 impl Act for ClearHandoff {
-    fn describe(&self, _: &Site, plan: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, plan: &str) -> Vec<Detail> {
         vec![Detail::Note(format!(
             "Remove {HANDOFF}/{plan}, which holds every Secret."
         ))]

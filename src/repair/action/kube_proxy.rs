@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::act::{Act, Detail};
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::system::Call;
 use crate::repair::tools::kubectl;
 
@@ -16,8 +16,8 @@ use crate::repair::tools::kubectl;
 pub(in crate::repair) struct RestartKubeProxy;
 
 impl RestartKubeProxy {
-    fn on_pods(site: &Site, verb: &str) -> Call {
-        kubectl::at_own_server(site).with([
+    fn on_pods(info: &NodeInfo, verb: &str) -> Call {
+        kubectl::at_own_server(info).with([
             "-n",
             "kube-system",
             verb,
@@ -27,13 +27,13 @@ impl RestartKubeProxy {
         ])
     }
 
-    fn deletion(site: &Site) -> Call {
-        Self::on_pods(site, "delete").with(["--wait=false"])
+    fn deletion(info: &NodeInfo) -> Call {
+        Self::on_pods(info, "delete").with(["--wait=false"])
     }
 
     fn pods_here(context: &Context) -> Result<Vec<Value>> {
-        let here = format!("--field-selector=spec.nodeName={}", context.site.name);
-        let list: Value = Self::on_pods(context.site, "get")
+        let here = format!("--field-selector=spec.nodeName={}", context.info.name);
+        let list: Value = Self::on_pods(context.info, "get")
             .with([&here, "-o", "json"])
             .json(context.system)?;
         Ok(list["items"].as_array().cloned().unwrap_or_default())
@@ -41,14 +41,14 @@ impl RestartKubeProxy {
 }
 
 impl Act for RestartKubeProxy {
-    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
-        vec![Self::deletion(site).into()]
+    fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
+        vec![Self::deletion(info).into()]
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
         let was_here = context.wait("kube-proxy's pods are being replaced", || {
             let was_here = !Self::pods_here(context)?.is_empty();
-            Self::deletion(context.site).output(context.system)?;
+            Self::deletion(context.info).output(context.system)?;
             Ok(was_here)
         })?;
         // Some network add-ons do without kube-proxy.

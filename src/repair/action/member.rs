@@ -8,7 +8,7 @@ use super::act::{Act, Detail};
 use super::etcd_data::{Exchange, NewData};
 use crate::repair::context::{Context, retry};
 use crate::repair::error::{RepairError, Result};
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::tools::etcd::{LiveMember, etcdctl};
 
 /// Long enough for an election, as when the member that just went down was the leader.
@@ -43,8 +43,8 @@ fn keeps_updates_only_in_its_log(image: &str) -> bool {
     patch.is_some_and(|patch| (1..=19).contains(&patch))
 }
 
-fn describe_etcdctl(site: &Site, endpoints: &[String], words: &[&str]) -> Option<Detail> {
-    Some(etcdctl(&site.etcd.as_ref()?.credentials, endpoints, words).into())
+fn describe_etcdctl(info: &NodeInfo, endpoints: &[String], words: &[&str]) -> Option<Detail> {
+    Some(etcdctl(&info.etcd.as_ref()?.credentials, endpoints, words).into())
 }
 
 /// etcd stores each member's peer URLs in its data, and no flag changes them.
@@ -58,8 +58,8 @@ pub(in crate::repair) struct UpdateMember {
 }
 
 impl UpdateMember {
-    fn endpoints(&self, site: &Site) -> Vec<String> {
-        let own = site.etcd.iter().map(|etcd| etcd.client_url.clone());
+    fn endpoints(&self, info: &NodeInfo) -> Vec<String> {
+        let own = info.etcd.iter().map(|etcd| etcd.client_url.clone());
         if self.others_have_quorum {
             self.others.clone()
         } else {
@@ -76,16 +76,16 @@ impl UpdateMember {
         ];
         context
             .etcd_tools()?
-            .ask(&self.endpoints(context.site), &words)
+            .ask(&self.endpoints(context.info), &words)
             .map(drop)
     }
 
     /// This node's member, and another that holds one of the URLs.
     fn find(&self, context: &Context, urls: &[String]) -> Result<(LiveMember, Option<LiveMember>)> {
-        let name = &context.site.require_etcd()?.name;
+        let name = &context.info.require_etcd()?.name;
         let mut members = context
             .etcd_tools()?
-            .members(&self.endpoints(context.site))?;
+            .members(&self.endpoints(context.info))?;
         let own = members.iter().position(|member| member.name == *name);
         let own = members.remove(own.ok_or_else(|| RepairError::NoSuchMember(name.clone()))?);
         members.retain(|other| other.peer_urls.iter().any(|url| urls.contains(url)));
@@ -101,7 +101,7 @@ impl UpdateMember {
         if !context.disk.exists(&note) {
             context.disk.write_json(&note, &own.peer_urls)?;
         }
-        // After a swap another member still holds the URL, and etcd refuses a duplicate. Its own turn corrects it.
+        // After a swap another member still holds the URL, and etcd refuses a duplicate. Its own part corrects it.
         if let Some(LiveMember { id, .. }) = holder {
             self.set_urls(context, id, &format!("https://moved-{id:x}.invalid:2380"))?;
         }
@@ -110,13 +110,13 @@ impl UpdateMember {
 }
 
 impl Act for UpdateMember {
-    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
         let urls = format!("--peer-urls={}", self.peer_urls.join(","));
-        let endpoints = self.endpoints(site);
-        let list = describe_etcdctl(site, &endpoints, &["member", "list"]);
-        let update = describe_etcdctl(site, &endpoints, &["member", "update", "MEMBER_ID", &urls]);
+        let endpoints = self.endpoints(info);
+        let list = describe_etcdctl(info, &endpoints, &["member", "list"]);
+        let update = describe_etcdctl(info, &endpoints, &["member", "update", "MEMBER_ID", &urls]);
         let mut details: Vec<Detail> = list.into_iter().chain(update).collect();
-        if site
+        if info
             .etcd
             .as_ref()
             .is_some_and(|etcd| keeps_updates_only_in_its_log(&etcd.image))
@@ -174,8 +174,8 @@ impl Rejoin {
         ]
     }
 
-    fn addition(&self, site: &Site) -> [String; 5] {
-        let name = site.etcd.as_ref().map_or(&site.name, |etcd| &etcd.name);
+    fn addition(&self, info: &NodeInfo) -> [String; 5] {
+        let name = info.etcd.as_ref().map_or(&info.name, |etcd| &etcd.name);
         let urls = format!("--peer-urls={}", self.peer_urls.join(","));
         ["member", "add", &urls, "--", name].map(str::to_owned)
     }
@@ -196,7 +196,7 @@ impl Rejoin {
         {
             tools.ask(
                 &self.others,
-                &self.addition(context.site).each_ref().map(String::as_str),
+                &self.addition(context.info).each_ref().map(String::as_str),
             )?;
         }
         Ok(())
@@ -204,13 +204,13 @@ impl Rejoin {
 }
 
 impl Act for Rejoin {
-    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail> {
+    fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail> {
         let mut details = Vec::new();
-        for words in [&self.removal()[..], &self.addition(site)] {
+        for words in [&self.removal()[..], &self.addition(info)] {
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
-            details.extend(describe_etcdctl(site, &self.others, &words));
+            details.extend(describe_etcdctl(info, &self.others, &words));
         }
-        for folder in site.etcd.iter().flat_map(|etcd| etcd.folders()) {
+        for folder in info.etcd.iter().flat_map(|etcd| etcd.folders()) {
             details.push(Detail::Note(format!(
                 "Rename {folder} to {}.",
                 Exchange::kept(&folder, plan)
@@ -226,7 +226,7 @@ impl Act for Rejoin {
         require_quorum(context, &self.others)?;
         // A plan from old bundles must not take the data of a member that has joined since.
         let members = context.etcd_tools()?.members(&self.others)?;
-        let name = &context.site.require_etcd()?.name;
+        let name = &context.info.require_etcd()?.name;
         let has_joined = members
             .iter()
             .any(|member| member.name == *name && member.id != self.old_id);
@@ -241,7 +241,7 @@ impl Act for Rejoin {
             self.attempt(context)
         })?;
         Exchange::new(context)?.finish(NewData::FromPeers)?;
-        let kept = Exchange::kept(&context.site.require_etcd()?.member_dir(), context.plan);
+        let kept = Exchange::kept(&context.info.require_etcd()?.member_dir(), context.plan);
         context.say(&format!("this member's own data is in {kept}"));
         Ok(())
     }

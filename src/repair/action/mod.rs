@@ -3,13 +3,13 @@
 
 mod act;
 mod certificate;
+mod compare;
 mod etcd_data;
 mod file;
 mod handoff;
 mod kube_proxy;
 mod member;
 mod object;
-mod offer;
 mod precondition;
 mod remember;
 mod restore;
@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::act::Act;
 pub(crate) use self::act::Detail;
 pub(super) use self::certificate::{Reissue, ca_key_of};
+pub(super) use self::compare::{CompareLog, Comparison};
 pub(super) use self::etcd_data::BackUpEtcd;
 pub(super) use self::file::{BackUp, EditFile, SetAside, WriteFile};
 pub(super) use self::handoff::ClearHandoff;
@@ -30,7 +31,6 @@ pub(crate) use self::handoff::HANDOFF;
 pub(super) use self::kube_proxy::RestartKubeProxy;
 pub(super) use self::member::{Rejoin, UpdateMember};
 pub(super) use self::object::{EditObject, ObjectName};
-pub(super) use self::offer::{Offer, Round};
 pub(super) use self::precondition::Precondition;
 pub(super) use self::remember::Remember;
 pub(super) use self::restore::Restore;
@@ -40,7 +40,7 @@ pub(super) use self::text_edit::TextEdit;
 pub(super) use self::wait::Wait;
 use super::context::Context;
 use super::error::{RepairError, Result};
-use super::site::Site;
+use super::node_info::NodeInfo;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Action {
@@ -53,7 +53,7 @@ pub(super) enum Action {
     WriteFile(WriteFile),
     Remember(Remember),
     Reissue(Reissue),
-    Offer(Offer),
+    CompareLog(CompareLog),
     Restore(Restore),
     Rejoin(Rejoin),
     Restart(FileReader),
@@ -78,7 +78,7 @@ impl Action {
             Self::WriteFile(action) => action,
             Self::Remember(action) => action,
             Self::Reissue(action) => action,
-            Self::Offer(action) => action,
+            Self::CompareLog(action) => action,
             Self::Restore(action) => action,
             Self::Rejoin(action) => action,
             Self::Restart(action) => action,
@@ -93,7 +93,7 @@ impl Action {
     }
 
     pub(super) fn is_part_of_restore(&self) -> bool {
-        self.replaces_etcd_data() || matches!(self, Self::Offer(_))
+        self.replaces_etcd_data() || matches!(self, Self::CompareLog(_))
     }
 
     pub(super) fn replaces_etcd_data(&self) -> bool {
@@ -106,7 +106,7 @@ impl Action {
 pub(super) struct ByHand(pub(super) String);
 
 impl Act for ByHand {
-    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         vec![Detail::Command(self.0.clone())]
     }
 

@@ -10,7 +10,7 @@ use crate::contents::KubeadmMap;
 use crate::quote::file_name;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::system::Call;
 use crate::repair::tools::kubectl;
 
@@ -65,14 +65,14 @@ impl ObjectName {
 }
 
 impl EditObject {
-    fn get(&self, site: &Site) -> Call {
-        let get = kubectl::at_own_server(site).with(self.object.words("get"));
+    fn get(&self, info: &NodeInfo) -> Call {
+        let get = kubectl::at_own_server(info).with(self.object.words("get"));
         get.with(["--ignore-not-found", "-o", "json"])
     }
 
-    fn replace(site: &Site, object: String) -> Call {
+    fn replace(info: &NodeInfo, object: String) -> Call {
         let mut call =
-            kubectl::at_own_server(site).with(["replace", "--validate=false", "-f", "-"]);
+            kubectl::at_own_server(info).with(["replace", "--validate=false", "-f", "-"]);
         call.input = object;
         call
     }
@@ -100,7 +100,7 @@ impl EditObject {
 
     /// The object carries its version, so this fails if a controller wrote in between, and is then tried again.
     fn attempt(&self, context: &Context) -> Result<()> {
-        let text = self.get(context.site).output(context.system)?;
+        let text = self.get(context.info).output(context.system)?;
         if text.trim().is_empty() {
             return Ok(());
         }
@@ -114,7 +114,7 @@ impl EditObject {
             return Ok(());
         }
         context.disk.write_json(&self.note(context), &changes)?;
-        Self::replace(context.site, corrected.to_string())
+        Self::replace(context.info, corrected.to_string())
             .output(context.system)
             .map(drop)
     }
@@ -146,8 +146,8 @@ fn compare(before: &Value, after: &Value, pointer: &str, changes: &mut Vec<Chang
 }
 
 impl Act for EditObject {
-    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
-        let mut details = vec![self.get(site).into()];
+    fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
+        let mut details = vec![self.get(info).into()];
         for change in &self.moves {
             let (old, new) = change.texts();
             details.extend([Detail::Removed(old), Detail::Added(new)]);
@@ -157,7 +157,7 @@ impl Act for EditObject {
                 .iter()
                 .map(|setting| Detail::Added(setting.to_string())),
         );
-        details.push(Self::replace(site, String::new()).into());
+        details.push(Self::replace(info, String::new()).into());
         details
     }
 
@@ -177,7 +177,7 @@ impl Act for EditObject {
         let Some(changes) = context.disk.read_json::<Vec<ChangedValue>>(&note)? else {
             return Ok(());
         };
-        let text = self.get(context.site).output(context.system)?;
+        let text = self.get(context.info).output(context.system)?;
         if !text.trim().is_empty() {
             let mut object = self.parse(&text)?;
             for ChangedValue {
@@ -192,7 +192,7 @@ impl Act for EditObject {
                     *value = before.into();
                 }
             }
-            Self::replace(context.site, object.to_string()).output(context.system)?;
+            Self::replace(context.info, object.to_string()).output(context.system)?;
             context.say(&format!("put back {}", self.label()));
         }
         context.disk.rename(&note, &format!("{note}.undone"))

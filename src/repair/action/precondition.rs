@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::act::{Act, Detail};
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::system::Call;
 use crate::repair::tools::kubectl;
 
@@ -33,7 +33,7 @@ impl Precondition {
 }
 
 impl Act for Precondition {
-    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         vec![self.call().into()]
     }
 

@@ -6,7 +6,7 @@ use super::act::{Act, Detail};
 use crate::cluster::{GivenMove, Move};
 use crate::repair::context::Context;
 use crate::repair::error::Result;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 
 /// `rules/layouts/kubeadm.toml` has a scan read it.
 const MOVES: &str = "/var/lib/kdoctor/moves";
@@ -51,7 +51,7 @@ impl Remember {
 }
 
 impl Act for Remember {
-    fn describe(&self, _: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         let mut details = vec![Detail::Note(MOVES.to_owned())];
         details.extend(
             self.0

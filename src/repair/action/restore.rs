@@ -4,13 +4,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
+use super::compare::{Comparison, is_restored, mark_in, read_log};
 use super::etcd_data::{self, Exchange, NewData};
-use super::handoff::{Bid, Handoff};
-use super::offer::{Round, is_restored, mark_in, read_log};
+use super::handoff::{Handoff, LogReport};
 use crate::repair::backup;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::site::{LocalEtcd, Site};
+use crate::repair::node_info::{LocalEtcd, NodeInfo};
 use crate::repair::system::Call;
 
 /// Clients may have seen a later revision than the database holds. A jump ahead makes them all list again.
@@ -18,7 +18,7 @@ const BUMP: [&str; 2] = ["--bump-revision=1000000000", "--mark-compacted"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct Restore {
-    pub(in crate::repair) round: Round,
+    pub(in crate::repair) comparison: Comparison,
     pub(in crate::repair) peer_urls: String,
     /// Every member, as `--initial-cluster` lists them.
     pub(in crate::repair) cluster: String,
@@ -55,21 +55,21 @@ impl Restore {
 
     /// The path of the chosen database, once it is certain that restoring it loses nothing.
     fn chosen(&self, context: &Context) -> Result<String> {
-        let etcd = context.site.require_etcd()?;
+        let etcd = context.info.require_etcd()?;
         let handoff = Handoff(context);
-        let bids = handoff.bids_of(&self.round.offered)?;
-        let best = self.round.best(&bids)?;
+        let reports = handoff.reports_of(&self.comparison.compared)?;
+        let best = self.comparison.best(&reports)?;
         let database = handoff
             .require_database(best.ok_or_else(|| RepairError::BadHandoff(handoff.folder()))?)?;
         if context.disk.exists(&etcd.log_dir()) {
             let now = read_log(context, &etcd.log_dir())?.end;
-            let is_outdated = |bid: &Bid| bid.member == etcd.name && bid.end != now;
-            if bids.iter().any(is_outdated) {
+            let is_outdated = |report: &LogReport| report.member == etcd.name && report.end != now;
+            if reports.iter().any(is_outdated) {
                 return Err(RepairError::WentOn);
             }
         }
-        let is_old = |id| bids.iter().any(|bid| bid.end.cluster_id == id);
-        self.round.require_no_quorum(context, is_old)?;
+        let is_old = |id| reports.iter().any(|report| report.end.cluster_id == id);
+        self.comparison.require_no_quorum(context, is_old)?;
         Ok(database)
     }
 
@@ -77,7 +77,7 @@ impl Restore {
     fn stage(&self, context: &Context, exchange: &Exchange) -> Result<()> {
         let (disk, etcd, tools) = (
             context.disk,
-            context.site.require_etcd()?,
+            context.info.require_etcd()?,
             context.etcd_tools()?,
         );
         let _stopped = etcd_data::lock(context)?;
@@ -109,7 +109,7 @@ impl Restore {
     }
 
     fn clear_workshops(context: &Context) -> Result<()> {
-        let etcd = context.site.require_etcd()?;
+        let etcd = context.info.require_etcd()?;
         if let Some(wal_dir) = &etcd.wal_dir {
             context.disk.remove(&log_workshop(wal_dir))?;
         }
@@ -118,8 +118,8 @@ impl Restore {
 }
 
 impl Act for Restore {
-    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail> {
-        let Some(etcd) = &site.etcd else {
+    fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail> {
+        let Some(etcd) = &info.etcd else {
             return Vec::new();
         };
         let mut details = vec![
@@ -145,7 +145,7 @@ impl Act for Restore {
         let size = context.disk.size(&self.chosen(context)?)?;
         context
             .disk
-            .require_room(&context.site.require_etcd()?.data_dir, 2 * size)?;
+            .require_room(&context.info.require_etcd()?.data_dir, 2 * size)?;
         context.etcd_tools()?.restorer().map(drop)
     }
 
@@ -158,7 +158,7 @@ impl Act for Restore {
             self.stage(context, &exchange)?;
         }
         exchange.finish(NewData::Staged)?;
-        let kept = Exchange::kept(&context.site.require_etcd()?.member_dir(), context.plan);
+        let kept = Exchange::kept(&context.info.require_etcd()?.member_dir(), context.plan);
         context.say(&format!("restored etcd's data; the old data is in {kept}"));
         Ok(())
     }

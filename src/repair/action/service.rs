@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::act::{Act, Detail};
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::system::Call;
 use crate::repair::tools::runtime::{Container, Signal};
 
@@ -53,10 +53,10 @@ fn stop_containers(context: &Context, containers: &[Container]) -> Result<()> {
     )
 }
 
-fn describe_stop(site: &Site, containers: &[Container]) -> Detail {
+fn describe_stop(info: &NodeInfo, containers: &[Container]) -> Detail {
     Detail::Note(format!(
         "Stop these containers at {}: {}.",
-        site.runtime_endpoint,
+        info.runtime_endpoint,
         names(containers)
     ))
 }
@@ -68,8 +68,8 @@ pub(in crate::repair) struct Stop(pub(in crate::repair) Vec<Container>);
 
 impl Stop {
     /// etcd may be a service, and not one of the containers.
-    fn etcd_service(&self, site: &Site) -> Option<Call> {
-        let unit = site.etcd_unit()?;
+    fn etcd_service(&self, info: &NodeInfo) -> Option<Call> {
+        let unit = info.etcd_unit()?;
         self.0
             .contains(&Container::of_system("etcd"))
             .then(|| systemctl(["stop", unit]))
@@ -77,12 +77,12 @@ impl Stop {
 }
 
 impl Act for Stop {
-    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
         let mut details = vec![
             systemctl(["stop", "kubelet"]).into(),
-            describe_stop(site, &self.0),
+            describe_stop(info, &self.0),
         ];
-        details.extend(self.etcd_service(site).map(Detail::from));
+        details.extend(self.etcd_service(info).map(Detail::from));
         details
     }
 
@@ -95,7 +95,7 @@ impl Act for Stop {
         systemctl(["stop", "kubelet"]).output(context.system)?;
         context.say("stopped the kubelet");
         stop_containers(context, &self.0)?;
-        if let Some(stop) = self.etcd_service(context.site) {
+        if let Some(stop) = self.etcd_service(context.info) {
             stop.output(context.system)?;
         }
         Ok(())
@@ -106,11 +106,11 @@ impl Act for Stop {
 pub(in crate::repair) struct Start;
 
 impl Start {
-    fn calls(site: &Site) -> Vec<Call> {
+    fn calls(info: &NodeInfo) -> Vec<Call> {
         let mut calls = vec![systemctl(["daemon-reload"])];
         // etcd's unit counts as started only once there is quorum, which may need the nodes that come later.
         calls.extend(
-            site.etcd_unit()
+            info.etcd_unit()
                 .map(|unit| systemctl(["start", "--no-block", unit])),
         );
         calls.push(systemctl(["start", "kubelet"]));
@@ -119,12 +119,12 @@ impl Start {
 }
 
 impl Act for Start {
-    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
-        Self::calls(site).into_iter().map(Detail::from).collect()
+    fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
+        Self::calls(info).into_iter().map(Detail::from).collect()
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
-        for call in Self::calls(context.site) {
+        for call in Self::calls(context.info) {
             call.output(context.system)?;
         }
         context.say("started the kubelet");
@@ -166,9 +166,9 @@ impl FileReader {
 }
 
 impl Act for FileReader {
-    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
+    fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
         vec![match self {
-            Self::StaticPod(containers) => describe_stop(site, containers),
+            Self::StaticPod(containers) => describe_stop(info, containers),
             Self::Unit(unit) => systemctl(["reload-or-restart", unit]).into(),
             Self::Unknown(path) => {
                 Detail::Note(format!("Restart the program that reads {path} yourself."))

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::act::{Act, Detail};
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::system::Call;
 use crate::repair::tools::etcd::etcdctl;
 use crate::repair::tools::kubectl;
@@ -30,13 +30,13 @@ pub(in crate::repair) enum Wait {
     Lease,
 }
 
-fn get_mirror_pod(site: &Site, pod: &str) -> Call {
-    let name = format!("pod/{pod}-{}", site.name);
-    kubectl::at_own_server(site).with(["-n", "kube-system", "get", &name, "-o", "json"])
+fn get_mirror_pod(info: &NodeInfo, pod: &str) -> Call {
+    let name = format!("pod/{pod}-{}", info.name);
+    kubectl::at_own_server(info).with(["-n", "kube-system", "get", &name, "-o", "json"])
 }
 
-fn get_lease(site: &Site) -> Call {
-    let name = format!("lease/{}", site.name);
+fn get_lease(info: &NodeInfo) -> Call {
+    let name = format!("lease/{}", info.name);
     kubectl::as_kubelet().with([
         "-n",
         "kube-node-lease",
@@ -54,7 +54,7 @@ fn wait_for_lease(context: &Context) -> Result<()> {
         );
         return Ok(());
     }
-    let renewed_at = || get_lease(context.site).output(context.system);
+    let renewed_at = || get_lease(context.info).output(context.system);
     let first = context.wait("the kubelet's kubeconfig reaches the API", renewed_at)?;
     context.wait("the kubelet renews its lease", || {
         holds(renewed_at()? != first)
@@ -62,18 +62,18 @@ fn wait_for_lease(context: &Context) -> Result<()> {
 }
 
 impl Act for Wait {
-    fn describe(&self, site: &Site, _: &str) -> Vec<Detail> {
-        let call = match (self, &site.etcd) {
+    fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
+        let call = match (self, &info.etcd) {
             (Self::Etcd, None) => return Vec::new(),
             (Self::Etcd, Some(etcd)) => etcdctl(
                 &etcd.credentials,
                 std::slice::from_ref(&etcd.client_url),
                 &["get", "health"],
             ),
-            (Self::OwnApiServer, _) => kubectl::at_own_server(site).with(READY),
+            (Self::OwnApiServer, _) => kubectl::at_own_server(info).with(READY),
             (Self::Endpoint, _) => kubectl::at_endpoint().with(READY),
-            (Self::MirrorPod { pod, .. }, _) => get_mirror_pod(site, pod),
-            (Self::Lease, _) => get_lease(site),
+            (Self::MirrorPod { pod, .. }, _) => get_mirror_pod(info, pod),
+            (Self::Lease, _) => get_lease(info),
         };
         vec![call.into()]
     }
@@ -89,16 +89,16 @@ impl Act for Wait {
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
-        let Context { site, system, .. } = *context;
+        let Context { info, system, .. } = *context;
         match self {
             Self::Etcd => {
-                let (url, tools) = (&site.require_etcd()?.client_url, context.etcd_tools()?);
+                let (url, tools) = (&info.require_etcd()?.client_url, context.etcd_tools()?);
                 context.wait("etcd serves on this node", || {
                     tools.serving_cluster(url).map(drop)
                 })
             }
             Self::OwnApiServer => {
-                let ready = kubectl::at_own_server(site).with(READY);
+                let ready = kubectl::at_own_server(info).with(READY);
                 context.wait("this node's API server is ready", || {
                     ready.output(system).map(drop)
                 })
@@ -112,7 +112,7 @@ impl Act for Wait {
             Self::MirrorPod { pod, annotations } => context.wait(
                 &format!("the cluster has this node's new {pod} pod"),
                 || {
-                    let copy: Value = get_mirror_pod(site, pod).json(system)?;
+                    let copy: Value = get_mirror_pod(info, pod).json(system)?;
                     let present = &copy["metadata"]["annotations"];
                     holds(
                         annotations

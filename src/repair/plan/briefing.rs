@@ -2,13 +2,13 @@
 //! run it.
 
 use super::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
-use super::stage::Stage;
+use super::procedure::Procedure;
 use crate::repair::action::HANDOFF;
 
 pub(super) fn changes(input: &RepairInput) -> Vec<String> {
     let mut changes = Vec::new();
     for node in &input.nodes {
-        let name = &node.site.name;
+        let name = &node.info.name;
         for (old, new) in node.moves.iter() {
             changes.push(if node.doubted.contains(&old) {
                 format!("{name} does not have {old}, and {new} takes its place.")
@@ -65,9 +65,9 @@ pub(super) fn unscanned_members(input: &RepairInput) -> String {
     })
 }
 
-pub(super) fn notes(input: &RepairInput, stages: &[Stage], restores: bool) -> Vec<String> {
+pub(super) fn notes(input: &RepairInput, procedures: &[Procedure], restores: bool) -> Vec<String> {
     let mut notes = input.notes.clone();
-    if stages.is_empty() {
+    if procedures.is_empty() {
         notes.extend(blind_spots(input));
         return notes;
     }
@@ -76,7 +76,7 @@ pub(super) fn notes(input: &RepairInput, stages: &[Stage], restores: bool) -> Ve
     if restores {
         notes.push(format!(
             "etcd can have no quorum as its members are, so all are restored from the data of the one whose log goes \
-             furthest, of {}. After each control plane's turn, copy {HANDOFF}/ to the next.",
+             furthest, of {}. After each control plane's part, copy {HANDOFF}/ to the next.",
             names(input, |member| !member.is_stray && !member.is_learner)
         ));
     } else if input.etcd.is_scattered() && input.etcd.can_gather {
@@ -133,7 +133,7 @@ pub(super) fn notes(input: &RepairInput, stages: &[Stage], restores: bool) -> Ve
 fn blind_spots(input: &RepairInput) -> Vec<String> {
     let mut notes = Vec::new();
     let unknown = input.nodes.iter().filter(|node| !node.knows_addresses);
-    let unknown: Vec<&str> = unknown.map(|node| node.site.name.as_str()).collect();
+    let unknown: Vec<&str> = unknown.map(|node| node.info.name.as_str()).collect();
     if !unknown.is_empty() {
         notes.push(format!(
             "The input lacks the present addresses of {}, so a move would not show. Give --address, or a bundle.",
@@ -151,12 +151,12 @@ fn blind_spots(input: &RepairInput) -> Vec<String> {
 
 /// Why kdoctor only prints the steps of a node.
 pub(super) fn unproven(node: &NodeState) -> Option<String> {
-    let name = &node.site.name;
+    let name = &node.info.name;
     let needs_signing = node
         .certificates
         .values()
         .any(|certificate| certificate.needs_signing());
-    let has_external_etcd = node.is_control_plane && node.site.etcd.is_none();
+    let has_external_etcd = node.is_control_plane && node.info.etcd.is_none();
     match &node.distribution {
         NodeSetup::OnKubeadm(distribution) | NodeSetup::Other(distribution) => Some(format!(
             "{name} runs {distribution}, and the repair is proven only on kubeadm, kind and kubespray"

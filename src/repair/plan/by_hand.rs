@@ -1,19 +1,19 @@
 //! Commands for the actions that kdoctor does without a program, in a plan that it only prints.
 
 use super::input::NodeState;
-use super::stage::{Stage, Step};
+use super::procedure::{Procedure, Step};
 use crate::input::base_name;
 use crate::quote::{file_name, word, words};
 use crate::repair::action::{Action, ByHand, Reissue, Stop, ca_key_of};
 
 const BACKUP: &str = "/var/backups/kdoctor";
 
-pub(super) fn spelled_out(mut stage: Stage, node: &NodeState) -> Stage {
-    for step in &mut stage.steps {
+pub(super) fn spelled_out(mut procedure: Procedure, node: &NodeState) -> Procedure {
+    for step in &mut procedure.steps {
         spell_out(step, node);
     }
-    stage.steps.retain(|step| !step.actions.is_empty());
-    stage
+    procedure.steps.retain(|step| !step.actions.is_empty());
+    procedure
 }
 
 /// Puts a command for a person in the place of each such action, or after it.
@@ -23,7 +23,7 @@ fn spell_out(step: &mut Step, node: &NodeState) {
             Action::Remember(_) => Vec::new(),
             Action::BackUp(_) => vec![back_up(node)],
             Action::BackUpEtcd(_) => node
-                .site
+                .info
                 .etcd
                 .iter()
                 .map(|etcd| format!("cp -a {} {BACKUP}/", words(etcd.folders())))

@@ -40,7 +40,7 @@ pub(super) fn file_edits(
             readers.insert(reader.clone());
         }
     }
-    if let Some(etcd) = &node.site.etcd {
+    if let Some(etcd) = &node.info.etcd {
         for (name, value) in etcd_flags {
             let (name, value) = ((*name).to_owned(), (*value).to_owned());
             let setting = match etcd.unit {
@@ -61,7 +61,7 @@ pub(super) fn file_edits(
     if node.is_renamed {
         edits.entry(&name_file).or_default().settings.push(name);
     }
-    for (path, settings) in &node.wishes.settings {
+    for (path, settings) in &node.requested.settings {
         edits
             .entry(path)
             .or_default()
@@ -95,7 +95,7 @@ pub(super) fn keep_name(node: &NodeState) -> (String, WantedSetting) {
     let path = node.name_file.as_deref().unwrap_or(KUBELET_FLAGS);
     let setting = WantedSetting::InEnvironment {
         name: NAME_FLAG.to_owned(),
-        value: node.site.name.clone(),
+        value: node.info.name.clone(),
         variable: (path == KUBELET_FLAGS).then(|| "KUBELET_KUBEADM_ARGS".to_owned()),
     };
     (path.to_owned(), setting)
@@ -146,7 +146,7 @@ fn reissue(
         common_name: if is_api {
             "kube-apiserver".to_owned()
         } else {
-            node.site.name.clone()
+            node.info.name.clone()
         },
         is_client_too: !is_api,
     }

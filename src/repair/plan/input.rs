@@ -12,7 +12,7 @@ use crate::edit::{Replacements, WantedSetting};
 use crate::input::Source;
 use crate::repair::action::{FileReader, ObjectName, Precondition, StoredSetting, WriteFile};
 use crate::repair::moves::Moves;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 
 #[derive(Debug, Default)]
 pub(crate) struct RepairInput {
@@ -52,7 +52,7 @@ pub(crate) struct RepairInput {
 /// This travels to its node, so it holds no file's text.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::repair) struct NodeState {
-    pub(in crate::repair) site: Site,
+    pub(in crate::repair) info: NodeInfo,
     pub(super) distribution: NodeSetup,
     pub(super) is_control_plane: bool,
     /// Whether the input lists all the addresses that it has now.
@@ -81,7 +81,7 @@ pub(in crate::repair) struct NodeState {
     pub(super) advice: BTreeSet<String>,
     /// Files to write along with any other repair of its control plane.
     pub(super) new_files: Vec<WriteFile>,
-    pub(super) wishes: Wishes,
+    pub(super) requested: RequestedChanges,
     /// Its files as the scan read them, by path.
     #[serde(skip)]
     pub(super) sources: BTreeMap<String, Arc<Source>>,
@@ -89,7 +89,7 @@ pub(in crate::repair) struct NodeState {
 
 /// What `--endpoint` and `--prevent` ask of one node.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Wishes {
+pub(super) struct RequestedChanges {
     /// By path on the node.
     pub(super) settings: BTreeMap<String, Vec<WantedSetting>>,
     pub(super) preconditions: BTreeSet<Precondition>,
@@ -328,7 +328,7 @@ impl RepairInput {
     }
 
     pub(super) fn member_on(&self, node: &NodeState) -> Option<&PlannedMember> {
-        let etcd = node.site.etcd.as_ref()?;
+        let etcd = node.info.etcd.as_ref()?;
         self.etcd
             .members
             .iter()
@@ -337,7 +337,7 @@ impl RepairInput {
 
     pub(super) fn node_of(&self, member: &PlannedMember) -> Option<&NodeState> {
         let runs_it = |node: &&NodeState| {
-            node.site
+            node.info
                 .etcd
                 .as_ref()
                 .is_some_and(|etcd| etcd.name == member.name)

@@ -1,13 +1,13 @@
-//! kubeadm's recipe: the steps of one node's turn, each with its reason. `order` decides which turns there are.
+//! kubeadm's recipe: the steps of one node's part, each with its reason. `order` decides which parts there are.
 
 use super::changes;
-use super::duty::{Duty, EtcdWork, Finish};
 use super::input::{Leftover, NodeSetup, NodeState};
-use super::stage::{PlanPosition, Stage, Step};
+use super::procedure::{PlanPosition, Procedure, Step};
+use super::task::{EtcdWork, Finish, Task};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
-    Action, BackUp, BackUpEtcd, ClearHandoff, EditObject, HANDOFF, ObjectName, Offer, Remember,
-    RestartKubeProxy, Start, Stop, Wait,
+    Action, BackUp, BackUpEtcd, ClearHandoff, CompareLog, EditObject, HANDOFF, ObjectName,
+    Remember, RestartKubeProxy, Start, Stop, Wait,
 };
 use crate::repair::error::Result;
 use crate::repair::tools::runtime::Container;
@@ -20,36 +20,44 @@ const CONTROL_PLANE: [&str; 4] = [
 ];
 const KUBE_PROXY: &str = "kube-proxy";
 
-pub(super) fn stage(position: &PlanPosition, duty: &Duty, node: &NodeState) -> Result<Stage> {
+pub(super) fn procedure(
+    position: &PlanPosition,
+    task: &Task,
+    node: &NodeState,
+) -> Result<Procedure> {
     let mut steps = vec![require(node), back_up()];
-    match duty {
-        Duty::ControlPlane { etcd, finish } => {
+    match task {
+        Task::ControlPlane { etcd, finish } => {
             steps.extend(repair_control_plane(position, node, etcd)?);
             steps.push(remember(position));
             steps.extend(bring_back(node, etcd, finish));
         }
-        Duty::Offer(round) => {
+        Task::CompareLog(comparison) => {
             let reason = format!(
                 "Members stop at different points, and a write may be only in a member's log. The one whose log goes \
                  furthest has every write that was acknowledged. Copy {HANDOFF}/ to the next node afterwards."
             );
-            let offer = vec![Action::Offer(Offer(round.clone()))];
+            let compare = vec![Action::CompareLog(CompareLog(comparison.clone()))];
             steps.extend([
                 stop_control_plane(node),
-                Step::new("Offer this member's data", &reason, offer),
+                Step::new(
+                    "Compare this member's log with the others'",
+                    &reason,
+                    compare,
+                ),
             ]);
         }
-        Duty::Objects(edits) => {
+        Task::Objects(edits) => {
             steps.push(remember(position));
             steps.extend(edit_objects(edits));
             steps.push(confirm(vec![Wait::Endpoint]));
         }
-        Duty::HostServices => {
+        Task::HostServices => {
             let edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
             let reason = "A balancer that binds or dials an old address serves nobody, and names follow /etc/hosts.";
             steps.push(Step::new("Correct the host's own files", reason, edits));
         }
-        Duty::Kubelet => {
+        Task::Kubelet => {
             let edits = changes::file_edits(node, changes::Scope::ButControlPlane, &[])?;
             if !edits.is_empty() {
                 steps.extend([stop_kubelet(), correct_files(node, edits)]);
@@ -60,8 +68,8 @@ pub(super) fn stage(position: &PlanPosition, duty: &Duty, node: &NodeState) -> R
         }
     }
     steps.retain(|step| !step.actions.is_empty());
-    Ok(Stage {
-        site: node.site.clone(),
+    Ok(Procedure {
+        info: node.info.clone(),
         steps,
         position: position.clone(),
         afterwards: inventory_line(node).into_iter().collect(),
@@ -70,7 +78,7 @@ pub(super) fn stage(position: &PlanPosition, duty: &Duty, node: &NodeState) -> R
 
 /// kubespray writes every file anew from its inventory, so its next run would bring the old address back.
 fn inventory_line(node: &NodeState) -> Option<Leftover> {
-    let address = node.site.new_addresses.first()?;
+    let address = node.info.new_addresses.first()?;
     let (ip, access_ip) = if address.is_ipv4() {
         ("ip", "access_ip")
     } else {
@@ -80,14 +88,14 @@ fn inventory_line(node: &NodeState) -> Option<Leftover> {
         place: "kubespray's inventory".to_owned(),
         problem: "Its next run would bring the old address back.".to_owned(),
         advice: "Change those of these values that it sets, and pass --flush-cache to the next playbook.".to_owned(),
-        commands: vec![format!("{} ansible_host={address} {ip}={address} {access_ip}={address}", node.site.name)],
+        commands: vec![format!("{} ansible_host={address} {ip}={address} {access_ip}={address}", node.info.name)],
         is_broken: false,
     })
 }
 
 fn require(node: &NodeState) -> Step {
     let checks = node
-        .wishes
+        .requested
         .preconditions
         .iter()
         .cloned()
@@ -172,7 +180,7 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
         return steps;
     }
     let mut waits: Vec<Action> = node
-        .site
+        .info
         .etcd
         .iter()
         .map(|_| Action::Wait(Wait::Etcd))
@@ -209,7 +217,7 @@ fn stop_control_plane(node: &NodeState) -> Step {
         .map(Container::of_system);
     let mut actions = vec![Action::Stop(Stop(containers.collect()))];
     actions.extend(
-        node.site
+        node.info
             .etcd
             .iter()
             .map(|_| Action::BackUpEtcd(BackUpEtcd)),
@@ -236,7 +244,7 @@ fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
             "etcd cannot bind an address that the node lacks, and clients dial what their kubeconfigs say. The \
              manifests' annotations count too: kubeadm upgrade would write the old address back from them.",
         );
-    } else if !node.files.is_empty() || !node.wishes.settings.is_empty() || !node.is_renamed {
+    } else if !node.files.is_empty() || !node.requested.settings.is_empty() || !node.is_renamed {
         reasons.push("The node reaches the API and its peers, and reports its own address, through what these files say.");
     }
     if node.is_renamed {

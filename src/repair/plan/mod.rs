@@ -1,31 +1,31 @@
 //! From findings to ordered actions.
 //!
-//! `survey` reduces a scan to a [`RepairInput`]. `order` gives each node its [`Turn`], and a distribution's recipe turns
-//! that into a [`Stage`] of steps. `kdoctor plan` prints those, and `kdoctor repair` runs them.
+//! `survey` reduces a scan to a [`RepairInput`]. `order` gives each node its [`NodePart`], and a distribution's recipe turns
+//! that into a [`Procedure`] of steps. `kdoctor plan` prints those, and `kdoctor repair` runs them.
 
 mod briefing;
 mod by_hand;
 mod changes;
-mod duty;
 mod input;
 mod kubeadm;
 mod order;
 mod other_distributions;
-mod stage;
+mod part;
+mod procedure;
 mod survey;
-mod turn;
+mod task;
 
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use self::duty::{Duty, EtcdWork};
 pub(super) use self::input::NodeState;
 pub(crate) use self::input::{Leftover, RepairInput};
-pub(crate) use self::stage::{PlanPosition, Stage};
+pub(crate) use self::part::NodePart;
+pub(crate) use self::procedure::{PlanPosition, Procedure};
 pub(super) use self::survey::corrected_export;
-pub(crate) use self::survey::{Answers, Endpoint, San, still_broken, survey};
-pub(crate) use self::turn::Turn;
+pub(crate) use self::survey::{Answers, still_broken, survey};
+use self::task::{EtcdWork, Task};
 use super::backup::hex;
 use super::error::{RepairError, Result};
 
@@ -37,9 +37,9 @@ pub(crate) struct Plan {
     pub(crate) changes: Vec<String>,
     /// What the operator should know before the first step.
     pub(crate) notes: Vec<String>,
-    pub(crate) stages: Vec<Stage>,
-    /// One for each of the first stages. Any further stages are only printed.
-    pub(super) turns: Vec<Turn>,
+    pub(crate) procedures: Vec<Procedure>,
+    /// One for each of the first procedures. Any further procedures are only printed.
+    pub(super) parts: Vec<NodePart>,
     /// Why kdoctor does not run all of it.
     pub(crate) unproven: Option<String>,
     pub(crate) leftovers: Vec<Leftover>,
@@ -59,18 +59,21 @@ impl Plan {
             return Err(RepairError::MembersMissing(unscanned));
         }
         // A balancer or an external etcd has to work before the nodes that dial it can.
-        let hosts = other_distributions::duties(input);
-        let mut duties: Vec<_> = hosts
+        let hosts = other_distributions::tasks(input);
+        let mut tasks: Vec<_> = hosts
             .iter()
-            .map(|(node, duty)| (node, duty.clone()))
+            .map(|(node, task)| (node, task.clone()))
             .collect();
-        let mut printed = other_distributions::stages(input)?;
-        let kubeadm_duties = order::turns(input, restores);
+        let mut printed = other_distributions::procedures(input)?;
+        let kubeadm_tasks = order::parts(input, restores);
 
         let has_steps = |node: &&NodeState| {
-            let of_duties = kubeadm_duties.iter().map(|(node, _)| &node.site);
-            let mut sites = printed.iter().map(|stage| &stage.site).chain(of_duties);
-            sites.any(|site| site.name == node.site.name)
+            let of_tasks = kubeadm_tasks.iter().map(|(node, _)| &node.info);
+            let mut infos = printed
+                .iter()
+                .map(|procedure| &procedure.info)
+                .chain(of_tasks);
+            infos.any(|info| info.name == node.info.name)
         };
         let unproven = input
             .nodes
@@ -78,86 +81,86 @@ impl Plan {
             .filter(has_steps)
             .find_map(briefing::unproven);
         if unproven.is_none() {
-            duties.extend(kubeadm_duties);
+            tasks.extend(kubeadm_tasks);
         } else {
-            for turn in turns(input, &kubeadm_duties) {
-                printed.push(by_hand::spelled_out(turn.planned_stage()?, &turn.node));
+            for part in parts(input, &kubeadm_tasks) {
+                printed.push(by_hand::spelled_out(part.planned_procedure()?, &part.node));
             }
         }
-        let mut turns = turns(input, &duties);
-        for turn in &mut turns {
-            turn.position.has_steps_by_hand = unproven.is_some();
+        let mut parts = parts(input, &tasks);
+        for part in &mut parts {
+            part.position.has_steps_by_hand = unproven.is_some();
         }
-        let mut stages = turns
+        let mut procedures = parts
             .iter()
-            .map(Turn::planned_stage)
+            .map(NodePart::planned_procedure)
             .collect::<Result<Vec<_>>>()?;
-        stages.append(&mut printed);
+        procedures.append(&mut printed);
         Ok(Self {
             cluster: input.cluster.clone(),
             is_prevention: input.is_prevention,
             changes: briefing::changes(input),
-            notes: briefing::notes(input, &stages, restores),
-            stages,
-            turns,
+            notes: briefing::notes(input, &procedures, restores),
+            procedures,
+            parts,
             unproven,
             leftovers: input.leftovers.clone(),
         })
     }
 
-    pub(crate) fn turns(&self) -> &[Turn] {
-        &self.turns
+    pub(crate) fn parts(&self) -> &[NodePart] {
+        &self.parts
     }
 
-    /// The stages that `kdoctor repair` runs, and those that it only prints.
-    pub(crate) fn parts(&self) -> (&[Stage], &[Stage]) {
-        self.stages.split_at(self.turns.len())
+    /// The procedures that `kdoctor repair` runs, and those that it only prints.
+    pub(crate) fn run_and_printed(&self) -> (&[Procedure], &[Procedure]) {
+        self.procedures.split_at(self.parts.len())
     }
 
     pub(super) fn id(&self) -> Option<&str> {
-        self.turns.first().map(|turn| turn.position.plan.as_str())
+        self.parts.first().map(|part| part.position.plan.as_str())
     }
 }
 
-fn turns(input: &RepairInput, duties: &[(&NodeState, Duty)]) -> Vec<Turn> {
-    let plan = id(input, duties);
+fn parts(input: &RepairInput, tasks: &[(&NodeState, Task)]) -> Vec<NodePart> {
+    let plan = id(input, tasks);
     let lasting_moves = Arc::new(input.lasting_moves());
     let moves = Arc::new(input.all_moves());
-    let needs_handoff = |duty: &Duty| {
+    let needs_handoff = |task: &Task| {
         matches!(
-            duty,
-            Duty::Offer(_)
-                | Duty::ControlPlane {
+            task,
+            Task::CompareLog(_)
+                | Task::ControlPlane {
                     etcd: EtcdWork::Restore(_),
                     ..
                 }
         )
     };
-    let mut turns = Vec::new();
-    for (index, (node, duty)) in duties.iter().enumerate() {
-        let next = duties.get(index + 1);
+    let mut parts = Vec::new();
+    for (index, (node, task)) in tasks.iter().enumerate() {
+        let next = tasks.get(index + 1);
         let position = PlanPosition {
             plan: plan.clone(),
             number: index + 1,
-            next: next.map(|(node, _)| node.site.name.clone()),
-            hands_off: next.is_some_and(|(_, duty)| needs_handoff(duty)),
+            next: next.map(|(node, _)| node.info.name.clone()),
+            hands_off: next.is_some_and(|(_, task)| needs_handoff(task)),
             has_steps_by_hand: false,
             moves: Arc::clone(&moves),
             lasting_moves: Arc::clone(&lasting_moves),
         };
-        turns.push(Turn::new(position, duty.clone(), node));
+        parts.push(NodePart::new(position, task.clone(), node));
     }
-    turns
+    parts
 }
 
 /// Every node works this out from the same bundles, and must get the same. A restore gives the members new ids, so
 /// no later restore has the id of an earlier one.
-fn id(input: &RepairInput, duties: &[(&NodeState, Duty)]) -> String {
+fn id(input: &RepairInput, tasks: &[(&NodeState, Task)]) -> String {
     let mut digest = Sha256::new();
     digest.update(input.all_moves().words().join(" "));
-    for (node, duty) in duties {
-        digest.update(format!("{} {duty:?} {:?}", node.site.name, node.wishes));
-        if matches!(duty, Duty::Offer(_)) {
+    for (node, task) in tasks {
+        digest.update(format!("{} {task:?} {:?}", node.info.name, node.requested));
+        if matches!(task, Task::CompareLog(_)) {
             digest.update(format!(
                 "{:?}",
                 input.member_on(node).and_then(|member| member.id)

@@ -6,29 +6,29 @@
 
 use std::net::IpAddr;
 
-use super::duty::{Duty, EtcdWork, Finish};
 use super::input::{FileUser, NodeState, PlannedMember, RepairInput, StaleFile};
+use super::task::{EtcdWork, Finish, Task};
 use crate::contents::KubeadmMap;
-use crate::repair::action::{EditObject, ObjectName, Rejoin, Restore, Round, UpdateMember};
+use crate::repair::action::{Comparison, EditObject, ObjectName, Rejoin, Restore, UpdateMember};
 use crate::repair::moves::Moves;
 
-type Turns<'a> = Vec<(&'a NodeState, Duty)>;
+type Parts<'a> = Vec<(&'a NodeState, Task)>;
 
 /// `serves` is etcd's own word on whether it has quorum, where it was asked.
 pub(super) fn needs_restore(input: &RepairInput, serves: Option<bool>) -> bool {
     let etcd = &input.etcd;
-    let is_stacked = input.kubeadm_nodes().any(|node| node.site.etcd.is_some());
+    let is_stacked = input.kubeadm_nodes().any(|node| node.info.etcd.is_some());
     let is_cut_off =
         etcd.is_scattered() && !etcd.can_gather && !serves.unwrap_or(etcd.may_have_quorum);
     is_stacked && (is_cut_off || etcd.is_kept_by_minority)
 }
 
-pub(super) fn turns(input: &RepairInput, restores: bool) -> Turns<'_> {
+pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     let is_restored = |node: &NodeState| restores && input.member_on(node).is_some();
     let (control_planes, mut others): (Vec<_>, Vec<_>) = input
         .kubeadm_nodes()
         .partition(|node| is_restored(node) || needs_control_plane_restart(input, node));
-    let mut turns = if restores {
+    let mut parts = if restores {
         restore_all(input, &control_planes)
     } else {
         one_by_one(input, control_planes)
@@ -43,20 +43,20 @@ pub(super) fn turns(input: &RepairInput, restores: bool) -> Turns<'_> {
         || !input.configmaps.is_empty()
         || !input.workloads.is_empty()
         || !input.stored_settings.is_empty();
-    if turns.is_empty()
+    if parts.is_empty()
         && has_object_work
         && let Some(node) = input.kubeadm_nodes().find(|node| node.is_control_plane)
     {
-        turns.push((node, Duty::Objects(object_edits(input))));
+        parts.push((node, Task::Objects(object_edits(input))));
     }
     others.retain(|node| {
         node.is_renamed
-            || !node.wishes.settings.is_empty()
+            || !node.requested.settings.is_empty()
             || node.files.values().any(|file| file.matters)
     });
     others.sort_by_key(|node| !node.is_control_plane);
-    turns.extend(others.into_iter().map(|node| (node, Duty::Kubelet)));
-    turns
+    parts.extend(others.into_iter().map(|node| (node, Task::Kubelet)));
+    parts
 }
 
 fn needs_control_plane_restart(input: &RepairInput, node: &NodeState) -> bool {
@@ -69,7 +69,7 @@ fn needs_control_plane_restart(input: &RepairInput, node: &NodeState) -> bool {
         _ => false,
     };
     let has_work = node.is_renamed
-        || !node.wishes.settings.is_empty()
+        || !node.requested.settings.is_empty()
         || !node.manifest_copies.is_empty()
         || node.files.values().any(is_read_by_it)
         || node
@@ -82,7 +82,7 @@ fn needs_control_plane_restart(input: &RepairInput, node: &NodeState) -> bool {
     node.is_control_plane && has_work
 }
 
-/// Members get their turns in this order.
+/// Members do their parts in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Standing {
     /// It only needs to start, and an edit of the member list needs its vote.
@@ -106,7 +106,7 @@ fn standing(input: &RepairInput, member: &PlannedMember) -> Standing {
     }
 }
 
-fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Turns<'a> {
+fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Parts<'a> {
     let etcd = &input.etcd;
     nodes.sort_by_key(|node| {
         input
@@ -116,7 +116,7 @@ fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Turn
     let mut running: Vec<&PlannedMember> = etcd.members.iter().collect();
     running.retain(|member| standing(input, member) == Standing::Running);
 
-    let mut turns = Vec::new();
+    let mut parts = Vec::new();
     for (index, node) in nodes.iter().enumerate() {
         let mut work = EtcdWork::None;
         if let Some(member) = input.member_on(node) {
@@ -131,9 +131,9 @@ fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Turn
         } else {
             Finish::WithoutQuorum
         };
-        turns.push((*node, Duty::ControlPlane { etcd: work, finish }));
+        parts.push((*node, Task::ControlPlane { etcd: work, finish }));
     }
-    turns
+    parts
 }
 
 fn work_with_quorum(
@@ -167,28 +167,28 @@ fn work_with_quorum(
     }
 }
 
-fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Turns<'a> {
+fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a> {
     let etcd = &input.etcd;
     let sources = etcd
         .members
         .iter()
         .filter(|member| !member.is_stray && !member.is_learner);
-    let mut round = Round {
-        offered: Vec::new(),
+    let mut comparison = Comparison {
+        compared: Vec::new(),
         sources: sources.map(|member| member.name.clone()).collect(),
         endpoints: etcd.client_urls(),
     };
-    let mut turns = Vec::new();
+    let mut parts = Vec::new();
     for node in nodes {
         if let Some(member) = input.member_on(node) {
-            turns.push((*node, Duty::Offer(round.clone())));
-            round.offered.push(member.name.clone());
+            parts.push((*node, Task::CompareLog(comparison.clone())));
+            comparison.compared.push(member.name.clone());
         }
     }
     for (index, node) in nodes.iter().enumerate() {
         let work = input.member_on(node).map_or(EtcdWork::None, |member| {
             EtcdWork::Restore(Restore {
-                round: round.clone(),
+                comparison: comparison.clone(),
                 peer_urls: member.wanted_urls.join(","),
                 cluster: etcd.initial_cluster(),
             })
@@ -198,9 +198,9 @@ fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Turns<'a>
         } else {
             Finish::WithoutQuorum
         };
-        turns.push((*node, Duty::ControlPlane { etcd: work, finish }));
+        parts.push((*node, Task::ControlPlane { etcd: work, finish }));
     }
-    turns
+    parts
 }
 
 /// A ConfigMap is also looked at where the scan saw nothing wrong in it, since the scan may not have read it.

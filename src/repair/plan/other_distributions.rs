@@ -1,9 +1,9 @@
 //! Nodes that kubeadm does not manage. Their hosts files and balancers are repaired as on any node. The other steps
 //! come from the findings and were not run on a real cluster, so kdoctor only prints them.
 
-use super::duty::Duty;
 use super::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
-use super::stage::{PlanPosition, Stage, Step};
+use super::procedure::{PlanPosition, Procedure, Step};
+use super::task::Task;
 use super::{by_hand, changes};
 use crate::quote::word;
 use crate::repair::action::{Action, FileReader};
@@ -26,30 +26,30 @@ fn nodes_with(input: &RepairInput, host_services: bool) -> Vec<NodeState> {
 }
 
 /// The part that kdoctor runs.
-pub(super) fn duties(input: &RepairInput) -> Vec<(NodeState, Duty)> {
+pub(super) fn tasks(input: &RepairInput) -> Vec<(NodeState, Task)> {
     let mut nodes = nodes_with(input, true);
     nodes.retain(|node| node.files.values().any(|file| file.matters));
     nodes
         .into_iter()
-        .map(|node| (node, Duty::HostServices))
+        .map(|node| (node, Task::HostServices))
         .collect()
 }
 
 /// The part that it prints.
-pub(super) fn stages(input: &RepairInput) -> Result<Vec<Stage>> {
-    let mut stages = Vec::new();
+pub(super) fn procedures(input: &RepairInput) -> Result<Vec<Procedure>> {
+    let mut procedures = Vec::new();
     for node in nodes_with(input, false) {
         let stale_member = input.member_on(&node).filter(|member| member.is_stale());
         if stale_member.is_some() || node.files.values().any(|file| file.matters) {
-            stages.push(Stage {
+            procedures.push(Procedure {
                 steps: steps(&node, stale_member)?,
-                site: node.site,
+                info: node.info,
                 position: PlanPosition::default(),
                 afterwards: Vec::new(),
             });
         }
     }
-    Ok(stages)
+    Ok(procedures)
 }
 
 fn steps(node: &NodeState, stale_member: Option<&PlannedMember>) -> Result<Vec<Step>> {

@@ -1,5 +1,5 @@
-//! The kdoctor that runs on a node for a seat elsewhere. It decides nothing, and makes the same checks as a repair that
-//! is run by hand. If the connection goes during a turn, it finishes that turn and then ends.
+//! The kdoctor that runs on a node for a coordinator elsewhere. It decides nothing, and makes the same checks as a repair that
+//! is run by hand. If the connection goes during a part, it finishes that part and then ends.
 
 use std::cell::RefCell;
 use std::fs::{self, File};
@@ -20,15 +20,15 @@ use crate::repair::backup::hex;
 use crate::repair::context::{Surroundings, retry};
 use crate::repair::disk::Disk;
 use crate::repair::error::RepairError;
-use crate::repair::executor::{Executor, Job};
+use crate::repair::executor::{CheckedProcedure, Executor};
 use crate::repair::moves::Moves;
-use crate::repair::plan::Turn;
+use crate::repair::plan::NodePart;
 use crate::repair::rescan::Scanner;
 use crate::repair::system::ThisMachine;
 use crate::repair::undo::Reversal;
 use crate::rules::{Catalogue, Examples};
 
-/// The turns of a plan from a seat, for as long as it is not finished.
+/// The parts of a plan from a coordinator, for as long as it is not finished.
 const KEPT_PLAN: &str = "/var/lib/kdoctor/plan.json";
 
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +50,7 @@ pub(in crate::repair) struct Agent<'a> {
     around: Surroundings<'a>,
     scanner: Scanner<'a>,
     executor: Option<Executor<'a>>,
-    job: Option<Job>,
+    checked: Option<CheckedProcedure>,
     reversal: Option<Reversal>,
 }
 
@@ -65,7 +65,7 @@ pub(crate) fn serve(input: &mut dyn BufRead, output: &mut dyn Write) -> io::Resu
     let around = Surroundings {
         system: &ThisMachine,
         patience: Duration::from_secs(settings.patience),
-        // A seat that has gone away must not stop a repair half way.
+        // A coordinator that has gone away must not stop a repair half way.
         progress: &|event| {
             drop(message::send(
                 *output.borrow_mut(),
@@ -127,7 +127,7 @@ impl<'a> Agent<'a> {
             around,
             scanner,
             executor: None,
-            job: None,
+            checked: None,
             reversal: None,
         }
     }
@@ -168,35 +168,37 @@ impl<'a> Agent<'a> {
         match request {
             AgentRequest::Collect => self.collect(),
             AgentRequest::Begin => {
-                // The agent of a connection that was lost may still be finishing its turn.
+                // The agent of a connection that was lost may still be finishing its part.
                 self.executor = Some(retry(self.around.patience, || {
                     Executor::new(self.around, self.scanner)
                 })?);
-                plain(disk.read_json::<Vec<Turn>>(KEPT_PLAN)?)
+                plain(crate::repair::journal::read::<Vec<NodePart>>(
+                    disk, KEPT_PLAN,
+                )?)
             }
             AgentRequest::Identify => plain(
                 self.scanner
                     .this_node(self.around.system, &Moves::default())?
                     .node
-                    .site,
+                    .info,
             ),
-            AgentRequest::KeepPlan(turns) => plain(disk.write_json(KEPT_PLAN, &turns)?),
+            AgentRequest::KeepPlan(parts) => plain(disk.write_json(KEPT_PLAN, &parts)?),
             AgentRequest::DropPlan(plan) => {
                 disk.remove(&handoff_folder(&plan))?;
                 plain(disk.remove(KEPT_PLAN)?)
             }
             AgentRequest::AskEtcd(endpoints) => plain(self.executor()?.ask_etcd(endpoints)?),
-            AgentRequest::Rehearse(turn) => plain(self.executor()?.rehearse(&turn)?),
-            AgentRequest::Prepare(turn) => {
-                let job = self.executor()?.prepare(&turn)?;
-                let job = self.job.insert(job);
-                plain((&job.stage, job.start))
+            AgentRequest::Rehearse(part) => plain(self.executor()?.rehearse(&part)?),
+            AgentRequest::Prepare(part) => {
+                let checked = self.executor()?.prepare(&part)?;
+                let checked = self.checked.insert(checked);
+                plain((&checked.procedure, checked.start))
             }
             AgentRequest::Run => {
-                let job = self.job.take().ok_or(AgentError::OutOfOrder)?;
-                plain(self.executor()?.run(job)?)
+                let checked = self.checked.take().ok_or(AgentError::OutOfOrder)?;
+                plain(self.executor()?.run(checked)?)
             }
-            AgentRequest::Confirm(turn) => plain(self.executor()?.confirm(&turn)?),
+            AgentRequest::Confirm(part) => plain(self.executor()?.confirm(&part)?),
             AgentRequest::ListHandoff(plan) => {
                 let mut files = Vec::new();
                 for name in disk.list(&handoff_folder(&plan))? {

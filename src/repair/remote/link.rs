@@ -1,4 +1,4 @@
-//! The seat's end of the conversation with one agent.
+//! The coordinator's end of the conversation with one agent.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -19,7 +19,7 @@ pub(crate) enum RemoteError {
     CannotList { program: String, said: String },
     #[error("there is no kind cluster called {0}")]
     NoKindCluster(String),
-    #[error("the plan has a turn for {0}, which is none of these nodes; name it with --node too")]
+    #[error("the plan has a part for {0}, which is none of these nodes; name it with --node too")]
     NodeLeftOut(String),
     #[error(
         "these nodes' last repairs are not of one plan; name only the nodes of the one to undo"

@@ -1,4 +1,4 @@
-//! What the seat and an agent say to each other: a line of JSON each, and after some of them a file's bytes.
+//! What the coordinator and an agent say to each other: a line of JSON each, and after some of them a file's bytes.
 
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::repair::context::RepairEvent;
-use crate::repair::plan::Turn;
+use crate::repair::plan::NodePart;
 
 /// An agent's first line. The number goes up when a node's own kdoctor of an older release would misread a message.
 pub(super) const GREETING: &str = "kdoctor agent 1";
 
-/// The seat's first line.
+/// The coordinator's first line.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Settings {
     /// The files in the folders of `--rules`, each with its path below its folder.
@@ -27,22 +27,22 @@ pub(crate) struct Settings {
 pub(super) enum AgentRequest {
     /// The answer is a length, and that many bytes of a bundle follow it.
     Collect,
-    /// Becomes the node's one repair, and answers with the turns of a plan that is not finished, if there is one.
+    /// Becomes the node's one repair, and answers with the parts of a plan that is not finished, if there is one.
     Begin,
     /// Answers with the node's name and its host's.
     Identify,
-    /// Notes a plan's turns for a later [`Self::Begin`].
-    KeepPlan(Vec<Turn>),
+    /// Notes a plan's parts for a later [`Self::Begin`].
+    KeepPlan(Vec<NodePart>),
     /// Removes that note, and the plan's handoff folder.
     DropPlan(String),
     AskEtcd(Vec<String>),
-    Rehearse(Box<Turn>),
-    /// Checks a turn, and answers with its stage.
-    Prepare(Box<Turn>),
-    /// Carries out the turn that was prepared.
+    Rehearse(Box<NodePart>),
+    /// Checks a part, and answers with its procedure.
+    Prepare(Box<NodePart>),
+    /// Carries out the part that was prepared.
     Run,
     /// Waits for the signs that the node is back.
-    Confirm(Box<Turn>),
+    Confirm(Box<NodePart>),
     /// Answers with the name and digest of each file in the plan's handoff folder.
     ListHandoff(String),
     /// Answered as [`Self::Collect`] is.

@@ -5,7 +5,7 @@ use super::stand_in::{ETCD_MANIFEST, StandIn};
 use crate::repair::RepairError;
 
 fn refusal(node: &StandIn) -> RepairError {
-    let refusal = with_executor(node, |executor| executor.job_at_boot().map(drop)).unwrap_err();
+    let refusal = with_executor(node, |executor| executor.checked_at_boot().map(drop)).unwrap_err();
     assert_eq!(node.changes.get(), 0);
     refusal
 }
@@ -17,7 +17,7 @@ fn a_node_follows_each_new_address_and_is_left_alone_at_the_same() {
     for address in ["10.0.0.9", "10.7.0.3", "10.0.0.1"] {
         node.give(address);
         let ending = with_executor(node, |executor| {
-            executor.run(executor.job_at_boot()?.unwrap())
+            executor.run(executor.checked_at_boot()?.unwrap())
         });
         assert_eq!(ending.unwrap().broken, []);
         assert!(
@@ -25,7 +25,7 @@ fn a_node_follows_each_new_address_and_is_left_alone_at_the_same() {
                 .contains(&format!("https://{address}:2380"))
         );
         assert!(
-            with_executor(node, |executor| executor.job_at_boot())
+            with_executor(node, |executor| executor.checked_at_boot())
                 .unwrap()
                 .is_none()
         );

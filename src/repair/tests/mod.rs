@@ -2,10 +2,10 @@
 
 mod at_boot;
 mod certificates;
+mod coordinator;
 mod etcd_data;
 mod power_cuts;
 mod programs;
 mod refusals;
 mod scene;
-mod seat;
 mod stand_in;

@@ -4,9 +4,9 @@
 use super::programs::{OLD_CLUSTER, RESTORED_CLUSTER};
 use super::scene::{LOG, PKI, Scene, sans_in, undo, with_executor};
 use super::stand_in::{ETCD_MANIFEST, FileContents, StandIn};
-use crate::repair::{HANDOFF, RepairError, Turn};
+use crate::repair::{HANDOFF, NodePart, RepairError};
 
-fn lone_node() -> (Scene, Turn) {
+fn lone_node() -> (Scene, NodePart) {
     let scene = Scene::new(&["10.0.0.9"]);
     let node = &scene.nodes[0];
     let manifest = "/etc/kubernetes/manifests/kube-apiserver.yaml";
@@ -14,11 +14,11 @@ fn lone_node() -> (Scene, Turn) {
     for end in ["crt", "key"] {
         std::fs::remove_file(node.at(&format!("{PKI}/etcd/server.{end}"))).unwrap();
     }
-    let turn = scene.turns().remove(0);
-    (scene, turn)
+    let part = scene.parts().remove(0);
+    (scene, part)
 }
 
-fn three_moved(turn: usize) -> (Scene, Turn) {
+fn three_moved(part: usize) -> (Scene, NodePart) {
     let scene = Scene::new(&["10.0.1.1", "10.0.1.2", "10.0.1.3"]);
     let node = &scene.nodes[0];
     node.edit(
@@ -27,20 +27,20 @@ fn three_moved(turn: usize) -> (Scene, Turn) {
         "- etcd\n    - --wal-dir=/var/lib/etcd/log\n",
     );
     std::fs::rename(node.at(LOG).parent().unwrap(), node.at("/var/lib/etcd/log")).unwrap();
-    let mut turns = scene.turns();
-    for earlier in &turns[..turn] {
+    let mut parts = scene.parts();
+    for earlier in &parts[..part] {
         scene.take(earlier).unwrap();
     }
-    (scene, turns.remove(turn))
+    (scene, parts.remove(part))
 }
 
-fn stray_member() -> (Scene, Turn) {
+fn stray_member() -> (Scene, NodePart) {
     let scene = Scene::new(&["10.0.0.1", "10.0.0.2", "10.0.0.3"]);
     scene.world.borrow_mut().serving = Some(OLD_CLUSTER);
-    let turn = scene
-        .turns_with(&[RESTORED_CLUSTER, OLD_CLUSTER, OLD_CLUSTER])
+    let part = scene
+        .parts_with(&[RESTORED_CLUSTER, OLD_CLUSTER, OLD_CLUSTER])
         .remove(0);
-    (scene, turn)
+    (scene, part)
 }
 
 /// A new key and a signature differ each time, so of such a certificate only the SANs compare.
@@ -66,11 +66,11 @@ fn assert_same(found: &FileContents, wanted: &FileContents, cut: usize) {
     assert!(differing.is_empty(), "after cut {cut}: {differing:?}");
 }
 
-/// A plain `kdoctor repair` finds the journal, and a script brings its turn again. The cuts take turns at the two.
-fn resume(node: &StandIn, turn: &Turn, cut: usize) {
+/// A plain `kdoctor repair` finds the journal, and a script brings its part again. The cuts take turns at the two.
+fn resume(node: &StandIn, part: &NodePart, cut: usize) {
     let ending = with_executor(node, |executor| match executor.interrupted()? {
-        Some(job) if cut.is_multiple_of(2) => executor.run(job),
-        _ => executor.run(executor.prepare(turn)?),
+        Some(checked) if cut.is_multiple_of(2) => executor.run(checked),
+        _ => executor.run(executor.prepare(part)?),
     });
     assert_eq!(
         ending
@@ -80,10 +80,10 @@ fn resume(node: &StandIn, turn: &Turn, cut: usize) {
     );
 }
 
-fn survives_every_cut((scene, turn): (Scene, Turn)) {
-    let node = scene.node_of(&turn);
+fn survives_every_cut((scene, part): (Scene, NodePart)) {
+    let node = scene.node_of(&part);
     let (original, old_world) = (node.files(), scene.world.borrow().clone());
-    let cuts = node.cuts_during(|| drop(scene.take(&turn).unwrap()));
+    let cuts = node.cuts_during(|| drop(scene.take(&part).unwrap()));
     let (repaired, new_world) = (comparable(node, &original), scene.world.borrow().clone());
     assert!(cuts.len() > 20 && repaired != original);
     let mut undone = original.clone();
@@ -93,7 +93,7 @@ fn survives_every_cut((scene, turn): (Scene, Turn)) {
 
     for (number, cut) in cuts.iter().enumerate() {
         let (_folder, resumed) = cut.boot(&node.address.borrow());
-        resume(&resumed, &turn, number);
+        resume(&resumed, &part, number);
         assert_same(&comparable(&resumed, &original), &repaired, number);
         assert_eq!(*resumed.world.borrow(), new_world, "cut {number}");
 
@@ -135,10 +135,10 @@ fn a_member_that_joins_again() {
 
 #[test]
 fn an_undo() {
-    let (scene, turn) = lone_node();
+    let (scene, part) = lone_node();
     let node = &scene.nodes[0];
     let (original, world) = (node.files(), scene.world.borrow().clone());
-    scene.take(&turn).unwrap();
+    scene.take(&part).unwrap();
     let mut cuts = node.cuts_during(|| undo(node).unwrap());
     cuts.pop();
     for (number, cut) in cuts.iter().enumerate() {

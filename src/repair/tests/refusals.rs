@@ -10,18 +10,18 @@ const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 #[test]
 fn it_needs_the_right_node_its_new_address_and_no_other_run() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let (node, turn) = (&scene.nodes[0], &scene.turns()[0]);
+    let (node, part) = (&scene.nodes[0], &scene.parts()[0]);
     assert!(matches!(
-        with_executor(node, |_| Ok(scene.refusal(turn))),
+        with_executor(node, |_| Ok(scene.refusal(part))),
         Ok(RepairError::Busy)
     ));
     node.give("10.0.0.1");
     assert!(matches!(
-        scene.refusal(turn),
+        scene.refusal(part),
         RepairError::AddressMissing(_)
     ));
     node.write("/etc/hostname", "other");
-    assert!(matches!(scene.refusal(turn), RepairError::WrongNode { .. }));
+    assert!(matches!(scene.refusal(part), RepairError::WrongNode { .. }));
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_token_issuer_an_image_and_a_comment_keep_their_address() {
         "    name: kube-apiserver\n",
         "    name: kube-apiserver\n    env: [{name: NO_PROXY, value: 'a,10.0.0.1'}]\n",
     );
-    scene.take(&scene.turns()[0]).unwrap();
+    scene.take(&scene.parts()[0]).unwrap();
     let manifest = node.read(API_MANIFEST);
     assert_eq!(manifest.matches("10.0.0.1").count(), 3, "{manifest}");
     assert!(manifest.contains("'a,10.0.0.9'"));
@@ -63,7 +63,7 @@ fn a_token_issuer_an_image_and_a_comment_keep_their_address() {
 #[test]
 fn what_changed_since_the_plan_is_found_by_a_new_scan() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let (node, turn) = (&scene.nodes[0], &scene.turns()[0]);
+    let (node, part) = (&scene.nodes[0], &scene.parts()[0]);
     node.write(
         "/home/new/.kube/config",
         node.read("/etc/kubernetes/admin.conf"),
@@ -72,7 +72,7 @@ fn what_changed_since_the_plan_is_found_by_a_new_scan() {
     let in_latin_1 = |text: String| [b"# caf\xe9 10.0.0.1\n", text.as_bytes()].concat();
     let wanted = in_latin_1(node.read(scheduler).replace("10.0.0.1", "10.0.0.9"));
     node.write(scheduler, in_latin_1(node.read(scheduler)));
-    scene.take(turn).unwrap();
+    scene.take(part).unwrap();
     assert!(node.read("/home/new/.kube/config").contains("10.0.0.9"));
     assert_eq!(fs::read(node.at(scheduler)).unwrap(), wanted);
 }
@@ -85,8 +85,8 @@ fn nothing_is_written_through_a_users_link() {
     node.write("/srv/config", &text);
     fs::create_dir_all(node.at("/home/user")).unwrap();
     std::os::unix::fs::symlink("../../srv", node.at("/home/user/.kube")).unwrap();
-    let turn = &scene.turns()[0];
-    with_executor(node, |executor| executor.run(executor.prepare(turn)?)).unwrap();
+    let part = &scene.parts()[0];
+    with_executor(node, |executor| executor.run(executor.prepare(part)?)).unwrap();
     assert_eq!(node.read("/srv/config"), text);
 }
 
@@ -100,9 +100,9 @@ fn a_failed_balancer_is_started_and_the_endpoint_must_answer() {
     );
     node.failed_units.replace(vec!["haproxy".to_owned()]);
     node.missing.replace(vec!["the endpoint"]);
-    let turn = &scene.turns()[0];
+    let part = &scene.parts()[0];
     assert!(matches!(
-        scene.take(turn),
+        scene.take(part),
         Err(RepairError::TimedOut { .. })
     ));
     assert!(
@@ -110,7 +110,7 @@ fn a_failed_balancer_is_started_and_the_endpoint_must_answer() {
             && !node.read("/etc/haproxy/haproxy.cfg").contains("10.0.0.1")
     );
     node.missing.take();
-    scene.take(turn).unwrap();
+    scene.take(part).unwrap();
 }
 
 #[test]
@@ -122,8 +122,8 @@ fn what_a_new_scan_finds_broken_is_reported() {
         "--advertise-address=10.0.0.1",
         "--advertise-address=127.0.0.1",
     );
-    let turn = &scene.turns()[0];
-    let ending = with_executor(node, |executor| executor.run(executor.prepare(turn)?)).unwrap();
+    let part = &scene.parts()[0];
+    let ending = with_executor(node, |executor| executor.run(executor.prepare(part)?)).unwrap();
     assert!(
         ending
             .broken
@@ -135,14 +135,14 @@ fn what_a_new_scan_finds_broken_is_reported() {
 #[test]
 fn a_second_run_changes_nothing_and_an_undo_spares_a_later_edit() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let (node, turn) = (&scene.nodes[0], &scene.turns()[0]);
-    scene.take(turn).unwrap();
+    let (node, part) = (&scene.nodes[0], &scene.parts()[0]);
+    scene.take(part).unwrap();
     let changes = node.changes.get();
     assert_eq!(
-        with_executor(node, |executor| Ok(executor.prepare(turn)?.start)).unwrap(),
+        with_executor(node, |executor| Ok(executor.prepare(part)?.start)).unwrap(),
         Beginning::AlreadyDone
     );
-    scene.take(turn).unwrap();
+    scene.take(part).unwrap();
     assert_eq!(node.changes.get(), changes);
 
     node.edit(API_MANIFEST, "v1.34", "v1.35");
@@ -161,7 +161,7 @@ fn the_last_three_backups_are_kept_and_nobody_elses_is_touched() {
     let mut backups = Vec::new();
     for address in ["10.0.0.9", "10.0.0.1", "10.0.0.9", "10.0.0.7"] {
         node.give(address);
-        backups = scene.take(&scene.turns()[0]).unwrap().backups;
+        backups = scene.take(&scene.parts()[0]).unwrap().backups;
     }
     assert_eq!(fs::read_dir(node.at("/var/backups")).unwrap().count(), 4);
     let original = |backup: &String| {

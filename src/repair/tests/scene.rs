@@ -17,7 +17,7 @@ use crate::audit::{self, Config, Options};
 use crate::repair::disk::Disk;
 use crate::repair::error::{RepairError, Result};
 use crate::repair::{
-    Answers, Ending, Executor, HANDOFF, Plan, RepairInput, Scanner, Surroundings, Turn, survey,
+    Answers, Ending, Executor, HANDOFF, NodePart, Plan, RepairInput, Scanner, Surroundings, survey,
 };
 use crate::rules::{Catalogue, Examples};
 use crate::syntax::etcd::written;
@@ -225,33 +225,33 @@ impl Scene {
     }
 
     /// Each as it would travel to its node.
-    pub(super) fn turns_with(&self, clusters: &[u64]) -> Vec<Turn> {
+    pub(super) fn parts_with(&self, clusters: &[u64]) -> Vec<NodePart> {
         let plan = Plan::repair(&self.input(clusters), None).unwrap();
         assert_eq!(plan.unproven, None);
-        plan.turns
+        plan.parts
             .iter()
-            .map(|turn| serde_json::from_slice(&serde_json::to_vec(turn).unwrap()).unwrap())
+            .map(|part| serde_json::from_slice(&serde_json::to_vec(part).unwrap()).unwrap())
             .collect()
     }
 
-    pub(super) fn turns(&self) -> Vec<Turn> {
-        self.turns_with(&[OLD_CLUSTER; 3])
+    pub(super) fn parts(&self) -> Vec<NodePart> {
+        self.parts_with(&[OLD_CLUSTER; 3])
     }
 
-    pub(super) fn node_of(&self, turn: &Turn) -> &StandIn {
+    pub(super) fn node_of(&self, part: &NodePart) -> &StandIn {
         self.nodes
             .iter()
-            .find(|node| node.folder.ends_with(&turn.node.site.name))
+            .find(|node| node.folder.ends_with(&part.node.info.name))
             .unwrap()
     }
 
-    /// Takes a turn, and carries the handoff folder to the next node.
-    pub(super) fn take(&self, turn: &Turn) -> Result<Ending> {
-        let node = self.node_of(turn);
-        let ending = with_executor(node, |executor| executor.run(executor.prepare(turn)?))?;
+    /// Takes a part, and carries the handoff folder to the next node.
+    pub(super) fn take(&self, part: &NodePart) -> Result<Ending> {
+        let node = self.node_of(part);
+        let ending = with_executor(node, |executor| executor.run(executor.prepare(part)?))?;
         assert_eq!(ending.broken, []);
         let next = self.nodes.iter().filter(|next| {
-            turn.position
+            part.position
                 .next
                 .as_ref()
                 .is_some_and(|name| next.folder.ends_with(name))
@@ -268,11 +268,11 @@ impl Scene {
         Ok(ending)
     }
 
-    /// The reason for which a turn is refused, with proof that nothing was changed.
-    pub(super) fn refusal(&self, turn: &Turn) -> RepairError {
-        let node = self.node_of(turn);
+    /// The reason for which a part is refused, with proof that nothing was changed.
+    pub(super) fn refusal(&self, part: &NodePart) -> RepairError {
+        let node = self.node_of(part);
         let (files, changes) = (node.files(), node.changes.get());
-        let refusal = with_executor(node, |executor| executor.prepare(turn).map(drop)).unwrap_err();
+        let refusal = with_executor(node, |executor| executor.prepare(part).map(drop)).unwrap_err();
         assert!(
             node.files() == files && node.changes.get() == changes,
             "{refusal}"

@@ -8,7 +8,7 @@ use super::runtime::{self, Container, Runtime};
 use crate::repair::backup::BACKUPS;
 use crate::repair::disk::{Disk, parent};
 use crate::repair::error::{RepairError, Result};
-use crate::repair::site::{Credentials, LocalEtcd};
+use crate::repair::node_info::{Credentials, LocalEtcd};
 use crate::repair::system::{Background, Call, System};
 
 /// The kubelet keeps replacing the container of an etcd that crashes, so it may go while it is being looked at.

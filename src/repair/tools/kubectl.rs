@@ -2,7 +2,7 @@
 
 use crate::repair::disk::Disk;
 use crate::repair::error::Result;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::system::{Call, System};
 
 pub(in crate::repair) const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
@@ -28,8 +28,8 @@ pub(in crate::repair) fn require(system: &dyn System) -> Result<()> {
 }
 
 /// As the administrator, at this node's own API server, since the endpoint may lead to one that is still down.
-pub(in crate::repair) fn at_own_server(site: &Site) -> Call {
-    let server = site.api_server.iter().map(|url| format!("--server={url}"));
+pub(in crate::repair) fn at_own_server(info: &NodeInfo) -> Call {
+    let server = info.api_server.iter().map(|url| format!("--server={url}"));
     kubectl(ADMIN_CONF).with(server)
 }
 

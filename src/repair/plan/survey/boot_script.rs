@@ -49,7 +49,7 @@ pub(super) fn missing_configuration(node: &Node, state: &NodeState) -> Option<Wr
             "apiVersion": api_version,
             "kind": "InitConfiguration",
             "localAPIEndpoint": {"advertiseAddress": address},
-            "nodeRegistration": {"name": state.site.name},
+            "nodeRegistration": {"name": state.info.name},
         }),
         json!({
             "apiVersion": api_version,

@@ -140,7 +140,7 @@ impl<'a> Sorter<'a> {
             (Fix::KeepName, _, Some(index)) => {
                 let node = &mut self.input.nodes[index];
                 let is_kept = node.distribution.follows_kubeadm()
-                    && finding.other.as_ref() == Some(&node.site.name);
+                    && finding.other.as_ref() == Some(&node.info.name);
                 node.is_renamed |= is_kept;
                 is_kept
             }

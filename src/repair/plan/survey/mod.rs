@@ -11,16 +11,17 @@ mod nodes;
 mod objects;
 mod prevention;
 mod questions;
+mod requested;
 mod results;
-mod wishes;
+mod settings;
 
 pub(in crate::repair) use self::results::corrected_export;
 pub(crate) use self::results::still_broken;
-pub(crate) use self::wishes::{Endpoint, San};
 use super::input::RepairInput;
 use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, NodeId};
 use crate::contents::Kind;
+use crate::repair::hosts::{Endpoint, San};
 
 /// What the operator has said on the command line, in answer to a plan's questions or as changes to make.
 #[derive(Clone, Debug, Default)]
@@ -75,7 +76,7 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
     members::survey(cluster, answers, &mut input);
     findings::sort_out(judged, &scanned, &mut input);
     certificates::add_needs(&mut input);
-    wishes::add(cluster, &scanned, answers, &mut input);
+    requested::add(cluster, &scanned, answers, &mut input);
     for (id, state) in scanned.iter().zip(&mut input.nodes) {
         state
             .new_files

@@ -11,8 +11,8 @@ use crate::contents::{
 };
 use crate::repair::action::ca_key_of;
 use crate::repair::moves::Moves;
+use crate::repair::node_info::{Credentials, LocalEtcd, NodeInfo};
 use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState};
-use crate::repair::site::{Credentials, LocalEtcd, Site};
 
 /// The kubelet's own default.
 const CONTAINERD: &str = "unix:///run/containerd/containerd.sock";
@@ -30,7 +30,7 @@ pub(super) fn state(cluster: &Cluster, id: NodeId) -> NodeState {
     let file_with = |setting| Some(kubelet?.get(setting)?.source.local.clone());
     let api_server = node.contents.program(ProgramName::ApiServer);
     let mut state = NodeState {
-        site: site(node),
+        info: info(node),
         distribution: distribution(node),
         is_control_plane: node.is_control_plane,
         knows_addresses: node.is_complete,
@@ -79,9 +79,9 @@ fn distribution(node: &Node) -> NodeSetup {
     }
 }
 
-fn site(node: &Node) -> Site {
+fn info(node: &Node) -> NodeInfo {
     let moves = moves_of(node);
-    let mut site = Site {
+    let mut info = NodeInfo {
         name: node.name.to_string(),
         hostname: node.hostname().map(Into::into),
         new_addresses: moves.iter().map(|(_, new)| new).collect(),
@@ -96,8 +96,8 @@ fn site(node: &Node) -> Site {
             .program(ProgramName::Etcd)
             .and_then(|etcd| local_etcd(node, etcd)),
     };
-    site.follow(&moves);
-    site
+    info.follow(&moves);
+    info
 }
 
 /// kubeadm gives the kubelet a flag before 1.34, and a key in its configuration from then on.

@@ -4,12 +4,13 @@
 use std::net::IpAddr;
 
 use super::files;
-use super::wishes::{Endpoint, add_san, is_of_control_plane, server_of, set, store};
+use super::settings::{add_san, is_of_control_plane, server_of, set, store};
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Kind, KubeadmMap, ProgramName};
 use crate::edit::WantedSetting;
 use crate::repair::action::{Precondition, StoredSetting, WriteFile};
+use crate::repair::hosts::Endpoint;
 use crate::repair::plan::changes::keep_name;
 use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState, RepairInput};
 
@@ -88,7 +89,7 @@ pub(super) fn add(cluster: &Cluster, scanned: &[NodeId], input: &mut RepairInput
             value: ANY_ADDRESS.to_owned(),
         });
     }
-    if let Some(node) = input.nodes.iter().find(|node| node.site.etcd.is_some()) {
+    if let Some(node) = input.nodes.iter().find(|node| node.info.etcd.is_some()) {
         stored.extend(
             etcd_listeners(node).map(|(name, value)| StoredSetting::EtcdFlag { name, value }),
         );
@@ -167,7 +168,7 @@ fn etcd_listeners(node: &NodeState) -> [(String, String); 2] {
 }
 
 fn free_control_plane(node: &Node, state: &mut NodeState, may_pick: bool) {
-    if let Some(etcd) = state.site.etcd.clone() {
+    if let Some(etcd) = state.info.etcd.clone() {
         for (name, value) in etcd_listeners(state) {
             set(
                 state,
@@ -218,20 +219,20 @@ fn name_members(input: &mut RepairInput) {
         let is_certified = node
             .certificates
             .get(&CertificateKind::EtcdPeer)
-            .is_some_and(|peer| peer.sans.contains(&node.site.name));
+            .is_some_and(|peer| peer.sans.contains(&node.info.name));
         let mut members = input.etcd.members.iter_mut();
-        if let Some(etcd) = &node.site.etcd
+        if let Some(etcd) = &node.info.etcd
             && let Some(member) = members.find(|member| member.name == etcd.name)
             && is_certified
         {
-            names.push(node.site.name.clone());
+            names.push(node.info.name.clone());
             if !member.is_dialled_by_name {
-                member.named_url = Some(format!("https://{}:2380", node.site.name));
+                member.named_url = Some(format!("https://{}:2380", node.info.name));
             }
         }
     }
     for node in input.nodes.iter_mut().filter(|node| node.is_control_plane) {
-        node.wishes
+        node.requested
             .preconditions
             .extend(names.iter().cloned().map(Precondition::Resolves));
     }
@@ -253,7 +254,7 @@ pub(super) fn named_endpoint(input: &mut RepairInput) -> Option<Endpoint> {
         return None;
     };
     Some(Endpoint {
-        host: Host::name(&owner.site.name),
+        host: Host::name(&owner.info.name),
         port: None,
     })
 }

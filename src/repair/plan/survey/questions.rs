@@ -25,12 +25,12 @@ pub(super) fn ask(judged: &Judged, scanned: &[NodeId], answers: &Answers, input:
         }
     }
     for pair in input.nodes.windows(2) {
-        if pair[0].site.name == pair[1].site.name {
+        if pair[0].info.name == pair[1].info.name {
             questions.insert(one_name_twice(&pair[0], &pair[1]));
         }
     }
     for (id, state) in scanned.iter().zip(&input.nodes) {
-        let name = &state.site.name;
+        let name = &state.info.name;
         if state.is_renamed
             && may_be_clone(cluster, cluster.node(*id))
             && !answers.renamed.contains(name)
@@ -38,7 +38,7 @@ pub(super) fn ask(judged: &Judged, scanned: &[NodeId], answers: &Answers, input:
             questions.insert(format!(
                 "The host {} has the identity of node {name}, and may be a clone of it. If it is {name} itself under \
                  a new name, say so with --renamed {name}. If it is a clone, run `kubeadm reset` on it and join it anew.",
-                state.site.hostname.as_deref().unwrap_or(name)
+                state.info.hostname.as_deref().unwrap_or(name)
             ));
         }
     }
@@ -88,8 +88,8 @@ fn which_address(cluster: &Cluster, owner: NodeId, old: IpAddr) -> String {
 }
 
 fn one_name_twice(first: &NodeState, second: &NodeState) -> String {
-    let name = &first.site.name;
-    match (&first.site.hostname, &second.site.hostname) {
+    let name = &first.info.name;
+    match (&first.info.hostname, &second.info.hostname) {
         (Some(one), Some(other)) if one != other => format!(
             "The hosts {one} and {other} are both node {name}, so one may be a clone of the other. On a clone, run \
              `kubeadm reset` and join it anew. If it is one machine before and after a rename, give only the newer \

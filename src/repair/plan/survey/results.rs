@@ -11,7 +11,7 @@ use crate::input::Place;
 use crate::repair::plan::input::Leftover;
 use crate::rules::{Finding, Fix};
 
-/// What a scan after a repair finds broken. While other nodes are still to have their turns, only what this node's
+/// What a scan after a repair finds broken. While other nodes are still to do their parts, only what this node's
 /// own should have cured counts.
 pub(crate) fn still_broken(judged: &Judged, is_whole: bool) -> Vec<Leftover> {
     let cluster = &judged.cluster;

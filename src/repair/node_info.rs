@@ -9,7 +9,7 @@ use super::moves::Moves;
 use crate::address::hosts_in;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Site {
+pub(crate) struct NodeInfo {
     /// The node's name in the cluster.
     pub(crate) name: String,
     pub(super) hostname: Option<String>,
@@ -50,7 +50,7 @@ pub(super) struct Credentials {
     pub(super) key: String,
 }
 
-impl Site {
+impl NodeInfo {
     /// Points the URLs of the node's own programs at its new addresses.
     pub(super) fn follow(&mut self, own_moves: &Moves) {
         let etcd = self.etcd.iter_mut().map(|etcd| &mut etcd.client_url);
@@ -60,8 +60,9 @@ impl Site {
     }
 
     /// Two things identify a node: its host name, and the name in the kubelet's certificate, which survives a rename.
-    pub(super) fn is(&self, wanted: &Site) -> bool {
-        let short = |site: &Site| Some(site.hostname.as_ref()?.split('.').next()?.to_lowercase());
+    pub(super) fn is(&self, wanted: &NodeInfo) -> bool {
+        let short =
+            |info: &NodeInfo| Some(info.hostname.as_ref()?.split('.').next()?.to_lowercase());
         self.name == wanted.name && (wanted.hostname.is_none() || short(self) == short(wanted))
     }
 

@@ -26,7 +26,7 @@ def write_program(path: Path, text: str) -> None:
     path.chmod(0o755)
 
 
-class Seat:
+class Remote:
     def __init__(self, kdoctor: Kdoctor) -> None:
         self.kdoctor = kdoctor
         self.cluster: Cluster = kdoctor.cluster
@@ -44,7 +44,7 @@ class Seat:
         return [*self.nodes(), "--via", f"{KUBELAB} exec {{node}} {self.stock_shell()}"]
 
     def through_ssh(self) -> list[str]:
-        """Starts sshd on each node, and gives the seat an ssh that knows them. It runs beside the lab's switch."""
+        """Starts sshd on each node, and gives kdoctor an ssh that knows them. It runs beside the lab's switch."""
         self.stock_shell()
         key = self.programs / "key"
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)

@@ -1,7 +1,7 @@
 //! Leads the nodes' agents through a plan.
 //!
 //! Half way through a repair the nodes' files no longer tell the whole story. So before the first change every node
-//! gets a copy of the plan's turns, and a later run, from any seat, goes on with those.
+//! gets a copy of the plan's parts, and a later run, from any coordinator, goes on with those.
 
 use super::link::{Channel, Link, RemoteError};
 use super::message::AgentRequest;
@@ -9,53 +9,53 @@ use super::threads::at_once;
 use crate::input::Fetched;
 use crate::repair::context::RepairEvent;
 use crate::repair::executor::Beginning;
-use crate::repair::plan::{RepairInput, Stage, Turn};
+use crate::repair::node_info::NodeInfo;
+use crate::repair::plan::{NodePart, Procedure, RepairInput};
 use crate::repair::run::Ending;
-use crate::repair::site::Site;
 use crate::repair::undo::UndoSummary;
 
 type Result<T> = std::result::Result<T, RemoteError>;
 
-pub(crate) struct Seat<'a, C> {
+pub(crate) struct Coordinator<'a, C> {
     links: Vec<Link<C>>,
     /// What each link's node says of itself.
-    sites: Vec<Site>,
-    unfinished: Option<Vec<Turn>>,
+    infos: Vec<NodeInfo>,
+    unfinished: Option<Vec<NodePart>>,
     progress: &'a dyn Fn(RepairEvent),
 }
 
-/// A plan whose turns have all been taken.
-pub(crate) struct TakenTurns {
-    pub(crate) stages: Vec<Stage>,
+/// A plan whose parts have all been taken.
+pub(crate) struct FinishedParts {
+    pub(crate) procedures: Vec<Procedure>,
     /// The nodes that have not been seen to work again.
     pub(crate) unconfirmed: Vec<String>,
 }
 
-impl TakenTurns {
+impl FinishedParts {
     pub(crate) fn leaves_steps_by_hand(&self) -> bool {
-        self.stages
+        self.procedures
             .iter()
-            .any(|stage| stage.position.has_steps_by_hand)
+            .any(|procedure| procedure.position.has_steps_by_hand)
     }
 }
 
-impl<'a, C: Channel> Seat<'a, C> {
+impl<'a, C: Channel> Coordinator<'a, C> {
     /// From here on, no other repair can run on these nodes.
     pub(crate) fn begin(
         mut links: Vec<Link<C>>,
         progress: &'a dyn Fn(RepairEvent),
     ) -> Result<Self> {
-        let (mut sites, mut unfinished) = (Vec::new(), None);
+        let (mut infos, mut unfinished) = (Vec::new(), None);
         for link in &mut links {
             unfinished = link
-                .ask::<Option<Vec<Turn>>>(&AgentRequest::Begin, progress)?
-                .filter(|turns| !turns.is_empty())
+                .ask::<Option<Vec<NodePart>>>(&AgentRequest::Begin, progress)?
+                .filter(|parts| !parts.is_empty())
                 .or(unfinished);
-            sites.push(link.ask(&AgentRequest::Identify, progress)?);
+            infos.push(link.ask(&AgentRequest::Identify, progress)?);
         }
         Ok(Self {
             links,
-            sites,
+            infos,
             unfinished,
             progress,
         })
@@ -80,8 +80,8 @@ impl<'a, C: Channel> Seat<'a, C> {
         bundles.into_iter().collect()
     }
 
-    /// The turns of a plan that an earlier run did not finish.
-    pub(crate) fn unfinished(&mut self) -> Option<Vec<Turn>> {
+    /// The parts of a plan that an earlier run did not finish.
+    pub(crate) fn unfinished(&mut self) -> Option<Vec<NodePart>> {
         self.unfinished.take()
     }
 
@@ -100,73 +100,73 @@ impl<'a, C: Channel> Seat<'a, C> {
         Ok(None)
     }
 
-    /// Makes each check that can be made before the first turn.
-    pub(crate) fn rehearse(&mut self, turns: &[Turn]) -> Result<()> {
-        for turn in turns.iter().skip(1) {
-            self.ask::<()>(turn, AgentRequest::Rehearse(Box::new(turn.clone())))?;
+    /// Makes each check that can be made before the first part.
+    pub(crate) fn rehearse(&mut self, parts: &[NodePart]) -> Result<()> {
+        for part in parts.iter().skip(1) {
+            self.ask::<()>(part, AgentRequest::Rehearse(Box::new(part.clone())))?;
         }
-        for turn in turns.iter().take(1) {
-            self.prepare(turn)?;
+        for part in parts.iter().take(1) {
+            self.prepare(part)?;
         }
         Ok(())
     }
 
-    /// Runs every turn. It can run again after any failure.
-    pub(crate) fn take_turns(
+    /// Runs every part. It can run again after any failure.
+    pub(crate) fn take_parts(
         &mut self,
-        turns: &[Turn],
-        announce: &dyn Fn(&Turn, Beginning),
-    ) -> Result<TakenTurns> {
-        self.tell_all(&AgentRequest::KeepPlan(turns.to_vec()))?;
-        let mut stages = Vec::new();
-        let mut unconfirmed: Vec<&Turn> = Vec::new();
-        for (index, turn) in turns.iter().enumerate() {
-            let (stage, start) = match self.prepare(turn) {
-                // The same turn would be refused for ever, as after another move, so the next run plans anew.
+        parts: &[NodePart],
+        announce: &dyn Fn(&NodePart, Beginning),
+    ) -> Result<FinishedParts> {
+        self.tell_all(&AgentRequest::KeepPlan(parts.to_vec()))?;
+        let mut procedures = Vec::new();
+        let mut unconfirmed: Vec<&NodePart> = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let (procedure, start) = match self.prepare(part) {
+                // The same part would be refused for ever, as after another move, so the next run plans anew.
                 Err(refusal @ RemoteError::OnNode { .. }) => {
                     self.tell_all(&AgentRequest::KeepPlan(Vec::new()))?;
                     return Err(refusal);
                 }
                 prepared => prepared?,
             };
-            announce(turn, start);
-            let ending: Ending = self.ask(turn, AgentRequest::Run)?;
-            unconfirmed.retain(|earlier| earlier.node_name() != turn.node_name());
+            announce(part, start);
+            let ending: Ending = self.ask(part, AgentRequest::Run)?;
+            unconfirmed.retain(|earlier| earlier.node_name() != part.node_name());
             // A balancer's host cannot ask the cluster. Its proof is that a node gets through to the endpoint.
-            if stage.waits_for_endpoint() {
+            if procedure.waits_for_endpoint() {
                 unconfirmed.retain(|earlier| !earlier.is_for_host_services());
             }
-            if !ending.is_confirmed && !turn.needs_later_confirmation() {
-                unconfirmed.push(turn);
+            if !ending.is_confirmed && !part.needs_later_confirmation() {
+                unconfirmed.push(part);
             }
-            stages.push(stage);
-            if turn.position.hands_off {
-                self.hand_off(turn, &turns[index + 1])?;
+            procedures.push(procedure);
+            if part.position.hands_off {
+                self.hand_off(part, &parts[index + 1])?;
             }
         }
-        self.drop_plan(turns)?;
-        let names = unconfirmed.iter().map(|turn| turn.node_name().to_owned());
-        Ok(TakenTurns {
-            stages,
+        self.drop_plan(parts)?;
+        let names = unconfirmed.iter().map(|part| part.node_name().to_owned());
+        Ok(FinishedParts {
+            procedures,
             unconfirmed: names.collect(),
         })
     }
 
     /// Removes the plan's copies, and with them the handoff folders, which hold every Secret.
-    fn drop_plan(&mut self, turns: &[Turn]) -> Result<()> {
-        match turns.first() {
-            Some(turn) => self.tell_all(&AgentRequest::DropPlan(turn.position.plan.clone())),
+    fn drop_plan(&mut self, parts: &[NodePart]) -> Result<()> {
+        match parts.first() {
+            Some(part) => self.tell_all(&AgentRequest::DropPlan(part.position.plan.clone())),
             None => Ok(()),
         }
     }
 
-    /// Brings the next turn's node the files of the handoff folder that it lacks.
-    fn hand_off(&mut self, turn: &Turn, next: &Turn) -> Result<()> {
-        let (from, to) = (self.position(turn)?, self.position(next)?);
+    /// Brings the next part's node the files of the handoff folder that it lacks.
+    fn hand_off(&mut self, part: &NodePart, next: &NodePart) -> Result<()> {
+        let (from, to) = (self.position(part)?, self.position(next)?);
         let Ok([source, target]) = self.links.get_disjoint_mut([from, to]) else {
             return Ok(());
         };
-        let plan = &turn.position.plan;
+        let plan = &part.position.plan;
         let listing = AgentRequest::ListHandoff(plan.clone());
         let present: Vec<(String, String)> = target.ask(&listing, self.progress)?;
         for file in source.ask::<Vec<(String, String)>>(&listing, self.progress)? {
@@ -177,15 +177,15 @@ impl<'a, C: Channel> Seat<'a, C> {
         Ok(())
     }
 
-    fn prepare(&mut self, turn: &Turn) -> Result<(Stage, Beginning)> {
-        self.ask(turn, AgentRequest::Prepare(Box::new(turn.clone())))
+    fn prepare(&mut self, part: &NodePart) -> Result<(Procedure, Beginning)> {
+        self.ask(part, AgentRequest::Prepare(Box::new(part.clone())))
     }
 
-    pub(crate) fn confirm(&mut self, turn: &Turn) -> Result<()> {
-        self.ask(turn, AgentRequest::Confirm(Box::new(turn.clone())))
+    pub(crate) fn confirm(&mut self, part: &NodePart) -> Result<()> {
+        self.ask(part, AgentRequest::Confirm(Box::new(part.clone())))
     }
 
-    /// The nodes that have a repair to undo, the one whose turn was last first.
+    /// The nodes that have a repair to undo, the one whose part was last first.
     pub(crate) fn prepare_undo(&mut self) -> Result<Vec<(usize, UndoSummary)>> {
         let mut found = Vec::new();
         for (index, link) in self.links.iter_mut().enumerate() {
@@ -193,7 +193,7 @@ impl<'a, C: Channel> Seat<'a, C> {
                 link.ask(&AgentRequest::PrepareUndo, self.progress)?;
             found.extend(summary.map(|summary| (index, summary)));
         }
-        found.sort_by_key(|(_, summary)| std::cmp::Reverse(summary.turn));
+        found.sort_by_key(|(_, summary)| std::cmp::Reverse(summary.part));
         let Some((_, last)) = found.first() else {
             return Err(RemoteError::NothingToUndo);
         };
@@ -208,18 +208,18 @@ impl<'a, C: Channel> Seat<'a, C> {
         self.links[index].ask(&AgentRequest::Undo, self.progress)
     }
 
-    fn position(&self, turn: &Turn) -> Result<usize> {
-        let wanted = &turn.node.site;
-        let position = self.sites.iter().position(|site| site.is(wanted));
+    fn position(&self, part: &NodePart) -> Result<usize> {
+        let wanted = &part.node.info;
+        let position = self.infos.iter().position(|info| info.is(wanted));
         position.ok_or_else(|| RemoteError::NodeLeftOut(wanted.name.clone()))
     }
 
     fn ask<T: serde::de::DeserializeOwned>(
         &mut self,
-        turn: &Turn,
+        part: &NodePart,
         request: AgentRequest,
     ) -> Result<T> {
-        let position = self.position(turn)?;
+        let position = self.position(part)?;
         self.links[position].ask(&request, self.progress)
     }
 

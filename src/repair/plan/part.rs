@@ -1,43 +1,43 @@
-//! One node's turn in a plan.
+//! One node's part in a plan.
 //!
-//! A plan may come from bundles that are days old, so a turn does not trust it for what the node itself can say. The
+//! A plan may come from bundles that are days old, so a part does not trust it for what the node itself can say. The
 //! node is scanned again, and the plan supplies what one node cannot know: who moved where, and the order.
 
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::duty::{Duty, Finish};
 use super::input::{FileUser, NodeState};
 use super::kubeadm;
-use super::stage::{PlanPosition, Stage};
+use super::procedure::{PlanPosition, Procedure};
+use super::task::{Finish, Task};
 use crate::repair::error::{RepairError, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Turn {
+pub(crate) struct NodePart {
     pub(in crate::repair) position: PlanPosition,
-    duty: Duty,
+    task: Task,
     pub(in crate::repair) node: NodeState,
 }
 
-impl Turn {
-    pub(super) fn new(position: PlanPosition, duty: Duty, node: &NodeState) -> Self {
+impl NodePart {
+    pub(super) fn new(position: PlanPosition, task: Task, node: &NodeState) -> Self {
         Self {
             position,
-            duty,
+            task,
             node: node.clone(),
         }
     }
 
     pub(crate) fn node_name(&self) -> &str {
-        &self.node.site.name
+        &self.node.info.name
     }
 
-    /// Whether it starts a control plane that can serve only after later turns.
+    /// Whether it starts a control plane that can serve only after later parts.
     pub(crate) fn needs_later_confirmation(&self) -> bool {
         matches!(
-            self.duty,
-            Duty::ControlPlane {
+            self.task,
+            Task::ControlPlane {
                 finish: Finish::WithoutQuorum,
                 ..
             }
@@ -46,26 +46,26 @@ impl Turn {
 
     /// Whether it corrects only a hosts file and balancers, on a host that kubeadm does not manage.
     pub(in crate::repair) fn is_for_host_services(&self) -> bool {
-        matches!(self.duty, Duty::HostServices)
+        matches!(self.task, Task::HostServices)
     }
 
     /// The steps for the node as the plan saw it.
-    pub(super) fn planned_stage(&self) -> Result<Stage> {
-        kubeadm::stage(&self.position, &self.duty, &self.node)
+    pub(super) fn planned_procedure(&self) -> Result<Procedure> {
+        kubeadm::procedure(&self.position, &self.task, &self.node)
     }
 
     /// The steps for the node as it is now.
-    pub(in crate::repair) fn stage_on(&self, mut node: NodeState) -> Result<Stage> {
+    pub(in crate::repair) fn procedure_on(&self, mut node: NodeState) -> Result<Procedure> {
         let planned = &self.node;
         self.settle_files(&mut node);
-        if matches!(self.duty, Duty::HostServices) {
+        if matches!(self.task, Task::HostServices) {
             node.files.retain(|_, file| file.user.is_host_service());
         } else if !node.distribution.is_proven() {
             return Err(RepairError::Unproven(
                 "this node is neither plain kubeadm, kind nor kubespray".to_owned(),
             ));
         }
-        node.wishes.clone_from(&planned.wishes);
+        node.requested.clone_from(&planned.requested);
         node.new_files.clone_from(&planned.new_files);
         for (kind, certificate) in &mut node.certificates {
             if let Some(known) = planned
@@ -79,14 +79,14 @@ impl Turn {
         }
         // One node's files cannot tell a rename from a clone, and the plan has asked.
         node.is_renamed &= planned.is_renamed;
-        node.site
+        node.info
             .new_addresses
-            .clone_from(&planned.site.new_addresses);
-        node.site
+            .clone_from(&planned.info.new_addresses);
+        node.info
             .old_addresses
-            .clone_from(&planned.site.old_addresses);
-        node.site.follow(&planned.moves);
-        kubeadm::stage(&self.position, &self.duty, &node)
+            .clone_from(&planned.info.old_addresses);
+        node.info.follow(&planned.moves);
+        kubeadm::procedure(&self.position, &self.task, &node)
     }
 
     /// A file that is as the plan saw it keeps the plan's edits, which were chosen with every node in view. In any

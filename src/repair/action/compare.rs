@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
 use super::etcd_data;
-use super::handoff::{self, Bid, HANDOFF, Handoff};
+use super::handoff::{self, HANDOFF, Handoff, LogReport};
 use crate::repair::backup::{self, BACKUPS, hex};
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 use crate::repair::system::Call;
 use crate::syntax::etcd::LogTail;
 
@@ -25,18 +25,22 @@ const COPIES: u64 = 4;
 
 /// What both rounds of a restore know of the members.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::repair) struct Round {
-    /// The members that have had their turn to offer.
-    pub(in crate::repair) offered: Vec<String>,
+pub(in crate::repair) struct Comparison {
+    /// The members that have compared their logs.
+    pub(in crate::repair) compared: Vec<String>,
     /// The members whose data may be chosen. The others hold another cluster's, or have no vote.
     pub(in crate::repair) sources: Vec<String>,
     /// Where each member would serve clients.
     pub(in crate::repair) endpoints: Vec<String>,
 }
 
-impl Round {
-    pub(super) fn best<'b>(&self, bids: &'b [Bid]) -> Result<Option<&'b Bid>> {
-        handoff::best(bids.iter().filter(|bid| self.sources.contains(&bid.member)))
+impl Comparison {
+    pub(super) fn best<'b>(&self, reports: &'b [LogReport]) -> Result<Option<&'b LogReport>> {
+        handoff::best(
+            reports
+                .iter()
+                .filter(|report| self.sources.contains(&report.member)),
+        )
     }
 
     /// Asks etcd itself, here and at each member. `is_old` tells a cluster that the restore would roll back from the
@@ -46,7 +50,7 @@ impl Round {
         context: &Context,
         is_old: impl Fn(u64) -> bool,
     ) -> Result<()> {
-        let (etcd, tools) = (context.site.require_etcd()?, context.etcd_tools()?);
+        let (etcd, tools) = (context.info.require_etcd()?, context.etcd_tools()?);
         for endpoint in std::iter::once(&etcd.client_url).chain(&self.endpoints) {
             if tools
                 .serving_cluster(endpoint)
@@ -65,7 +69,7 @@ pub(super) fn mark_in(member_dir: &str, plan: &str) -> String {
 }
 
 pub(super) fn is_restored(context: &Context) -> Result<bool> {
-    let member_dir = context.site.require_etcd()?.member_dir();
+    let member_dir = context.info.require_etcd()?.member_dir();
     Ok(context.disk.exists(&mark_in(&member_dir, context.plan)))
 }
 
@@ -77,7 +81,7 @@ pub(super) fn read_log(context: &Context, folder: &str) -> Result<LogTail> {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::repair) struct Offer(pub(in crate::repair) Round);
+pub(in crate::repair) struct CompareLog(pub(in crate::repair) Comparison);
 
 fn replay_calls(copy: &str) -> [Call; 3] {
     let etcd = Call::new(["etcd", "--force-new-cluster"]).with([
@@ -97,10 +101,10 @@ fn replay_calls(copy: &str) -> [Call; 3] {
     })
 }
 
-impl Offer {
-    fn own_bid(context: &Context) -> Result<Bid> {
-        let etcd = context.site.require_etcd()?;
-        Ok(Bid {
+impl CompareLog {
+    fn own_report(context: &Context) -> Result<LogReport> {
+        let etcd = context.info.require_etcd()?;
+        Ok(LogReport {
             member: etcd.name.clone(),
             end: read_log(context, &etcd.log_dir())?.end,
             database: None,
@@ -137,9 +141,9 @@ impl Offer {
     }
 }
 
-impl Act for Offer {
-    fn describe(&self, site: &Site, plan: &str) -> Vec<Detail> {
-        let Some(etcd) = &site.etcd else {
+impl Act for CompareLog {
+    fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail> {
+        let Some(etcd) = &info.etcd else {
             return Vec::new();
         };
         let mut details = vec![Detail::Note(format!(
@@ -162,12 +166,12 @@ impl Act for Offer {
         }
         let tools = context.etcd_tools()?;
         let handoff = Handoff(context);
-        let mut bids = handoff.bids_of(&self.0.offered)?;
-        if let Some(best) = self.0.best(&bids)? {
+        let mut reports = handoff.reports_of(&self.0.compared)?;
+        if let Some(best) = self.0.best(&reports)? {
             handoff.require_database(best)?;
         }
-        bids.push(Self::own_bid(context)?);
-        self.0.best(&bids)?;
+        reports.push(Self::own_report(context)?);
+        self.0.best(&reports)?;
         if !tools.has(&["etcd", "--version"]) {
             return Err(RepairError::NoEtcdTool("etcd"));
         }
@@ -184,10 +188,10 @@ impl Act for Offer {
         }
         let handoff = Handoff(context);
         drop(etcd_data::lock(context)?);
-        let mut bids = handoff.bids_of(&self.0.offered)?;
-        let mut own = Self::own_bid(context)?;
-        bids.push(own.clone());
-        let best = self.0.best(&bids)?.map(|bid| bid.member.clone());
+        let mut reports = handoff.reports_of(&self.0.compared)?;
+        let mut own = Self::own_report(context)?;
+        reports.push(own.clone());
+        let best = self.0.best(&reports)?.map(|report| report.member.clone());
         if best.as_ref() == Some(&own.member) {
             own.database = Some(Self::add_database(
                 context,

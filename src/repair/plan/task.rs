@@ -1,15 +1,15 @@
-//! What a node has to do in its turn, as far as that depends on the rest of the cluster.
+//! What a node has to do in its part, as far as that depends on the rest of the cluster.
 
 use serde::{Deserialize, Serialize};
 
-use crate::repair::action::{EditObject, Rejoin, Restore, Round, UpdateMember};
+use crate::repair::action::{Comparison, EditObject, Rejoin, Restore, UpdateMember};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Duty {
+pub(super) enum Task {
     /// Correct it and restart its control plane.
     ControlPlane { etcd: EtcdWork, finish: Finish },
     /// The first round of a restore.
-    Offer(Round),
+    CompareLog(Comparison),
     /// Only the cluster's objects lag.
     Objects(Vec<EditObject>),
     /// Correct it and restart its kubelet. A control plane on it keeps running.
@@ -27,7 +27,7 @@ pub(super) enum EtcdWork {
     Rejoin(Rejoin, String),
 }
 
-/// How much of the cluster works when a control plane's turn ends.
+/// How much of the cluster works when a control plane's part ends.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Finish {
     /// etcd needs the members that come later.

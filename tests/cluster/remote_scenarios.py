@@ -10,7 +10,7 @@ from cluster import Cluster, eventually, expect
 from kdoctor import Kdoctor
 from outcome import expect_data, expect_repaired, fingerprint, sans
 from registry import scenario
-from seat import Seat
+from remote import Remote
 
 WORKLOADS = """\
 {apiVersion: v1, kind: Service, metadata: {name: nas}, spec: {ports: [{port: 80}]}}
@@ -51,14 +51,14 @@ def subnet_move(cluster: Cluster, kdoctor: Kdoctor) -> None:
     eventually("the claim is bound", lambda: field(cluster, "pvc/nas", ".status.phase") == "Bound")
     cluster.reboot(cp1="10.20.0.2", w1="10.20.0.11", w2="10.20.0.12")
 
-    seat = Seat(kdoctor)
-    nodes = seat.through_ssh()
+    remote = Remote(kdoctor)
+    nodes = remote.through_ssh()
     move = [*nodes, "--move", "192.168.64.0/24=10.20.0.0/24"]
     before = fingerprint(cluster, "cp1")
-    expect("cannot reach gone" in seat.repair(*move, "--node=gone", exits=2), "a missing node was not named")
+    expect("cannot reach gone" in remote.repair(*move, "--node=gone", exits=2), "a missing node was not named")
     expect(fingerprint(cluster, "cp1") == before, "a repair that could not reach a node changed a file")
 
-    printed = seat.repair(*move, exits=1)
+    printed = remote.repair(*move, exits=1)
     expect("hunter2" not in printed and "edit configmap/app" in printed, f"the ConfigMap is not left:\n{printed}")
     for name, path, wanted in [
         ("endpoints/nas", ".subsets[0].addresses[0].ip", "10.20.0.50"),
@@ -69,27 +69,27 @@ def subnet_move(cluster: Cluster, kdoctor: Kdoctor) -> None:
     ]:
         expect(field(cluster, name, path) == wanted, f"{name} has {field(cluster, name, path)}")
 
-    expect("PersistentVolume nas" in seat.run("plan", *nodes), "without --move, the volume is forgotten")
+    expect("PersistentVolume nas" in remote.run("plan", *nodes), "without --move, the volume is forgotten")
     commands = re.findall(r"(?m)^ {8}(.*)$", printed.partition("still finds this broken")[2])
     cluster.run("cp1", "bash", "-ec", "\n".join(["cd /root", *commands]))
     eventually("the volume is bound again", lambda: field(cluster, "pv/nas", ".status.phase") == "Bound")
     eventually("the claim is bound again", lambda: field(cluster, "pvc/nas", ".status.phase") == "Bound")
     expect(field(cluster, "pv/nas", ".spec.nfs.server") == "10.20.0.50", "the volume has the old server")
     cluster.kubectl("delete", "configmap", "app")
-    seat.expect_tidy()
+    remote.expect_tidy()
     expect_repaired(kdoctor)
 
 
 @scenario(shapes.three_members)
 def rotated(cluster: Cluster, kdoctor: Kdoctor) -> None:
-    """Each of three takes the next one's address. The seat dies in the middle of the restore, and a second finishes."""
+    """Each of three takes the next one's address. kdoctor is killed during the restore, and a second run finishes."""
     cluster.reboot(cp1="172.18.0.3", cp2="172.18.0.4", cp3="172.18.0.2")
-    seat = Seat(kdoctor)
-    nodes = seat.through_lab()
-    with seat.start("repair", "--yes", *nodes) as first:
+    remote = Remote(kdoctor)
+    nodes = remote.through_lab()
+    with remote.start("repair", "--yes", *nodes) as first:
         expect(any("restored etcd's data" in line for line in first.stdout or []), "nothing was restored")
         first.kill()
-    expect("An earlier run stopped" in seat.repair(*nodes), "the second run did not resume the first")
+    expect("An earlier run stopped" in remote.repair(*nodes), "the second run did not resume the first")
     expect_repaired(kdoctor)
 
 
@@ -99,8 +99,8 @@ def swapped_by_name(cluster: Cluster, kdoctor: Kdoctor) -> None:
     moved = {**cluster.addresses, "cp2": "172.18.0.4", "cp3": "172.18.0.3"}
     shapes.name_nodes(cluster, moved)
     cluster.reboot(**moved)
-    seat = Seat(kdoctor)
-    seat.repair(*seat.through_lab())
+    remote = Remote(kdoctor)
+    remote.repair(*remote.through_lab())
     for node in cluster.addresses:
         expect(not list(cluster.file(node, "/var/lib/etcd").glob("member.before.*")), f"{node} was restored")
     expect_repaired(kdoctor)
@@ -121,12 +121,12 @@ def upgrade_and_join(cluster: Cluster, *options: str) -> None:
 def new_endpoint(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """A cluster with no endpoint gets a name and a public address. Both last through an upgrade and a join."""
     cluster.switch_on()
-    seat = Seat(kdoctor)
-    change = [*seat.through_lab(), "--endpoint", shapes.ENDPOINT, "--add-san", "198.51.100.9"]
-    expect("does not resolve" in seat.repair(*change, exits=2), "an unknown name was not refused")
+    remote = Remote(kdoctor)
+    change = [*remote.through_lab(), "--endpoint", shapes.ENDPOINT, "--add-san", "198.51.100.9"]
+    expect("does not resolve" in remote.repair(*change, exits=2), "an unknown name was not refused")
     shapes.name_endpoint(cluster, ["192.168.64.2"])
-    seat.repair(*change)
-    expect("Nothing to repair" in seat.run("plan", *change), "the change is planned again")
+    remote.repair(*change)
+    expect("Nothing to repair" in remote.run("plan", *change), "the change is planned again")
 
     upgrade_and_join(cluster)
     for node in cluster.control_planes:
@@ -143,12 +143,12 @@ def lasting_prevention(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """After --prevent, an upgrade and a join, both control planes move and need no repair."""
     shapes.name_nodes(cluster, cluster.addresses)
     cluster.switch_on()
-    seat = Seat(kdoctor)
-    seat.repair(*seat.through_lab(), "--prevent")
+    remote = Remote(kdoctor)
+    remote.repair(*remote.through_lab(), "--prevent")
 
     upgrade_and_join(cluster, "--patches", "/etc/kubernetes/patches")
     cluster.wait_until_healthy()
-    printed = seat.repair(*seat.through_lab(), "--prevent")
+    printed = remote.repair(*remote.through_lab(), "--prevent")
     expect("On cp1" not in printed, f"the upgrade undid some of it:\n{printed}")
 
     moved = {"cp1": "10.30.0.7", "cp2": "10.30.0.8"}

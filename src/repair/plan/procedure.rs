@@ -9,25 +9,25 @@ use crate::cluster::GivenMove;
 use crate::repair::action::{Action, ByHand, Detail, Wait};
 use crate::repair::backup;
 use crate::repair::moves::Moves;
-use crate::repair::site::Site;
+use crate::repair::node_info::NodeInfo;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Stage {
-    pub(crate) site: Site,
+pub(crate) struct Procedure {
+    pub(crate) info: NodeInfo,
     pub(crate) steps: Vec<Step>,
     pub(crate) position: PlanPosition,
     /// What the operator must change elsewhere, so that the repair lasts.
     pub(crate) afterwards: Vec<Leftover>,
 }
 
-/// Where a stage stands in its plan.
+/// Where a procedure stands in its plan.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct PlanPosition {
     /// Names the backup and handoff folders. The same plan always gets the same id.
     pub(crate) plan: String,
     /// From 1.
     pub(crate) number: usize,
-    /// The node whose turn is next.
+    /// The node whose part is next.
     pub(crate) next: Option<String>,
     /// Whether the handoff folder must be copied there first.
     pub(crate) hands_off: bool,
@@ -68,7 +68,7 @@ impl Step {
     }
 }
 
-impl Stage {
+impl Procedure {
     pub(in crate::repair) fn waits_for_endpoint(&self) -> bool {
         self.actions()
             .any(|action| matches!(action, Action::Wait(Wait::Endpoint)))
@@ -80,7 +80,7 @@ impl Stage {
 
     /// The diffs, SANs and commands of one of its steps.
     pub(crate) fn details(&self, step: &Step) -> Vec<Detail> {
-        let describe = |action: &Action| action.act().describe(&self.site, &self.position.plan);
+        let describe = |action: &Action| action.act().describe(&self.info, &self.position.plan);
         step.actions.iter().flat_map(describe).collect()
     }
 

@@ -1,4 +1,4 @@
-//! Repairs from one seat. Each node's agent answers in this process, and a test can drop its connection.
+//! Repairs from one coordinator. Each node's agent answers in this process, and a test can drop its connection.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -7,8 +7,8 @@ use std::io::{self, BufRead, Write};
 use super::programs::{OLD_CLUSTER, RESTORED_CLUSTER};
 use super::scene::{DATABASE, Scene, scanner, surroundings};
 use super::stand_in::StandIn;
-use crate::repair::remote::{Agent, Channel, Link, RemoteError, Seat};
-use crate::repair::{HANDOFF, Plan, Turn};
+use crate::repair::remote::{Agent, Channel, Coordinator, Link, RemoteError};
+use crate::repair::{HANDOFF, NodePart, Plan};
 use crate::report::repair as report;
 
 const MOVED: [&str; 3] = ["10.0.1.1", "10.0.1.2", "10.0.1.3"];
@@ -43,10 +43,10 @@ impl Channel for InProcess<'_> {
     }
 }
 
-fn seat<'a>(
+fn coordinator<'a>(
     nodes: &'a [StandIn],
     allowance: &'a Cell<usize>,
-) -> Result<Seat<'a, InProcess<'a>>, RemoteError> {
+) -> Result<Coordinator<'a, InProcess<'a>>, RemoteError> {
     let link = |node| {
         let agent = Agent::new(surroundings(node), scanner());
         Link::new(
@@ -59,20 +59,22 @@ fn seat<'a>(
             },
         )
     };
-    Seat::begin(nodes.iter().map(link).collect(), &|_| {})
+    Coordinator::begin(nodes.iter().map(link).collect(), &|_| {})
 }
 
 /// Goes on with a plan that the nodes have kept, if there is one.
-fn repair(scene: &Scene, planned: &[Turn], allowance: usize) -> Result<(), RemoteError> {
+fn repair(scene: &Scene, planned: &[NodePart], allowance: usize) -> Result<(), RemoteError> {
     let allowance = Cell::new(allowance);
-    let mut seat = seat(&scene.nodes, &allowance)?;
-    let turns = seat.unfinished().unwrap_or_else(|| planned.to_vec());
-    let two_serve_the_third = |turn: &Turn, _| {
-        if turn.position.next.is_none() {
+    let mut coordinator = coordinator(&scene.nodes, &allowance)?;
+    let parts = coordinator.unfinished().unwrap_or_else(|| planned.to_vec());
+    let two_serve_the_third = |part: &NodePart, _| {
+        if part.position.next.is_none() {
             scene.world.borrow_mut().serving = Some(RESTORED_CLUSTER);
         }
     };
-    seat.take_turns(&turns, &two_serve_the_third).map(drop)
+    coordinator
+        .take_parts(&parts, &two_serve_the_third)
+        .map(drop)
 }
 
 fn assert_restored_and_tidy(scene: &Scene) {
@@ -88,9 +90,9 @@ fn assert_restored_and_tidy(scene: &Scene) {
 }
 
 #[test]
-fn the_seat_carries_etcds_data_and_leaves_no_copy() {
+fn the_coordinator_carries_etcds_data_and_leaves_no_copy() {
     let scene = Scene::new(&MOVED);
-    repair(&scene, &scene.turns(), usize::MAX).unwrap();
+    repair(&scene, &scene.parts(), usize::MAX).unwrap();
     assert_restored_and_tidy(&scene);
 }
 
@@ -99,7 +101,7 @@ fn after_a_lost_connection_the_nodes_own_copy_of_the_plan_finishes_it() {
     // The first nine requests only begin, and give each node the plan.
     for allowance in [10, 14, 23, 31, 38] {
         let scene = Scene::new(&MOVED);
-        let lost = repair(&scene, &scene.turns(), allowance).unwrap_err();
+        let lost = repair(&scene, &scene.parts(), allowance).unwrap_err();
         assert!(matches!(lost, RemoteError::Lost { .. }), "{lost}");
         repair(&scene, &[], usize::MAX).unwrap();
         assert_restored_and_tidy(&scene);
@@ -107,10 +109,10 @@ fn after_a_lost_connection_the_nodes_own_copy_of_the_plan_finishes_it() {
 }
 
 /// What `repair --node` says last, after a scan that found nothing broken.
-fn last_words(scene: &Scene, turns: &[Turn]) -> String {
+fn last_words(scene: &Scene, parts: &[NodePart]) -> String {
     let allowance = Cell::new(usize::MAX);
-    let mut seat = seat(&scene.nodes, &allowance).unwrap();
-    let taken = seat.take_turns(turns, &|_, _| {}).unwrap();
+    let mut coordinator = coordinator(&scene.nodes, &allowance).unwrap();
+    let taken = coordinator.take_parts(parts, &|_, _| {}).unwrap();
     report::ending_on_nodes(&taken, &[])
 }
 
@@ -126,7 +128,7 @@ fn keep_only(node: &StandIn, kept: &[&str]) {
 #[test]
 fn a_control_plane_that_is_seen_to_work_is_called_done() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let words = last_words(&scene, &scene.turns());
+    let words = last_words(&scene, &scene.parts());
     assert!(words.contains("Done."), "{words}");
 }
 
@@ -141,7 +143,7 @@ fn a_worker_that_cannot_ask_the_cluster_is_not_called_done() {
         "KUBELET_EXTRA_ARGS=--node-ip=10.0.0.1\n",
     );
     worker.missing.replace(vec!["kubectl"]);
-    let words = last_words(&scene, &scene.turns());
+    let words = last_words(&scene, &scene.parts());
     assert!(words.contains("not confirmed: cp1"), "{words}");
 }
 
@@ -151,20 +153,23 @@ fn a_balancers_host_alone_is_not_called_done() {
     let host = &scene.nodes[0];
     keep_only(host, &["/etc/hostname"]);
     host.write("/etc/haproxy/haproxy.cfg", BALANCER);
-    let words = last_words(&scene, &scene.turns());
+    let words = last_words(&scene, &scene.parts());
     assert!(words.contains("not confirmed: cp1"), "{words}");
 }
 
 #[test]
-fn the_turns_alone_tell_that_the_plan_has_steps_by_hand() {
+fn the_parts_alone_tell_that_the_plan_has_steps_by_hand() {
     let scene = Scene::new(&["10.0.0.9"]);
     let server = &scene.nodes[0];
     keep_only(server, &["/etc/hostname"]);
     server.write("/etc/haproxy/haproxy.cfg", BALANCER);
     server.write("/etc/rancher/k3s/config.yaml", "node-ip: 10.0.0.1\n");
     let plan = Plan::repair(&scene.input(&[OLD_CLUSTER]), None).unwrap();
-    let kept = serde_json::to_vec(plan.turns()).unwrap();
-    let words = last_words(&scene, &serde_json::from_slice::<Vec<Turn>>(&kept).unwrap());
+    let kept = serde_json::to_vec(plan.parts()).unwrap();
+    let words = last_words(
+        &scene,
+        &serde_json::from_slice::<Vec<NodePart>>(&kept).unwrap(),
+    );
     assert!(
         words.contains("The other steps of the plan are yours"),
         "{words}"
@@ -174,12 +179,12 @@ fn the_turns_alone_tell_that_the_plan_has_steps_by_hand() {
 #[test]
 fn a_check_that_fails_on_the_last_node_comes_before_any_change() {
     let scene = Scene::new(&MOVED);
-    let turns = scene.turns();
+    let parts = scene.parts();
     std::fs::remove_file(scene.nodes[2].at("/etc/kubernetes/pki/etcd/ca.key")).unwrap();
     let allowance = Cell::new(usize::MAX);
-    let refusal = seat(&scene.nodes, &allowance)
+    let refusal = coordinator(&scene.nodes, &allowance)
         .unwrap()
-        .rehearse(&turns)
+        .rehearse(&parts)
         .unwrap_err();
     assert!(refusal.to_string().contains("ca.key"), "{refusal}");
     assert!(scene.nodes.iter().all(|node| node.changes.get() == 0));

@@ -1,0 +1,161 @@
+//! The changes that the operator asks for: another endpoint, more names in the API's certificate, and prevention.
+//! Each becomes settings for the nodes' files and for kubeadm's ConfigMaps.
+
+use std::net::IpAddr;
+
+use super::settings::{add_san, is_of_control_plane, server_of, set, store};
+use super::{Answers, files, prevention};
+use crate::cluster::{Cluster, NodeId};
+use crate::contents::{Kind, KubeadmMap, ProgramName};
+use crate::edit::WantedSetting;
+use crate::repair::action::{Precondition, StoredSetting};
+use crate::repair::hosts::{Endpoint, San};
+use crate::repair::plan::input::{NodeSetup, RepairInput};
+
+const USUAL_PORT: u16 = 6443;
+
+/// `scanned` has the node of each of the input's nodes.
+pub(super) fn add(
+    cluster: &Cluster,
+    scanned: &[NodeId],
+    answers: &Answers,
+    input: &mut RepairInput,
+) {
+    let changes_api = answers.endpoint.is_some() || !answers.sans.is_empty();
+    if changes_api && let Some(reason) = obstacle(cluster, input) {
+        input.questions.insert(reason);
+        return;
+    }
+    let mut endpoint = answers.endpoint.clone();
+    if answers.prevents && prevention::add(cluster, scanned, input) {
+        endpoint = endpoint.or_else(|| prevention::named_endpoint(input));
+    }
+    for San(san) in &answers.sans {
+        add_san(san, input);
+        store(
+            cluster,
+            KubeadmMap::KubeadmConfig,
+            StoredSetting::San(san.clone()),
+            input,
+        );
+    }
+    if let Some(endpoint) = endpoint {
+        change_endpoint(cluster, scanned, endpoint, input);
+    }
+}
+
+fn obstacle(cluster: &Cluster, input: &RepairInput) -> Option<String> {
+    let mut nodes = input.nodes.iter();
+    if let Some(node) =
+        nodes.find(|node| node.is_control_plane && node.distribution != NodeSetup::Kubeadm)
+    {
+        return Some(format!(
+            "--endpoint and --add-san are for plain kubeadm, and {} is set up by something else, which would undo \
+             them. Change its own settings.",
+            node.info.name
+        ));
+    }
+    let unscanned = cluster
+        .nodes
+        .iter()
+        .filter(|node| node.is_control_plane && node.machine.is_none());
+    let mut missing: Vec<&str> = unscanned.map(|node| node.name.as_str()).collect();
+    if input.nodes.iter().all(|node| !node.is_control_plane) && missing.is_empty() {
+        missing.push("any of them");
+    }
+    (!missing.is_empty()).then(|| format!(
+        "Every control plane's certificate must get the new name, and the input has no files from {}. Name each with \
+         --node, or give its bundle.",
+        missing.join(", ")
+    ))
+}
+
+fn change_endpoint(
+    cluster: &Cluster,
+    scanned: &[NodeId],
+    mut endpoint: Endpoint,
+    input: &mut RepairInput,
+) {
+    let mut admins = cluster
+        .nodes
+        .iter()
+        .filter_map(|node| node.kubeconfig(ProgramName::Kubeadm));
+    let present_port = admins
+        .find_map(server_of)
+        .map_or(USUAL_PORT, |(_, port)| port);
+    endpoint.port.get_or_insert(present_port);
+    let url = format!("https://{endpoint}");
+
+    // With no endpoint, each client dials some control plane's address, from before a move or after it.
+    let mut hosts: Vec<String> = input.endpoint.iter().cloned().collect();
+    hosts.extend(
+        cluster
+            .api
+            .endpoints
+            .stored
+            .iter()
+            .map(|(host, _)| host.to_string()),
+    );
+    hosts.extend(input.endpoint_address().map(|ip| ip.to_string()));
+    for node in input.nodes.iter().filter(|node| node.is_control_plane) {
+        let addresses = node.address.iter().chain(&node.info.old_addresses);
+        hosts.extend(addresses.map(IpAddr::to_string));
+    }
+    hosts.sort();
+    hosts.dedup();
+
+    add_san(&endpoint.host.to_string(), input);
+    let is_healthy = input.all_moves().is_empty();
+    for (id, state) in scanned.iter().zip(&mut input.nodes) {
+        let node = cluster.node(*id);
+        for config in node.contents.of_kind(Kind::Kubeconfig) {
+            let dials_own_node = server_of(config).is_some_and(|(host, _)| {
+                host.ip()
+                    .is_some_and(|ip| node.has_or_had(ip) || ip.is_loopback())
+            });
+            let path = files::path_of(node, &config.source);
+            let stays = is_of_control_plane(node, config)
+                && (dials_own_node || state.requested.settings.contains_key(path));
+            if config.is_of_this_cluster() && !stays {
+                set(
+                    state,
+                    path,
+                    WantedSetting::Server {
+                        hosts: hosts.clone(),
+                        url: url.clone(),
+                    },
+                );
+            }
+        }
+        if endpoint.host.ip().is_none() {
+            state
+                .requested
+                .preconditions
+                .insert(Precondition::Resolves(endpoint.host.to_string()));
+        }
+        if is_healthy {
+            state
+                .requested
+                .preconditions
+                .insert(Precondition::LeadsToApi(url.clone()));
+        }
+    }
+    for map in [KubeadmMap::KubeProxy, KubeadmMap::ClusterInfo] {
+        store(
+            cluster,
+            map,
+            StoredSetting::Server {
+                hosts: hosts.clone(),
+                url: url.clone(),
+            },
+            input,
+        );
+    }
+    store(
+        cluster,
+        KubeadmMap::KubeadmConfig,
+        StoredSetting::Endpoint(endpoint.to_string()),
+        input,
+    );
+    input.new_endpoint = Some(endpoint.to_string());
+}
