@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::backup::{self, Backup};
-use super::disk::Disk;
 use super::error::{RepairError, Result};
+use super::host::backup::{self, Backup};
+use super::host::disk::Disk;
+use super::host::system::System;
+use super::host::tools::etcd::EtcdTools;
+use super::host::tools::runtime::Runtime;
 use super::node_info::NodeInfo;
-use super::system::System;
-use super::tools::etcd::EtcdTools;
-use super::tools::runtime::Runtime;
 use crate::cluster::GivenMove;
 
 const SHORTEST_REST: Duration = Duration::from_millis(500);

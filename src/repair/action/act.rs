@@ -2,8 +2,8 @@
 
 use crate::repair::context::Context;
 use crate::repair::error::Result;
+use crate::repair::host::system::Call;
 use crate::repair::node_info::NodeInfo;
-use crate::repair::system::Call;
 
 /// One line of what an action shows of itself.
 #[derive(Clone, Debug, PartialEq, Eq)]

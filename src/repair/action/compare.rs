@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::act::{Act, Detail};
 use super::etcd_data;
 use super::handoff::{self, HANDOFF, Handoff, LogReport};
-use crate::repair::backup::{self, BACKUPS, hex};
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
+use crate::repair::host::backup::{self, BACKUPS, hex};
+use crate::repair::host::system::Call;
 use crate::repair::node_info::NodeInfo;
-use crate::repair::system::Call;
 use crate::syntax::etcd::LogTail;
 
 /// Sockets in the throwaway etcd's working folder, which only root can enter.

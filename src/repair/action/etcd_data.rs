@@ -4,10 +4,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
-use crate::repair::backup::{self, BACKUPS};
 use crate::repair::context::Context;
-use crate::repair::disk::{Lock, parent};
 use crate::repair::error::{RepairError, Result};
+use crate::repair::host::backup::{self, BACKUPS};
+use crate::repair::host::disk::{Lock, parent};
 use crate::repair::node_info::{LocalEtcd, NodeInfo};
 
 /// etcd keeps its database locked for as long as it runs, in whichever container or runtime. Getting that lock proves

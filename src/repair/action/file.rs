@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::act::{Act, Detail};
 use super::text_edit::TextEdit;
 use crate::edit::{DiffLine, diff, listed_addresses};
-use crate::repair::backup;
 use crate::repair::context::Context;
-use crate::repair::disk::parent;
 use crate::repair::error::Result;
+use crate::repair::host::backup;
+use crate::repair::host::disk::parent;
 use crate::repair::node_info::NodeInfo;
 use crate::syntax::secrets::redact;
 

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
 use crate::quote::file_name;
-use crate::repair::backup::hex;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
+use crate::repair::host::backup::hex;
 use crate::repair::node_info::NodeInfo;
 use crate::syntax::etcd::LogEnd;
 

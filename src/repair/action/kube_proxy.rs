@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::act::{Act, Detail};
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
+use crate::repair::host::system::Call;
+use crate::repair::host::tools::kubectl;
 use crate::repair::node_info::NodeInfo;
-use crate::repair::system::Call;
-use crate::repair::tools::kubectl;
 
 /// kube-proxy reads its ConfigMap once. A rollout would stall on a worker that is not repaired yet, while a deletion
 /// waits for it.

@@ -8,8 +8,8 @@ use super::act::{Act, Detail};
 use super::etcd_data::{Exchange, NewData};
 use crate::repair::context::{Context, retry};
 use crate::repair::error::{RepairError, Result};
+use crate::repair::host::tools::etcd::{LiveMember, etcdctl};
 use crate::repair::node_info::NodeInfo;
-use crate::repair::tools::etcd::{LiveMember, etcdctl};
 
 /// Long enough for an election, as when the member that just went down was the leader.
 const ELECTION: Duration = Duration::from_secs(20);

@@ -10,9 +10,9 @@ use crate::contents::KubeadmMap;
 use crate::quote::file_name;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
+use crate::repair::host::system::Call;
+use crate::repair::host::tools::kubectl;
 use crate::repair::node_info::NodeInfo;
-use crate::repair::system::Call;
-use crate::repair::tools::kubectl;
 
 /// An object as kubectl takes it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

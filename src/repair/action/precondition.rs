@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::act::{Act, Detail};
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
+use crate::repair::host::system::Call;
+use crate::repair::host::tools::kubectl;
 use crate::repair::node_info::NodeInfo;
-use crate::repair::system::Call;
-use crate::repair::tools::kubectl;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(in crate::repair) enum Precondition {

@@ -7,11 +7,11 @@ use super::act::{Act, Detail};
 use super::compare::{Comparison, is_restored, mark_in, read_log};
 use super::etcd_data::{self, Exchange, NewData};
 use super::handoff::{Handoff, LogReport};
-use crate::repair::backup;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
+use crate::repair::host::backup;
+use crate::repair::host::system::Call;
 use crate::repair::node_info::{LocalEtcd, NodeInfo};
-use crate::repair::system::Call;
 
 /// Clients may have seen a later revision than the database holds. A jump ahead makes them all list again.
 const BUMP: [&str; 2] = ["--bump-revision=1000000000", "--mark-compacted"];

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::act::{Act, Detail};
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
+use crate::repair::host::system::Call;
+use crate::repair::host::tools::runtime::{Container, Signal};
 use crate::repair::node_info::NodeInfo;
-use crate::repair::system::Call;
-use crate::repair::tools::runtime::{Container, Signal};
 
 /// How long a container has to end by itself. An API server that cannot reach etcd would take minutes.
 const GRACE: Duration = Duration::from_secs(3);

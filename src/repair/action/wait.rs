@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::act::{Act, Detail};
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
+use crate::repair::host::system::Call;
+use crate::repair::host::tools::etcd::etcdctl;
+use crate::repair::host::tools::kubectl;
 use crate::repair::node_info::NodeInfo;
-use crate::repair::system::Call;
-use crate::repair::tools::etcd::etcdctl;
-use crate::repair::tools::kubectl;
 
 const READY: [&str; 3] = ["get", "--raw", "/readyz"];
 

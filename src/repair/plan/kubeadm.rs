@@ -10,7 +10,7 @@ use crate::repair::action::{
     Remember, RestartKubeProxy, Start, Stop, Wait,
 };
 use crate::repair::error::Result;
-use crate::repair::tools::runtime::Container;
+use crate::repair::host::tools::runtime::Container;
 
 const CONTROL_PLANE: [&str; 4] = [
     "kube-controller-manager",

@@ -26,8 +26,8 @@ pub(crate) use self::procedure::{PlanPosition, Procedure};
 pub(super) use self::survey::corrected_export;
 pub(crate) use self::survey::{Answers, still_broken, survey};
 use self::task::{EtcdWork, Task};
-use super::backup::hex;
 use super::error::{RepairError, Result};
+use super::host::backup::hex;
 
 #[derive(Debug, Default)]
 pub(crate) struct Plan {

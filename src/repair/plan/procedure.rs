@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::input::Leftover;
 use crate::cluster::GivenMove;
 use crate::repair::action::{Action, ByHand, Detail, Wait};
-use crate::repair::backup;
+use crate::repair::host::backup;
 use crate::repair::moves::Moves;
 use crate::repair::node_info::NodeInfo;
 

@@ -16,16 +16,16 @@ use crate::audit::{Config, Options};
 use crate::bundle::{Bundle, CollectError};
 use crate::quote::file_name;
 use crate::repair::action::HANDOFF;
-use crate::repair::backup::hex;
 use crate::repair::context::{Surroundings, retry};
-use crate::repair::disk::Disk;
 use crate::repair::error::RepairError;
-use crate::repair::executor::{CheckedProcedure, Executor};
+use crate::repair::execute::executor::{CheckedProcedure, Executor};
+use crate::repair::execute::rescan::Scanner;
+use crate::repair::execute::undo::Reversal;
+use crate::repair::host::backup::hex;
+use crate::repair::host::disk::Disk;
+use crate::repair::host::system::ThisMachine;
 use crate::repair::moves::Moves;
 use crate::repair::plan::NodePart;
-use crate::repair::rescan::Scanner;
-use crate::repair::system::ThisMachine;
-use crate::repair::undo::Reversal;
 use crate::rules::{Catalogue, Examples};
 
 /// The parts of a plan from a coordinator, for as long as it is not finished.
@@ -172,7 +172,7 @@ impl<'a> Agent<'a> {
                 self.executor = Some(retry(self.around.patience, || {
                     Executor::new(self.around, self.scanner)
                 })?);
-                plain(crate::repair::journal::read::<Vec<NodePart>>(
+                plain(crate::repair::execute::journal::read::<Vec<NodePart>>(
                     disk, KEPT_PLAN,
                 )?)
             }

@@ -8,11 +8,11 @@ use super::message::AgentRequest;
 use super::threads::at_once;
 use crate::input::Fetched;
 use crate::repair::context::RepairEvent;
-use crate::repair::executor::Beginning;
+use crate::repair::execute::executor::Beginning;
+use crate::repair::execute::run::Ending;
+use crate::repair::execute::undo::UndoSummary;
 use crate::repair::node_info::NodeInfo;
 use crate::repair::plan::{NodePart, Procedure, RepairInput};
-use crate::repair::run::Ending;
-use crate::repair::undo::UndoSummary;
 
 type Result<T> = std::result::Result<T, RemoteError>;
 

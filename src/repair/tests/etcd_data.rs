@@ -5,7 +5,7 @@ use std::fs;
 use super::programs::{OLD_CLUSTER, RESTORED_CLUSTER};
 use super::scene::{DATABASE, LOG, Scene, with_executor};
 use super::stand_in::ETCD_MANIFEST;
-use crate::repair::disk::Disk;
+use crate::repair::host::disk::Disk;
 use crate::repair::{NodePart, RepairError};
 use crate::syntax::etcd::written;
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::repair::system::Call;
+use crate::repair::host::system::Call;
 use crate::syntax::etcd::written;
 
 pub(super) const OLD_CLUSTER: u64 = 1;

@@ -3,7 +3,8 @@
 use std::fs;
 
 use super::scene::{Scene, undo, with_executor};
-use crate::repair::{Beginning, RepairError};
+use crate::repair::error::RepairError;
+use crate::repair::execute::executor::Beginning;
 
 const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 

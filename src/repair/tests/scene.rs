@@ -14,11 +14,13 @@ use tempfile::TempDir;
 use super::programs::{OLD_CLUSTER, World};
 use super::stand_in::{StandIn, fast_folder};
 use crate::audit::{self, Config, Options};
-use crate::repair::disk::Disk;
+use crate::repair::context::Surroundings;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::{
-    Answers, Ending, Executor, HANDOFF, NodePart, Plan, RepairInput, Scanner, Surroundings, survey,
-};
+use crate::repair::execute::executor::Executor;
+use crate::repair::execute::rescan::Scanner;
+use crate::repair::execute::run::Ending;
+use crate::repair::host::disk::Disk;
+use crate::repair::{Answers, HANDOFF, NodePart, Plan, RepairInput, survey};
 use crate::rules::{Catalogue, Examples};
 use crate::syntax::etcd::written;
 use crate::syntax::x509;

@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 use super::programs::{self, FakeNode, World};
 use crate::input::{Inputs, Request, discover};
-use crate::repair::disk::{Disk, Lock};
-use crate::repair::system::{Background, Call, CallOutcome, System, ThisMachine};
+use crate::repair::host::disk::{Disk, Lock};
+use crate::repair::host::system::{Background, Call, CallOutcome, System, ThisMachine};
 
 pub(super) const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
 const CONTAINERS: [&str; 5] = [

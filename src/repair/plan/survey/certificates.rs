@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use crate::address::{is_routable, ranges_in};
 use crate::cluster::{Cluster, Node};
 use crate::contents::{CertificateFile, Kind, KubeadmMap, Presence, Program, ProgramName};
-use crate::repair::disk::parent;
+use crate::repair::host::disk::parent;
 use crate::repair::plan::input::{CertificateKind, RepairInput, ServingCertificate};
 
 pub(super) const KINDS: [CertificateKind; 3] = [

@@ -8,8 +8,8 @@ use crate::cluster::Node;
 use crate::contents::{Document, Kind, ProgramName};
 use crate::input::{Source, base_name};
 use crate::repair::action::FileReader;
+use crate::repair::host::tools::runtime::Container;
 use crate::repair::plan::input::FileUser;
-use crate::repair::tools::runtime::Container;
 
 const CONTROL_PLANE: [ProgramName; 4] = [
     ProgramName::Etcd,

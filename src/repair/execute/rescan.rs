@@ -2,15 +2,17 @@
 
 use std::net::IpAddr;
 
-use super::context::ObjectEditor;
-use super::error::{RepairError, Result};
-use super::moves::Moves;
-use super::node_info::NodeInfo;
-use super::plan::{self, Answers, Leftover, NodeState};
-use super::system::System;
-use crate::audit::{self, Audit, Config, Options};
+use crate::audit;
+use crate::audit::{Audit, Config, Options};
 use crate::cluster::GivenMove;
 use crate::input::Inputs;
+use crate::repair::context::ObjectEditor;
+use crate::repair::error::{RepairError, Result};
+use crate::repair::host::system::System;
+use crate::repair::moves::Moves;
+use crate::repair::node_info::NodeInfo;
+use crate::repair::plan;
+use crate::repair::plan::{Answers, Leftover, NodeState};
 use crate::rules::Catalogue;
 
 #[derive(Clone, Copy)]
@@ -21,13 +23,17 @@ pub(crate) struct Scanner<'a> {
 }
 
 /// The node as it is now.
-pub(super) struct FreshScan {
-    pub(super) node: NodeState,
+pub(in crate::repair) struct FreshScan {
+    pub(in crate::repair) node: NodeState,
     addresses: Vec<IpAddr>,
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn examine(self, inputs: Inputs, moves: Vec<GivenMove>) -> Result<Audit<'a>> {
+    pub(in crate::repair) fn examine(
+        self,
+        inputs: Inputs,
+        moves: Vec<GivenMove>,
+    ) -> Result<Audit<'a>> {
         let options = Options {
             moves,
             skips_etcd: self.skips_etcd,
@@ -42,7 +48,11 @@ impl<'a> Scanner<'a> {
     }
 
     /// An address that changed hands is left out of `moves`: one node's files cannot show whose it is now.
-    pub(super) fn this_node(self, system: &dyn System, moves: &Moves) -> Result<FreshScan> {
+    pub(in crate::repair) fn this_node(
+        self,
+        system: &dyn System,
+        moves: &Moves,
+    ) -> Result<FreshScan> {
         let inputs = system.inputs();
         let interfaces = inputs
             .nodes
@@ -59,7 +69,11 @@ impl<'a> Scanner<'a> {
     }
 
     /// A scan of the node that read every file which a verdict rests on.
-    pub(super) fn whole_node(self, system: &dyn System, moves: &Moves) -> Result<Audit<'a>> {
+    pub(in crate::repair) fn whole_node(
+        self,
+        system: &dyn System,
+        moves: &Moves,
+    ) -> Result<Audit<'a>> {
         let audit = self.examine(system.inputs(), moves.abandoned().given())?;
         if let Some(file) = audit.unread.iter().find(|file| file.needed) {
             return Err(RepairError::Unread {
@@ -70,7 +84,7 @@ impl<'a> Scanner<'a> {
         Ok(audit)
     }
 
-    pub(super) fn broken(
+    pub(in crate::repair) fn broken(
         self,
         system: &dyn System,
         moves: &Moves,
@@ -96,17 +110,17 @@ impl ObjectEditor for Scanner<'_> {
 }
 
 impl FreshScan {
-    pub(super) fn has_all(&self, addresses: &[IpAddr]) -> bool {
+    pub(in crate::repair) fn has_all(&self, addresses: &[IpAddr]) -> bool {
         addresses
             .iter()
             .all(|address| self.addresses.contains(address))
     }
 
-    pub(super) fn is(&self, info: &NodeInfo) -> bool {
+    pub(in crate::repair) fn is(&self, info: &NodeInfo) -> bool {
         self.node.info.is(info)
     }
 
-    pub(super) fn require_is(&self, info: &NodeInfo) -> Result<()> {
+    pub(in crate::repair) fn require_is(&self, info: &NodeInfo) -> Result<()> {
         if self.is(info) {
             return Ok(());
         }
@@ -120,7 +134,7 @@ impl FreshScan {
         })
     }
 
-    pub(super) fn require_ready_for(&self, info: &NodeInfo) -> Result<()> {
+    pub(in crate::repair) fn require_ready_for(&self, info: &NodeInfo) -> Result<()> {
         self.require_is(info)?;
         match info
             .new_addresses

@@ -8,9 +8,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::repair::disk::Disk;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::system::{Call, System};
+use crate::repair::host::disk::Disk;
+use crate::repair::host::system::{Call, System};
 
 const NAME_LABEL: &str = "io.kubernetes.container.name";
 const NAMESPACE_LABEL: &str = "io.kubernetes.pod.namespace";

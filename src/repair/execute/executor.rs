@@ -4,24 +4,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::action::{Action, HANDOFF};
-use super::context::{Context, Surroundings};
-use super::disk::{Disk, Lock};
-use super::error::{RepairError, Result};
 use super::journal::{Journal, Record};
-use super::moves::Moves;
-use super::node_info::NodeInfo;
-use super::plan::{NodePart, Plan, PlanPosition, Procedure, RepairInput};
 use super::rescan::Scanner;
+use crate::repair::action::{Action, HANDOFF};
+use crate::repair::context::{Context, Surroundings};
+use crate::repair::error::{RepairError, Result};
+use crate::repair::host::disk::{Disk, Lock};
+use crate::repair::moves::Moves;
+use crate::repair::node_info::NodeInfo;
+use crate::repair::plan::{NodePart, Plan, PlanPosition, Procedure, RepairInput};
 
 /// A repair locks this folder itself. It is on every node, and a lock on it leaves nothing behind.
 const LOCKED_FOLDER: &str = "/etc";
 
 /// The one repair that may run on this node for as long as this lives.
 pub(crate) struct Executor<'a> {
-    pub(super) around: Surroundings<'a>,
-    pub(super) scanner: Scanner<'a>,
-    pub(super) disk: Disk<'a>,
+    pub(in crate::repair) around: Surroundings<'a>,
+    pub(in crate::repair) scanner: Scanner<'a>,
+    pub(in crate::repair) disk: Disk<'a>,
     _lock: Lock,
 }
 
@@ -30,7 +30,7 @@ pub(crate) struct CheckedProcedure {
     pub(crate) procedure: Procedure,
     pub(crate) start: Beginning,
     /// The journal that it continues.
-    pub(super) journal: Option<Journal>,
+    pub(in crate::repair) journal: Option<Journal>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,7 +55,11 @@ impl<'a> Executor<'a> {
         })
     }
 
-    pub(super) fn context<'c>(&'c self, plan: &'c str, info: &'c NodeInfo) -> Context<'c> {
+    pub(in crate::repair) fn context<'c>(
+        &'c self,
+        plan: &'c str,
+        info: &'c NodeInfo,
+    ) -> Context<'c> {
         Context::new(self.around, &self.scanner, plan, info)
     }
 
@@ -101,7 +105,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Whether a majority serves, here or at one of the endpoints. `None` if this node has no etcd to ask with.
-    pub(super) fn ask_etcd(&self, mut endpoints: Vec<String>) -> Result<Option<bool>> {
+    pub(in crate::repair) fn ask_etcd(&self, mut endpoints: Vec<String>) -> Result<Option<bool>> {
         let info = self
             .scanner
             .this_node(self.around.system, &Moves::default())?
@@ -202,7 +206,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Makes those checks of a part that do not depend on the parts before it.
-    pub(super) fn rehearse(&self, part: &NodePart) -> Result<()> {
+    pub(in crate::repair) fn rehearse(&self, part: &NodePart) -> Result<()> {
         let here = self
             .scanner
             .this_node(self.around.system, &part.position.moves)?;

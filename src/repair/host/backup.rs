@@ -13,17 +13,17 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::disk::Disk;
-use super::error::{RepairError, Result};
+use crate::repair::error::{RepairError, Result};
 
-pub(super) const BACKUPS: &str = "/var/backups";
+pub(in crate::repair) const BACKUPS: &str = "/var/backups";
 
-pub(super) fn folder_of(plan: &str) -> String {
+pub(in crate::repair) fn folder_of(plan: &str) -> String {
     format!("{BACKUPS}/kdoctor-{plan}")
 }
 
-pub(super) struct Backup<'a> {
-    pub(super) disk: Disk<'a>,
-    pub(super) folder: String,
+pub(in crate::repair) struct Backup<'a> {
+    pub(in crate::repair) disk: Disk<'a>,
+    pub(in crate::repair) folder: String,
 }
 
 /// Each state that a file has had during the repair, from its original. `None` means that it was not there.
@@ -31,22 +31,22 @@ pub(super) struct Backup<'a> {
 struct Versions(Vec<Option<String>>);
 
 impl Backup<'_> {
-    pub(super) fn path(&self, name: &str) -> String {
+    pub(in crate::repair) fn path(&self, name: &str) -> String {
         format!("{}/{name}", self.folder)
     }
 
-    pub(super) fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {
+    pub(in crate::repair) fn replace(&self, path: &str, bytes: &[u8]) -> Result<()> {
         self.note_change(path, Some(bytes))?;
         self.disk.write(path, bytes)
     }
 
-    pub(super) fn remove(&self, path: &str) -> Result<()> {
+    pub(in crate::repair) fn remove(&self, path: &str) -> Result<()> {
         self.note_change(path, None)?;
         self.disk.remove(path)
     }
 
     /// An undo after an upgrade would otherwise bring back the manifests of the older release.
-    pub(super) fn require_unchanged(&self, path: &str) -> Result<()> {
+    pub(in crate::repair) fn require_unchanged(&self, path: &str) -> Result<()> {
         let Versions(versions) = self.versions(path)?;
         let present = version(self.disk.read_if_present(path)?.as_deref());
         if versions.is_empty() || present.is_none() || versions.contains(&present) {
@@ -59,7 +59,7 @@ impl Backup<'_> {
     }
 
     /// Says whether the repair had changed the file.
-    pub(super) fn put_back(&self, path: &str) -> Result<bool> {
+    pub(in crate::repair) fn put_back(&self, path: &str) -> Result<bool> {
         let original = self.original(path);
         match self.versions(path)?.0.first() {
             None => return Ok(false),
@@ -104,6 +104,6 @@ fn version(content: Option<&[u8]>) -> Option<String> {
     content.map(|bytes| hex(&Sha256::digest(bytes)))
 }
 
-pub(super) fn hex(bytes: &[u8]) -> String {
+pub(in crate::repair) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::action::{Act, Action, Wait};
-use super::context::{RepairEvent, holds, retry};
-use super::error::{RepairError, Result};
 use super::executor::{Beginning, CheckedProcedure, Executor};
 use super::journal::{Journal, Record};
-use super::plan::{Leftover, NodePart, PlanPosition, Procedure};
-use super::tools::kubectl;
+use crate::repair::action::{Act, Action, Wait};
+use crate::repair::context::{RepairEvent, holds, retry};
+use crate::repair::error::{RepairError, Result};
+use crate::repair::host::tools::kubectl;
+use crate::repair::plan::{Leftover, NodePart, PlanPosition, Procedure};
 
 /// The last scan reads the cluster's objects from etcd's files, which are a moment behind.
 const SETTLING: Duration = Duration::from_secs(30);
@@ -103,7 +103,7 @@ impl Executor<'_> {
     }
 
     /// Waits for a control plane that its own part could not wait for.
-    pub(super) fn confirm(&self, part: &NodePart) -> Result<()> {
+    pub(in crate::repair) fn confirm(&self, part: &NodePart) -> Result<()> {
         let info = self
             .scanner
             .this_node(self.around.system, &part.position.moves)?

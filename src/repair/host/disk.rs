@@ -13,34 +13,34 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::error::{RepairError, Result};
 use super::system::System;
+use crate::repair::error::{RepairError, Result};
 
 /// Paths are as the node itself has them.
 #[derive(Clone, Copy)]
-pub(super) struct Disk<'a>(pub(super) &'a dyn System);
+pub(in crate::repair) struct Disk<'a>(pub(in crate::repair) &'a dyn System);
 
 impl Disk<'_> {
-    pub(super) fn at(self, path: &str) -> PathBuf {
+    pub(in crate::repair) fn at(self, path: &str) -> PathBuf {
         self.0.root().join(path.trim_start_matches('/'))
     }
 
-    pub(super) fn exists(self, path: &str) -> bool {
+    pub(in crate::repair) fn exists(self, path: &str) -> bool {
         self.at(path).exists()
     }
 
-    pub(super) fn read(self, path: &str) -> Result<Vec<u8>> {
+    pub(in crate::repair) fn read(self, path: &str) -> Result<Vec<u8>> {
         fs::read(self.at(path)).map_err(cannot("read", path))
     }
 
-    pub(super) fn read_if_present(self, path: &str) -> Result<Option<Vec<u8>>> {
+    pub(in crate::repair) fn read_if_present(self, path: &str) -> Result<Option<Vec<u8>>> {
         match fs::read(self.at(path)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             read => read.map(Some).map_err(cannot("read", path)),
         }
     }
 
-    pub(super) fn read_json<T: DeserializeOwned>(self, path: &str) -> Result<Option<T>> {
+    pub(in crate::repair) fn read_json<T: DeserializeOwned>(self, path: &str) -> Result<Option<T>> {
         let Some(bytes) = self.read_if_present(path)? else {
             return Ok(None);
         };
@@ -49,7 +49,7 @@ impl Disk<'_> {
     }
 
     /// The names in a folder, sorted. A folder that is not there has none.
-    pub(super) fn list(self, folder: &str) -> Result<Vec<String>> {
+    pub(in crate::repair) fn list(self, folder: &str) -> Result<Vec<String>> {
         let mut names = Vec::new();
         if self.exists(folder) {
             for entry in fs::read_dir(self.at(folder)).map_err(cannot("list", folder))? {
@@ -61,7 +61,7 @@ impl Disk<'_> {
         Ok(names)
     }
 
-    pub(super) fn digest(self, path: &str) -> Result<Vec<u8>> {
+    pub(in crate::repair) fn digest(self, path: &str) -> Result<Vec<u8>> {
         let mut digest = Sha256::new();
         let mut file = io::BufReader::new(File::open(self.at(path)).map_err(cannot("read", path))?);
         loop {
@@ -76,7 +76,7 @@ impl Disk<'_> {
     }
 
     /// Only root may enter it, as backups hold keys and Secrets.
-    pub(super) fn create_folder(self, path: &str) -> Result<()> {
+    pub(in crate::repair) fn create_folder(self, path: &str) -> Result<()> {
         if self.exists(path) {
             return Ok(());
         }
@@ -88,17 +88,17 @@ impl Disk<'_> {
     }
 
     /// Keeps the owner, mode and labels of a file that exists, and writes through a link. A new file is private.
-    pub(super) fn write(self, path: &str, bytes: &[u8]) -> Result<()> {
+    pub(in crate::repair) fn write(self, path: &str, bytes: &[u8]) -> Result<()> {
         self.write_like(path, bytes, path)
     }
 
-    pub(super) fn write_json(self, path: &str, value: &impl Serialize) -> Result<()> {
+    pub(in crate::repair) fn write_json(self, path: &str, value: &impl Serialize) -> Result<()> {
         let json = serde_json::to_vec_pretty(value).map_err(io::Error::from);
         self.write(path, &json.map_err(cannot("write", path))?)
     }
 
     /// The file gets the owner, mode and labels of `model`, if that exists.
-    pub(super) fn write_like(self, path: &str, bytes: &[u8], model: &str) -> Result<()> {
+    pub(in crate::repair) fn write_like(self, path: &str, bytes: &[u8], model: &str) -> Result<()> {
         self.create_folder(parent(path))?;
         let target = fs::canonicalize(self.at(path)).unwrap_or_else(|_| self.at(path));
         // The kubelet would run any file in its manifests folder whose name does not start with a dot.
@@ -120,7 +120,7 @@ impl Disk<'_> {
     }
 
     /// A private file that is too large for memory. It gets its name only if all of it came.
-    pub(super) fn write_stream(
+    pub(in crate::repair) fn write_stream(
         self,
         path: &str,
         bytes: &mut dyn io::Read,
@@ -139,7 +139,7 @@ impl Disk<'_> {
     }
 
     /// A file that is no secret, in a folder that is none either.
-    pub(super) fn install(self, path: &str, bytes: &[u8], mode: u32) -> Result<()> {
+    pub(in crate::repair) fn install(self, path: &str, bytes: &[u8], mode: u32) -> Result<()> {
         fs::create_dir_all(self.at(parent(path))).map_err(cannot("create", path))?;
         self.write(path, bytes)?;
         fs::set_permissions(self.at(path), fs::Permissions::from_mode(mode))
@@ -147,11 +147,11 @@ impl Disk<'_> {
     }
 
     /// Removes what an interrupted [`Self::write`] left beside a file.
-    pub(super) fn tidy_beside(self, path: &str) -> Result<()> {
+    pub(in crate::repair) fn tidy_beside(self, path: &str) -> Result<()> {
         self.remove(&format!("{}/.kdoctor.partial", parent(path)))
     }
 
-    pub(super) fn rename(self, from: &str, to: &str) -> Result<()> {
+    pub(in crate::repair) fn rename(self, from: &str, to: &str) -> Result<()> {
         let renamed = self.0.rename(&self.at(from), &self.at(to));
         renamed
             .and_then(|()| sync_parent(&self.at(to)))
@@ -159,7 +159,7 @@ impl Disk<'_> {
     }
 
     /// What is not there is as good as removed.
-    pub(super) fn remove(self, path: &str) -> Result<()> {
+    pub(in crate::repair) fn remove(self, path: &str) -> Result<()> {
         match self.0.remove(&self.at(path)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             removed => removed
@@ -169,7 +169,12 @@ impl Disk<'_> {
     }
 
     /// Copies a file or a folder with its owners and modes. The copy gets its name only when it is whole.
-    pub(super) fn copy(self, from: &str, to: &str, left_out: Option<&str>) -> Result<()> {
+    pub(in crate::repair) fn copy(
+        self,
+        from: &str,
+        to: &str,
+        left_out: Option<&str>,
+    ) -> Result<()> {
         let partial = format!("{to}.partial");
         self.create_folder(parent(to))?;
         self.remove(&partial)?;
@@ -180,13 +185,13 @@ impl Disk<'_> {
     }
 
     /// Gives all that is below `path` to the owner of `model`, and makes sure that it is on the disk.
-    pub(super) fn adopt(self, path: &str, model: &str) -> Result<()> {
+    pub(in crate::repair) fn adopt(self, path: &str, model: &str) -> Result<()> {
         let owner = fs::metadata(self.at(model)).map_err(cannot("read", model))?;
         adopt_tree(&self.at(path), &owner).map_err(cannot("write", path))
     }
 
     /// A name beside `path` that nothing has yet, such as `member.undone.2`.
-    pub(super) fn unused_name(self, path: &str) -> String {
+    pub(in crate::repair) fn unused_name(self, path: &str) -> String {
         let mut number = 1;
         while self.exists(&format!("{path}.{number}")) {
             number += 1;
@@ -195,7 +200,7 @@ impl Disk<'_> {
     }
 
     /// The bytes in all files below a folder.
-    pub(super) fn size(self, folder: &str) -> Result<u64> {
+    pub(in crate::repair) fn size(self, folder: &str) -> Result<u64> {
         let mut size = 0;
         for entry in WalkDir::new(self.at(folder)) {
             let metadata = entry.and_then(|entry| entry.metadata());
@@ -207,7 +212,7 @@ impl Disk<'_> {
     }
 
     /// Refuses unless the disk that holds `folder`, or will hold it, has this many bytes free.
-    pub(super) fn require_room(self, folder: &str, bytes: u64) -> Result<()> {
+    pub(in crate::repair) fn require_room(self, folder: &str, bytes: u64) -> Result<()> {
         let mut existing = folder;
         while !self.exists(existing) {
             existing = parent(existing);
@@ -224,7 +229,7 @@ impl Disk<'_> {
     }
 
     /// Refuses a file that could not be replaced, as on a disk that is mounted read-only.
-    pub(super) fn require_writable(self, path: &str) -> Result<()> {
+    pub(in crate::repair) fn require_writable(self, path: &str) -> Result<()> {
         let tested = if self.exists(path) {
             path
         } else {
@@ -235,7 +240,7 @@ impl Disk<'_> {
     }
 
     /// Locks a file or folder until the result is dropped. `None` means that another process has locked it.
-    pub(super) fn lock(self, path: &str) -> Result<Option<Lock>> {
+    pub(in crate::repair) fn lock(self, path: &str) -> Result<Option<Lock>> {
         let file = File::open(self.at(path)).map_err(cannot("lock", path))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Lock(file))),
@@ -245,7 +250,7 @@ impl Disk<'_> {
     }
 }
 
-pub(super) struct Lock(File);
+pub(in crate::repair) struct Lock(File);
 
 impl Drop for Lock {
     /// Closing the file is not enough while a program that is just starting still shares it.
@@ -254,7 +259,7 @@ impl Drop for Lock {
     }
 }
 
-pub(super) fn parent(path: &str) -> &str {
+pub(in crate::repair) fn parent(path: &str) -> &str {
     match path.trim_end_matches('/').rsplit_once('/') {
         None | Some(("", _)) => "/",
         Some((folder, _)) => folder,

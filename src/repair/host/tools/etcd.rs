@@ -5,11 +5,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::runtime::{self, Container, Runtime};
-use crate::repair::backup::BACKUPS;
-use crate::repair::disk::{Disk, parent};
 use crate::repair::error::{RepairError, Result};
+use crate::repair::host::backup::BACKUPS;
+use crate::repair::host::disk::{Disk, parent};
+use crate::repair::host::system::{Background, Call, System};
 use crate::repair::node_info::{Credentials, LocalEtcd};
-use crate::repair::system::{Background, Call, System};
 
 /// The kubelet keeps replacing the container of an etcd that crashes, so it may go while it is being looked at.
 const ATTEMPTS: usize = 3;

@@ -5,13 +5,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::action::{Act, Action, Start};
-use super::context::{Context, retry};
-use super::error::{RepairError, Result};
 use super::executor::Executor;
 use super::journal::{Journal, Record, Undo};
-use super::moves::Moves;
-use super::node_info::NodeInfo;
+use crate::repair::action::{Act, Action, Start};
+use crate::repair::context::{Context, retry};
+use crate::repair::error::{RepairError, Result};
+use crate::repair::moves::Moves;
+use crate::repair::node_info::NodeInfo;
 
 /// An undo that has passed its checks.
 pub(crate) struct Reversal {
@@ -27,9 +27,9 @@ pub(crate) struct Reversal {
 pub(crate) struct UndoSummary {
     pub(crate) backup: String,
     pub(crate) returns_to_older_data: bool,
-    pub(super) plan: String,
+    pub(in crate::repair) plan: String,
     /// The number of the node's last part.
-    pub(super) part: usize,
+    pub(in crate::repair) part: usize,
 }
 
 impl Reversal {

@@ -1,9 +1,9 @@
 //! The three ways in which a repair asks the API.
 
-use crate::repair::disk::Disk;
 use crate::repair::error::Result;
+use crate::repair::host::disk::Disk;
+use crate::repair::host::system::{Call, System};
 use crate::repair::node_info::NodeInfo;
-use crate::repair::system::{Call, System};
 
 pub(in crate::repair) const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
 const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";

@@ -3,52 +3,52 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::action::Action;
-use super::backup::{self, BACKUPS};
-use super::disk::Disk;
-use super::error::Result;
-use super::plan::Procedure;
+use crate::repair::action::Action;
+use crate::repair::error::Result;
+use crate::repair::host::backup::{self, BACKUPS};
+use crate::repair::host::disk::Disk;
+use crate::repair::plan::Procedure;
 
 /// Each backup of a control plane holds a copy of etcd's data.
 const BACKUPS_KEPT: usize = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Journal {
+pub(in crate::repair) struct Journal {
     /// The backup folder that holds it.
     #[serde(skip)]
-    pub(super) folder: String,
-    pub(super) plan: String,
+    pub(in crate::repair) folder: String,
+    pub(in crate::repair) plan: String,
     /// Counts this node's repairs. A clock cannot order them, as it may be wrong after a power cut.
     sequence: u64,
     /// A restore gives a node two parts.
-    pub(super) records: Vec<Record>,
-    pub(super) undo: Undo,
+    pub(in crate::repair) records: Vec<Record>,
+    pub(in crate::repair) undo: Undo,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Record {
-    pub(super) procedure: Procedure,
+pub(in crate::repair) struct Record {
+    pub(in crate::repair) procedure: Procedure,
     /// How many of its actions have finished. The next one may have begun.
-    pub(super) done: usize,
-    pub(super) is_finished: bool,
+    pub(in crate::repair) done: usize,
+    pub(in crate::repair) is_finished: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Undo {
+pub(in crate::repair) enum Undo {
     NotAsked,
     Begun,
     Finished,
 }
 
 impl Record {
-    pub(super) fn begun(&self) -> impl Iterator<Item = &Action> {
+    pub(in crate::repair) fn begun(&self) -> impl Iterator<Item = &Action> {
         self.procedure.actions().take(self.done + 1)
     }
 }
 
 impl Journal {
     /// The oldest first. A backup folder that has no journal is not kdoctor's to touch.
-    pub(super) fn all(disk: Disk) -> Result<Vec<Self>> {
+    pub(in crate::repair) fn all(disk: Disk) -> Result<Vec<Self>> {
         let mut journals = Vec::new();
         for name in disk.list(BACKUPS)? {
             let folder = format!("{BACKUPS}/{name}");
@@ -63,12 +63,12 @@ impl Journal {
         Ok(journals)
     }
 
-    pub(super) fn newest(disk: Disk) -> Result<Option<Self>> {
+    pub(in crate::repair) fn newest(disk: Disk) -> Result<Option<Self>> {
         Ok(Self::all(disk)?.pop())
     }
 
     /// The same move can happen twice, and the earlier backup then makes way.
-    pub(super) fn begin(disk: Disk, plan: &str) -> Result<Self> {
+    pub(in crate::repair) fn begin(disk: Disk, plan: &str) -> Result<Self> {
         let sequence = Self::newest(disk)?.map_or(1, |newest| newest.sequence + 1);
         let folder = backup::folder_of(plan);
         if disk.exists(&format!("{folder}/journal.json")) {
@@ -83,27 +83,27 @@ impl Journal {
         })
     }
 
-    pub(super) fn save(&self, disk: Disk) -> Result<()> {
+    pub(in crate::repair) fn save(&self, disk: Disk) -> Result<()> {
         disk.write_json(&format!("{}/journal.json", self.folder), self)
     }
 
-    pub(super) fn is_for(&self, plan: &str) -> bool {
+    pub(in crate::repair) fn is_for(&self, plan: &str) -> bool {
         self.plan == plan && self.undo == Undo::NotAsked
     }
 
-    pub(super) fn record(&self, number: usize) -> Option<&Record> {
+    pub(in crate::repair) fn record(&self, number: usize) -> Option<&Record> {
         self.records
             .iter()
             .find(|record| record.procedure.position.number == number)
     }
 
-    pub(super) fn unfinished(&self) -> Option<&Record> {
+    pub(in crate::repair) fn unfinished(&self) -> Option<&Record> {
         let last = self.records.last()?;
         (self.undo == Undo::NotAsked && !last.is_finished).then_some(last)
     }
 
     /// Removes all but the newest backups, and returns the folders of those.
-    pub(super) fn prune(disk: Disk) -> Result<Vec<String>> {
+    pub(in crate::repair) fn prune(disk: Disk) -> Result<Vec<String>> {
         let mut folders: Vec<String> = Self::all(disk)?
             .into_iter()
             .rev()
@@ -117,13 +117,17 @@ impl Journal {
 }
 
 /// Also reads what was written under the earlier names of its fields.
-pub(super) fn read<T: serde::de::DeserializeOwned>(disk: Disk, path: &str) -> Result<Option<T>> {
+pub(in crate::repair) fn read<T: serde::de::DeserializeOwned>(
+    disk: Disk,
+    path: &str,
+) -> Result<Option<T>> {
     let Some(mut stored) = disk.read_json(path)? else {
         return Ok(None);
     };
     rename_keys(&mut stored);
     let what = path.to_owned();
-    serde_json::from_value(stored).map_err(|source| super::RepairError::Damaged { what, source })
+    serde_json::from_value(stored)
+        .map_err(|source| crate::repair::RepairError::Damaged { what, source })
 }
 
 const RENAMED: [(&str, &str); 7] = [

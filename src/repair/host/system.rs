@@ -9,9 +9,9 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::error::{RepairError, Result};
 use crate::input::{Inputs, Request, discover};
 use crate::quote;
+use crate::repair::error::{RepairError, Result};
 
 /// How much of a program's complaint is shown. Its last lines hold the cause.
 const COMPLAINT_LINES: usize = 3;
@@ -37,21 +37,21 @@ pub(crate) trait Background {
 /// A program and its arguments. No shell ever reads them.
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
-    pub(super) words: Vec<String>,
-    pub(super) input: String,
-    pub(super) folder: Option<String>,
+    pub(in crate::repair) words: Vec<String>,
+    pub(in crate::repair) input: String,
+    pub(in crate::repair) folder: Option<String>,
     limit: Duration,
 }
 
 #[derive(Debug)]
 pub(crate) struct CallOutcome {
-    pub(super) is_success: bool,
-    pub(super) stdout: String,
-    pub(super) stderr: String,
+    pub(in crate::repair) is_success: bool,
+    pub(in crate::repair) stdout: String,
+    pub(in crate::repair) stderr: String,
 }
 
 impl Call {
-    pub(super) fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub(in crate::repair) fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             words: words.into_iter().map(Into::into).collect(),
             input: String::new(),
@@ -60,19 +60,22 @@ impl Call {
         }
     }
 
-    pub(super) fn with(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub(in crate::repair) fn with(
+        mut self,
+        words: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
         self.words.extend(words.into_iter().map(Into::into));
         self
     }
 
     /// For a program that works through all of etcd's data, which may be gigabytes.
-    pub(super) fn slow(self) -> Self {
+    pub(in crate::repair) fn slow(self) -> Self {
         let limit = Duration::from_secs(3600);
         Self { limit, ..self }
     }
 
     /// What the program printed, if it succeeded.
-    pub(super) fn output(&self, system: &dyn System) -> Result<String> {
+    pub(in crate::repair) fn output(&self, system: &dyn System) -> Result<String> {
         let reply = system.run(self).map_err(|error| self.cannot_run(error))?;
         if reply.is_success {
             Ok(reply.stdout)
@@ -81,7 +84,10 @@ impl Call {
         }
     }
 
-    pub(super) fn json<T: serde::de::DeserializeOwned>(&self, system: &dyn System) -> Result<T> {
+    pub(in crate::repair) fn json<T: serde::de::DeserializeOwned>(
+        &self,
+        system: &dyn System,
+    ) -> Result<T> {
         serde_json::from_str(&self.output(system)?).map_err(|source| RepairError::Damaged {
             what: format!("the answer to `{self}`"),
             source,
@@ -89,24 +95,24 @@ impl Call {
     }
 
     /// For a question whose answer is the exit code. A program that is not installed says no.
-    pub(super) fn succeeds(&self, system: &dyn System) -> bool {
+    pub(in crate::repair) fn succeeds(&self, system: &dyn System) -> bool {
         self.output(system).is_ok()
     }
 
     /// Fails only if the program cannot be started, whatever it answers.
-    pub(super) fn can_run(&self, system: &dyn System) -> Result<()> {
+    pub(in crate::repair) fn can_run(&self, system: &dyn System) -> Result<()> {
         system
             .run(self)
             .map(drop)
             .map_err(|error| self.cannot_run(error))
     }
 
-    pub(super) fn cannot_run(&self, source: io::Error) -> RepairError {
+    pub(in crate::repair) fn cannot_run(&self, source: io::Error) -> RepairError {
         let program = self.words[0].clone();
         RepairError::CannotRun { program, source }
     }
 
-    pub(super) fn failed(&self, reply: &CallOutcome) -> RepairError {
+    pub(in crate::repair) fn failed(&self, reply: &CallOutcome) -> RepairError {
         let lines: Vec<&str> = reply.stderr.lines().collect();
         RepairError::Failed {
             command: self.to_string(),

@@ -1,16 +1,16 @@
 //! A repair that nobody watches: the unit that runs it at each boot, and when it may act.
 
-use super::context::{RepairEvent, retry};
-use super::error::{RepairError, Result};
 use super::executor::{CheckedProcedure, Executor};
-use super::moves::Moves;
-use super::plan::{Answers, survey};
-use super::system::Call;
+use crate::repair::context::{RepairEvent, retry};
+use crate::repair::error::{RepairError, Result};
+use crate::repair::host::system::Call;
+use crate::repair::moves::Moves;
+use crate::repair::plan::{Answers, survey};
 
 const UNIT: &str = "kdoctor-repair.service";
 const UNIT_PATH: &str = "/etc/systemd/system/kdoctor-repair.service";
 /// The unit that packages install, and the program's path in it.
-const UNIT_TEXT: &str = include_str!("../../deploy/systemd/kdoctor-repair.service");
+const UNIT_TEXT: &str = include_str!("../../../deploy/systemd/kdoctor-repair.service");
 const PACKAGED_PROGRAM: &str = "/usr/bin/kdoctor";
 /// Root runs this at each boot, so it must not stay where a download left it.
 const OWN_COPY: &str = "/usr/local/libexec/kdoctor";
