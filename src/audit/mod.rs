@@ -105,6 +105,11 @@ fn examine_since<'r>(
     };
     let mut gathered = read::gather(inputs, &reading, config);
     read::describe_node(&mut gathered.clusters, options)?;
+    for cluster in &mut gathered.clusters {
+        for range in &options.own_ranges {
+            cluster.book.pods.insert(*range);
+        }
+    }
     let have_unread = gathered
         .paths
         .have_unread(&gathered.clusters, &gathered.unread);

@@ -14,6 +14,8 @@ pub(crate) struct Options {
     pub(crate) addresses: Vec<Interface>,
     pub(crate) hostname: Option<String>,
     pub(crate) moves: Vec<GivenMove>,
+    /// The pod and Service ranges that stay, for an object that is scanned without its cluster.
+    pub(crate) own_ranges: Vec<ipnetwork::IpNetwork>,
     /// A git revision to compare the declarations with.
     pub(crate) since: Option<String>,
     pub(crate) kubectl: bool,

@@ -44,6 +44,12 @@ impl Ranges {
         networks.find(|around| self.networks.contains(&(around.network(), around.prefix())))
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = IpNetwork> {
+        self.networks
+            .iter()
+            .flat_map(|(ip, prefix)| IpNetwork::new(*ip, *prefix))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.networks.is_empty()
     }

@@ -33,10 +33,8 @@ impl Cluster {
                     if self.book.owners.keys().any(|ip| range.old.contains(*ip)) => {}
                 GivenMove::Range(range) => {
                     self.book.remembered_ranges.push(range);
-                    for &old in &written {
-                        if let Some(new) = range.apply(old) {
-                            self.recall(Move { old, new }, &place);
-                        }
+                    for change in self.moves_with(range, &written) {
+                        self.recall(change, &place);
                     }
                 }
             }

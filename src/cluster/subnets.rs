@@ -19,7 +19,43 @@ impl Cluster {
             .moved_ranges
             .iter()
             .chain(&self.book.remembered_ranges);
-        ranges.any(|range| range.takes_along(network))
+        ranges.any(|range| range.takes_along(network) && !self.overlaps_own_range(*range, network))
+    }
+
+    /// The pod and Service ranges that a range's move would take along. They stay: they are inside the cluster, and
+    /// the API refuses to change them. A wider one is no such case, as a pod range often lies over the nodes' network.
+    pub(crate) fn ranges_left_out(&self, range: RangeMove) -> Vec<IpNetwork> {
+        let mut own: Vec<IpNetwork> = self
+            .book
+            .services
+            .iter()
+            .chain(self.book.pods.iter())
+            .collect();
+        own.retain(|network| range.takes_along(*network));
+        own.sort_by_key(|network| (network.network(), network.prefix()));
+        // Each node's pod range is a part of the cluster's.
+        own.dedup_by(|part, whole| whole.contains(part.ip()));
+        own
+    }
+
+    fn overlaps_own_range(&self, range: RangeMove, network: IpNetwork) -> bool {
+        let overlaps = |own: &IpNetwork| own.contains(network.ip()) || network.contains(own.ip());
+        self.ranges_left_out(range).iter().any(overlaps)
+    }
+
+    /// Where each of the addresses goes with a range.
+    pub(super) fn moves_with(&self, range: RangeMove, addresses: &BTreeSet<IpAddr>) -> Vec<Move> {
+        let left_out = self.ranges_left_out(range);
+        let mut moves = Vec::new();
+        for &old in addresses {
+            let stays = left_out.iter().any(|own| own.contains(old)) && !self.has_or_had_owner(old);
+            if let Some(new) = range.apply(old)
+                && !stays
+            {
+                moves.push(Move { old, new });
+            }
+        }
+        moves
     }
 
     /// A single address outranks its range, and so does the place in the new range where a node is seen to be.
@@ -41,12 +77,12 @@ impl Cluster {
                 taken.insert(now);
             }
         }
-        for old in self.written_addresses() {
-            if let Some(new) = ranges.iter().find_map(|range| range.apply(old))
-                && !settled.contains(&old)
-                && !taken.contains(&new)
-            {
-                moves.push(Move { old, new });
+        let written = self.written_addresses();
+        for range in ranges {
+            for change in self.moves_with(range, &written) {
+                if settled.insert(change.old) && !taken.contains(&change.new) {
+                    moves.push(change);
+                }
             }
         }
         moves

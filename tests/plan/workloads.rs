@@ -122,3 +122,23 @@ fn a_plan_says_when_it_cannot_see_the_workloads() {
             .contains("The input has no Services, volumes or workloads")
     );
 }
+
+#[test]
+fn a_range_leaves_the_service_and_pod_ranges_out_and_says_so() {
+    let nodes = Nodes::sample("stock");
+    let plan = nodes.plan(&[
+        "--move",
+        "10.0.0.0/8=11.0.0.0/8",
+        "--move",
+        "192.168.64.2=192.168.64.3",
+    ]);
+    assert!(
+        plan.contains("10.96.0.0/12 is left out") && plan.contains("10.244.0.0/16 is left out"),
+        "{plan}"
+    );
+    assert!(plan.contains("apiserver.crt keeps 10.96.0.1"), "{plan}");
+    assert!(
+        !plan.contains("11.96.") && !plan.contains("11.244."),
+        "{plan}"
+    );
+}

@@ -34,6 +34,11 @@ pub(super) fn changes(input: &RepairInput) -> Vec<String> {
             range.old, range.new
         ));
     }
+    for range in &input.own_ranges {
+        changes.push(format!(
+            "{range} is left out, as the cluster's pods or Services have their addresses in it."
+        ));
+    }
     changes.extend(
         input
             .new_endpoint

@@ -24,6 +24,8 @@ pub(crate) struct RepairInput {
     /// The ranges that `--move` names, and the moves of the other addresses in them.
     pub(super) ranges: Vec<RangeMove>,
     pub(super) moves_in_ranges: Moves,
+    /// The pod and Service ranges inside them, which stay.
+    pub(super) own_ranges: Vec<ipnetwork::IpNetwork>,
     /// What clients dial to reach the API, as it was before the repair.
     pub(super) endpoint: Option<String>,
     /// How that address changes, as the findings have it.

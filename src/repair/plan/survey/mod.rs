@@ -44,6 +44,9 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
         knows_workloads: knows_workloads(cluster),
         ..RepairInput::default()
     };
+    for range in &cluster.book.moved_ranges {
+        input.own_ranges.extend(cluster.ranges_left_out(*range));
+    }
     let mut by_name: Vec<_> = cluster.each_node().collect();
     by_name.sort_by_key(|(_, node)| &node.name);
     let mut scanned: Vec<NodeId> = Vec::new();
