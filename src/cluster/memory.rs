@@ -1,18 +1,76 @@
 //! The moves that a repair has noted on a control plane.
 //!
 //! A repair removes every sign that the node had its old address. Without this note, the next scan would take a
-//! volume that still names that address for a healthy one.
+//! volume that still names that address for a healthy one. But another machine may have taken the address since, so a
+//! note only reports, and says nothing of an object that was made after it.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::net::IpAddr;
+use std::time::SystemTime;
 
 use super::{Cluster, Former, GivenMove, Move};
 use crate::address::Host;
-use crate::contents::Kind;
+use crate::contents::{Document, Kind};
 use crate::input::{Place, Span};
 use crate::syntax::lines;
 
+/// One line of the note: `OLD=NEW`, and when that was. The first format had no time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RememberedMove {
+    pub(crate) change: GivenMove,
+    pub(crate) time: Option<SystemTime>,
+}
+
+impl RememberedMove {
+    /// Any other line is a comment.
+    pub(crate) fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split_whitespace();
+        Some(Self {
+            change: words.next()?.parse().ok()?,
+            time: words
+                .next()
+                .and_then(|time| humantime::parse_rfc3339(time).ok()),
+        })
+    }
+}
+
+impl fmt::Display for RememberedMove {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.time {
+            Some(time) => write!(
+                f,
+                "{} {}",
+                self.change,
+                humantime::format_rfc3339_seconds(time)
+            ),
+            None => write!(f, "{}", self.change),
+        }
+    }
+}
+
 impl Cluster {
+    /// The line of the note, if nothing else says that the address has moved.
+    pub(crate) fn only_remembered(&self, ip: IpAddr) -> Option<&Place> {
+        match self.former(ip)? {
+            (None, former) => former.evidence.as_ref(),
+            (Some(_), _) => None,
+        }
+    }
+
+    /// Whether an object got the address when that was no longer the node's, and so means something else by it.
+    pub(crate) fn is_made_after_move(&self, object: &Document, ip: IpAddr) -> bool {
+        let line = self
+            .only_remembered(ip)
+            .map(|place| &place.source.text[place.span.range()]);
+        let moved = line
+            .and_then(RememberedMove::parse)
+            .and_then(|noted| noted.time);
+        let made =
+            humantime::parse_rfc3339(object.tree.at(&["metadata", "creationTimestamp"]).text());
+        matches!((moved, made), (Some(moved), Ok(made)) if made > moved)
+    }
+
     pub(super) fn recall_moves(&mut self) {
         let mut remembered = self.remembered();
         // The single addresses come first, as they outrank their ranges.
@@ -48,9 +106,8 @@ impl Cluster {
             .iter()
             .flat_map(|node| node.contents.of_kind(Kind::RememberedMoves))
         {
-            // Any other line is a comment.
             for (offset, line) in lines(&file.source.text) {
-                if let Ok(change) = line.trim().parse() {
+                if let Some(RememberedMove { change, .. }) = RememberedMove::parse(line) {
                     let span = Span::new(offset, offset + line.len());
                     remembered.push((
                         change,

@@ -44,6 +44,7 @@ pub(crate) use group::{group, group_as_named};
 pub(crate) use hosts_file::HostsLine;
 pub(crate) use lineage::Lineage;
 pub(crate) use members::{Member, member_place};
+pub(crate) use memory::RememberedMove;
 pub(crate) use moves::{GivenMove, Move, RangeMove};
 pub(crate) use node::{Former, Node, NodeId};
 pub(crate) use reach::{Barrier, Choice, Reach};

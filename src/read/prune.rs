@@ -25,10 +25,11 @@ pub(super) fn to_addresses(object: &mut Tree) -> bool {
 
 /// The part of `metadata` that tells one object, and one version of it, from another.
 pub(super) fn identity(metadata: Tree) -> Tree {
-    const KEYS: [&str; 5] = [
+    const KEYS: [&str; 6] = [
         "name",
         "namespace",
         "uid",
+        "creationTimestamp",
         "resourceVersion",
         "ownerReferences",
     ];

@@ -44,7 +44,7 @@ pub(crate) use fix::Fix;
 pub(crate) use freshness::Why;
 pub(crate) use missing_inputs::MissingInput;
 pub(crate) use rule::Rule;
-pub(crate) use spec::{Role, RuleSpec, State, When};
+pub(crate) use spec::{Role, RuleSpec, State, Subject, When};
 pub(crate) use users_files::{LoadError, files_in};
 
 use self::check::Run;

@@ -1,6 +1,8 @@
 //! Collects the findings. Every one passes through here, so this is where a finding is softened by what its node does
 //! at boot, gets its evidence, and is dropped when another says the same better.
 
+use std::cell::LazyCell;
+
 use foldhash::{HashMap, HashSet};
 
 use super::freshness::{Freshness, Why};
@@ -105,6 +107,7 @@ impl<'c, 'r> FindingSink<'c, 'r> {
     }
 
     pub(super) fn finish(mut self) -> (Vec<Finding<'r>>, Vec<(&'r Rule, MissingInput)>) {
+        self.drop_what_is_newer_than_its_move();
         self.drop_superseded();
         self.drop_warnings_about_broken_pins();
         (self.findings, self.unchecked)
@@ -123,6 +126,25 @@ impl<'c, 'r> FindingSink<'c, 'r> {
             let rule = &finding.rule.id;
             said.insert((finding.pin_id(), rule, finding.node, finding.value.clone()))
                 && (is_first || !finding.is_known_to_no_rule())
+        });
+    }
+
+    fn drop_what_is_newer_than_its_move(&mut self) {
+        let cluster = self.cluster;
+        let objects = LazyCell::new(|| {
+            let labelled = cluster.shared.documents.iter();
+            HashMap::from_iter(
+                labelled.filter_map(|object| Some((object.label.as_deref()?, object))),
+            )
+        });
+        self.findings.retain(|finding| {
+            let (Some(ip), Some(label)) = (finding.ip(), finding.place().object.as_deref()) else {
+                return true;
+            };
+            cluster.only_remembered(ip).is_none()
+                || !objects
+                    .get(label)
+                    .is_some_and(|object| cluster.is_made_after_move(object, ip))
         });
     }
 

@@ -1,35 +1,43 @@
 //! Notes a repair's moves on a control plane, so that later scans still know the old addresses.
 
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
-use crate::cluster::{GivenMove, Move};
+use crate::cluster::{GivenMove, Move, RememberedMove};
 use crate::repair::context::Context;
 use crate::repair::error::Result;
 use crate::repair::node_info::NodeInfo;
 
 /// `rules/layouts/kubeadm.toml` has a scan read it.
 const MOVES: &str = "/var/lib/kdoctor/moves";
-const HEADING: &str =
-    "# Addresses that have moved. Remove a line when its old address is in use again.\n";
+const HEADING: &str = "# Format 1. Addresses that have moved, and when. Remove a line when its old address is in use again.\n";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct Remember(pub(in crate::repair) Vec<GivenMove>);
 
 impl Remember {
-    fn added_to(&self, text: &str) -> String {
-        let mut moves = self.0.clone();
-        for earlier in text
-            .lines()
-            .filter_map(|line| line.trim().parse::<GivenMove>().ok())
-        {
-            let (old, _) = earlier.sides();
-            let is_outdated = self.0.iter().any(|change| {
-                let (from, to) = change.sides();
-                old == from || to.contains(old.ip()) || old.contains(to.ip())
+    fn added_to(&self, text: &str, now: SystemTime) -> String {
+        let noted: Vec<RememberedMove> = text.lines().filter_map(RememberedMove::parse).collect();
+        let mut moves = Vec::new();
+        for &change in &self.0 {
+            moves.push(RememberedMove {
+                change,
+                time: Some(now),
             });
+        }
+        for earlier in noted {
+            let (old, _) = earlier.change.sides();
+            let is_outdated = self
+                .0
+                .iter()
+                .any(|change| old == change.sides().0 || change.takes_over_from(earlier.change));
             if !is_outdated {
-                moves.push(self.continued(earlier));
+                moves.push(RememberedMove {
+                    change: self.continued(earlier.change),
+                    ..earlier
+                });
             }
         }
         moves.sort();
@@ -63,7 +71,7 @@ impl Act for Remember {
 
     fn apply(&self, context: &Context) -> Result<()> {
         let before = context.disk.read_if_present(MOVES)?.unwrap_or_default();
-        let after = self.added_to(&String::from_utf8_lossy(&before));
+        let after = self.added_to(&String::from_utf8_lossy(&before), context.system.now());
         if after.as_bytes() != before {
             context.backup.replace(MOVES, after.as_bytes())?;
         }
@@ -83,10 +91,11 @@ mod tests {
         let mut text = String::new();
         for change in changes {
             let remember = Remember(vec![change.parse().unwrap()]);
-            text = remember.added_to(&text);
-            assert_eq!(remember.added_to(&text), text);
+            text = remember.added_to(&text, SystemTime::UNIX_EPOCH);
+            assert_eq!(remember.added_to(&text, SystemTime::UNIX_EPOCH), text);
         }
         text.replace(HEADING, "")
+            .replace(" 1970-01-01T00:00:00Z", "")
     }
 
     #[test]

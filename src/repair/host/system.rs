@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::input::{Inputs, Request, discover};
 use crate::quote;
@@ -21,6 +21,9 @@ pub(crate) trait System {
     fn root(&self) -> &Path;
     /// The node as a scan takes it.
     fn inputs(&self) -> Inputs;
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
     fn run(&self, call: &Call) -> io::Result<CallOutcome>;
     /// Starts a program, which runs until the result is dropped.
     fn spawn(&self, call: &Call) -> io::Result<Box<dyn Background>>;

@@ -243,6 +243,10 @@ impl System for StandIn {
         &self.root
     }
 
+    fn now(&self) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH
+    }
+
     fn inputs(&self) -> Inputs {
         discover(&Request {
             paths: std::slice::from_ref(&self.folder),

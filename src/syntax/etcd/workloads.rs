@@ -4,6 +4,8 @@
 //! holds an address is kept in the shape of an export, with nothing in its values but those addresses. The field
 //! numbers are those of `k8s.io/api`, which never change.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use serde_json::{Map, Value, json};
 
 use super::data::Obstacle;
@@ -177,6 +179,11 @@ fn built_in(envelope: Message) -> Option<Value> {
     for (number, key) in [(1, "name"), (3, "namespace"), (5, "uid")] {
         object["metadata"][key] = metadata.text(number).into();
     }
+    // The formatter panics past the year 9999, which only a damaged value has.
+    let made = Duration::from_secs(metadata.message(8).number(1) & u64::from(u32::MAX));
+    object["metadata"]["creationTimestamp"] = humantime::format_rfc3339_seconds(UNIX_EPOCH + made)
+        .to_string()
+        .into();
     if object["kind"] == "PersistentVolume" {
         object["status"] = json!({ "phase": message.message(3).text(1) });
     }
@@ -244,6 +251,7 @@ fn custom(text: &str) -> Result<Option<Value>, Obstacle> {
             "name": metadata["name"].as_str(),
             "namespace": metadata["namespace"].as_str(),
             "uid": metadata["uid"].as_str(),
+            "creationTimestamp": metadata["creationTimestamp"].as_str(),
         },
         "spec": spec,
     })))

@@ -17,7 +17,7 @@ use crate::edit::Replacements;
 use crate::input::{Place, Source, SourceId};
 use crate::repair::moves::Moves;
 use crate::repair::plan::input::{CertificateKind, FileUser, NodeSetup, RepairInput, StaleFile};
-use crate::rules::{Finding, Fix, State};
+use crate::rules::{Finding, Fix, State, Subject};
 
 /// What a scanned file is to the repair.
 #[derive(Clone, Copy)]
@@ -163,6 +163,12 @@ impl<'a> Sorter<'a> {
                 }
                 certificate.is_missing || finding.other.is_some() || finding.current().is_some()
             }
+            (Fix::Replace(_), Some((index, FileRole::File)), _)
+                if self.is_only_remembered(finding)
+                    && !self.leads_to_cluster(index, finding, place) =>
+            {
+                false
+            }
             (Fix::Replace(new), Some((index, FileRole::File)), _) => {
                 self.take_span(index, finding, place, new);
                 true
@@ -172,6 +178,18 @@ impl<'a> Sorter<'a> {
                 .is_some_and(|old| self.take_object(finding, place, Move { old, new })),
             _ => false,
         }
+    }
+
+    fn is_only_remembered(&self, finding: &Finding) -> bool {
+        finding
+            .ip()
+            .is_some_and(|ip| self.judged.cluster.only_remembered(ip).is_some())
+    }
+
+    /// Such a place is wrong whoever has its address now, since that is not the cluster.
+    fn leads_to_cluster(&self, index: usize, finding: &Finding, place: &Place) -> bool {
+        finding.rule.subject() != Subject::External
+            && files::user_of(self.node(index), &place.source) != FileUser::Resolver
     }
 
     fn take_span(&mut self, index: usize, finding: &Finding, place: &Place, new: IpAddr) {
@@ -219,6 +237,9 @@ impl<'a> Sorter<'a> {
         }
         if objects::take_configmap(cluster, place, change, self.input) {
             return true;
+        }
+        if self.is_only_remembered(finding) {
+            return false;
         }
         let object = self.objects.at(place);
         object.is_some_and(|object| {

@@ -92,13 +92,23 @@ pub(super) fn leftovers(cluster: &Cluster, places: &[(&Finding, &Place)]) -> Vec
 }
 
 fn leftover(cluster: &Cluster, finding: &Finding, place: &Place) -> Leftover {
+    let mut advice = finding.fix(cluster);
+    if let (Some(old), Some(new)) = (finding.ip(), finding.current())
+        && let Some(note) = cluster.only_remembered(old)
+    {
+        advice += &format!(
+            " Only {} says that {old} has moved. If this is to follow, run the repair with `--move {old}={new}`; if \
+             something else has the address now, remove that line.",
+            note.source.local
+        );
+    }
     Leftover {
         place: match &place.object {
             Some(object) if !place.source.has_text() => object.to_string(),
             _ => format!("{}:{}", place.source.path, place.start().line),
         },
         problem: finding.message(cluster),
-        advice: finding.fix(cluster),
+        advice,
         commands: Vec::new(),
         is_broken: finding.is_broken(),
     }
