@@ -23,9 +23,12 @@ pub(super) struct AnswerArguments {
     /// This node's host was renamed, and is no clone of it; may be repeated
     #[arg(long, value_name = "NODE")]
     renamed: Vec<String>,
-    /// Keep this node's etcd data, where the members hold that of different clusters
+    /// Keep this node's etcd data, where the members hold different histories
     #[arg(long, value_name = "NODE")]
     etcd_from: Option<String>,
+    /// This control plane, or its etcd data, is gone for good: go on without it; may be repeated
+    #[arg(long, value_name = "NODE")]
+    without: Vec<String>,
     /// Have the cluster's clients dial this name or virtual IP, which must already lead to the API
     #[arg(long, value_name = "HOST[:PORT]")]
     endpoint: Option<Endpoint>,
@@ -54,6 +57,7 @@ impl AnswerArguments {
             sans: self.sans.clone(),
             prevents: self.prevent,
             renamed: self.renamed.clone(),
+            without: self.without.clone(),
             etcd_from: self.etcd_from.clone(),
         };
         audit

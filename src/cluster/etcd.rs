@@ -44,7 +44,7 @@ pub(crate) struct Etcd {
     pub(crate) quorum: Option<Quorum>,
     /// Whether a majority may be in touch only because the members' names resolve.
     pub(crate) may_meet_by_name: bool,
-    /// More than one if only some members were restored. `members` are those of the first.
+    /// More than one if only some members were restored, or one was forced. `members` are those of the first.
     pub(crate) lineages: Vec<Lineage>,
     by_node: HashMap<NodeId, usize>,
 }

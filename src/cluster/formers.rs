@@ -67,6 +67,7 @@ impl Cluster {
                 now: self.successor(node, ip),
                 evidence: Some(place),
                 is_planned: false,
+                is_still_held: false,
                 is_certain: sign > Sign::Setting || is_certified || node.peers.contains(&ip),
             };
             formers.insert(ip, former);

@@ -34,6 +34,7 @@ impl Cluster {
                         now: Some(change.new),
                         evidence: None,
                         is_planned: true,
+                        is_still_held: false,
                         is_certain: true,
                     };
                     self.book.moved.insert(change.old, moved);
@@ -144,6 +145,7 @@ fn give_up(node: &mut Node, change: &Move) {
         .position(|address| address.ip == change.old);
     let lost = position.map(|position| node.addresses.remove(position));
     let is_planned = !node.has(change.new);
+    let is_still_held = lost.is_some() && !is_planned;
     if is_planned {
         node.addresses.push(match lost {
             Some(lost) if lost.ip.is_ipv4() == change.new.is_ipv4() => Interface {
@@ -158,6 +160,7 @@ fn give_up(node: &mut Node, change: &Move) {
         now: None,
         evidence: None,
         is_planned,
+        is_still_held,
         is_certain: true,
     };
     node.formers.insert(change.old, former);

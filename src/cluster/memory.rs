@@ -132,6 +132,7 @@ impl Cluster {
             now: self.after_further_move(change.new),
             evidence: Some(place.clone()),
             is_planned: false,
+            is_still_held: false,
             is_certain: true,
         };
         self.book.moved.insert(change.old, former);

@@ -28,6 +28,8 @@ pub(crate) struct Former {
     pub(crate) evidence: Option<Place>,
     /// The change has not happened yet, and is only assumed because of `--move`.
     pub(crate) is_planned: bool,
+    /// The node has both addresses for now, so its programs still run at this one.
+    pub(crate) is_still_held: bool,
     /// False if only a setting that binds it shows this. That may as well be a typing mistake.
     pub(crate) is_certain: bool,
 }

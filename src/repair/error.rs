@@ -26,7 +26,8 @@ pub(crate) enum RepairError {
     Unproven(String),
     #[error(
         "every member of etcd must be restored, and the input has no files from {0}. Run `kdoctor collect NODE.tar.gz` \
-         on each control plane, and give all the bundles"
+         on each control plane, and give all the bundles, or name each with --node. For one that is gone for good, add \
+         --without NODE"
     )]
     MembersMissing(String),
     #[error("the input holds several clusters; give one at a time")]
@@ -101,7 +102,7 @@ pub(crate) enum RepairError {
 
     #[error("this node runs no etcd that kdoctor knows")]
     NoEtcd,
-    #[error("etcd has no data in {0}")]
+    #[error("etcd has no data in {0}. If it is gone for good, add --without with this node's name")]
     NoEtcdData(String),
     #[error(
         "{0} is needed, and neither the etcd image through ctr nor PATH has it. Install the release that etcd runs"
@@ -120,6 +121,16 @@ pub(crate) enum RepairError {
          each control plane, which asks etcd before it plans"
     )]
     StillServing(String),
+    #[error(
+        "etcd's member {name} still answers at {url}, so this machine may be a clone of it. If so, run `kubeadm reset` \
+         here. If it is to take that member's place, switch the other off first"
+    )]
+    MemberAnswers { name: String, url: String },
+    #[error(
+        "etcd would lose its quorum while this member is stopped, since {0} does not serve. Bring that back first. If \
+         it is gone for good, add --without NODE, and the API will be away for a while"
+    )]
+    QuorumNeeded(String),
     #[error("etcd has no member called {0}")]
     NoSuchMember(String),
     #[error("{0} has joined the other members since this plan was made; make a new one")]
@@ -134,8 +145,8 @@ pub(crate) enum RepairError {
     #[error("the database in {0} is missing or damaged. Copy the folder again")]
     BadHandoff(String),
     #[error(
-        "{0} and {1} hold the data of two different etcd clusters, which cannot be compared. Plan again from new \
-         bundles"
+        "{0} and {1} hold two different histories of etcd, which cannot be compared. Close this repair with --abandon, \
+         and run it again with --etcd-from NODE"
     )]
     TwoHistories(String, String),
     #[error(

@@ -30,7 +30,7 @@ pub(in crate::repair) struct Comparison {
     pub(in crate::repair) compared: Vec<String>,
     /// The members whose data may be chosen. The others hold another cluster's, or have no vote.
     pub(in crate::repair) sources: Vec<String>,
-    /// Where each member would serve clients.
+    /// Where each of those would serve clients. Empty if the restore is wanted even if they do.
     pub(in crate::repair) endpoints: Vec<String>,
 }
 
@@ -51,7 +51,12 @@ impl Comparison {
         is_old: impl Fn(u64) -> bool,
     ) -> Result<()> {
         let (etcd, tools) = (context.info.require_etcd()?, context.etcd_tools()?);
-        for endpoint in std::iter::once(&etcd.client_url).chain(&self.endpoints) {
+        let is_own_asked = self.sources.contains(&etcd.name) && !self.endpoints.is_empty();
+        for endpoint in is_own_asked
+            .then_some(&etcd.client_url)
+            .into_iter()
+            .chain(&self.endpoints)
+        {
             if tools
                 .serving_cluster(endpoint)
                 .is_ok_and(|id| id.is_none_or(&is_old))
@@ -104,9 +109,11 @@ fn replay_calls(copy: &str) -> [Call; 3] {
 impl CompareLog {
     fn own_report(context: &Context) -> Result<LogReport> {
         let etcd = context.info.require_etcd()?;
+        let log = read_log(context, &etcd.log_dir())?;
         Ok(LogReport {
             member: etcd.name.clone(),
-            end: read_log(context, &etcd.log_dir())?.end,
+            end: log.end,
+            committed: log.committed,
             database: None,
         })
     }

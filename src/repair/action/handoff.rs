@@ -17,6 +17,9 @@ pub(crate) const HANDOFF: &str = "/var/lib/kdoctor/handoff";
 pub(super) struct LogReport {
     pub(super) member: String,
     pub(super) end: LogEnd,
+    /// The last entry that it knows a majority to have.
+    #[serde(default)]
+    pub(super) committed: u64,
     /// The digest of its database, if it added that.
     pub(super) database: Option<String>,
 }
@@ -70,8 +73,9 @@ impl Handoff<'_, '_> {
 pub(super) fn best<'b>(
     reports: impl IntoIterator<Item = &'b LogReport>,
 ) -> Result<Option<&'b LogReport>> {
+    let reports: Vec<&LogReport> = reports.into_iter().collect();
     let mut best: Option<&LogReport> = None;
-    for report in reports {
+    for &report in &reports {
         match best {
             Some(other) if other.end.cluster_id != report.end.cluster_id => {
                 return Err(RepairError::TwoHistories(
@@ -82,6 +86,17 @@ pub(super) fn best<'b>(
             Some(other) if !report.end.is_beyond(&other.end) => {}
             _ => best = Some(report),
         }
+    }
+    // In one history the best log has every entry that any member has seen committed.
+    if let Some(best) = best
+        && let Some(other) = reports
+            .iter()
+            .find(|other| other.committed > best.end.index)
+    {
+        return Err(RepairError::TwoHistories(
+            best.member.clone(),
+            other.member.clone(),
+        ));
     }
     Ok(best)
 }

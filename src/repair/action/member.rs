@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
 use super::etcd_data::{Exchange, NewData};
+use crate::address::{hosts_in, is_routable};
 use crate::repair::context::{Context, retry};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::tools::etcd::{LiveMember, etcdctl};
 use crate::repair::node_info::NodeInfo;
 
 /// Long enough for an election, as when the member that just went down was the leader.
-const ELECTION: Duration = Duration::from_secs(20);
+pub(super) const ELECTION: Duration = Duration::from_secs(20);
 
 /// In the backup: the member's peer URLs before the repair.
 const OLD_URLS: &str = "objects/peer-urls.json";
@@ -32,6 +33,24 @@ fn require_quorum(context: &Context, others: &[String]) -> Result<()> {
             None => Err(RepairError::NoQuorum(others.join(", "))),
         }
     })
+}
+
+/// A clone has a member's name and data. Its entry is the original's for as long as that runs.
+fn require_silent(context: &Context, member: &LiveMember) -> Result<()> {
+    let (tools, own) = (context.etcd_tools()?, context.system.addresses());
+    for url in &member.client_urls {
+        let mut addresses = hosts_in(url)
+            .into_iter()
+            .filter_map(|mention| mention.host.ip());
+        let is_elsewhere = addresses.any(|ip| is_routable(ip) && !own.contains(&ip));
+        if is_elsewhere && tools.member_at(url).is_ok_and(|id| id == Some(member.id)) {
+            return Err(RepairError::MemberAnswers {
+                name: member.name.clone(),
+                url: url.clone(),
+            });
+        }
+    }
+    Ok(())
 }
 
 /// That is so from 3.5.1 to 3.5.19. An image's tag is the version, as in `etcd:3.5.16-0`.
@@ -97,6 +116,7 @@ impl UpdateMember {
         if own.peer_urls == self.peer_urls {
             return Ok(());
         }
+        require_silent(context, &own)?;
         let note = context.backup.path(OLD_URLS);
         if !context.disk.exists(&note) {
             context.disk.write_json(&note, &own.peer_urls)?;
@@ -131,6 +151,16 @@ impl Act for UpdateMember {
         if self.others_have_quorum {
             require_quorum(context, &self.others)?;
         }
+        // Where nobody can list the members now, the step asks once somebody can.
+        if let Some(serving) = context.etcd_tools()?.first_serving(&self.others) {
+            let members = context
+                .etcd_tools()?
+                .members(std::slice::from_ref(serving))?;
+            let name = &context.info.require_etcd()?.name;
+            for member in members.iter().filter(|member| member.name == *name) {
+                require_silent(context, member)?;
+            }
+        }
         Ok(())
     }
 
@@ -155,7 +185,7 @@ impl Act for UpdateMember {
     }
 }
 
-/// For a member that holds another cluster's data, as after a restore that only it went through. The majority that
+/// For a member that holds another cluster's data, as after a restore that only it went through, or none. The majority that
 /// serves takes it in as a new member, and sends it all the data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct Rejoin {
@@ -163,6 +193,8 @@ pub(in crate::repair) struct Rejoin {
     pub(in crate::repair) old_id: u64,
     pub(in crate::repair) peer_urls: Vec<String>,
     pub(in crate::repair) others: Vec<String>,
+    #[serde(default)]
+    pub(in crate::repair) is_learner: bool,
 }
 
 impl Rejoin {
@@ -174,19 +206,23 @@ impl Rejoin {
         ]
     }
 
-    fn addition(&self, info: &NodeInfo) -> [String; 5] {
+    fn addition(&self, info: &NodeInfo) -> Vec<String> {
         let name = info.etcd.as_ref().map_or(&info.name, |etcd| &etcd.name);
         let urls = format!("--peer-urls={}", self.peer_urls.join(","));
-        ["member", "add", &urls, "--", name].map(str::to_owned)
+        let mut words = vec!["member", "add", &urls];
+        words.extend(self.is_learner.then_some("--learner"));
+        words
+            .into_iter()
+            .chain(["--", name])
+            .map(str::to_owned)
+            .collect()
     }
 
     fn attempt(&self, context: &Context) -> Result<()> {
         let tools = context.etcd_tools()?;
-        if tools
-            .members(&self.others)?
-            .iter()
-            .any(|member| member.id == self.old_id)
-        {
+        let members = tools.members(&self.others)?;
+        if let Some(old) = members.iter().find(|member| member.id == self.old_id) {
+            require_silent(context, old)?;
             tools.ask(&self.others, &self.removal().each_ref().map(String::as_str))?;
         }
         if tools
@@ -196,7 +232,7 @@ impl Rejoin {
         {
             tools.ask(
                 &self.others,
-                &self.addition(context.info).each_ref().map(String::as_str),
+                &Vec::from_iter(self.addition(context.info).iter().map(String::as_str)),
             )?;
         }
         Ok(())
@@ -227,6 +263,9 @@ impl Act for Rejoin {
         // A plan from old bundles must not take the data of a member that has joined since.
         let members = context.etcd_tools()?.members(&self.others)?;
         let name = &context.info.require_etcd()?.name;
+        for old in members.iter().filter(|member| member.id == self.old_id) {
+            require_silent(context, old)?;
+        }
         let has_joined = members
             .iter()
             .any(|member| member.name == *name && member.id != self.old_id);

@@ -92,6 +92,15 @@ impl Action {
         }
     }
 
+    /// Whether it asks etcd's other members, whose state the parts before it may change.
+    pub(super) fn depends_on_earlier_parts(&self) -> bool {
+        self.is_part_of_restore()
+            || matches!(
+                self,
+                Self::UpdateMember(_) | Self::Require(Precondition::QuorumWithout { .. })
+            )
+    }
+
     pub(super) fn is_part_of_restore(&self) -> bool {
         self.replaces_etcd_data() || matches!(self, Self::CompareLog(_))
     }

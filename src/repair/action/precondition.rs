@@ -1,9 +1,10 @@
-//! What must be so before a planned change, which would otherwise break a cluster that works.
+//! What must be so before a change that would otherwise break a cluster that works.
 
 use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
-use crate::repair::context::Context;
+use super::member::ELECTION;
+use crate::repair::context::{Context, retry};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::system::Call;
 use crate::repair::host::tools::kubectl;
@@ -14,32 +15,68 @@ pub(in crate::repair) enum Precondition {
     Resolves(String),
     /// This cluster's API answers at the URL.
     LeadsToApi(String),
+    /// If etcd serves, it goes on serving while this member is stopped.
+    QuorumWithout {
+        /// Each other voter's name, and the client URLs that it may have by then.
+        others: Vec<(String, Vec<String>)>,
+        majority: usize,
+    },
 }
 
-impl Precondition {
-    fn call(&self) -> Call {
-        match self {
-            Self::Resolves(name) => Call::new(["getent", "hosts", "--", name]),
-            // The certificate does not name the new host yet, but each of kubeadm's has this name.
-            Self::LeadsToApi(url) => kubectl::as_kubelet().with([
-                &format!("--server={url}"),
-                "--tls-server-name=kubernetes",
-                "get",
-                "--raw",
-                "/readyz",
-            ]),
-        }
+fn lookup(name: &str) -> Call {
+    Call::new(["getent", "hosts", "--", name])
+}
+
+/// The certificate does not name the new host yet, but each of kubeadm's has this name.
+fn ask_api(url: &str) -> Call {
+    kubectl::as_kubelet().with([
+        &format!("--server={url}"),
+        "--tls-server-name=kubernetes",
+        "get",
+        "--raw",
+        "/readyz",
+    ])
+}
+
+fn require_quorum_without(
+    context: &Context,
+    others: &[(String, Vec<String>)],
+    majority: usize,
+) -> Result<()> {
+    let tools = context.etcd_tools()?;
+    // A member that does not serve is no loss.
+    if tools
+        .serving_cluster(&context.info.require_etcd()?.client_url)
+        .is_err()
+    {
+        return Ok(());
     }
+    retry(ELECTION.min(context.patience), || {
+        let silent = others
+            .iter()
+            .filter(|(_, urls)| tools.first_serving(urls).is_none());
+        let silent: Vec<&str> = silent.map(|(name, _)| name.as_str()).collect();
+        if others.len() - silent.len() < majority {
+            return Err(RepairError::QuorumNeeded(silent.join(" and ")));
+        }
+        Ok(())
+    })
 }
 
 impl Act for Precondition {
     fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
-        vec![self.call().into()]
+        vec![match self {
+            Self::Resolves(name) => lookup(name).into(),
+            Self::LeadsToApi(url) => ask_api(url).into(),
+            Self::QuorumWithout { majority, .. } => Detail::Note(format!(
+                "If this member of etcd serves, {majority} others must serve too."
+            )),
+        }]
     }
 
     fn check(&self, context: &Context) -> Result<()> {
         match self {
-            Self::Resolves(name) if !self.call().succeeds(context.system) => {
+            Self::Resolves(name) if !lookup(name).succeeds(context.system) => {
                 Err(RepairError::Unresolved(name.clone()))
             }
             Self::Resolves(_) => Ok(()),
@@ -49,10 +86,13 @@ impl Act for Precondition {
                 ));
                 Ok(())
             }
-            Self::LeadsToApi(url) => match self.call().output(context.system) {
+            Self::LeadsToApi(url) => match ask_api(url).output(context.system) {
                 Ok(_) => Ok(()),
                 Err(error) => Err(RepairError::EndpointUnserved(url.clone(), Box::new(error))),
             },
+            Self::QuorumWithout { others, majority } => {
+                require_quorum_without(context, others, *majority)
+            }
         }
     }
 

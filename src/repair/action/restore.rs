@@ -61,7 +61,7 @@ impl Restore {
         let best = self.comparison.best(&reports)?;
         let database = handoff
             .require_database(best.ok_or_else(|| RepairError::BadHandoff(handoff.folder()))?)?;
-        if context.disk.exists(&etcd.log_dir()) {
+        if self.comparison.compared.contains(&etcd.name) && context.disk.exists(&etcd.log_dir()) {
             let now = read_log(context, &etcd.log_dir())?.end;
             let is_outdated = |report: &LogReport| report.member == etcd.name && report.end != now;
             if reports.iter().any(is_outdated) {
@@ -84,6 +84,7 @@ impl Restore {
         let snapshot = context.backup.path("snapshot.db");
         disk.copy(&self.chosen(context)?, &snapshot, None)?;
         Self::clear_workshops(context)?;
+        disk.create_folder(&etcd.data_dir)?;
 
         let tool = tools.restorer()?;
         let mut call = self.call(tool, etcd, context.plan);
@@ -100,7 +101,7 @@ impl Restore {
         disk.write(&mark_in(&member, context.plan), b"")?;
         let made = std::iter::once(member).chain(etcd.wal_dir.as_deref().map(log_workshop));
         for (new, folder) in made.zip(etcd.folders()) {
-            disk.adopt(&new, &context.backup.path("etcd/member"))?;
+            disk.adopt(&new, &etcd.data_dir)?;
             disk.remove(&exchange.staged(&folder))?;
             disk.rename(&new, &exchange.staged(&folder))?;
         }

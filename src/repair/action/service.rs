@@ -67,12 +67,14 @@ fn describe_stop(info: &NodeInfo, containers: &[Container]) -> Detail {
 pub(in crate::repair) struct Stop(pub(in crate::repair) Vec<Container>);
 
 impl Stop {
+    pub(in crate::repair) fn stops_etcd(&self) -> bool {
+        self.0.contains(&Container::of_system("etcd"))
+    }
+
     /// etcd may be a service, and not one of the containers.
     fn etcd_service(&self, info: &NodeInfo) -> Option<Call> {
         let unit = info.etcd_unit()?;
-        self.0
-            .contains(&Container::of_system("etcd"))
-            .then(|| systemctl(["stop", unit]))
+        self.stops_etcd().then(|| systemctl(["stop", unit]))
     }
 }
 

@@ -18,6 +18,8 @@ const READY: [&str; 3] = ["get", "--raw", "/readyz"];
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) enum Wait {
     Etcd,
+    /// A learner serves no reads, so its sign is that it has joined and answers.
+    Learner,
     OwnApiServer,
     /// Through admin.conf as it is, and so through any balancer or name.
     Endpoint,
@@ -64,7 +66,12 @@ fn wait_for_lease(context: &Context) -> Result<()> {
 impl Act for Wait {
     fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
         let call = match (self, &info.etcd) {
-            (Self::Etcd, None) => return Vec::new(),
+            (Self::Etcd | Self::Learner, None) => return Vec::new(),
+            (Self::Learner, Some(etcd)) => etcdctl(
+                &etcd.credentials,
+                std::slice::from_ref(&etcd.client_url),
+                &["endpoint", "status"],
+            ),
             (Self::Etcd, Some(etcd)) => etcdctl(
                 &etcd.credentials,
                 std::slice::from_ref(&etcd.client_url),
@@ -80,7 +87,7 @@ impl Act for Wait {
 
     fn check(&self, context: &Context) -> Result<()> {
         match self {
-            Self::Etcd => context.etcd_tools().map(drop),
+            Self::Etcd | Self::Learner => context.etcd_tools().map(drop),
             Self::OwnApiServer | Self::Endpoint | Self::MirrorPod { .. } => {
                 kubectl::require(context.system)
             }
@@ -95,6 +102,12 @@ impl Act for Wait {
                 let (url, tools) = (&info.require_etcd()?.client_url, context.etcd_tools()?);
                 context.wait("etcd serves on this node", || {
                     tools.serving_cluster(url).map(drop)
+                })
+            }
+            Self::Learner => {
+                let (url, tools) = (&info.require_etcd()?.client_url, context.etcd_tools()?);
+                context.wait("etcd's learner runs on this node", || {
+                    tools.member_at(url).map(drop)
                 })
             }
             Self::OwnApiServer => {

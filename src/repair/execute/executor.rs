@@ -214,7 +214,7 @@ impl<'a> Executor<'a> {
         let procedure = part.procedure_on(here.node)?;
         let context = self.context(&procedure.position.plan, &procedure.info);
         for action in procedure.actions() {
-            if !matches!(action, Action::UpdateMember(_)) && !action.is_part_of_restore() {
+            if !action.depends_on_earlier_parts() {
                 action.act().check(&context)?;
             }
         }

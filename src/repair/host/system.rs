@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
+use std::net::IpAddr;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
@@ -21,6 +22,13 @@ pub(crate) trait System {
     fn root(&self) -> &Path;
     /// The node as a scan takes it.
     fn inputs(&self) -> Inputs;
+    fn addresses(&self) -> Vec<IpAddr> {
+        let nodes = self.inputs().nodes;
+        let interfaces = nodes
+            .iter()
+            .flat_map(|node| node.interfaces.iter().flatten());
+        interfaces.map(|interface| interface.ip).collect()
+    }
     fn now(&self) -> SystemTime {
         SystemTime::now()
     }

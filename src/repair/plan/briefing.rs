@@ -45,12 +45,30 @@ pub(super) fn changes(input: &RepairInput) -> Vec<String> {
             .iter()
             .map(|endpoint| format!("Clients dial the API at {endpoint}.")),
     );
-    for member in input.etcd.members.iter().filter(|member| member.is_stray) {
+    for member in input
+        .etcd
+        .members
+        .iter()
+        .filter(|member| member.is_stray && !member.is_given_up)
+    {
         changes.push(format!(
-            "{} holds the data of another etcd cluster than the one that is kept, as after a restore that not every \
-             member went through.",
+            "{} holds another history of etcd than the one that is kept, as after a restore or --force-new-cluster that \
+             not every member went through. Its data is set aside, with any write that only it has.",
             member.name
         ));
+    }
+    for member in input
+        .etcd
+        .members
+        .iter()
+        .filter(|member| member.is_given_up)
+    {
+        let fate = if member.is_gone {
+            "is gone for good"
+        } else {
+            "gets the other members' data in place of its own"
+        };
+        changes.push(format!("{} {fate}.", member.name));
     }
     changes
 }
@@ -66,7 +84,7 @@ fn names(input: &RepairInput, is_meant: impl Fn(&PlannedMember) -> bool) -> Stri
 /// The names of the members whose files are not in the input, as a list.
 pub(super) fn unscanned_members(input: &RepairInput) -> String {
     names(input, |member| {
-        !member.is_embedded && input.node_of(member).is_none()
+        !member.is_embedded && !member.is_gone && input.node_of(member).is_none()
     })
 }
 
@@ -82,7 +100,7 @@ pub(super) fn notes(input: &RepairInput, procedures: &[Procedure], restores: boo
         notes.push(format!(
             "etcd can have no quorum as its members are, so all are restored from the data of the one whose log goes \
              furthest, of {}. After each control plane's part, copy {HANDOFF}/ to the next.",
-            names(input, |member| !member.is_stray && !member.is_learner)
+            names(input, PlannedMember::is_source)
         ));
     } else if input.etcd.is_scattered() && input.etcd.can_gather {
         notes.push(
@@ -100,6 +118,14 @@ pub(super) fn notes(input: &RepairInput, procedures: &[Procedure], restores: boo
         notes.push(format!(
             "The input has no files from {unscanned}, so the plan takes them to be running."
         ));
+    }
+    let learners = names(input, |member| member.is_learner);
+    if restores && !learners.is_empty() {
+        notes.push(format!("{learners} joins afterwards, and stays a learner."));
+    }
+    let stops_etcd = procedures.iter().any(Procedure::stops_etcd);
+    if stops_etcd && !restores && input.etcd.members.len() > 1 && input.etcd.needs_every_voter() {
+        notes.push("etcd needs each of these members for its quorum, so the API is away while one is stopped.".to_owned());
     }
     if touches_etcd && !input.etcd.knows_members {
         notes.push(format!(

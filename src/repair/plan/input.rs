@@ -89,6 +89,25 @@ pub(in crate::repair) struct NodeState {
     pub(super) sources: BTreeMap<String, Arc<Source>>,
 }
 
+impl NodeState {
+    pub(super) fn etcd_reads_what_changes(&self) -> bool {
+        let Some(etcd) = &self.info.etcd else {
+            return false;
+        };
+        let mut certificates = self.certificates.iter();
+        self.files.contains_key(&etcd.manifest)
+            || self.requested.settings.contains_key(&etcd.manifest)
+            || self
+                .files
+                .values()
+                .any(|file| file.user == FileUser::Resolver)
+            || certificates
+                .any(|(kind, file)| *kind != CertificateKind::ApiServer && file.needs_signing())
+            || !self.manifest_copies.is_empty()
+            || !self.moves.is_empty()
+    }
+}
+
 /// What `--endpoint` and `--prevent` ask of one node.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct RequestedChanges {
@@ -202,8 +221,14 @@ pub(super) struct PlannedMember {
     pub(super) is_learner: bool,
     /// It is embedded in another distribution's program, on a node that was scanned.
     pub(super) is_embedded: bool,
-    /// Its data is of another cluster than the one to keep.
+    /// Its data is of another history than the one to keep, or is given up.
     pub(super) is_stray: bool,
+    /// `--without` names it.
+    pub(super) is_given_up: bool,
+    /// It is given up, and its node is not at hand either.
+    pub(super) is_gone: bool,
+    /// Where it serves clients until its part, if its node still has the old address.
+    pub(super) old_client_url: Option<String>,
     /// As etcd holds them now.
     pub(super) stored_urls: Vec<String>,
     pub(super) wanted_urls: Vec<String>,
@@ -216,6 +241,11 @@ pub(super) struct PlannedMember {
 }
 
 impl PlannedMember {
+    /// Whether it has a vote, and the data that is to be kept.
+    pub(super) fn is_source(&self) -> bool {
+        !self.is_stray && !self.is_learner && !self.is_gone
+    }
+
     pub(super) fn is_stale(&self) -> bool {
         self.stored_urls != self.wanted_urls
     }
@@ -231,17 +261,27 @@ impl EtcdState {
             + 1
     }
 
+    /// Whether the voters that are left are no more than a majority.
+    pub(super) fn needs_every_voter(&self) -> bool {
+        let left = self
+            .members
+            .iter()
+            .filter(|member| !member.is_learner && !member.is_gone);
+        left.count() <= self.majority()
+    }
+
     /// Whether too few members are where the others look for them.
     pub(super) fn is_scattered(&self) -> bool {
-        let is_in_place =
-            |member: &&PlannedMember| !member.is_stale() && !member.is_stray && !member.is_learner;
+        let is_in_place = |member: &&PlannedMember| {
+            member.is_source() && (!member.is_stale() || member.old_client_url.is_some())
+        };
         self.members.len() > 1 && self.members.iter().filter(is_in_place).count() < self.majority()
     }
 
-    /// Every member, the way `--initial-cluster` lists them.
-    pub(super) fn initial_cluster(&self) -> String {
+    /// Some members, the way `--initial-cluster` lists them.
+    pub(super) fn initial_cluster(&self, is_listed: impl Fn(&PlannedMember) -> bool) -> String {
         let mut entries = Vec::new();
-        for member in &self.members {
+        for member in self.members.iter().filter(|member| is_listed(member)) {
             entries.extend(
                 member
                     .wanted_urls
@@ -255,6 +295,7 @@ impl EtcdState {
     pub(super) fn client_urls(&self) -> Vec<String> {
         self.members
             .iter()
+            .filter(|member| member.is_source())
             .filter_map(|member| member.client_url.clone())
             .collect()
     }
@@ -364,7 +405,7 @@ impl RepairInput {
 
     /// The client URLs at which to ask, if only etcd itself can tell whether a restore is needed.
     pub(in crate::repair) fn quorum_in_doubt(&self) -> Option<Vec<String>> {
-        (self.etcd.is_scattered() && !self.etcd.is_split && !self.etcd.can_gather)
+        (self.etcd.is_scattered() && !self.etcd.is_kept_by_minority && !self.etcd.can_gather)
             .then(|| self.etcd.client_urls())
     }
 }

@@ -3,7 +3,7 @@
 use super::changes;
 use super::input::{Leftover, NodeSetup, NodeState};
 use super::procedure::{PlanPosition, Procedure, Step};
-use super::task::{EtcdWork, Finish, Task};
+use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
     Action, BackUp, BackUpEtcd, ClearHandoff, CompareLog, EditObject, HANDOFF, ObjectName,
@@ -27,8 +27,8 @@ pub(super) fn procedure(
 ) -> Result<Procedure> {
     let mut steps = vec![require(node), back_up()];
     match task {
-        Task::ControlPlane { etcd, finish } => {
-            steps.extend(repair_control_plane(position, node, etcd)?);
+        Task::ControlPlane { etcd, finish, stop } => {
+            steps.extend(repair_control_plane(position, node, etcd, stop)?);
             steps.push(remember(position));
             steps.extend(bring_back(node, etcd, finish));
         }
@@ -39,7 +39,7 @@ pub(super) fn procedure(
             );
             let compare = vec![Action::CompareLog(CompareLog(comparison.clone()))];
             steps.extend([
-                stop_control_plane(node),
+                stop_control_plane(node, Some(&EtcdStop::default())),
                 Step::new(
                     "Compare this member's log with the others'",
                     &reason,
@@ -116,6 +116,7 @@ fn repair_control_plane(
     position: &PlanPosition,
     node: &NodeState,
     etcd: &EtcdWork,
+    stop: &EtcdStop,
 ) -> Result<Vec<Step>> {
     let mut etcd_flags = Vec::new();
     let data = match etcd {
@@ -133,8 +134,8 @@ fn repair_control_plane(
                 ("initial-cluster", cluster.as_str()),
                 ("initial-cluster-state", "existing"),
             ];
-            let reason = "Its data is from a restore that the other members did not go through, and they have the \
-                          writes since. It joins them as a new member and gets their data.";
+            let reason = "Its own data is lost, or is of another history than the one that is kept. It joins the others as a \
+                          new member and gets their data.";
             Some(Step::new(
                 "Join etcd's majority again",
                 reason,
@@ -155,7 +156,8 @@ fn repair_control_plane(
 
     // If the power fails in between, etcd starts with what is there. With old data it must still have its old files,
     // or it would go on from the data that was just compared. With no data it must already be told to join.
-    let mut steps = vec![stop_control_plane(node)];
+    let stops_etcd = !matches!(etcd, EtcdWork::None) || node.etcd_reads_what_changes();
+    let mut steps = vec![stop_control_plane(node, stops_etcd.then_some(stop))];
     if matches!(etcd, EtcdWork::Rejoin(..)) {
         steps.extend(files.into_iter().chain(data));
     } else {
@@ -176,8 +178,13 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
             vec![Action::UpdateMember(update.clone())],
         ));
     }
-    if matches!(finish, Finish::WithoutQuorum) {
-        return steps;
+    match finish {
+        Finish::WithoutQuorum => return steps,
+        Finish::Learner => {
+            steps.push(confirm(vec![Wait::Learner]));
+            return steps;
+        }
+        Finish::Serving | Finish::Whole(_) => {}
     }
     let mut waits: Vec<Action> = node
         .info
@@ -210,20 +217,22 @@ fn back_up() -> Step {
     Step::new("Back up", reason, vec![Action::BackUp(BackUp)])
 }
 
-fn stop_control_plane(node: &NodeState) -> Step {
-    let containers = CONTROL_PLANE
-        .into_iter()
-        .chain([KUBE_PROXY])
-        .map(Container::of_system);
-    let mut actions = vec![Action::Stop(Stop(containers.collect()))];
-    actions.extend(
-        node.info
-            .etcd
-            .iter()
-            .map(|_| Action::BackUpEtcd(BackUpEtcd)),
+/// Without `etcd`, that keeps running.
+fn stop_control_plane(node: &NodeState, etcd: Option<&EtcdStop>) -> Step {
+    let programs = CONTROL_PLANE.into_iter().chain([KUBE_PROXY]);
+    let stopped = programs.filter(|name| *name != "etcd" || etcd.is_some());
+    let mut actions = Vec::from_iter(
+        etcd.and_then(|stop| stop.quorum.clone())
+            .map(Action::Require),
     );
+    actions.push(Action::Stop(Stop(
+        stopped.map(Container::of_system).collect(),
+    )));
+    if node.info.etcd.is_some() && etcd.is_some_and(|stop| !stop.is_data_given_up) {
+        actions.push(Action::BackUpEtcd(BackUpEtcd));
+    }
     let reason = "Its programs read their files only at start, and a kubelet that cannot reach the API keeps them \
-                  running even if their manifests go. With etcd stopped, a copy of its data is whole.";
+                  running even if their manifests go. etcd stops only if something of its own changes, and a copy of its data is then whole.";
     Step::new("Stop the control plane", reason, actions)
 }
 

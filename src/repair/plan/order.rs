@@ -4,12 +4,16 @@
 //! quorum can form, and every member is restored from one database. The cluster's objects come as soon as the control
 //! plane is whole, and the workers last.
 
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::input::{FileUser, NodeState, PlannedMember, RepairInput, StaleFile};
-use super::task::{EtcdWork, Finish, Task};
+use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use crate::contents::KubeadmMap;
-use crate::repair::action::{Comparison, EditObject, ObjectName, Rejoin, Restore, UpdateMember};
+use crate::repair::action::{
+    Comparison, EditObject, ObjectName, Precondition, Rejoin, Restore, UpdateMember,
+};
 use crate::repair::moves::Moves;
 
 type Parts<'a> = Vec<(&'a NodeState, Task)>;
@@ -43,9 +47,20 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
         || !input.configmaps.is_empty()
         || !input.workloads.is_empty()
         || !input.stored_settings.is_empty();
-    if parts.is_empty()
+    let is_whole = |(_, task): &(_, Task)| {
+        matches!(
+            task,
+            Task::ControlPlane {
+                finish: Finish::Whole(_),
+                ..
+            }
+        )
+    };
+    if !parts.iter().any(is_whole)
         && has_object_work
-        && let Some(node) = input.kubeadm_nodes().find(|node| node.is_control_plane)
+        && let Some(node) = input
+            .kubeadm_nodes()
+            .find(|node| node.is_control_plane && !is_learner(input, node))
     {
         parts.push((node, Task::Objects(object_edits(input))));
     }
@@ -95,7 +110,7 @@ enum Standing {
 }
 
 fn standing(input: &RepairInput, member: &PlannedMember) -> Standing {
-    if member.is_stray {
+    if member.is_stray || member.is_gone {
         Standing::Stray
     } else if member.is_stale() {
         Standing::Stale
@@ -106,99 +121,192 @@ fn standing(input: &RepairInput, member: &PlannedMember) -> Standing {
     }
 }
 
+fn is_learner(input: &RepairInput, node: &NodeState) -> bool {
+    input
+        .member_on(node)
+        .is_some_and(|member| member.is_learner)
+}
+
 fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Parts<'a> {
     let etcd = &input.etcd;
     nodes.sort_by_key(|node| {
-        input
-            .member_on(node)
-            .map_or(Standing::Running, |member| standing(input, member))
+        let member = input.member_on(node);
+        (
+            is_learner(input, node),
+            member.map_or(Standing::Running, |member| standing(input, member)),
+        )
     });
-    let mut running: Vec<&PlannedMember> = etcd.members.iter().collect();
-    running.retain(|member| standing(input, member) == Standing::Running);
+    let last_voter = nodes.iter().rposition(|node| !is_learner(input, node));
+    // Each voter that runs, with the URL at which it does.
+    let mut running: BTreeMap<&str, Option<&String>> = BTreeMap::new();
+    for member in etcd.members.iter().filter(|member| member.is_source()) {
+        if member.old_client_url.is_some() {
+            running.insert(&member.name, member.old_client_url.as_ref());
+        } else if standing(input, member) == Standing::Running {
+            running.insert(&member.name, member.client_url.as_ref());
+        }
+    }
 
     let mut parts = Vec::new();
     for (index, node) in nodes.iter().enumerate() {
-        let mut work = EtcdWork::None;
+        let (mut work, mut stop) = (EtcdWork::None, EtcdStop::default());
         if let Some(member) = input.member_on(node) {
-            running.retain(|other| other.name != member.name);
-            work = work_with_quorum(input, member, &running);
-            running.push(member);
+            running.remove(member.name.as_str());
+            let others = running.values().flatten().copied().cloned().collect();
+            work = work_with_quorum(input, member, others);
+            stop = EtcdStop {
+                quorum: quorum_without(input, member),
+                is_data_given_up: member.is_given_up,
+            };
+            if !member.is_learner {
+                running.insert(&member.name, member.client_url.as_ref());
+            }
         }
-        let finish = if index + 1 == nodes.len() {
+        let finish = if is_learner(input, node) {
+            Finish::Learner
+        } else if Some(index) == last_voter {
             Finish::Whole(object_edits(input))
         } else if etcd.members.is_empty() || running.len() >= etcd.majority() {
             Finish::Serving
         } else {
             Finish::WithoutQuorum
         };
-        parts.push((*node, Task::ControlPlane { etcd: work, finish }));
+        parts.push((
+            *node,
+            Task::ControlPlane {
+                etcd: work,
+                finish,
+                stop,
+            },
+        ));
     }
     parts
 }
 
-fn work_with_quorum(
-    input: &RepairInput,
-    member: &PlannedMember,
-    running: &[&PlannedMember],
-) -> EtcdWork {
+/// `None` where its stop takes nothing from the cluster, or must take the quorum. Then the plan says so first.
+fn quorum_without(input: &RepairInput, member: &PlannedMember) -> Option<Precondition> {
+    if !member.is_source() || input.etcd.needs_every_voter() {
+        return None;
+    }
+    let mut others = Vec::new();
+    for other in &input.etcd.members {
+        if other.name != member.name && !other.is_learner && !other.is_gone {
+            let urls = other.client_url.iter().chain(&other.old_client_url);
+            others.push((other.name.clone(), urls.cloned().collect()));
+        }
+    }
+    Some(Precondition::QuorumWithout {
+        others,
+        majority: input.etcd.majority(),
+    })
+}
+
+/// `others` are the client URLs of the voters that run meanwhile.
+fn work_with_quorum(input: &RepairInput, member: &PlannedMember, others: Vec<String>) -> EtcdWork {
     let peer_urls = match &member.named_url {
         Some(url) => vec![url.clone()],
         None => member.wanted_urls.clone(),
     };
-    let others = running
-        .iter()
-        .filter_map(|other| other.client_url.clone())
-        .collect();
-    match member.id {
-        Some(old_id) if member.is_stray => EtcdWork::Rejoin(
-            Rejoin {
-                old_id,
-                peer_urls,
-                others,
-            },
-            input.etcd.initial_cluster(),
-        ),
-        _ if peer_urls != member.stored_urls => EtcdWork::Update(UpdateMember {
+    if member.is_stray {
+        rejoin(
+            member,
             peer_urls,
             others,
-            others_have_quorum: running.len() >= input.etcd.majority(),
-        }),
-        _ => EtcdWork::None,
+            input.etcd.initial_cluster(|_| true),
+        )
+    } else if peer_urls != member.stored_urls {
+        let others_have_quorum = others.len() >= input.etcd.majority();
+        EtcdWork::Update(UpdateMember {
+            peer_urls,
+            others,
+            others_have_quorum,
+        })
+    } else {
+        EtcdWork::None
     }
+}
+
+fn rejoin(
+    member: &PlannedMember,
+    peer_urls: Vec<String>,
+    others: Vec<String>,
+    cluster: String,
+) -> EtcdWork {
+    let Some(old_id) = member.id else {
+        return EtcdWork::None;
+    };
+    EtcdWork::Rejoin(
+        Rejoin {
+            old_id,
+            peer_urls,
+            others,
+            is_learner: member.is_learner,
+        },
+        cluster,
+    )
 }
 
 fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a> {
     let etcd = &input.etcd;
-    let sources = etcd
-        .members
-        .iter()
-        .filter(|member| !member.is_stray && !member.is_learner);
+    let sources = etcd.members.iter().filter(|member| member.is_source());
     let mut comparison = Comparison {
         compared: Vec::new(),
         sources: sources.map(|member| member.name.clone()).collect(),
-        endpoints: etcd.client_urls(),
+        // A side that is too small for the others may well serve by itself.
+        endpoints: if etcd.is_kept_by_minority {
+            Vec::new()
+        } else {
+            etcd.client_urls()
+        },
     };
+    // A restore makes every member a voter, so a learner joins afterwards.
+    let (learners, voters): (Vec<&NodeState>, Vec<&NodeState>) =
+        nodes.iter().partition(|node| is_learner(input, node));
     let mut parts = Vec::new();
-    for node in nodes {
-        if let Some(member) = input.member_on(node) {
+    for node in &voters {
+        if let Some(member) = input.member_on(node).filter(|member| !member.is_given_up) {
             parts.push((*node, Task::CompareLog(comparison.clone())));
             comparison.compared.push(member.name.clone());
         }
     }
-    for (index, node) in nodes.iter().enumerate() {
-        let work = input.member_on(node).map_or(EtcdWork::None, |member| {
-            EtcdWork::Restore(Restore {
-                comparison: comparison.clone(),
-                peer_urls: member.wanted_urls.join(","),
-                cluster: etcd.initial_cluster(),
-            })
-        });
-        let finish = if index + 1 == nodes.len() {
-            Finish::Whole(object_edits(input))
-        } else {
-            Finish::WithoutQuorum
+    let is_restored = |member: &PlannedMember| !member.is_learner && !member.is_gone;
+    for (index, node) in voters.iter().chain(&learners).enumerate() {
+        let (mut work, mut stop) = (EtcdWork::None, EtcdStop::default());
+        if let Some(member) = input.member_on(node) {
+            stop.is_data_given_up = member.is_given_up;
+            work = if member.is_learner {
+                let cluster = etcd.initial_cluster(|other| !other.is_gone);
+                rejoin(
+                    member,
+                    member.wanted_urls.clone(),
+                    etcd.client_urls(),
+                    cluster,
+                )
+            } else {
+                let (peer_urls, cluster) = (
+                    member.wanted_urls.join(","),
+                    etcd.initial_cluster(is_restored),
+                );
+                EtcdWork::Restore(Restore {
+                    comparison: comparison.clone(),
+                    peer_urls,
+                    cluster,
+                })
+            };
+        }
+        let finish = match (index + 1).cmp(&voters.len()) {
+            Ordering::Less => Finish::WithoutQuorum,
+            Ordering::Equal => Finish::Whole(object_edits(input)),
+            Ordering::Greater => Finish::Learner,
         };
-        parts.push((*node, Task::ControlPlane { etcd: work, finish }));
+        parts.push((
+            *node,
+            Task::ControlPlane {
+                etcd: work,
+                finish,
+                stop,
+            },
+        ));
     }
     parts
 }

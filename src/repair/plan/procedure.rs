@@ -74,6 +74,11 @@ impl Procedure {
             .any(|action| matches!(action, Action::Wait(Wait::Endpoint)))
     }
 
+    pub(super) fn stops_etcd(&self) -> bool {
+        self.actions()
+            .any(|action| matches!(action, Action::Stop(stop) if stop.stops_etcd()))
+    }
+
     pub(crate) fn backup(&self) -> String {
         backup::folder_of(&self.position.plan)
     }

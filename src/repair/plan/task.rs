@@ -2,12 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::repair::action::{Comparison, EditObject, Rejoin, Restore, UpdateMember};
+use crate::repair::action::{Comparison, EditObject, Precondition, Rejoin, Restore, UpdateMember};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Task {
     /// Correct it and restart its control plane.
-    ControlPlane { etcd: EtcdWork, finish: Finish },
+    ControlPlane {
+        etcd: EtcdWork,
+        finish: Finish,
+        #[serde(default)]
+        stop: EtcdStop,
+    },
     /// The first round of a restore.
     CompareLog(Comparison),
     /// Only the cluster's objects lag.
@@ -33,6 +38,16 @@ pub(super) enum Finish {
     /// etcd needs the members that come later.
     WithoutQuorum,
     Serving,
+    /// A learner answers no API server, so the cluster is not asked through it.
+    Learner,
     /// It is the last, and corrects the cluster's objects.
     Whole(Vec<EditObject>),
+}
+
+/// What to mind when the node's etcd is stopped.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct EtcdStop {
+    pub(super) quorum: Option<Precondition>,
+    /// There may be no data to back up. What there is stays beside the new.
+    pub(super) is_data_given_up: bool,
 }

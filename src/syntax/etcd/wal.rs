@@ -154,7 +154,7 @@ pub(crate) struct LogTail {
     /// The member's own term and vote, and the last entry that it knows to be committed.
     term: u64,
     vote: u64,
-    committed: u64,
+    pub(crate) committed: u64,
 }
 
 impl LogTail {

@@ -41,6 +41,8 @@ pub(in crate::repair) struct LiveMember {
     pub(in crate::repair) name: String,
     #[serde(rename = "peerURLs")]
     pub(in crate::repair) peer_urls: Vec<String>,
+    #[serde(default, rename = "clientURLs")]
+    pub(in crate::repair) client_urls: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -225,6 +227,12 @@ impl<'a> EtcdTools<'a> {
     pub(in crate::repair) fn serving_cluster(&self, endpoint: &str) -> Result<Option<u64>> {
         let answer: Value = self.ask_json(&[endpoint.to_owned()], &["get", "health"])?;
         Ok(answer["header"]["cluster_id"].as_u64())
+    }
+
+    /// The id of the member that answers at an endpoint, whether it has quorum or not.
+    pub(in crate::repair) fn member_at(&self, endpoint: &str) -> Result<Option<u64>> {
+        let answer: Value = self.ask_json(&[endpoint.to_owned()], &["endpoint", "status"])?;
+        Ok(answer[0]["Status"]["header"]["member_id"].as_u64())
     }
 
     /// The first of the endpoints at which a majority serves.

@@ -7,7 +7,7 @@ use super::Answers;
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Lineage, Node, Quorum};
 use crate::contents::{KUBEADM_LAYOUT, Kind, ProgramName};
-use crate::repair::plan::input::{PlannedMember, RepairInput};
+use crate::repair::plan::input::{EtcdState, PlannedMember, RepairInput};
 
 pub(super) fn survey(cluster: &Cluster, answers: &Answers, input: &mut RepairInput) {
     let kept = match kept_lineage(cluster, answers) {
@@ -25,11 +25,51 @@ pub(super) fn survey(cluster: &Cluster, answers: &Answers, input: &mut RepairInp
         presumed(cluster)
     };
     etcd.members.sort_by(|a, b| a.name.cmp(&b.name));
+    let lost = give_up(cluster, answers, etcd);
     etcd.may_have_quorum = etcd.knows_members
         && (cluster.etcd.quorum == Some(Quorum::Kept) || cluster.etcd.may_meet_by_name);
     etcd.is_split = kept.is_some();
     etcd.is_kept_by_minority = kept.is_some_and(|kept| kept.holders.len() < etcd.majority());
-    etcd.can_gather = etcd.knows_members && !etcd.is_split && can_gather(cluster, etcd.majority());
+    let are_all_sound = !etcd.is_split && answers.without.is_empty();
+    etcd.can_gather = etcd.knows_members && are_all_sound && can_gather(cluster, etcd.majority());
+    input.questions.extend(lost);
+}
+
+/// Marks the members that `--without` names, and asks if an acknowledged write may go with them.
+fn give_up(cluster: &Cluster, answers: &Answers, etcd: &mut EtcdState) -> Option<String> {
+    for name in &answers.without {
+        let node = cluster.named(name).map(|id| cluster.node(id));
+        let member_name = node.and_then(Node::member_name).unwrap_or(name);
+        let Some(member) = etcd
+            .members
+            .iter_mut()
+            .find(|member| member.name == member_name)
+        else {
+            // An earlier restore has left it out, and its Node may be all that is left of it.
+            if node.is_some() {
+                continue;
+            }
+            return Some(format!(
+                "--without {name} names none of the cluster's nodes or etcd's members."
+            ));
+        };
+        let is_at_hand = node.is_some_and(|node| node.machine.is_some());
+        (member.is_given_up, member.is_stray, member.is_gone) = (true, is_at_hand, !is_at_hand);
+    }
+    let lost = etcd
+        .members
+        .iter()
+        .filter(|member| member.is_given_up && !member.is_learner)
+        .count();
+    if lost > 0 && !etcd.members.iter().any(PlannedMember::is_source) {
+        return Some("--without leaves no member with etcd's data.".to_owned());
+    }
+    // A write is acknowledged once a majority has it.
+    (lost >= etcd.majority() && answers.etcd_from.is_none()).then(|| format!(
+        "{} were a majority of etcd, and may have had writes that no other member has. To go on without those \
+         writes, add --etcd-from NODE.",
+        answers.without.join(" and ")
+    ))
 }
 
 /// It is planned only where the members that stayed resolve the others' names, by which they accept a peer's calls.
@@ -57,7 +97,7 @@ fn can_gather(cluster: &Cluster, majority: usize) -> bool {
 
 struct WhichData(String);
 
-/// `None` unless the members hold the data of several clusters. Their revisions cannot be compared: a restore adds a
+/// `None` unless the members hold several histories. Their revisions cannot be compared: a restore adds a
 /// thousand million. But only one that most of its own members hold can have taken writes since they parted.
 fn kept_lineage<'a>(
     cluster: &'a Cluster,
@@ -92,7 +132,7 @@ fn kept_lineage<'a>(
         .map(|lineage| names(lineage).join(" and "))
         .collect();
     Err(WhichData(format!(
-        "etcd's members hold the data of {} different clusters ({}), and the files do not show which has the writes \
+        "etcd's members hold {} different histories ({}), and the files do not show which has the writes \
          that you need. Say whose to keep with --etcd-from NODE; the other data is set aside.",
         groups.len(),
         groups.join("; ")
@@ -183,7 +223,11 @@ fn member(cluster: &Cluster, name: &str, node: Option<&Node>, stored: Vec<Url>) 
     let mut advertised = etcd
         .into_iter()
         .flat_map(|etcd| Url::all_in(etcd.text("advertise-client-urls")));
-    let client = match advertised.find(|url| url.host.ip().is_none_or(is_routable)) {
+    let advertised = advertised.find(|url| url.host.ip().is_none_or(is_routable));
+    let is_at_old_address = node.is_some_and(|node| {
+        !node.formers.is_empty() && node.formers.values().all(|former| former.is_still_held)
+    });
+    let client = match &advertised {
         Some(url) => Some(url.repaired(cluster, node)),
         None => wanted.first().map(|peer| Url {
             port: 2379,
@@ -196,6 +240,9 @@ fn member(cluster: &Cluster, name: &str, node: Option<&Node>, stored: Vec<Url>) 
         stored_urls: stored.iter().map(Url::to_string).collect(),
         wanted_urls: wanted.iter().map(Url::to_string).collect(),
         client_url: client.map(|url| url.to_string()),
+        old_client_url: advertised
+            .filter(|_| is_at_old_address)
+            .map(|url| url.to_string()),
         is_dialled_by_name: stored.iter().any(|url| url.host.ip().is_none()),
         ..PlannedMember::default()
     }

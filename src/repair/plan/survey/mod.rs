@@ -30,6 +30,8 @@ pub(crate) struct Answers {
     pub(crate) renamed: Vec<String>,
     /// The node whose etcd data is to be kept, where the members hold that of several clusters.
     pub(crate) etcd_from: Option<String>,
+    /// Control planes that are gone for good, or whose data is.
+    pub(crate) without: Vec<String>,
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) sans: Vec<San>,
     pub(crate) prevents: bool,
@@ -54,7 +56,7 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
         if node.machine.is_some() {
             scanned.push(id);
             input.nodes.push(nodes::state(cluster, id));
-        } else {
+        } else if !answers.without.iter().any(|name| *name == node.name) {
             input.unscanned_nodes.push(node.name.to_string());
             for (old, new) in nodes::moves_of(node).iter() {
                 input.other_moves.add(old, new);

@@ -55,10 +55,9 @@ fn obstacle(cluster: &Cluster, input: &RepairInput) -> Option<String> {
             node.info.name
         ));
     }
-    let unscanned = cluster
-        .nodes
-        .iter()
-        .filter(|node| node.is_control_plane && node.machine.is_none());
+    let unscanned = cluster.nodes.iter().filter(|node| {
+        node.is_control_plane && input.unscanned_nodes.iter().any(|name| *name == node.name)
+    });
     let mut missing: Vec<&str> = unscanned.map(|node| node.name.as_str()).collect();
     if input.nodes.iter().all(|node| !node.is_control_plane) && missing.is_empty() {
         missing.push("any of them");
