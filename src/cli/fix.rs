@@ -65,9 +65,7 @@ pub(super) fn run(arguments: &FixArguments) -> Result<Outcome, CommandError> {
         }
     }
     // Exit 0 says that the gate passes now, and only a new scan shows that. After a swap the old addresses are right.
-    let is_given_up =
-        |change: &&GivenMove| !moves.iter().any(|other| other.takes_over_from(**change));
-    fix.add_errors(&scan(moves.iter().filter(is_given_up).copied().collect())?);
+    fix.add_errors(&scan(GivenMove::safe_to_repeat(&moves))?);
     print(&report::fix::made(&fix))?;
     Ok(if fix.left.is_empty() {
         Outcome::Clean

@@ -56,6 +56,7 @@ impl AnswerArguments {
             endpoint: self.endpoint.clone(),
             sans: self.sans.clone(),
             prevents: self.prevent,
+            is_unattended: false,
             renamed: self.renamed.clone(),
             without: self.without.clone(),
             etcd_from: self.etcd_from.clone(),

@@ -73,6 +73,12 @@ impl GivenMove {
         arrives.contains(leaves.ip()) || leaves.contains(arrives.ip())
     }
 
+    /// Those whose old address no other takes over. After A→B and B→C, a second B→C would move what was at A.
+    pub(crate) fn safe_to_repeat(moves: &[Self]) -> Vec<Self> {
+        let is_given_up = |change: &Self| !moves.iter().any(|other| other.takes_over_from(*change));
+        moves.iter().copied().filter(is_given_up).collect()
+    }
+
     /// Both sides as ranges. A single address is a range of one.
     pub(crate) fn sides(self) -> (IpNetwork, IpNetwork) {
         match self {

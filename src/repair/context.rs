@@ -1,9 +1,14 @@
 //! What an action works with: the node, its backup, its tools, and a way to wait and to tell the operator.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::time::{Duration, Instant};
 
+use ipnetwork::IpNetwork;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::action::ObjectName;
+use super::plan::Leftover;
 
 use super::error::{RepairError, Result};
 use super::host::backup::{self, Backup};
@@ -30,9 +35,24 @@ pub(crate) enum RepairEvent {
     Caution(String),
 }
 
-/// Corrects the text of exported objects, at the places that the rules know.
-pub(super) trait ObjectEditor {
-    fn corrected(&self, export: &str, moves: &[GivenMove]) -> Result<String>;
+/// Scans objects that the API gave, so that the rules say which of their places are stale.
+pub(super) trait ObjectScanner {
+    /// `own_ranges` are the pod and Service ranges that stay.
+    fn corrected(
+        &self,
+        object: &Value,
+        moves: &[GivenMove],
+        own_ranges: &[IpNetwork],
+    ) -> Result<Value>;
+    /// The objects of a list that a repair may patch, and what is broken in the others.
+    fn stale_in(
+        &self,
+        list: String,
+        moves: &[GivenMove],
+        own_ranges: &[IpNetwork],
+    ) -> Result<(Vec<ObjectName>, Vec<Leftover>)>;
+    /// The kinds whose lists are worth scanning.
+    fn kinds_with_addresses(&self) -> Vec<String>;
 }
 
 /// What stays the same for a whole run.
@@ -51,16 +71,18 @@ pub(super) struct Context<'a> {
     /// The plan's id.
     pub(super) plan: &'a str,
     pub(super) backup: Backup<'a>,
-    pub(super) objects: &'a dyn ObjectEditor,
+    pub(super) objects: &'a dyn ObjectScanner,
     pub(super) patience: Duration,
     pub(super) progress: &'a dyn Fn(RepairEvent),
+    /// What a step has found that a person must change.
+    pub(super) left: RefCell<Vec<Leftover>>,
     etcd_tools: OnceCell<EtcdTools<'a>>,
 }
 
 impl<'a> Context<'a> {
     pub(super) fn new(
         around: Surroundings<'a>,
-        objects: &'a dyn ObjectEditor,
+        objects: &'a dyn ObjectScanner,
         plan: &'a str,
         info: &'a NodeInfo,
     ) -> Self {
@@ -77,6 +99,7 @@ impl<'a> Context<'a> {
             objects,
             patience: around.patience,
             progress: around.progress,
+            left: RefCell::default(),
             etcd_tools: OnceCell::new(),
         }
     }
@@ -101,9 +124,13 @@ impl<'a> Context<'a> {
         Ok(self.etcd_tools.get_or_init(|| tools))
     }
 
+    pub(super) fn retry<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        retry(self.patience, attempt)
+    }
+
     /// Tries until it works, and then says `what`, which is worded as a fact.
     pub(super) fn wait<T>(&self, what: &str, attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        let value = retry(self.patience, attempt).map_err(|last| RepairError::TimedOut {
+        let value = self.retry(attempt).map_err(|last| RepairError::TimedOut {
             what: what.to_owned(),
             last: Box::new(last),
         })?;

@@ -92,6 +92,8 @@ pub(crate) enum RepairError {
     Failed { command: String, said: String },
     #[error("neither ctr nor crictl reaches the kubelet's container runtime at {0}")]
     NoRuntime(String),
+    #[error("the API refused {}", Vec::from_iter(.0.iter().map(|left| left.place.as_str())).join(", "))]
+    ObjectsRefused(Vec<super::Leftover>),
     #[error("it is not so yet")]
     NotYet,
     #[error("timed out waiting until {what}: {last}")]

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Case;
 use super::finding::Finding;
 use super::freshness::Why;
+use super::{Case, Rule};
 use crate::address::parse_ip;
 use crate::cluster::Cluster;
 use crate::input::Place;
@@ -47,6 +47,12 @@ pub(crate) enum Fix {
     ByHand,
 }
 
+impl Rule {
+    pub(crate) fn allows_patch(&self) -> bool {
+        self.repair == Some(Repair::Patch)
+    }
+}
+
 impl Finding<'_> {
     /// Whether anything is wrong now, or will be at the next boot. A pin that works needs no repair.
     pub(crate) fn needs_fixing(&self) -> bool {
@@ -54,7 +60,7 @@ impl Finding<'_> {
     }
 
     pub(crate) fn may_be_patched(&self) -> bool {
-        self.rule.repair == Some(Repair::Patch)
+        self.rule.allows_patch()
     }
 
     pub(crate) fn corrects_itself(&self) -> bool {

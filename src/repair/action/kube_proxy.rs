@@ -45,6 +45,13 @@ impl Act for RestartKubeProxy {
         vec![Self::deletion(info).into()]
     }
 
+    /// It has read the ConfigMap that the undo has just put back.
+    fn undo_in_cluster(&self, context: &Context) -> Result<()> {
+        Self::deletion(context.info)
+            .output(context.system)
+            .map(drop)
+    }
+
     fn apply(&self, context: &Context) -> Result<()> {
         let was_here = context.wait("kube-proxy's pods are being replaced", || {
             let was_here = !Self::pods_here(context)?.is_empty();

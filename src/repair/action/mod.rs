@@ -5,6 +5,7 @@ mod act;
 mod certificate;
 mod compare;
 mod etcd_data;
+mod field_patch;
 mod file;
 mod handoff;
 mod kube_proxy;
@@ -17,6 +18,7 @@ mod service;
 mod stored_setting;
 mod text_edit;
 mod wait;
+mod workloads;
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +40,7 @@ pub(super) use self::service::{FileReader, Start, Stop};
 pub(super) use self::stored_setting::StoredSetting;
 pub(super) use self::text_edit::TextEdit;
 pub(super) use self::wait::Wait;
+pub(super) use self::workloads::PatchWorkloads;
 use super::context::Context;
 use super::error::{RepairError, Result};
 use super::node_info::NodeInfo;
@@ -61,6 +64,7 @@ pub(super) enum Action {
     UpdateMember(UpdateMember),
     ClearHandoff(ClearHandoff),
     EditObject(EditObject),
+    PatchWorkloads(PatchWorkloads),
     RestartKubeProxy(RestartKubeProxy),
     Wait(Wait),
     ByHand(ByHand),
@@ -86,6 +90,7 @@ impl Action {
             Self::UpdateMember(action) => action,
             Self::ClearHandoff(action) => action,
             Self::EditObject(action) => action,
+            Self::PatchWorkloads(action) => action,
             Self::RestartKubeProxy(action) => action,
             Self::Wait(action) => action,
             Self::ByHand(action) => action,
@@ -103,6 +108,13 @@ impl Action {
 
     pub(super) fn is_part_of_restore(&self) -> bool {
         self.replaces_etcd_data() || matches!(self, Self::CompareLog(_))
+    }
+
+    pub(super) fn changes_workloads(&self) -> bool {
+        match self {
+            Self::EditObject(edit) => !edit.object.is_kubeadms(),
+            other => matches!(other, Self::PatchWorkloads(_)),
+        }
     }
 
     pub(super) fn replaces_etcd_data(&self) -> bool {

@@ -85,7 +85,13 @@ impl Executor<'_> {
             .scanner
             .whole_node(self.around.system, &Moves::default())?;
         let judged = audit.clusters.first().ok_or(RepairError::NotANode)?;
-        let input = survey(judged, &Answers::default());
+        let input = survey(
+            judged,
+            &Answers {
+                is_unattended: true,
+                ..Answers::default()
+            },
+        );
         // The plan comes first, as it refuses when a stale address has no known successor. The node has no move to
         // show then, and must not pass for one that has stayed where it was.
         let plan = self.plan(&input)?;

@@ -2,11 +2,17 @@
 
 use std::net::IpAddr;
 
+use ipnetwork::IpNetwork;
+use serde_json::Value;
+
+use crate::contents::Kind;
+use crate::input::{Inputs, UnreadCause};
+use crate::repair::action::ObjectName;
+
 use crate::audit;
 use crate::audit::{Audit, Config, Options};
 use crate::cluster::GivenMove;
-use crate::input::Inputs;
-use crate::repair::context::ObjectEditor;
+use crate::repair::context::ObjectScanner;
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::system::System;
 use crate::repair::moves::Moves;
@@ -99,13 +105,84 @@ impl<'a> Scanner<'a> {
     }
 }
 
-impl ObjectEditor for Scanner<'_> {
-    fn corrected(&self, export: &str, moves: &[GivenMove]) -> Result<String> {
-        let file = ("exports/object.json".to_owned(), export.as_bytes().to_vec());
-        let audit = self.examine(Inputs::in_memory("kubectl", [file]), moves.to_vec())?;
-        let path = "the object".to_owned();
-        plan::corrected_export(&audit.clusters, export)
-            .map_err(|refusal| RepairError::Edit { path, refusal })
+impl<'a> Scanner<'a> {
+    fn export(
+        self,
+        text: String,
+        moves: &[GivenMove],
+        own_ranges: &[IpNetwork],
+    ) -> Result<Audit<'a>> {
+        let file = ("exports/objects.json".to_owned(), text.into_bytes());
+        let options = Options {
+            moves: moves.to_vec(),
+            own_ranges: own_ranges.to_vec(),
+            ..Options::default()
+        };
+        Ok(audit::examine(
+            Inputs::in_memory("kubectl", [file]),
+            &options,
+            self.catalogue,
+            self.config,
+        )?)
+    }
+}
+
+impl ObjectScanner for Scanner<'_> {
+    fn corrected(
+        &self,
+        object: &Value,
+        moves: &[GivenMove],
+        own_ranges: &[IpNetwork],
+    ) -> Result<Value> {
+        let (text, name) = (format!("{object:#}"), "the object".to_owned());
+        let audit = self.export(text.clone(), moves, own_ranges)?;
+        match plan::corrected_export(&audit.clusters, &text) {
+            Ok(edited) => serde_json::from_str(&edited)
+                .map_err(|source| RepairError::Damaged { what: name, source }),
+            Err(refusal) => Err(RepairError::Edit {
+                path: name,
+                refusal,
+            }),
+        }
+    }
+
+    fn stale_in(
+        &self,
+        list: String,
+        moves: &[GivenMove],
+        own_ranges: &[IpNetwork],
+    ) -> Result<(Vec<ObjectName>, Vec<Leftover>)> {
+        let audit = self.export(list, moves, own_ranges)?;
+        if let Some(file) = audit
+            .unread
+            .iter()
+            .find(|file| file.cause == UnreadCause::Limit)
+        {
+            return Err(RepairError::Unread {
+                path: "the API's answer".to_owned(),
+                reason: file.reason.clone(),
+            });
+        }
+        Ok(plan::stale_workloads(&audit.clusters))
+    }
+
+    /// A volume cannot be patched, but the operator must hear of it.
+    fn kinds_with_addresses(&self) -> Vec<String> {
+        let rules = self
+            .catalogue
+            .rules
+            .iter()
+            .filter(|rule| rule.allows_patch());
+        let selectors = rules.flat_map(|rule| rule.all_selectors());
+        let mut kinds: Vec<String> = selectors
+            .filter_map(|selector| selector.kinds())
+            .flatten()
+            .cloned()
+            .collect();
+        kinds.push(Kind::PersistentVolume.name().to_owned());
+        // These cannot be changed, or belong to a controller, and their lists are the longest.
+        kinds.retain(|kind| !["Pod", "Job", "Node"].contains(&kind.as_str()));
+        kinds
     }
 }
 

@@ -99,7 +99,24 @@ impl Call {
         &self,
         system: &dyn System,
     ) -> Result<T> {
-        serde_json::from_str(&self.output(system)?).map_err(|source| RepairError::Damaged {
+        self.parse(&self.output(system)?)
+    }
+
+    /// For a program that prints nothing where there is nothing.
+    pub(in crate::repair) fn json_if_any<T: serde::de::DeserializeOwned>(
+        &self,
+        system: &dyn System,
+    ) -> Result<Option<T>> {
+        let output = self.output(system)?;
+        if output.trim().is_empty() {
+            Ok(None)
+        } else {
+            self.parse(&output)
+        }
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self, output: &str) -> Result<T> {
+        serde_json::from_str(output).map_err(|source| RepairError::Damaged {
             what: format!("the answer to `{self}`"),
             source,
         })

@@ -150,12 +150,16 @@ pub(super) fn notes(input: &RepairInput, procedures: &[Procedure], restores: boo
             input.unscanned_nodes.join(", ")
         ));
     }
-    if !input.all_moves().is_empty() && !input.knows_workloads {
-        notes.push(
-            "The input has no Services, volumes or workloads, so the plan cannot list those that name an old address. \
-             A control plane's bundle from this kdoctor has them."
-                .to_owned(),
-        );
+    if !input.all_moves().is_empty() && (input.hides_objects || !input.knows_workloads) {
+        let reason = if input.hides_objects {
+            "Some of etcd's objects are encrypted or cannot be decoded"
+        } else {
+            "The input has no Services, volumes or workloads"
+        };
+        notes.push(format!(
+            "{reason}, so the plan cannot list those that name an old address. A repair with a control plane asks the \
+             API for them once it answers."
+        ));
     }
     notes
 }

@@ -37,6 +37,9 @@ pub(crate) struct RepairInput {
     pub(super) workloads: BTreeMap<ObjectName, BTreeSet<GivenMove>>,
     /// Whether the input would show such objects.
     pub(super) knows_workloads: bool,
+    /// Whether some of etcd's objects are encrypted, or could not be decoded.
+    pub(super) hides_objects: bool,
+    pub(super) is_unattended: bool,
     /// What `--endpoint`, `--add-san` and `--prevent` ask of kubeadm's ConfigMaps.
     pub(super) stored_settings: BTreeMap<KubeadmMap, Vec<StoredSetting>>,
     pub(super) new_endpoint: Option<String>,

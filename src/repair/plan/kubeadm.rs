@@ -7,7 +7,7 @@ use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
     Action, BackUp, BackUpEtcd, ClearHandoff, CompareLog, EditObject, HANDOFF, ObjectName,
-    Remember, RestartKubeProxy, Start, Stop, Wait,
+    PatchWorkloads, Remember, RestartKubeProxy, Start, Stop, Wait,
 };
 use crate::repair::error::Result;
 use crate::repair::host::tools::runtime::Container;
@@ -23,6 +23,7 @@ const KUBE_PROXY: &str = "kube-proxy";
 pub(super) fn procedure(
     position: &PlanPosition,
     task: &Task,
+    workloads: Option<&PatchWorkloads>,
     node: &NodeState,
 ) -> Result<Procedure> {
     let mut steps = vec![require(node), back_up()];
@@ -49,7 +50,7 @@ pub(super) fn procedure(
         }
         Task::Objects(edits) => {
             steps.push(remember(position));
-            steps.extend(edit_objects(edits));
+            steps.push(edit_objects(edits));
             steps.push(confirm(vec![Wait::Endpoint]));
         }
         Task::HostServices => {
@@ -66,6 +67,15 @@ pub(super) fn procedure(
             let endpoint = node.is_control_plane.then_some(Wait::Endpoint);
             steps.push(confirm(endpoint.into_iter().chain([Wait::Lease]).collect()));
         }
+    }
+    if let Some(workloads) = workloads {
+        let reason = "They name an address that has moved. Only those fields change, and a workload's pods are replaced. If \
+                      a chart or a repository makes one of them, change it there too.";
+        steps.push(Step::new(
+            "Patch the other objects",
+            reason,
+            vec![Action::PatchWorkloads(workloads.clone())],
+        ));
     }
     steps.retain(|step| !step.actions.is_empty());
     Ok(Procedure {
@@ -204,7 +214,7 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
 
     let mut signs = changes::mirror_pods(node);
     if let Finish::Whole(edits) = finish {
-        steps.extend(edit_objects(edits));
+        steps.push(edit_objects(edits));
         signs.push(Wait::Endpoint);
     }
     signs.push(Wait::Lease);
@@ -270,13 +280,7 @@ fn start() -> Step {
     Step::new("Start the kubelet", reason, vec![Action::Start(Start)])
 }
 
-fn edit_objects(edits: &[EditObject]) -> [Step; 2] {
-    let is_kubeadms = |edit: &EditObject| {
-        KubeadmMap::IN_ORDER
-            .map(ObjectName::of)
-            .contains(&edit.object)
-    };
-    let (maps, workloads): (Vec<_>, Vec<_>) = edits.iter().cloned().partition(is_kubeadms);
+fn edit_objects(maps: &[EditObject]) -> Step {
     let mut actions: Vec<Action> = maps.iter().cloned().map(Action::EditObject).collect();
     let mut reason = "A join and an upgrade take their addresses from them.";
     if maps
@@ -287,13 +291,7 @@ fn edit_objects(edits: &[EditObject]) -> [Step; 2] {
         reason = "kube-proxy dials the address in its ConfigMap, and shows Ready while no Service works. A join reads \
                   cluster-info, and an upgrade kubeadm-config.";
     }
-    let patches = workloads.into_iter().map(Action::EditObject).collect();
-    let patch_reason = "They name an address that has moved. A workload's pods are replaced. If a chart or a repository \
-                        makes one of them, change it there too.";
-    [
-        Step::new("Correct the ConfigMaps", reason, actions),
-        Step::new("Patch the other objects", patch_reason, patches),
-    ]
+    Step::new("Correct the ConfigMaps", reason, actions)
 }
 
 fn confirm(signs: Vec<Wait>) -> Step {

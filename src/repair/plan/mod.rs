@@ -23,9 +23,10 @@ pub(super) use self::input::NodeState;
 pub(crate) use self::input::{Leftover, RepairInput};
 pub(crate) use self::part::NodePart;
 pub(crate) use self::procedure::{PlanPosition, Procedure};
-pub(super) use self::survey::corrected_export;
 pub(crate) use self::survey::{Answers, still_broken, survey};
+pub(super) use self::survey::{corrected_export, stale_workloads};
 use self::task::{EtcdWork, Task};
+use super::action::PatchWorkloads;
 use super::error::{RepairError, Result};
 use super::host::backup::hex;
 
@@ -65,7 +66,8 @@ impl Plan {
             .map(|(node, task)| (node, task.clone()))
             .collect();
         let mut printed = other_distributions::procedures(input)?;
-        let kubeadm_tasks = order::parts(input, restores);
+        let mut kubeadm_tasks = order::parts(input, restores);
+        let mut workloads = order::add_workloads(input, &mut kubeadm_tasks);
 
         let has_steps = |node: &&NodeState| {
             let of_tasks = kubeadm_tasks.iter().map(|(node, _)| &node.info);
@@ -83,11 +85,11 @@ impl Plan {
         if unproven.is_none() {
             tasks.extend(kubeadm_tasks);
         } else {
-            for part in parts(input, &kubeadm_tasks) {
+            for part in parts(input, &kubeadm_tasks, workloads.take()) {
                 printed.push(by_hand::spelled_out(part.planned_procedure()?, &part.node));
             }
         }
-        let mut parts = parts(input, &tasks);
+        let mut parts = parts(input, &tasks, workloads);
         for part in &mut parts {
             part.position.has_steps_by_hand = unproven.is_some();
         }
@@ -122,7 +124,11 @@ impl Plan {
     }
 }
 
-fn parts(input: &RepairInput, tasks: &[(&NodeState, Task)]) -> Vec<NodePart> {
+fn parts(
+    input: &RepairInput,
+    tasks: &[(&NodeState, Task)],
+    workloads: Option<PatchWorkloads>,
+) -> Vec<NodePart> {
     let plan = id(input, tasks);
     let lasting_moves = Arc::new(input.lasting_moves());
     let moves = Arc::new(input.all_moves());
@@ -149,6 +155,9 @@ fn parts(input: &RepairInput, tasks: &[(&NodeState, Task)]) -> Vec<NodePart> {
             lasting_moves: Arc::clone(&lasting_moves),
         };
         parts.push(NodePart::new(position, task.clone(), node));
+    }
+    if let Some(last) = parts.last_mut() {
+        last.workloads = workloads;
     }
     parts
 }

@@ -1,8 +1,8 @@
 //! The order of a kubeadm repair, which etcd decides.
 //!
 //! While most members are in touch, nodes are repaired one at a time and the member list is edited. Otherwise no
-//! quorum can form, and every member is restored from one database. The cluster's objects come as soon as the control
-//! plane is whole, and the workers last.
+//! quorum can form, and every member is restored from one database. kubeadm's ConfigMaps come as soon as the control
+//! plane is whole, then the workers, and the workloads last.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -10,9 +10,10 @@ use std::net::IpAddr;
 
 use super::input::{FileUser, NodeState, PlannedMember, RepairInput, StaleFile};
 use super::task::{EtcdStop, EtcdWork, Finish, Task};
+use crate::cluster::GivenMove;
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
-    Comparison, EditObject, ObjectName, Precondition, Rejoin, Restore, UpdateMember,
+    Comparison, EditObject, ObjectName, PatchWorkloads, Precondition, Rejoin, Restore, UpdateMember,
 };
 use crate::repair::moves::Moves;
 
@@ -43,10 +44,8 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
             .leftovers
             .iter()
             .any(|leftover| !leftover.commands.is_empty());
-    let has_object_work = is_move_held
-        || !input.configmaps.is_empty()
-        || !input.workloads.is_empty()
-        || !input.stored_settings.is_empty();
+    let has_object_work =
+        is_move_held || !input.configmaps.is_empty() || !input.stored_settings.is_empty();
     let is_whole = |(_, task): &(_, Task)| {
         matches!(
             task,
@@ -339,16 +338,59 @@ fn object_edits(input: &RepairInput) -> Vec<EditObject> {
             edits.push(EditObject {
                 object: ObjectName::of(map),
                 moves: moves.given(),
+                own_ranges: Vec::new(),
                 settings,
             });
         }
     }
-    for (object, moves) in &input.workloads {
-        edits.push(EditObject {
-            object: object.clone(),
-            moves: moves.iter().copied().collect(),
-            settings: Vec::new(),
-        });
-    }
     edits
+}
+
+/// Gives the workloads to the plan's last part, after adding one on a control plane if the last is a worker's.
+pub(super) fn add_workloads<'a>(
+    input: &'a RepairInput,
+    parts: &mut Parts<'a>,
+) -> Option<PatchWorkloads> {
+    let can_ask = |node: &NodeState| node.is_control_plane && !is_learner(input, node);
+    // An address that another node took over is right where it stands.
+    let is_a_nodes = |old: &IpAddr| {
+        input
+            .nodes
+            .iter()
+            .any(|node| node.info.new_addresses.contains(old))
+    };
+    let singles: Moves = input
+        .named_moves()
+        .iter()
+        .filter(|(old, _)| !is_a_nodes(old))
+        .collect();
+    let moves: Vec<GivenMove> = singles
+        .given()
+        .into_iter()
+        .chain(input.ranges.iter().copied().map(GivenMove::Range))
+        .collect();
+    if input.is_unattended || (moves.is_empty() && input.workloads.is_empty()) {
+        return None;
+    }
+    if !parts.last().is_some_and(|(node, _)| can_ask(node)) {
+        let may_be_unseen = input.hides_objects || (!input.knows_workloads && !parts.is_empty());
+        if input.workloads.is_empty() && !may_be_unseen {
+            return None;
+        }
+        parts.push((
+            input.kubeadm_nodes().find(|node| can_ask(node))?,
+            Task::Objects(Vec::new()),
+        ));
+    }
+    let known = input.workloads.iter().map(|(object, moves)| EditObject {
+        object: object.clone(),
+        moves: moves.iter().copied().collect(),
+        own_ranges: input.own_ranges.clone(),
+        settings: Vec::new(),
+    });
+    Some(PatchWorkloads {
+        known: known.collect(),
+        moves,
+        own_ranges: input.own_ranges.clone(),
+    })
 }

@@ -11,12 +11,15 @@ use super::input::{FileUser, NodeState};
 use super::kubeadm;
 use super::procedure::{PlanPosition, Procedure};
 use super::task::{Finish, Task};
+use crate::repair::action::PatchWorkloads;
 use crate::repair::error::{RepairError, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct NodePart {
     pub(in crate::repair) position: PlanPosition,
     task: Task,
+    /// Only the plan's last part has these.
+    pub(super) workloads: Option<PatchWorkloads>,
     pub(in crate::repair) node: NodeState,
 }
 
@@ -25,6 +28,7 @@ impl NodePart {
         Self {
             position,
             task,
+            workloads: None,
             node: node.clone(),
         }
     }
@@ -51,7 +55,12 @@ impl NodePart {
 
     /// The steps for the node as the plan saw it.
     pub(super) fn planned_procedure(&self) -> Result<Procedure> {
-        kubeadm::procedure(&self.position, &self.task, &self.node)
+        kubeadm::procedure(
+            &self.position,
+            &self.task,
+            self.workloads.as_ref(),
+            &self.node,
+        )
     }
 
     /// The steps for the node as it is now.
@@ -86,7 +95,7 @@ impl NodePart {
             .old_addresses
             .clone_from(&planned.info.old_addresses);
         node.info.follow(&planned.moves);
-        kubeadm::procedure(&self.position, &self.task, &node)
+        kubeadm::procedure(&self.position, &self.task, self.workloads.as_ref(), &node)
     }
 
     /// A file that is as the plan saw it keeps the plan's edits, which were chosen with every node in view. In any

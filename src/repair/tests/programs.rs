@@ -43,7 +43,7 @@ pub(super) fn changes_something(call: &Call) -> bool {
         "add",
         "remove",
         "save",
-        "replace",
+        "patch",
         "delete",
         "reload-or-restart",
     ];

@@ -41,3 +41,30 @@ pub(in crate::repair) fn at_endpoint() -> Call {
 pub(in crate::repair) fn as_kubelet() -> Call {
     kubectl(KUBELET_CONF)
 }
+
+/// The resources of these kinds that the cluster has, such as `deployments.apps`.
+pub(in crate::repair) fn resources(
+    system: &dyn System,
+    info: &NodeInfo,
+    kinds: &[String],
+) -> Result<Vec<String>> {
+    let call = at_own_server(info).with(["api-resources", "--verbs=list", "--no-headers"]);
+    // kubectl fails if one aggregated API is down, as a metrics server often is, and still prints the others.
+    let reply = system.run(&call).map_err(|error| call.cannot_run(error))?;
+    if reply.stdout.is_empty() {
+        return Err(call.failed(&reply));
+    }
+    let mut resources = Vec::new();
+    for row in reply.stdout.lines() {
+        if let [name, .., version, _is_namespaced, kind] =
+            row.split_whitespace().collect::<Vec<_>>()[..]
+            && kinds.iter().any(|wanted| wanted == kind)
+        {
+            resources.push(match version.split_once('/') {
+                Some((group, _)) => format!("{name}.{group}"),
+                None => name.to_owned(),
+            });
+        }
+    }
+    Ok(resources)
+}

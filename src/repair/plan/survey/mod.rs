@@ -15,8 +15,8 @@ mod requested;
 mod results;
 mod settings;
 
-pub(in crate::repair) use self::results::corrected_export;
 pub(crate) use self::results::still_broken;
+pub(in crate::repair) use self::results::{corrected_export, stale_workloads};
 use super::input::RepairInput;
 use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, NodeId};
@@ -35,6 +35,8 @@ pub(crate) struct Answers {
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) sans: Vec<San>,
     pub(crate) prevents: bool,
+    /// Nobody watches, so no workload is changed.
+    pub(crate) is_unattended: bool,
 }
 
 pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
@@ -43,6 +45,8 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
         cluster: cluster.name.clone(),
         endpoint: endpoint(cluster),
         ranges: cluster.book.moved_ranges.clone(),
+        is_unattended: answers.is_unattended,
+        hides_objects: hides_objects(cluster),
         knows_workloads: knows_workloads(cluster),
         ..RepairInput::default()
     };
@@ -97,6 +101,15 @@ fn knows_workloads(cluster: &Cluster) -> bool {
         .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers));
     cluster.shared.of_kind(Kind::Service).next().is_some()
         || databases.any(|data| data.tree.get("hasWorkloads").is_true())
+}
+
+/// Encrypted Secrets are usual, and hold nothing that a repair changes.
+fn hides_objects(cluster: &Cluster) -> bool {
+    let databases = cluster
+        .contents()
+        .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers));
+    let mut sentences = databases.flat_map(|data| data.tree.get("unreadable").scalars());
+    sentences.any(|sentence| !sentence.text.starts_with(Kind::Secret.name()))
 }
 
 /// What the cluster really dials outranks what it was configured with.

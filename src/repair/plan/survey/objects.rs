@@ -71,7 +71,7 @@ pub(super) fn take_workload(
     change: Move,
     input: &mut RepairInput,
 ) -> bool {
-    if !finding.may_be_patched() || is_immutable(object) {
+    if !may_patch(finding, object) || input.is_unattended {
         return false;
     }
     // The object is scanned again when it is patched, and a range in it is stale only if that scan knows the subnet.
@@ -87,11 +87,15 @@ pub(super) fn take_workload(
     true
 }
 
+pub(super) fn may_patch(finding: &Finding, object: &Document) -> bool {
+    finding.may_be_patched() && !is_immutable(object)
+}
+
 fn is_immutable(object: &Document) -> bool {
     object.kind == Kind::Pod || object.kind == Kind::Job
 }
 
-fn name_of(object: &Document) -> ObjectName {
+pub(super) fn name_of(object: &Document) -> ObjectName {
     let mut resource = object.kind.to_lowercase().to_string();
     if let Some((group, _version)) = object.tree.get("apiVersion").text().split_once('/') {
         resource = format!("{resource}.{group}");

@@ -8,6 +8,7 @@ use crate::cluster::{Cluster, Move};
 use crate::contents::KubeadmMap;
 use crate::edit::{Editor, Refusal, Replacements};
 use crate::input::Place;
+use crate::repair::action::ObjectName;
 use crate::repair::plan::input::Leftover;
 use crate::rules::{Finding, Fix};
 
@@ -54,6 +55,38 @@ pub(in crate::repair) fn corrected_export(
     let mut editor = Editor::new(text.as_bytes());
     editor.replace(&Replacements::at_offsets(text, &new_at))?;
     Ok(editor.text().to_owned())
+}
+
+/// Of a list that was scanned alone: the objects that a repair patches, and what a move has broken in the others.
+pub(in crate::repair) fn stale_workloads(clusters: &[Judged]) -> (Vec<ObjectName>, Vec<Leftover>) {
+    let (mut names, mut left) = (Vec::new(), Vec::new());
+    for Judged {
+        cluster, findings, ..
+    } in clusters
+    {
+        let (live, mut rest) = (LiveObjects::of(cluster), Vec::new());
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.current().is_some())
+        {
+            let place = finding.place();
+            let Some(object) = live
+                .at(place)
+                .filter(|object| !objects::name_of(object).is_kubeadms())
+            else {
+                continue;
+            };
+            if objects::may_patch(finding, object)
+                && matches!(finding.repair(cluster, place), Fix::Replace(_))
+            {
+                names.push(objects::name_of(object));
+            } else if finding.is_broken() {
+                rest.push((finding, place));
+            }
+        }
+        left.append(&mut leftovers(cluster, &rest));
+    }
+    (names, left)
 }
 
 /// Of the leftovers in one object, the last has the commands for them all.
