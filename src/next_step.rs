@@ -2,7 +2,7 @@
 
 use crate::audit::{Audit, Judged};
 use crate::fix;
-use crate::repair::{Answers, Plan, survey};
+use crate::repair::{Plan, Request, survey};
 use crate::rules::Level;
 
 /// How the scan was called.
@@ -28,6 +28,18 @@ impl Invocation {
 pub(crate) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String> {
     if fix::has_edits(audit) {
         return Some(format!("{} edits the files.", invocation.command("fix")));
+    }
+    // Half way through a repair the files no longer tell the whole story, and its journal does.
+    if let Some((cluster, mark)) = audit
+        .findings()
+        .find(|(_, finding)| finding.rule.id == "repair-unfinished")
+    {
+        let command = if invocation.is_live {
+            invocation.command("repair")
+        } else {
+            "`sudo kdoctor repair` there".to_owned()
+        };
+        return Some(format!("{} {command} finishes it.", mark.message(cluster)));
     }
     // `plan` and `repair` both refuse an input that was not read whole.
     if audit.has_failed() {
@@ -77,7 +89,7 @@ fn can_repair(judged: &Judged) -> bool {
         return false;
     }
     // A plan that fails has a question for the operator, which `kdoctor plan` then asks.
-    let plan = Plan::repair(&survey(judged, &Answers::default()), None);
+    let plan = Plan::repair(&survey(judged, &Request::default()), None);
     plan.is_ok_and(|plan| plan.unproven.is_none() && !plan.procedures.is_empty())
 }
 

@@ -34,6 +34,8 @@ pub(crate) enum ConfigError {
 pub(crate) struct Config {
     /// As reports give it; `None` if there is no such file.
     pub(crate) path: Option<String>,
+    /// As it is written, for the nodes of `--node`.
+    pub(crate) text: String,
     pub(super) declared: Declared,
     /// By rule. `None` switches the rule off.
     pub(super) levels: BTreeMap<String, Option<Level>>,
@@ -90,10 +92,22 @@ impl Config {
             .map_err(|error| ConfigError::Mistake(error.located(&name, &text)))?;
         Ok(Self {
             path: Some(name),
+            text,
             folder: absolute(&working_folder, &path.join("..")),
             working_folder,
             ..config
         })
+    }
+
+    /// The operator's configuration, on a node that `--node` reaches.
+    pub(crate) fn from_text(text: &str, catalogue: &Catalogue) -> Result<Self, ConfigError> {
+        let name = "kdoctor.toml";
+        let mut config = Self::compile(name, text, catalogue)
+            .map_err(|error| ConfigError::Mistake(error.located(name, text)))?;
+        // Its paths are those of the operator's machine.
+        config.excluded.clear();
+        config.clusters.clear();
+        Ok(config)
     }
 
     fn compile(name: &str, text: &str, catalogue: &Catalogue) -> Result<Self, SyntaxError> {

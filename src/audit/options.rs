@@ -6,7 +6,7 @@ use crate::cluster::GivenMove;
 use crate::input::{Fetched, GitError, Interface, Progress};
 
 /// What to scan, and what to assume.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub(crate) paths: Vec<PathBuf>,
     /// The bundles that `--node` fetched.

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use crate::audit::{AuditError, BaselineError, ConfigError};
 use crate::bundle::CollectError;
 use crate::input::Fault;
+use crate::remote::RemoteError;
 use crate::repair::RepairError;
-use crate::repair::remote::RemoteError;
 use crate::rules::LoadError;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum CommandError {
+pub(crate) enum CommandError {
     #[error(transparent)]
     Rules(#[from] LoadError),
     #[error(transparent)]
@@ -26,6 +26,10 @@ pub(super) enum CommandError {
     Repair(#[from] RepairError),
     #[error(transparent)]
     Remote(#[from] RemoteError),
+    #[error("{0}")]
+    Refused(Box<dyn std::error::Error>),
+    #[error("cannot catch Ctrl-C: {0}")]
+    Signals(io::Error),
     #[error("--via says how to reach a node; name one with --node")]
     ViaWithoutNode,
     #[error("the agent stopped: {0}")]

@@ -2,7 +2,8 @@
 
 mod collect;
 mod destination;
-mod error;
+pub(crate) mod dialogue;
+pub(crate) mod error;
 mod explain;
 mod fix;
 mod hold;
@@ -13,9 +14,9 @@ mod output;
 mod plan;
 mod progress;
 mod repair;
-mod repair_nodes;
 mod rules;
 mod scan;
+mod signals;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -95,7 +96,7 @@ enum SchemaOf {
 
 /// How a command ended. A command that returns a [`CommandError`] has `Failed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Outcome {
+pub(crate) enum Outcome {
     Clean = 0,
     Findings = 1,
     Failed = 2,

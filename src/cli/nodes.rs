@@ -3,10 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Outcome;
 use super::error::CommandError;
+use super::{Outcome, signals};
 use crate::input::Fetched;
-use crate::repair::remote::{self, Link, RemoteError, Settings, Shell, Via};
+use crate::remote::{self, Link, RemoteError, Settings, Shell, Via};
 use crate::rules::files_in;
 
 /// A node's name, and what came of reaching it.
@@ -37,6 +37,13 @@ impl RemoteArguments {
         !self.nodes.is_empty() || self.kind.is_some()
     }
 
+    pub(super) fn require_node_for_via(&self) -> Result<(), CommandError> {
+        if self.via.is_some() && !self.is_given() {
+            return Err(CommandError::ViaWithoutNode);
+        }
+        Ok(())
+    }
+
     /// Reaches every node, and does `first` with each.
     pub(super) fn connect<T: Send>(
         &self,
@@ -60,13 +67,13 @@ impl RemoteArguments {
         rules: &[PathBuf],
         skips_etcd: bool,
     ) -> Result<Vec<Fetched>, CommandError> {
+        self.require_node_for_via()?;
         if !self.is_given() {
-            return match self.via {
-                Some(_) => Err(CommandError::ViaWithoutNode),
-                None => Ok(Vec::new()),
-            };
+            return Ok(Vec::new());
         }
-        let results = self.connect(&settings(rules, skips_etcd, 0)?, |mut link| link.collect())?;
+        let results = self.connect(&settings(rules, "", skips_etcd, 0)?, |mut link| {
+            link.collect()
+        })?;
         let fetched = results.into_iter().map(|(node, bundle)| Fetched {
             node,
             bundle: bundle.map(Into::into).map_err(|error| error.to_string()),
@@ -92,6 +99,7 @@ impl RemoteArguments {
 /// The user's rules and layouts go along, since they decide what is read on a node.
 pub(super) fn settings(
     rule_folders: &[PathBuf],
+    config: &str,
     skips_etcd: bool,
     patience: u64,
 ) -> Result<Settings, CommandError> {
@@ -104,13 +112,19 @@ pub(super) fn settings(
     }
     Ok(Settings {
         rules,
+        config: config.to_owned(),
         skips_etcd,
         patience,
     })
 }
 
 pub(super) fn agent() -> Result<Outcome, CommandError> {
-    remote::serve(&mut io::stdin().lock(), &mut io::stdout().lock())
-        .map_err(CommandError::Agent)?;
+    signals::catch().map_err(CommandError::Signals)?;
+    remote::serve(
+        &mut io::stdin().lock(),
+        &mut io::stdout().lock(),
+        &signals::is_interrupted,
+    )
+    .map_err(CommandError::Agent)?;
     Ok(Outcome::Clean)
 }

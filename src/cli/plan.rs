@@ -5,8 +5,9 @@ use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, print};
 use crate::audit::{self, Audit, Config, Options};
+use crate::cluster::GivenMove;
 use crate::fix::{RepositoryFix, is_of_repository};
-use crate::repair::{Answers, Endpoint, Plan, RepairError, RepairInput, San, survey};
+use crate::repair::{Endpoint, Plan, Request, San, survey};
 use crate::report::plan::{self as report, NextStep};
 use crate::rules::Catalogue;
 
@@ -41,79 +42,22 @@ pub(super) struct AnswerArguments {
 }
 
 impl AnswerArguments {
-    pub(super) fn survey(
-        &self,
-        inputs: &InputArguments,
-        options: &Options,
-        catalogue: &Catalogue,
-        config: &Config,
-    ) -> Result<Vec<RepairInput>, CommandError> {
-        Ok(self.repair_inputs(&scan(inputs, options, catalogue, config)?))
-    }
-
-    fn repair_inputs(&self, audit: &Audit) -> Vec<RepairInput> {
-        let answers = Answers {
+    pub(super) fn request(&self, moves: &[GivenMove]) -> Request {
+        Request {
+            moves: moves.to_vec(),
+            renamed: self.renamed.clone(),
+            etcd_from: self.etcd_from.clone(),
+            without: self.without.clone(),
             endpoint: self.endpoint.clone(),
             sans: self.sans.clone(),
             prevents: self.prevent,
             is_unattended: false,
-            renamed: self.renamed.clone(),
-            without: self.without.clone(),
-            etcd_from: self.etcd_from.clone(),
-        };
-        audit
-            .clusters
-            .iter()
-            .map(|judged| survey(judged, &answers))
-            .collect()
+        }
     }
-
-    pub(super) fn asks_for_change(&self) -> bool {
-        self.endpoint.is_some() || !self.sans.is_empty() || self.prevent
-    }
-
-    /// These arguments as a shell takes them, each after a space.
-    fn repeated(&self) -> String {
-        let mut flags: Vec<(&str, String)> = Vec::new();
-        flags.extend(self.renamed.iter().map(|node| ("--renamed", node.clone())));
-        flags.extend(
-            self.etcd_from
-                .iter()
-                .map(|node| ("--etcd-from", node.clone())),
-        );
-        flags.extend(
-            self.endpoint
-                .iter()
-                .map(|endpoint| ("--endpoint", endpoint.to_string())),
-        );
-        flags.extend(self.sans.iter().map(|san| ("--add-san", san.to_string())));
-        let words = flags
-            .iter()
-            .map(|(flag, value)| format!(" {flag} {}", crate::quote::word(value)));
-        words
-            .chain(self.prevent.then(|| " --prevent".to_owned()))
-            .collect()
-    }
-}
-
-/// How a repair ends that has nothing to run here.
-pub(super) fn without_a_part(plan: &Plan) -> Result<Outcome, CommandError> {
-    if let Some(reason) = &plan.unproven {
-        print(&report::whole(plan))?;
-        return Err(RepairError::Unproven(reason.clone()).into());
-    }
-    print(&report::nothing_here(plan))?;
-    let is_broken =
-        plan.procedures.is_empty() && plan.leftovers.iter().any(|leftover| leftover.is_broken);
-    Ok(if is_broken {
-        Outcome::Findings
-    } else {
-        Outcome::Clean
-    })
 }
 
 /// Scans the inputs for a plan. Ignores do not apply: a repair that leaves a place out does not work.
-fn scan<'r>(
+pub(super) fn scan<'r>(
     inputs: &InputArguments,
     options: &Options,
     catalogue: &'r Catalogue,
@@ -130,7 +74,9 @@ fn scan<'r>(
 pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
     let (options, catalogue, config) = arguments.inputs.load()?;
     let mut audit = scan(&arguments.inputs, &options, &catalogue, &config)?;
-    if is_of_repository(&audit) && !arguments.answers.asks_for_change() {
+    // The moves are among the inputs' own flags.
+    let request = arguments.answers.request(&[]);
+    if is_of_repository(&audit) && !request.asks_for_change() {
         audit.configure(&config);
         let fix = RepositoryFix::of(&audit);
         print(&crate::report::fix::planned(
@@ -139,10 +85,12 @@ pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
         ))?;
         return Ok(Outcome::Clean);
     }
-    let repair_inputs = arguments.answers.repair_inputs(&audit);
-    let plans = repair_inputs.iter().map(|input| Plan::repair(input, None));
+    let plans = audit
+        .clusters
+        .iter()
+        .map(|judged| Plan::repair(&survey(judged, &request), None));
     let plans = plans.collect::<Result<Vec<_>, _>>()?;
-    let repeated = arguments.inputs.repeated() + &arguments.answers.repeated();
+    let repeated = arguments.inputs.repeated() + &request.flags();
     let mut next_step = NextStep::Repair(&repeated);
     if arguments.inputs.remote.is_given() {
         next_step = NextStep::RepairFromHere(&repeated);

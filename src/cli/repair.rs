@@ -1,24 +1,28 @@
 //! `kdoctor repair`.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::Outcome;
+use super::dialogue::{self, Terminal};
 use super::error::CommandError;
 use super::inputs::InputArguments;
 use super::output::{complain, confirm, print};
-use super::plan::{AnswerArguments, without_a_part};
-use super::repair_nodes::NodesRepair;
-use crate::audit::Options;
-use crate::repair::{
-    Beginning, CheckedProcedure, Executor, RepairError, Scanner, Surroundings, ThisMachine,
-};
-use crate::report::{plan as plan_report, repair as report};
+use super::plan::{self, AnswerArguments};
+use super::{Outcome, nodes, signals};
+use crate::audit::{self, Audit, Config, Options};
+use crate::cluster::GivenMove;
+use crate::coordinator::{Coordinator, Failure, Operator, Reach};
+use crate::input::Fetched;
+use crate::quote;
+use crate::remote::{Agent, Channel, InProcess, Link, Shell, at_once};
+use crate::repair::{Executor, RepairEvent, Scanner, Surroundings, ThisMachine};
+use crate::report::repair as report;
+use crate::rules::Catalogue;
 
 /// The kubelet may wait five minutes before it starts a container that has kept crashing.
 const USUAL_PATIENCE: u64 = 360;
 
-const NOT_WITH_THE_SERVICE: [&str; 8] = [
-    "paths", "nodes", "kind", "moves", "endpoint", "sans", "prevent", "undo",
+const NOT_WITH_THE_SERVICE: [&str; 10] = [
+    "paths", "nodes", "kind", "moves", "endpoint", "sans", "prevent", "undo", "abandon", "without",
 ];
 
 #[derive(clap::Args)]
@@ -30,9 +34,15 @@ pub(super) struct RepairArguments {
     /// Do not ask; required without a terminal
     #[arg(long, short)]
     yes: bool,
-    /// Take back this node's last repair
+    /// Take back the last repair
     #[arg(long)]
     undo: bool,
+    /// Undo it even if that stops a cluster that serves, or drops later writes
+    #[arg(long, requires = "undo")]
+    force: bool,
+    /// Close an unfinished repair, and keep its backup
+    #[arg(long, conflicts_with = "undo")]
+    abandon: bool,
     /// Give up a wait after this long
     #[arg(long, value_name = "SECONDS", env = "KDOCTOR_WAIT", default_value_t = USUAL_PATIENCE)]
     wait: u64,
@@ -47,55 +57,166 @@ pub(super) struct RepairArguments {
     at_boot: bool,
 }
 
-/// What there is to do, once every check has passed.
-enum Work {
-    CheckedProcedure(Box<CheckedProcedure>),
-    /// Nothing on this node. The text has been printed.
-    None(Outcome),
+/// The command line, with what it has loaded.
+struct Setup<'a> {
+    arguments: &'a RepairArguments,
+    options: Options,
+    catalogue: Catalogue,
+    config: Config,
+}
+
+/// How each kind of link brings its node's files.
+trait Fetch: Channel + Sized {
+    fn bundles(links: &mut [Link<Self>]) -> Result<Vec<Fetched>, Failure>;
+}
+
+impl Fetch for Shell {
+    fn bundles(links: &mut [Link<Self>]) -> Result<Vec<Fetched>, Failure> {
+        let bundles = at_once(links, |link| {
+            link.collect().map(|bundle| Fetched {
+                bundle: Ok(bundle.into()),
+                node: link.node.clone(),
+            })
+        });
+        Ok(bundles.into_iter().collect::<Result<_, _>>()?)
+    }
+}
+
+/// This node is scanned in place.
+impl Fetch for InProcess<'_> {
+    fn bundles(_: &mut [Link<Self>]) -> Result<Vec<Fetched>, Failure> {
+        Ok(Vec::new())
+    }
+}
+
+impl<C: Fetch> Operator<C> for Setup<'_> {
+    fn scan(&self, links: &mut [Link<C>], moves: &[GivenMove]) -> Result<Audit<'_>, Failure> {
+        let options = Options {
+            fetched: C::bundles(links)?,
+            moves: moves.to_vec(),
+            ..self.options.clone()
+        };
+        Ok(plan::scan(
+            &self.arguments.inputs,
+            &options,
+            &self.catalogue,
+            &self.config,
+        )?)
+    }
+
+    fn scan_again(&self, links: &mut [Link<C>], moves: &[GivenMove]) -> Result<Audit<'_>, Failure> {
+        let options = Options {
+            fetched: C::bundles(links)?,
+            moves: moves.to_vec(),
+            skips_etcd: self.options.skips_etcd,
+            ..Options::default()
+        };
+        let audit = audit::run(&options, &self.catalogue, &self.config)?;
+        self.arguments.inputs.require_read(&audit)?;
+        Ok(audit)
+    }
+
+    fn hear(&self, event: RepairEvent) {
+        self.say(&report::progress(&event));
+    }
+
+    fn is_interrupted(&self) -> bool {
+        signals::is_interrupted()
+    }
+
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+}
+
+impl Terminal for Setup<'_> {
+    fn say(&self, text: &str) {
+        print(text).ok();
+    }
+
+    fn complain(&self, text: &str) {
+        complain(text);
+    }
+
+    fn confirm(&self, question: &str) -> Result<(), CommandError> {
+        confirm(self.arguments.yes || self.arguments.at_boot, question)?;
+        signals::catch().map_err(CommandError::Signals)
+    }
 }
 
 /// An error from here is a refusal, and nothing has changed. Once a change has begun, a failure is an [`Outcome`].
 pub(super) fn run(arguments: &RepairArguments) -> Result<Outcome, CommandError> {
-    if arguments.inputs.remote.is_given() {
-        let repair = NodesRepair {
-            inputs: &arguments.inputs,
-            answers: &arguments.answers,
-            is_confirmed: arguments.yes,
-            patience: arguments.wait,
-        };
-        return repair.run(arguments.undo);
-    }
-    let machine = ThisMachine::as_root()?;
-    let (options, catalogue, config) = arguments.inputs.load()?;
+    let inputs = &arguments.inputs;
+    let machine = (!inputs.remote.is_given())
+        .then(ThisMachine::as_root)
+        .transpose()?;
+    inputs.remote.require_node_for_via()?;
+    let (options, catalogue, config) = inputs.load_without_nodes()?;
+    let setup = Setup {
+        arguments,
+        options,
+        catalogue,
+        config,
+    };
+    let Some(machine) = machine else {
+        let settings = nodes::settings(
+            inputs.rule_folders(),
+            &setup.config.text,
+            setup.options.skips_etcd,
+            arguments.wait,
+        )?;
+        let links = inputs
+            .remote
+            .connect(&settings, Ok)?
+            .into_iter()
+            .map(|(_, link)| link);
+        let reach = Reach::Nodes(format!(" {}", quote::words(inputs.remote.words())));
+        return setup.lead(reach, links.collect::<Result<_, _>>()?);
+    };
+
     let around = Surroundings {
         system: &machine,
         patience: Duration::from_secs(arguments.wait),
-        // A terminal that has gone away must not stop a repair half way.
-        progress: &|progress| drop(print(&report::progress(&progress))),
+        progress: &|event| setup.say(&report::progress(&event)),
+        is_interrupted: &signals::is_interrupted,
     };
     let scanner = Scanner {
-        catalogue: &catalogue,
-        config: &config,
-        skips_etcd: options.skips_etcd,
+        catalogue: &setup.catalogue,
+        config: &setup.config,
+        skips_etcd: setup.options.skips_etcd,
     };
     let executor = Executor::new(around, scanner)?;
     if arguments.install_service || arguments.remove_service {
         return change_service(arguments, &executor);
     }
-    if arguments.undo {
-        return undo(arguments, &executor);
-    }
-    let work = if !arguments.at_boot {
-        find_work(arguments, &options, scanner, &executor)?
-    } else if let Some(checked) = executor.checked_at_boot()? {
-        Work::CheckedProcedure(Box::new(checked))
+    let reach = if inputs.paths.is_empty() {
+        Reach::ThisNode
     } else {
-        print("This node has not moved, so nothing is changed.\n")?;
-        Work::None(Outcome::Clean)
+        Reach::WithBundles
     };
-    match work {
-        Work::CheckedProcedure(checked) => carry_out(arguments, &executor, *checked),
-        Work::None(outcome) => Ok(outcome),
+    let agent = Agent::new(around, scanner).holding(executor);
+    setup.lead(reach, vec![Link::new("", InProcess::new(agent))])
+}
+
+impl Setup<'_> {
+    fn lead<C: Fetch>(&self, reach: Reach, links: Vec<Link<C>>) -> Result<Outcome, CommandError> {
+        let arguments = self.arguments;
+        let coordinator = &mut Coordinator::new(self, reach, links);
+        let outcome = if arguments.undo {
+            dialogue::undo(coordinator, arguments.force, self)
+        } else if arguments.abandon {
+            dialogue::abandon(coordinator, self)
+        } else {
+            let mut request = arguments.answers.request(&self.options.moves);
+            request.is_unattended = arguments.at_boot;
+            dialogue::repair(
+                coordinator,
+                &request,
+                Duration::from_secs(arguments.wait),
+                self,
+            )
+        };
+        outcome.map_err(CommandError::Refused)
     }
 }
 
@@ -113,79 +234,5 @@ fn change_service(
         executor.install_service(&program.to_string_lossy())?
     };
     print(&format!("{said}\n"))?;
-    Ok(Outcome::Clean)
-}
-
-fn find_work(
-    arguments: &RepairArguments,
-    options: &Options,
-    scanner: Scanner,
-    executor: &Executor,
-) -> Result<Work, CommandError> {
-    // Half way through a repair the files no longer tell the whole story, and the journal does.
-    if options.paths.is_empty()
-        && options.moves.is_empty()
-        && let Some(checked) = executor.interrupted()?
-    {
-        return Ok(Work::CheckedProcedure(Box::new(checked)));
-    }
-    let repair_inputs = arguments.answers.survey(
-        &arguments.inputs,
-        options,
-        scanner.catalogue,
-        scanner.config,
-    )?;
-    let [input] = &repair_inputs[..] else {
-        return Err(RepairError::SeveralClusters.into());
-    };
-    let plan = executor.plan(input)?;
-    let Some(part) = executor.next_part(input, &plan)? else {
-        return Ok(Work::None(without_a_part(&plan)?));
-    };
-    let checked = executor.prepare(part)?;
-    print(&plan_report::overview(&plan))?;
-    print(&plan_report::by_hand(&plan))?;
-    Ok(Work::CheckedProcedure(Box::new(checked)))
-}
-
-fn carry_out(
-    arguments: &RepairArguments,
-    executor: &Executor,
-    checked: CheckedProcedure,
-) -> Result<Outcome, CommandError> {
-    print(&report::checked(&checked))?;
-    if checked.start != Beginning::AlreadyDone && !arguments.at_boot {
-        confirm(
-            arguments.yes,
-            &format!("Repair {}?", checked.procedure.info.name),
-        )?;
-    }
-    let procedure = checked.procedure.clone();
-    match executor.run(checked) {
-        Ok(ending) => {
-            print(&report::ending(&procedure, &ending)).ok();
-            Ok(if ending.broken.is_empty() {
-                Outcome::Clean
-            } else {
-                Outcome::Findings
-            })
-        }
-        Err(error) => {
-            complain(&error.to_string());
-            complain(&report::stopped(&procedure));
-            Ok(Outcome::Findings)
-        }
-    }
-}
-
-fn undo(arguments: &RepairArguments, executor: &Executor) -> Result<Outcome, CommandError> {
-    let reversal = executor.prepare_undo()?;
-    print(&report::reversal(&reversal.summary()))?;
-    confirm(arguments.yes, "Undo it?")?;
-    if let Err(error) = executor.undo(reversal) {
-        complain(&error.to_string());
-        return Ok(Outcome::Findings);
-    }
-    print(report::UNDONE).ok();
     Ok(Outcome::Clean)
 }

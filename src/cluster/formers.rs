@@ -20,7 +20,7 @@ enum Sign {
     Setting,
     /// A certificate was made for it, which an installer does for any address that it is given.
     Certificate,
-    /// The node ran with it, as its etcd member, its Node or its boot script recorded.
+    /// The node ran with it, as its etcd member, its Node, its boot script or an unfinished repair recorded.
     Record,
 }
 
@@ -104,6 +104,9 @@ impl Cluster {
         }
         for (ip, place) in &node.recorded {
             signs.push((*ip, place.clone(), Sign::Record));
+        }
+        if let Some((mark, place)) = node.repair_mark() {
+            signs.extend(mark.had.iter().map(|ip| (*ip, place.clone(), Sign::Record)));
         }
         for (ip, place) in self.listed(node, "InternalIP") {
             // A kubelet may report the virtual IP that its node holds, and that may since have gone to another node.

@@ -24,6 +24,7 @@ mod names;
 mod node;
 mod node_objects;
 mod reach;
+mod repair_mark;
 mod sans;
 mod services;
 mod stability;
@@ -36,6 +37,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use foldhash::HashMap;
 
+pub(crate) use self::repair_mark::RepairMark;
 pub(crate) use api::Api;
 pub(crate) use book::{AddressBook, Declared, Ranges};
 pub(crate) use dials::{Client, Dial};

@@ -67,6 +67,7 @@ pub(crate) enum Kind {
     ProxyService,
     /// The moves that a repair noted.
     RememberedMoves,
+    UnfinishedRepair,
     Sysctl,
 }
 
@@ -89,7 +90,7 @@ impl Kind {
         Self::Unparsed,
     ];
 
-    pub(crate) const FROM_LAYOUTS: [Self; 16] = [
+    pub(crate) const FROM_LAYOUTS: [Self; 17] = [
         Self::CloudInit,
         Self::CloudInitDisabled,
         Self::Container,
@@ -105,6 +106,7 @@ impl Kind {
         Self::NetworkManager,
         Self::ProxyService,
         Self::RememberedMoves,
+        Self::UnfinishedRepair,
         Self::Sysctl,
     ];
 

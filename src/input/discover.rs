@@ -21,7 +21,7 @@ use super::unread::{Unread, UnreadCause};
 use super::{archive, kernel};
 
 /// A bundle that came straight from its node, and is on no disk.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Fetched {
     pub(crate) node: String,
     /// The archive, or why there is none.

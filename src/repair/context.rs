@@ -20,11 +20,14 @@ use super::node_info::NodeInfo;
 use crate::cluster::GivenMove;
 
 const SHORTEST_REST: Duration = Duration::from_millis(500);
+/// Long enough for containers to stop.
+const GRACE: Duration = Duration::from_secs(8);
 const LONGEST_REST: Duration = Duration::from_secs(3);
 
 /// What a running repair has to say.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum RepairEvent {
+    Heading(String),
     Step {
         number: usize,
         total: usize,
@@ -62,6 +65,8 @@ pub(crate) struct Surroundings<'a> {
     /// How long each wait may take.
     pub(crate) patience: Duration,
     pub(crate) progress: &'a dyn Fn(RepairEvent),
+    /// Whether the operator has asked it to stop after the present step.
+    pub(crate) is_interrupted: &'a dyn Fn() -> bool,
 }
 
 pub(super) struct Context<'a> {
@@ -74,6 +79,7 @@ pub(super) struct Context<'a> {
     pub(super) objects: &'a dyn ObjectScanner,
     pub(super) patience: Duration,
     pub(super) progress: &'a dyn Fn(RepairEvent),
+    is_interrupted: &'a dyn Fn() -> bool,
     /// What a step has found that a person must change.
     pub(super) left: RefCell<Vec<Leftover>>,
     etcd_tools: OnceCell<EtcdTools<'a>>,
@@ -99,6 +105,7 @@ impl<'a> Context<'a> {
             objects,
             patience: around.patience,
             progress: around.progress,
+            is_interrupted: around.is_interrupted,
             left: RefCell::default(),
             etcd_tools: OnceCell::new(),
         }
@@ -124,15 +131,28 @@ impl<'a> Context<'a> {
         Ok(self.etcd_tools.get_or_init(|| tools))
     }
 
-    pub(super) fn retry<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        retry(self.patience, attempt)
+    /// After Ctrl-C a step may finish, but it may not wait for minutes.
+    pub(super) fn retry<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut noticed: Option<Instant> = None;
+        retry(self.patience, || match attempt() {
+            Err(_)
+                if (self.is_interrupted)()
+                    && noticed.get_or_insert_with(Instant::now).elapsed() > GRACE =>
+            {
+                Ok(Err(RepairError::Interrupted))
+            }
+            outcome => outcome.map(Ok),
+        })?
     }
 
     /// Tries until it works, and then says `what`, which is worded as a fact.
     pub(super) fn wait<T>(&self, what: &str, attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        let value = self.retry(attempt).map_err(|last| RepairError::TimedOut {
-            what: what.to_owned(),
-            last: Box::new(last),
+        let value = self.retry(attempt).map_err(|last| match last {
+            RepairError::Interrupted => last,
+            _ => RepairError::TimedOut {
+                what: what.to_owned(),
+                last: Box::new(last),
+            },
         })?;
         self.say(what);
         Ok(value)
@@ -140,7 +160,10 @@ impl<'a> Context<'a> {
 }
 
 /// The first success, or the last error once the time is up.
-pub(super) fn retry<T>(patience: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+pub(crate) fn retry<T, E>(
+    patience: Duration,
+    mut attempt: impl FnMut() -> std::result::Result<T, E>,
+) -> std::result::Result<T, E> {
     let started = Instant::now();
     loop {
         let tried = Instant::now();

@@ -30,28 +30,23 @@ pub(crate) enum RepairError {
          --without NODE"
     )]
     MembersMissing(String),
-    #[error("the input holds several clusters; give one at a time")]
-    SeveralClusters,
     #[error("this machine is not a Kubernetes node")]
     NotANode,
-    #[error("the input has no files from this node, {0}; collect a bundle here too")]
-    NotInInput(String),
     #[error("these steps are for {wanted}, and this is {found}")]
     WrongNode { wanted: String, found: String },
     #[error("this node does not have {0}. Give it the address first, or make a new plan")]
     AddressMissing(IpAddr),
-    #[error(
-        "a repair stopped while it was replacing etcd's data; finish it first, with `kdoctor repair`"
-    )]
-    UnfinishedRestore,
+    #[error("etcd's data is half exchanged; finish the repair, or undo it")]
+    HalfExchanged,
+    #[error("this node has not begun that repair, or has closed it")]
+    NoJournal,
+    #[error("{0} was written by a newer kdoctor")]
+    NewerJournal(String),
+    #[error("stopped, as you asked")]
+    Interrupted,
     #[error("a repair at boot changes nothing here: {0}. Run `kdoctor repair` yourself")]
     NotAtBoot(&'static str),
-    #[error("this node has no repair to undo")]
-    NothingToUndo,
-    #[error(
-        "the files are back, but etcd's member list or some objects still have the new address, as the cluster does \
-         not answer: {0}. Give the node its old address, and undo again"
-    )]
+    #[error("etcd's member list or some objects still have the new address: {0}")]
     ClusterNotUndone(Box<RepairError>),
 
     #[error("cannot {verb} {path}: {source}")]
@@ -81,7 +76,7 @@ pub(crate) enum RepairError {
         "this cluster's API does not answer at {0}. Have the name, virtual IP or balancer lead to it first: {1}"
     )]
     EndpointUnserved(String, Box<RepairError>),
-    #[error("the backup needs {needed} MiB free in {folder}")]
+    #[error("the repair needs {needed} MiB free in {folder}")]
     NoRoom { needed: u64, folder: String },
     #[error("cannot sign {path}: {source}")]
     Signing { path: String, source: SigningError },

@@ -4,9 +4,12 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::address::Host;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub(crate) struct Endpoint {
     pub(super) host: Host,
     /// Without one, the present endpoint's stays.
@@ -14,7 +17,7 @@ pub(crate) struct Endpoint {
 }
 
 /// A name or an address for the API server's certificate.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct San(pub(super) String);
 
 #[derive(Debug, thiserror::Error)]
@@ -62,6 +65,20 @@ impl fmt::Display for Endpoint {
             (Host::Ip(IpAddr::V6(ip)), Some(port)) => write!(f, "[{ip}]:{port}"),
             (host, Some(port)) => write!(f, "{host}:{port}"),
         }
+    }
+}
+
+impl From<Endpoint> for String {
+    fn from(endpoint: Endpoint) -> Self {
+        endpoint.to_string()
+    }
+}
+
+impl TryFrom<String> for Endpoint {
+    type Error = InvalidHost;
+
+    fn try_from(text: String) -> Result<Self, InvalidHost> {
+        text.parse()
     }
 }
 

@@ -14,12 +14,12 @@ pub(crate) struct NodeInfo {
     pub(crate) name: String,
     pub(super) hostname: Option<String>,
     /// The addresses that the node has moved to, and must have.
-    pub(super) new_addresses: Vec<IpAddr>,
-    pub(super) old_addresses: Vec<IpAddr>,
+    pub(crate) new_addresses: Vec<IpAddr>,
+    pub(crate) old_addresses: Vec<IpAddr>,
     /// The socket through which the kubelet runs containers.
     pub(super) runtime_endpoint: String,
     /// The URL at which its own API server is reached after the repair.
-    pub(super) api_server: Option<String>,
+    pub(crate) api_server: Option<String>,
     /// Its etcd, if that is a static pod or kubespray's service.
     pub(super) etcd: Option<LocalEtcd>,
 }
@@ -59,8 +59,18 @@ impl NodeInfo {
         }
     }
 
+    /// Points them at its old addresses again.
+    pub(super) fn go_back(&mut self) {
+        let pairs = self
+            .new_addresses
+            .iter()
+            .copied()
+            .zip(self.old_addresses.iter().copied());
+        self.follow(&pairs.collect());
+    }
+
     /// Two things identify a node: its host name, and the name in the kubelet's certificate, which survives a rename.
-    pub(super) fn is(&self, wanted: &NodeInfo) -> bool {
+    pub(crate) fn is(&self, wanted: &NodeInfo) -> bool {
         let short =
             |info: &NodeInfo| Some(info.hostname.as_ref()?.split('.').next()?.to_lowercase());
         self.name == wanted.name && (wanted.hostname.is_none() || short(self) == short(wanted))

@@ -22,6 +22,7 @@ mod result_hashes;
 pub(crate) mod sarif;
 mod summary;
 mod topics;
+pub(crate) mod undo;
 mod verdicts;
 
 pub(crate) use page::{count, printable};

@@ -5,7 +5,7 @@
 use anstyle::AnsiColor;
 
 use super::page::{BOLD, PLAIN, Page, printable};
-use crate::repair::{Detail, Leftover, Plan, Procedure};
+use crate::repair::{Detail, HANDOFF, Leftover, Plan, Procedure};
 
 /// What the operator does after reading a plan.
 #[derive(Clone, Copy)]
@@ -200,6 +200,15 @@ pub(super) fn afterwards(page: &mut Page, procedures: &[Procedure]) {
 }
 
 fn closing(plan: &Plan, next_step: NextStep) -> String {
+    let handoff = if plan
+        .procedures
+        .iter()
+        .any(|procedure| procedure.position.hands_off)
+    {
+        format!(" After each control plane's part, copy {HANDOFF}/ to the next.")
+    } else {
+        String::new()
+    };
     match (&plan.unproven, next_step) {
         (Some(reason), _) if !plan.run_and_printed().0.is_empty() => {
             format!(
@@ -217,7 +226,7 @@ fn closing(plan: &Plan, next_step: NextStep) -> String {
             )
         }
         (None, NextStep::Repair(arguments)) => format!(
-            "`sudo kdoctor repair{arguments}` on {} does this. It checks first, can run again and can be undone.",
+            "`sudo kdoctor repair{arguments}` on {} does this. It checks first, can run again and can be undone.{handoff}",
             if plan.procedures.len() == 1 {
                 "the node"
             } else {

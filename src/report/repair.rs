@@ -3,34 +3,53 @@
 use anstyle::AnsiColor;
 
 use super::page::{BOLD, PLAIN, Page, printable};
-use super::plan::{afterwards, list, steps};
-use crate::repair::remote::FinishedParts;
-use crate::repair::{
-    Beginning, CheckedProcedure, Ending, HANDOFF, Leftover, NodePart, Procedure, RepairEvent,
-    UndoSummary,
-};
+use super::plan::{self, afterwards, list, steps};
+use crate::coordinator::{Finished, Prepared, Reach, Stopped};
+use crate::repair::{Beginning, HANDOFF, NodePart, Repair, RepairEvent};
 
-pub(crate) const UNDONE: &str = "\nThe repair is undone.\n";
-pub(crate) const STOPPED_ON_NODES: &str = "the repair stopped part way. Run the same command again to finish it, or add --undo to go back";
-const STILL_BROKEN: &str = "The steps are done, but a new scan still finds this broken:";
+/// Gives the command that reaches the same nodes, with some flags.
+pub(crate) type Command<'a> = &'a dyn Fn(&str) -> String;
 
-pub(crate) fn checked(checked: &CheckedProcedure) -> String {
-    let mut page = Page::default();
-    match checked.start {
-        Beginning::Afresh => steps(&mut page, &checked.procedure, 0),
-        Beginning::Resumed(_) => {
+/// With `--node` that is the whole plan. On one node it is that node's steps, as its own scan has them.
+pub(crate) fn prepared(prepared: &Prepared, reach: &Reach) -> String {
+    let (procedure, beginning) = &prepared.first;
+    let (mut text, mut page) = (String::new(), Page::default());
+    match (&prepared.plan, reach) {
+        (Some(plan), Reach::Nodes(_)) => return plan::whole(plan),
+        (Some(plan), _) => text = plan::overview(plan) + &plan::by_hand(plan),
+        (None, _) if *beginning == Beginning::AlreadyDone => {
+            return "This node has done its part already, so nothing is changed.\n".to_owned();
+        }
+        (None, _) => {
+            let order: Vec<&str> = prepared.due.iter().map(NodePart::node_name).collect();
             page.paragraph(
                 "",
-                "An earlier run of this repair stopped part way. This one finishes it.",
+                &format!(
+                    "An earlier run began {}. This one goes on with it, on {}.",
+                    prepared.repair.title(),
+                    order.join(", ")
+                ),
             );
-            steps(&mut page, &checked.procedure, 0);
         }
-        Beginning::AlreadyDone => page.paragraph(
-            "",
-            "This node has done this part already, so nothing is changed.",
-        ),
     }
-    page.into_text()
+    steps(&mut page, procedure, 0);
+    // A node's parts follow each other only where it is the last to compare its log and the first to be restored.
+    for later in prepared.plan.iter().flat_map(|plan| &plan.procedures) {
+        if prepared.due[1..]
+            .iter()
+            .any(|part| part.position.number == later.position.number)
+        {
+            steps(&mut page, later, 0);
+        }
+    }
+    text + &page.into_text()
+}
+
+pub(crate) fn question_for(prepared: &Prepared) -> String {
+    match &prepared.due[..] {
+        [only] => format!("Repair {}?", only.node_name()),
+        _ => "Repair these nodes?".to_owned(),
+    }
 }
 
 pub(crate) fn question(text: &str) -> String {
@@ -43,6 +62,10 @@ pub(crate) fn question(text: &str) -> String {
 pub(crate) fn progress(progress: &RepairEvent) -> String {
     let mut page = Page::default();
     match progress {
+        RepairEvent::Heading(text) => {
+            page.styled_line("");
+            page.line(&[(BOLD, text)]);
+        }
         RepairEvent::Step {
             number,
             total,
@@ -60,112 +83,142 @@ pub(crate) fn progress(progress: &RepairEvent) -> String {
     page.into_text()
 }
 
-pub(crate) fn ending(procedure: &Procedure, ending: &Ending) -> String {
-    let (name, position) = (&procedure.info.name, &procedure.position);
+pub(crate) fn ending(
+    repair: &Repair,
+    finished: &Finished,
+    reach: &Reach,
+    command: Command,
+) -> String {
     let mut page = Page::default();
     page.styled_line("");
-    list(&mut page, STILL_BROKEN, &ending.broken);
+    list(
+        &mut page,
+        "These objects were not patched:",
+        &finished.unpatched,
+    );
+    list(
+        &mut page,
+        "The steps are done, but a new scan still finds this broken:",
+        &finished.broken,
+    );
     page.gap();
-    match &position.next {
-        Some(next) if position.hands_off => page.paragraph(
-            "",
-            &format!("{name}'s part is over, and the cluster is not back yet. Copy {HANDOFF}/ to {next}, and go on there."),
-        ),
+    let Some(last) = finished.procedures.last() else {
+        return page.into_text();
+    };
+    let name = &last.info.name;
+    match &last.position.next {
+        Some(next) if last.position.hands_off => page.paragraph("", &format!(
+            "{name}'s part is over, and the cluster is not back yet. Copy {HANDOFF}/ to {next}, and go on there. It holds \
+             every Secret, so remove it from each node when the cluster is back."
+        )),
         Some(next) => page.paragraph("", &format!("{name}'s part is over. Go on with {next}.")),
-        None if ending.broken.is_empty() && ending.is_confirmed => page.line(&[(BOLD, &format!("Done on {name}."))]),
-        None if ending.broken.is_empty() => {
-            page.paragraph("", &format!("{name} is repaired, but not confirmed. Check from a control plane that it becomes Ready."));
+        None => {
+            verdict(&mut page, repair, finished, reach, command);
+            reminders(&mut page, repair, finished);
         }
-        None => {}
     }
+    let backups = match reach {
+        Reach::Nodes(_) => format!(
+            "Each repaired node has its backup, which holds keys, in {}.",
+            last.backup()
+        ),
+        _ => format!(
+            "The last backups, which hold keys, are in {}.",
+            finished.backups.join(", ")
+        ),
+    };
     page.paragraph(
         "",
-        &format!(
-            "The last backups, which hold keys, are in {}. `kdoctor repair --undo` goes back.",
-            ending.backups.join(", ")
-        ),
+        &format!("{backups} The same command with --undo goes back."),
     );
-    afterwards(&mut page, std::slice::from_ref(procedure));
+    afterwards(&mut page, &finished.procedures);
     page.into_text()
 }
 
-pub(crate) fn heading(text: &str) -> String {
-    let mut page = Page::default();
-    page.styled_line("");
-    page.line(&[(BOLD, text)]);
-    page.into_text()
-}
-
-pub(crate) fn resumed(parts: &[NodePart]) -> String {
-    let order: Vec<&str> = parts.iter().map(NodePart::node_name).collect();
-    let mut page = Page::default();
-    page.paragraph(
-        "",
-        &format!(
-            "An earlier run stopped part way through its parts on {}. This one finishes them.",
-            order.join(", ")
-        ),
-    );
-    page.into_text()
-}
-
-/// `has_steps_by_hand` says that the plan was more than these procedures.
-pub(crate) fn ending_on_nodes(taken: &FinishedParts, broken: &[Leftover]) -> String {
-    let procedures = &taken.procedures;
-    let mut page = Page::default();
-    page.styled_line("");
-    list(&mut page, STILL_BROKEN, broken);
-    page.gap();
-    if taken.leaves_steps_by_hand() {
+fn verdict(page: &mut Page, repair: &Repair, finished: &Finished, reach: &Reach, command: Command) {
+    if !finished.unpatched.is_empty() {
+        let (again, abandon) = (command(&repair.flags()), command(" --abandon"));
+        page.paragraph("", &format!("All other steps are done. {again} tries those objects again, and {abandon} leaves them to you."));
+    } else if finished.leaves_steps_by_hand() {
         page.paragraph(
             "",
             "kdoctor's part is over. The other steps of the plan are yours.",
         );
-    } else if !taken.unconfirmed.is_empty() {
+    } else if !finished.unconfirmed.is_empty() {
+        page.paragraph("", &format!(
+            "Repaired, but not confirmed: {}. Check from a control plane that the API answers and each node becomes Ready.",
+            finished.unconfirmed.join(", ")
+        ));
+    } else if finished.broken.is_empty() {
+        let done = match (reach, finished.procedures.last()) {
+            (Reach::Nodes(_), _) if finished.unreached.is_empty() => {
+                "Done. A new scan of every node is clean.".to_owned()
+            }
+            (Reach::Nodes(_), _) | (_, None) => {
+                "Done. A new scan of the nodes that were reached is clean.".to_owned()
+            }
+            (_, Some(last)) => format!("Done on {}.", last.info.name),
+        };
+        page.line(&[(BOLD, &done)]);
+    }
+}
+
+/// What a repair cannot see: the other nodes, and the kubeconfigs on other machines.
+fn reminders(page: &mut Page, repair: &Repair, finished: &Finished) {
+    if !finished.unreached.is_empty() {
+        let moves: String = repair
+            .lasting_moves()
+            .iter()
+            .map(|change| format!(" --move {change}"))
+            .collect();
+        let cure = if moves.is_empty() {
+            String::new()
+        } else {
+            format!(" They may still hold an old address: run `kdoctor repair{moves}` on each.")
+        };
         page.paragraph(
             "",
             &format!(
-                "Repaired, but not confirmed: {}. Check from a control plane that the API answers and each node becomes Ready.",
-                taken.unconfirmed.join(", ")
-            ),
-        );
-    } else if broken.is_empty() {
-        page.line(&[(BOLD, "Done. A new scan of every node is clean.")]);
-    }
-    if let Some(procedure) = procedures.first() {
-        page.paragraph(
-            "",
-            &format!(
-                "Each repaired node has its backup, which holds keys, in {}. --undo goes back.",
-                procedure.backup()
+                "Not reached, and so not checked: {}.{cure}",
+                finished.unreached.join(", ")
             ),
         );
     }
-    afterwards(&mut page, procedures);
-    page.into_text()
+    if let Some(endpoint) = &repair.new_endpoint {
+        page.paragraph("", &format!(
+            "Each kubeconfig on another machine, such as your own or a pipeline's, needs {endpoint} in its `server` now."
+        ));
+    }
 }
 
-pub(crate) fn stopped(procedure: &Procedure) -> String {
-    format!(
-        "the repair stopped part way. Run the same command again to finish it, or add --undo to go back. The backup is in {}",
-        procedure.backup()
-    )
-}
-
-pub(crate) fn reversal(reversal: &UndoSummary) -> String {
-    let mut page = Page::default();
-    let data = if reversal.returns_to_older_data {
-        "etcd gets back the data that it had before the repair, and what was written since is only kept beside it. \
-         After a restore, undo on every member."
+/// Why it stopped, the state of each node that has more to do, and the ways on. A line each.
+pub(crate) fn stopped(stopped: &Stopped, flags: &str, command: Command) -> Vec<String> {
+    let mut lines = vec![stopped.reason.clone()];
+    for (name, last) in &stopped.nodes {
+        let Some(last) = last else {
+            lines.push(format!(
+                "{name} cannot be asked. If its part had begun, it finishes that by itself"
+            ));
+            continue;
+        };
+        let step = match &last.next_step {
+            Some(title) => format!("{name} stopped at the step \"{title}\""),
+            None => format!("{name} has not begun its next part"),
+        };
+        let kubelet = if last.has_left_kubelet_stopped {
+            ", and its kubelet is stopped"
+        } else {
+            ""
+        };
+        lines.push(format!("{step}{kubelet}"));
+    }
+    lines.push(if stopped.nodes.is_empty() {
+        format!("the steps are done, but the cluster could not be confirmed. `kdoctor scan` says what is left, and {} takes the repair back", command(" --undo"))
     } else {
-        "etcd's data stays, with every write since."
-    };
-    page.paragraph(
-        "",
-        &format!(
-            "This takes back the repair in {}: its files, and its changes to etcd's member list and to objects. {data}",
-            reversal.backup
-        ),
-    );
-    page.into_text()
+        format!(
+            "the repair stopped part way. Finish it with {}, take it back with {}, or close it with {}",
+            command(flags), command(" --undo"), command(" --abandon")
+        )
+    });
+    lines
 }

@@ -7,8 +7,8 @@ use std::process::Command;
 use crate::sandbox::{Run, Sandbox};
 
 /// It is the node's own kdoctor, and answers a request for a bundle with the one in `$NODE.tar.gz`.
-const INSTALLED_AGENT: &str = r#"echo; echo 'kdoctor agent 1'
-read -r settings; read -r request
+const INSTALLED_AGENT: &str = r#"echo; echo 'kdoctor agent 2'
+read -r settings; printf %s "$settings" >settings.json; read -r request
 echo "{\"Answer\": $(wc -c <"$NODE.tar.gz")}"; cat "$NODE.tar.gz"; read -r end"#;
 
 fn program(sandbox: &Sandbox, name: &str, text: &str) {
@@ -73,6 +73,17 @@ fn a_node_that_cannot_be_reached_is_named_and_stops_a_repair() {
             run.stderr
         );
     }
+}
+
+#[test]
+fn a_repair_gives_each_node_the_operators_configuration() {
+    let sandbox = foreign_node();
+    let config = "[addresses]\nvirtual = [\"192.168.64.100\"]\n";
+    sandbox.write("kdoctor.toml", config);
+    run(&sandbox, &["repair", "--yes", "--node", "cp1"]);
+    let settings: serde_json::Value =
+        serde_json::from_str(&fs::read_to_string(sandbox.path("settings.json")).unwrap()).unwrap();
+    assert_eq!(settings["config"], config);
 }
 
 #[test]

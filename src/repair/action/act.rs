@@ -30,6 +30,11 @@ pub(in crate::repair) trait Act {
         Ok(())
     }
 
+    /// The bytes that it needs free in each folder. `etcd_bytes` is the size of the largest member's data.
+    fn room(&self, _info: &NodeInfo, _etcd_bytes: u64) -> Vec<(String, u64)> {
+        Vec::new()
+    }
+
     /// Safe to run again after it finished, and after a power cut at any point in it.
     fn apply(&self, context: &Context) -> Result<()>;
 
@@ -41,6 +46,16 @@ pub(in crate::repair) trait Act {
     /// The files that it changes, which an undo puts back from the backup.
     fn files(&self) -> Vec<&str> {
         Vec::new()
+    }
+
+    /// Removes the working copies that a run which stopped in it has left. They may hold Secrets.
+    fn clear_away(&self, _context: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether its undo would take away writes that etcd has acknowledged since.
+    fn undo_drops_writes(&self, _context: &Context) -> bool {
+        false
     }
 
     /// Takes back what it changed through etcd or the API, and so needs the cluster to serve.

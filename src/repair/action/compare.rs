@@ -20,9 +20,6 @@ use crate::syntax::etcd::LogTail;
 const CLIENT_SOCKET: &str = "unix://client:0";
 const PEER_SOCKET: &str = "unix://peer:0";
 
-/// The data is there at most this often: in the backup, in the copy that is played, as a snapshot, and restored.
-const COPIES: u64 = 4;
-
 /// What both rounds of a restore know of the members.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct Comparison {
@@ -183,9 +180,6 @@ impl Act for CompareLog {
             return Err(RepairError::NoEtcdTool("etcd"));
         }
         tools.restorer()?;
-        context
-            .disk
-            .require_room(BACKUPS, COPIES * etcd_data::size(context)?)?;
         self.0.require_no_quorum(context, |_| true)
     }
 
@@ -206,6 +200,12 @@ impl Act for CompareLog {
             )?);
         }
         handoff.add(&own)?;
+        for beaten in reports
+            .iter()
+            .filter(|report| Some(&report.member) != best.as_ref())
+        {
+            context.disk.remove(&handoff.database_of(&beaten.member))?;
+        }
         context.say(&format!(
             "this member's log ends with entry {} of term {}",
             own.end.index, own.end.term
@@ -216,7 +216,13 @@ impl Act for CompareLog {
         Ok(())
     }
 
-    fn undo_on_node(&self, context: &Context) -> Result<()> {
-        context.disk.remove(&Handoff(context).folder())
+    /// The copy that is played and its snapshot. The backup's own margin holds one of them.
+    fn room(&self, _: &NodeInfo, etcd_bytes: u64) -> Vec<(String, u64)> {
+        vec![(BACKUPS.to_owned(), etcd_bytes)]
+    }
+
+    fn clear_away(&self, context: &Context) -> Result<()> {
+        context.disk.remove(&context.backup.path("replay"))?;
+        context.disk.remove(&context.backup.path("replay.partial"))
     }
 }

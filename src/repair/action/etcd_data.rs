@@ -21,9 +21,11 @@ pub(super) fn lock(context: &Context) -> Result<Option<Lock>> {
     lock.map(Some).ok_or(RepairError::EtcdRunning(database))
 }
 
-pub(super) fn size(context: &Context) -> Result<u64> {
-    let folders = context.info.require_etcd()?.folders();
-    folders.iter().map(|folder| context.disk.size(folder)).sum()
+/// Whether etcd's data is in the middle of a change of place. `is_next` says that such a change is the next action.
+pub(in crate::repair) fn is_half_exchanged(context: &Context, is_next: bool) -> bool {
+    Exchange::new(context).is_ok_and(|exchange| {
+        context.disk.exists(&exchange.hidden_manifest()) || (is_next && exchange.has_begun())
+    })
 }
 
 /// Copies the data into `folder` as `member/`, with the log in its usual place below that.
@@ -65,8 +67,12 @@ impl Act for BackUpEtcd {
         if !context.disk.exists(&etcd.database()) {
             return Err(RepairError::NoEtcdData(etcd.data_dir.clone()));
         }
-        // The disk is often etcd's own, which must not be left full.
-        context.disk.require_room(BACKUPS, 2 * size(context)?)
+        Ok(())
+    }
+
+    /// Twice, as the disk is often etcd's own, which must not be left full.
+    fn room(&self, _: &NodeInfo, etcd_bytes: u64) -> Vec<(String, u64)> {
+        vec![(BACKUPS.to_owned(), 2 * etcd_bytes)]
     }
 
     fn apply(&self, context: &Context) -> Result<()> {

@@ -16,6 +16,8 @@ use crate::repair::node_info::NodeInfo;
 use crate::syntax::secrets::redact;
 
 const KUBERNETES: &str = "/etc/kubernetes";
+/// Far more than the configuration and a journal take.
+const FILES_AND_JOURNAL: u64 = 8 << 20;
 /// kubeadm leaves a copy of etcd's data here at each upgrade.
 const UPGRADE_LEFTOVERS: &str = "/etc/kubernetes/tmp";
 
@@ -29,6 +31,10 @@ impl Act for BackUp {
         vec![Detail::Note(format!(
             "Copy {KUBERNETES}, and each other file that changes, to {folder}."
         ))]
+    }
+
+    fn room(&self, _: &NodeInfo, _: u64) -> Vec<(String, u64)> {
+        vec![(backup::BACKUPS.to_owned(), FILES_AND_JOURNAL)]
     }
 
     fn apply(&self, context: &Context) -> Result<()> {

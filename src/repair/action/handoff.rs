@@ -115,9 +115,7 @@ impl Act for ClearHandoff {
     fn apply(&self, context: &Context) -> Result<()> {
         let folder = Handoff(context).folder();
         context.disk.remove(&folder)?;
-        context.caution(&format!(
-            "removed {folder} here; remove it from the other control planes too"
-        ));
+        context.say(&format!("removed {folder}"));
         Ok(())
     }
 }

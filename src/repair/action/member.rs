@@ -174,10 +174,25 @@ impl Act for UpdateMember {
         let Some(old) = context.disk.read_json::<Vec<String>>(&note)? else {
             return Ok(());
         };
-        match self.find(context, &old)? {
+        // The others may be at their old addresses by now, and this member is at hand wherever it is.
+        let any = Self {
+            others_have_quorum: false,
+            ..self.clone()
+        };
+        let candidates = any.endpoints(context.info);
+        let serving = context
+            .etcd_tools()?
+            .first_serving(&candidates)
+            .ok_or_else(|| RepairError::NoQuorum(candidates.join(", ")))?;
+        let there = Self {
+            others: vec![serving.clone()],
+            others_have_quorum: true,
+            ..any
+        };
+        match there.find(context, &old)? {
             (_, Some(_)) => context.caution(&RepairError::UrlTaken(old.join(",")).to_string()),
             (own, None) => {
-                self.set_urls(context, own.id, &old.join(","))?;
+                there.set_urls(context, own.id, &old.join(","))?;
                 context.say(&format!("etcd has this member at {} again", old.join(",")));
             }
         }
@@ -283,6 +298,10 @@ impl Act for Rejoin {
         let kept = Exchange::kept(&context.info.require_etcd()?.member_dir(), context.plan);
         context.say(&format!("this member's own data is in {kept}"));
         Ok(())
+    }
+
+    fn undo_drops_writes(&self, context: &Context) -> bool {
+        Exchange::new(context).is_ok_and(|exchange| exchange.has_begun())
     }
 
     fn undo_on_node(&self, context: &Context) -> Result<()> {

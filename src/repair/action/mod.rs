@@ -26,7 +26,7 @@ pub(super) use self::act::Act;
 pub(crate) use self::act::Detail;
 pub(super) use self::certificate::{Reissue, ca_key_of};
 pub(super) use self::compare::{CompareLog, Comparison};
-pub(super) use self::etcd_data::BackUpEtcd;
+pub(super) use self::etcd_data::{BackUpEtcd, is_half_exchanged};
 pub(super) use self::file::{BackUp, EditFile, SetAside, WriteFile};
 pub(super) use self::handoff::ClearHandoff;
 pub(crate) use self::handoff::HANDOFF;
@@ -99,11 +99,11 @@ impl Action {
 
     /// Whether it asks etcd's other members, whose state the parts before it may change.
     pub(super) fn depends_on_earlier_parts(&self) -> bool {
-        self.is_part_of_restore()
-            || matches!(
-                self,
-                Self::UpdateMember(_) | Self::Require(Precondition::QuorumWithout { .. })
-            )
+        self.is_part_of_restore() || self.guards_quorum() || matches!(self, Self::UpdateMember(_))
+    }
+
+    pub(super) fn guards_quorum(&self) -> bool {
+        matches!(self, Self::Require(Precondition::QuorumWithout { .. }))
     }
 
     pub(super) fn is_part_of_restore(&self) -> bool {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::act::{Act, Detail};
 use super::compare::{Comparison, is_restored, mark_in, read_log};
 use super::etcd_data::{self, Exchange, NewData};
-use super::handoff::{Handoff, LogReport};
+use super::handoff::{HANDOFF, Handoff, LogReport};
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::backup;
@@ -143,10 +143,7 @@ impl Act for Restore {
         if is_restored(context)? || Exchange::new(context)?.has_begun() {
             return Ok(());
         }
-        let size = context.disk.size(&self.chosen(context)?)?;
-        context
-            .disk
-            .require_room(&context.info.require_etcd()?.data_dir, 2 * size)?;
+        self.chosen(context)?;
         context.etcd_tools()?.restorer().map(drop)
     }
 
@@ -168,8 +165,40 @@ impl Act for Restore {
         is_restored(context)
     }
 
+    /// The handoff folder holds the best database so far, and for a moment a better one.
+    fn room(&self, info: &NodeInfo, etcd_bytes: u64) -> Vec<(String, u64)> {
+        let data = info
+            .etcd
+            .iter()
+            .map(|etcd| (etcd.data_dir.clone(), etcd_bytes));
+        data.chain([(HANDOFF.to_owned(), 2 * etcd_bytes)]).collect()
+    }
+
+    fn clear_away(&self, context: &Context) -> Result<()> {
+        context.disk.remove(&context.backup.path("snapshot.db"))?;
+        let exchange = Exchange::new(context)?;
+        for folder in context
+            .info
+            .require_etcd()?
+            .folders()
+            .iter()
+            .filter(|_| !exchange.has_begun())
+        {
+            context.disk.remove(&exchange.staged(folder))?;
+        }
+        Self::clear_workshops(context)
+    }
+
+    /// A restored log is in its first term until the members have elected a leader.
+    fn undo_drops_writes(&self, context: &Context) -> bool {
+        let log = context
+            .info
+            .require_etcd()
+            .and_then(|etcd| read_log(context, &etcd.log_dir()));
+        is_restored(context).unwrap_or(true) && !log.is_ok_and(|log| log.end.term <= 1)
+    }
+
     fn undo_on_node(&self, context: &Context) -> Result<()> {
-        Self::clear_workshops(context)?;
         Exchange::new(context)?.reverse()
     }
 }

@@ -67,6 +67,10 @@ fn describe_stop(info: &NodeInfo, containers: &[Container]) -> Detail {
 pub(in crate::repair) struct Stop(pub(in crate::repair) Vec<Container>);
 
 impl Stop {
+    pub(in crate::repair) fn stops_api_server(&self) -> bool {
+        self.0.contains(&Container::of_system("kube-apiserver"))
+    }
+
     pub(in crate::repair) fn stops_etcd(&self) -> bool {
         self.0.contains(&Container::of_system("etcd"))
     }

@@ -17,8 +17,8 @@ use crate::repair::error::{RepairError, Result};
 use crate::repair::host::system::System;
 use crate::repair::moves::Moves;
 use crate::repair::node_info::NodeInfo;
-use crate::repair::plan;
-use crate::repair::plan::{Answers, Leftover, NodeState};
+use crate::repair::plan::{Leftover, NodeState};
+use crate::repair::{Request, plan};
 use crate::rules::Catalogue;
 
 #[derive(Clone, Copy)]
@@ -69,7 +69,7 @@ impl<'a> Scanner<'a> {
         let mut nodes = audit
             .clusters
             .iter()
-            .flat_map(|judged| plan::survey(judged, &Answers::default()).nodes);
+            .flat_map(|judged| plan::survey(judged, &Request::default()).nodes);
         let node = nodes.next().ok_or(RepairError::NotANode)?;
         Ok(FreshScan { node, addresses })
     }
@@ -187,18 +187,8 @@ impl ObjectScanner for Scanner<'_> {
 }
 
 impl FreshScan {
-    pub(in crate::repair) fn has_all(&self, addresses: &[IpAddr]) -> bool {
-        addresses
-            .iter()
-            .all(|address| self.addresses.contains(address))
-    }
-
-    pub(in crate::repair) fn is(&self, info: &NodeInfo) -> bool {
-        self.node.info.is(info)
-    }
-
     pub(in crate::repair) fn require_is(&self, info: &NodeInfo) -> Result<()> {
-        if self.is(info) {
+        if self.node.info.is(info) {
             return Ok(());
         }
         let describe = |info: &NodeInfo| match &info.hostname {

@@ -1,25 +1,30 @@
-//! Carries out a checked that has passed its checks: each action in turn with the journal behind it, then a last scan.
+//! Carries out one part: each action with the journal behind it, then a last scan.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::executor::{Beginning, CheckedProcedure, Executor};
-use super::journal::{Journal, Record};
-use crate::repair::action::{Act, Action, Wait};
-use crate::repair::context::{RepairEvent, holds, retry};
+use super::executor::{Beginning, Executor};
+use crate::repair::action::{Act, Action};
+use crate::repair::context::{Context, RepairEvent, holds, retry};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::tools::kubectl;
+use crate::repair::journal::{Journal, Record};
 use crate::repair::plan::{Leftover, NodePart, PlanPosition, Procedure};
 
 /// The last scan reads the cluster's objects from etcd's files, which are a moment behind.
 const SETTLING: Duration = Duration::from_secs(30);
 
-/// How a checked ended, if no action failed.
+/// How a part ended, if no step failed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Ending {
+    pub(crate) procedure: Procedure,
     /// What the scan afterwards found broken.
     pub(crate) broken: Vec<Leftover>,
+    /// What the API showed to be broken, and no step repairs.
+    pub(crate) left: Vec<Leftover>,
+    /// The objects that were not patched. The repair stays unfinished, so that the same request tries them again.
+    pub(crate) unpatched: Vec<Leftover>,
     /// False if no step asked the cluster whether the node is back, or the node has no kubectl to ask with.
     pub(crate) is_confirmed: bool,
     /// The newest first.
@@ -27,106 +32,108 @@ pub(crate) struct Ending {
 }
 
 impl Executor<'_> {
-    pub(crate) fn run(&self, checked: CheckedProcedure) -> Result<Ending> {
-        let CheckedProcedure {
-            procedure,
-            start,
-            journal,
-        } = checked;
-        let mut journal = match journal {
-            Some(journal) => journal,
-            None => Journal::begin(self.disk, &procedure.position.plan)?,
-        };
-        match start {
-            Beginning::Afresh => {
-                journal.records.push(Record {
-                    procedure: procedure.clone(),
-                    done: 0,
-                    is_finished: false,
-                });
-                journal.save(self.disk)?;
-                self.apply(&procedure, 0, &mut journal)?;
-            }
-            Beginning::Resumed(done) => self.apply(&procedure, done, &mut journal)?,
-            Beginning::AlreadyDone => self.confirm_again(&procedure)?,
+    /// `is_unattended` leaves the workloads for a run that somebody watches.
+    pub(crate) fn run(&self, part: &NodePart, is_unattended: bool) -> Result<Ending> {
+        let (procedure, beginning) = self.check(part)?;
+        let mut journal = self.newest_journal(part.node_name())?;
+        if beginning == Beginning::Afresh {
+            journal.records.push(Record {
+                procedure: procedure.clone(),
+                done: 0,
+                is_finished: false,
+            });
+            journal.save(self.disk)?;
         }
+        let context = self.context(&procedure.position.plan, &procedure.info);
+        let unpatched = match self.apply(&context, &procedure, &mut journal, is_unattended) {
+            Ok(()) => Vec::new(),
+            Err(RepairError::ObjectsRefused(objects)) => objects,
+            Err(error) => return Err(error),
+        };
+        let left = context.left.take();
+        drop(context);
         Ok(Ending {
-            broken: self.scan_again(&procedure)?,
+            broken: self.scan_again(&procedure, unpatched.is_empty())?,
             is_confirmed: procedure
                 .actions()
                 .any(|action| matches!(action, Action::Wait(_)))
                 && kubectl::is_installed(self.around.system).is_ok(),
-            backups: Journal::prune(self.disk)?,
+            backups: self.journals(part.node_name())?.prune(self.disk)?,
+            procedure,
+            left,
+            unpatched,
         })
     }
 
-    fn apply(&self, procedure: &Procedure, done: usize, journal: &mut Journal) -> Result<()> {
-        let context = self.context(&procedure.position.plan, &procedure.info);
-        // What was done to files lasts, but a boot since the last run has started whatever that had stopped.
-        let start = procedure
-            .actions()
-            .position(|action| matches!(action, Action::Start(_)));
-        let is_started = start.is_some_and(|start| done > start);
+    fn apply(
+        &self,
+        context: &Context,
+        procedure: &Procedure,
+        journal: &mut Journal,
+        is_unattended: bool,
+    ) -> Result<()> {
+        let number = procedure.position.number;
+        let done = journal.record(number).map_or(0, |record| record.done);
+        let total = procedure.actions().count();
         let mut index = 0;
-        for (number, step) in (1..).zip(&procedure.steps) {
+        for (step_number, step) in (1..).zip(&procedure.steps) {
+            if (self.around.is_interrupted)() {
+                return Err(RepairError::Interrupted);
+            }
             (self.around.progress)(RepairEvent::Step {
-                number,
+                number: step_number,
                 total: procedure.steps.len(),
                 title: step.title.clone(),
             });
             for action in &step.actions {
+                if is_unattended && index >= done && action.changes_workloads() {
+                    return Err(RepairError::NotAtBoot(
+                        "the rest of this repair changes workloads",
+                    ));
+                }
+                // What was done to files lasts, but a boot since the last run has started whatever that had stopped.
+                // And that the node worked once does not show that it works now.
                 let is_repeated = match action {
-                    Action::Stop(_) => !is_started,
-                    Action::Start(_) | Action::Wait(_) => true,
+                    Action::Stop(_) => done < total && !procedure.is_started_after(done),
+                    Action::Start(_) => done < total,
+                    Action::Wait(_) => true,
                     _ => false,
                 };
                 if index >= done || is_repeated {
-                    action.act().apply(&context)?;
+                    action.act().apply(context)?;
                 }
                 index += 1;
                 if index > done {
-                    self.note_done(journal, procedure, index)?;
+                    for record in journal
+                        .records
+                        .iter_mut()
+                        .filter(|record| record.procedure.position.number == number)
+                    {
+                        (record.done, record.is_finished) = (index, index == total);
+                    }
+                    journal.save(self.disk)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn note_done(&self, journal: &mut Journal, procedure: &Procedure, done: usize) -> Result<()> {
-        for record in &mut journal.records {
-            if record.procedure.position.number == procedure.position.number {
-                record.done = done;
-                record.is_finished = done == procedure.actions().count();
-            }
-        }
-        journal.save(self.disk)
-    }
-
-    /// Waits for a control plane that its own part could not wait for.
-    pub(in crate::repair) fn confirm(&self, part: &NodePart) -> Result<()> {
+    /// Waits for a node that its own part could not wait for, or did in an earlier run. False if it has no way to ask.
+    pub(crate) fn confirm(&self, part: &NodePart) -> Result<bool> {
         let info = self
             .scanner
             .this_node(self.around.system, &part.position.moves)?
             .node
             .info;
         let context = self.context(&part.position.plan, &info);
-        Wait::OwnApiServer.apply(&context)?;
-        Wait::Lease.apply(&context)
-    }
-
-    /// That it worked once does not show that it works now.
-    fn confirm_again(&self, procedure: &Procedure) -> Result<()> {
-        let context = self.context(&procedure.position.plan, &procedure.info);
-        for action in procedure
-            .actions()
-            .filter(|action| matches!(action, Action::Wait(_)))
-        {
-            action.act().apply(&context)?;
+        let signs = part.signs_of_life();
+        for sign in &signs {
+            sign.apply(&context)?;
         }
-        Ok(())
+        Ok(!signs.is_empty() && kubectl::is_installed(self.around.system).is_ok())
     }
 
-    fn scan_again(&self, procedure: &Procedure) -> Result<Vec<Leftover>> {
+    fn scan_again(&self, procedure: &Procedure, may_settle: bool) -> Result<Vec<Leftover>> {
         // The first round of a restore leaves the node stopped, and its files as they were.
         if procedure
             .actions()
@@ -141,7 +148,11 @@ impl Executor<'_> {
             broken = self
                 .scanner
                 .broken(self.around.system, moves, next.is_none())?;
-            holds(broken.iter().all(|leftover| !leftover.commands.is_empty()))
+            holds(
+                !may_settle
+                    || (self.around.is_interrupted)()
+                    || broken.iter().all(|leftover| !leftover.commands.is_empty()),
+            )
         });
         match settled {
             Ok(()) if broken.is_empty() => (self.around.progress)(RepairEvent::Did(

@@ -1,4 +1,4 @@
-//! Takes a repair back, however far it got.
+//! Takes this node's last repair back, however far it got. The coordinator says in which order.
 //!
 //! What it changed in the cluster goes back through etcd and the API, so no write since the repair is lost. Only the
 //! undo of a restore returns to older data, and that keeps the newer data beside it.
@@ -6,142 +6,182 @@
 use serde::{Deserialize, Serialize};
 
 use super::executor::Executor;
-use super::journal::{Journal, Record, Undo};
-use crate::repair::action::{Act, Action, Start};
-use crate::repair::context::{Context, retry};
+use crate::repair::action::{Act, Action, Start, Wait};
+use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::moves::Moves;
+use crate::repair::host::tools::kubectl;
+use crate::repair::journal::{Journal, JournalState};
 use crate::repair::node_info::NodeInfo;
 
-/// An undo that has passed its checks.
-pub(crate) struct Reversal {
-    journal: Journal,
-    info: NodeInfo,
-    /// The actions that may have changed something, the last first.
-    actions: Vec<Action>,
-    is_at_old_addresses: bool,
-}
-
-/// What an undo is about to take back.
+/// What an undo would do to this node, which has passed its checks.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct UndoSummary {
-    pub(crate) backup: String,
+pub(crate) struct UndoCheck {
+    /// Whether the API answers this node now. A node that cannot ask takes it that it does.
+    pub(crate) serves: bool,
+    pub(crate) changes_files: bool,
     pub(crate) returns_to_older_data: bool,
-    pub(in crate::repair) plan: String,
-    /// The number of the node's last part.
-    pub(in crate::repair) part: usize,
+    /// etcd may have taken writes that its older data lacks.
+    pub(crate) drops_writes: bool,
+    /// Why etcd cannot spare this member now.
+    pub(crate) quorum_at_risk: Option<String>,
 }
 
-impl Reversal {
-    pub(crate) fn summary(&self) -> UndoSummary {
-        UndoSummary {
-            backup: self.journal.folder.clone(),
-            returns_to_older_data: self.actions.iter().any(Action::replaces_etcd_data),
-            plan: self.journal.plan.clone(),
-            part: self
-                .journal
-                .records
-                .last()
-                .map_or(0, |record| record.procedure.position.number),
-        }
-    }
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum UndoStep {
+    Begin,
+    /// The objects and etcd's member list, if the cluster answers now.
+    TryCluster,
+    /// The same, once it answers.
+    Cluster,
+    /// The files and etcd's data.
+    Node,
+    /// Waits until this control plane serves again.
+    AwaitOwnServer,
+    Finish,
+    /// Waits until the node reaches the cluster.
+    AwaitCluster,
 }
 
 impl Executor<'_> {
-    pub(crate) fn prepare_undo(&self) -> Result<Reversal> {
-        let here = self
-            .scanner
-            .this_node(self.around.system, &Moves::default())?;
-        let mut journals = Journal::all(self.disk)?;
-        let journal = journals
-            .pop()
-            .filter(|journal| journal.undo != Undo::Finished);
-        let journal = journal.ok_or(RepairError::NothingToUndo)?;
-        let info = journal
-            .records
-            .last()
-            .ok_or(RepairError::NothingToUndo)?
-            .procedure
-            .info
-            .clone();
-        let mut actions: Vec<Action> = journal
-            .records
-            .iter()
-            .flat_map(Record::begun)
-            .cloned()
-            .collect();
-        actions.reverse();
-
-        let context = self.context(&journal.plan, &info);
-        for action in &actions {
+    pub(crate) fn check_undo(&self, node: &str) -> Result<UndoCheck> {
+        let journal = self.newest_journal(node)?;
+        let info = self.info_for_undo(&journal);
+        let (context, actions) = (self.context(&journal.repair.plan, &info), journal.begun());
+        let can_ask = kubectl::is_installed(self.around.system).is_ok();
+        let mut check = UndoCheck {
+            serves: !can_ask
+                || kubectl::as_kubelet()
+                    .with(["get", "--raw", "/readyz"])
+                    .succeeds(self.around.system),
+            changes_files: actions.iter().any(|action| {
+                matches!(
+                    action,
+                    Action::EditFile(_) | Action::Reissue(_) | Action::SetAside(_)
+                )
+            }),
+            returns_to_older_data: actions.iter().any(|action| action.replaces_etcd_data()),
+            drops_writes: false,
+            quorum_at_risk: None,
+        };
+        for action in actions {
             if let Action::Stop(stop) = action {
                 stop.check(&context)?;
             }
+            if action.guards_quorum() {
+                check.quorum_at_risk = action
+                    .act()
+                    .check(&context)
+                    .err()
+                    .map(|error| error.to_string());
+            }
+            check.drops_writes |= action.act().undo_drops_writes(&context);
             for path in action.act().files() {
                 context.backup.require_unchanged(path)?;
             }
         }
-        drop(context);
-        let is_at_old_addresses = here.has_all(&info.old_addresses);
-        Ok(Reversal {
-            journal,
-            info,
-            actions,
-            is_at_old_addresses,
-        })
+        Ok(check)
     }
 
-    pub(crate) fn undo(&self, reversal: Reversal) -> Result<()> {
-        let Reversal {
-            mut journal,
-            info,
-            actions,
-            is_at_old_addresses,
-        } = reversal;
-        journal.undo = Undo::Begun;
-        journal.save(self.disk)?;
-        let plan = journal.plan.clone();
-        let context = self.context(&plan, &info);
-
-        // The cluster serves either now, at the new address, or afterwards at the old one. Data from before a restore
-        // has none of the repair's changes in it.
-        let is_restore = actions
-            .iter()
-            .any(|action| matches!(action, Action::Restore(_)));
-        let mut in_cluster = if is_restore {
-            Ok(())
-        } else {
-            undo_in_cluster(&actions, &context)
-        };
-        undo_on_node(&actions, &context)?;
-        if in_cluster.is_err() && is_at_old_addresses {
-            in_cluster = retry(self.around.patience, || undo_in_cluster(&actions, &context));
+    /// The node's own programs are at its old addresses once its files are back.
+    fn info_for_undo(&self, journal: &Journal) -> NodeInfo {
+        let mut info = journal
+            .records
+            .last()
+            .map(|record| record.procedure.info.clone())
+            .unwrap_or_default();
+        if self.disk.exists(&files_back_mark(journal)) {
+            info.go_back();
         }
-        in_cluster.map_err(|error| RepairError::ClusterNotUndone(Box::new(error)))?;
-        journal.undo = Undo::Finished;
-        journal.save(self.disk)
+        info
+    }
+
+    pub(crate) fn undo(&self, node: &str, step: UndoStep) -> Result<()> {
+        let mut journal = self.newest_journal(node)?;
+        if matches!(step, UndoStep::Begin | UndoStep::Finish) {
+            self.clear_handoffs(None)?;
+            journal.state = if step == UndoStep::Begin {
+                JournalState::BeingUndone
+            } else {
+                JournalState::Undone
+            };
+            return journal.save(self.disk);
+        }
+        if journal.records.is_empty() {
+            return Ok(());
+        }
+        let info = self.info_for_undo(&journal);
+        let (context, actions) = (self.context(&journal.repair.plan, &info), journal.begun());
+        let stopped_api = actions
+            .iter()
+            .any(|action| matches!(action, Action::Stop(stop) if stop.stops_api_server()));
+        match step {
+            UndoStep::Begin | UndoStep::Finish => Ok(()),
+            UndoStep::TryCluster => undo_in_cluster(&actions, &context),
+            UndoStep::Cluster => context.retry(|| undo_in_cluster(&actions, &context)),
+            UndoStep::Node => {
+                undo_on_node(&actions, &context)?;
+                self.disk.write(&files_back_mark(&journal), b"")
+            }
+            UndoStep::AwaitOwnServer | UndoStep::AwaitCluster => {
+                let signs = journal
+                    .own_parts()
+                    .last()
+                    .map(|part| part.signs_of_life())
+                    .unwrap_or_default();
+                for sign in signs {
+                    let is_own_server = matches!(sign, Wait::OwnApiServer | Wait::Learner);
+                    if step == UndoStep::AwaitCluster || (is_own_server && stopped_api) {
+                        sign.apply(&context)?;
+                    }
+                }
+                Ok(())
+            }
+        }
     }
 }
 
-fn undo_in_cluster(actions: &[Action], context: &Context) -> Result<()> {
-    for action in actions {
-        action.act().undo_in_cluster(context)?;
-    }
-    Ok(())
+fn files_back_mark(journal: &Journal) -> String {
+    format!("{}/files.put-back", journal.folder)
 }
 
-fn undo_on_node(actions: &[Action], context: &Context) -> Result<()> {
-    if let Some(stop) = actions
+/// One object that is refused holds up no other.
+fn undo_in_cluster(actions: &[&Action], context: &Context) -> Result<()> {
+    // Data from before a restore has none of the repair's changes in it.
+    if actions
         .iter()
-        .find(|action| matches!(action, Action::Stop(_)))
+        .any(|action| matches!(action, Action::Restore(_)))
     {
+        return Ok(());
+    }
+    // The member's entry comes last, as its old URL may cut it off.
+    let (member, objects): (Vec<&Action>, Vec<&Action>) = actions
+        .iter()
+        .partition(|action| matches!(action, Action::UpdateMember(_)));
+    let outcomes: Vec<Result<()>> = objects
+        .iter()
+        .chain(&member)
+        .map(|action| action.act().undo_in_cluster(context))
+        .collect();
+    outcomes
+        .into_iter()
+        .collect::<Result<()>>()
+        .map_err(|error| RepairError::ClusterNotUndone(Box::new(error)))
+}
+
+fn undo_on_node(actions: &[&Action], context: &Context) -> Result<()> {
+    let stop = actions
+        .iter()
+        .rfind(|action| matches!(action, Action::Stop(_)));
+    if let Some(stop) = stop {
         stop.act().apply(context)?;
     }
     // etcd's data goes first, since its manifest may be hidden. The programs that read the files come last.
     let (data, others): (Vec<&Action>, Vec<&Action>) = actions
         .iter()
+        .rev()
         .partition(|action| action.replaces_etcd_data());
     for action in data {
+        action.act().clear_away(context)?;
         action.act().undo_on_node(context)?;
     }
     for path in others.iter().flat_map(|action| action.act().files()) {
@@ -150,7 +190,12 @@ fn undo_on_node(actions: &[Action], context: &Context) -> Result<()> {
         }
     }
     for action in others {
+        action.act().clear_away(context)?;
         action.act().undo_on_node(context)?;
     }
-    Start.apply(context)
+    if stop.is_some() {
+        Start.apply(context)
+    } else {
+        Ok(())
+    }
 }

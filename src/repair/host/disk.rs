@@ -7,6 +7,7 @@ use std::os::unix::fs::{
     DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink,
 };
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -211,21 +212,32 @@ impl Disk<'_> {
         Ok(size)
     }
 
-    /// Refuses unless the disk that holds `folder`, or will hold it, has this many bytes free.
-    pub(in crate::repair) fn require_room(self, folder: &str, bytes: u64) -> Result<()> {
+    /// The disk that holds `folder`, or will hold it, and the bytes that are free on it.
+    pub(in crate::repair) fn free_space(self, folder: &str) -> Result<(u64, u64)> {
         let mut existing = folder;
         while !self.exists(existing) {
             existing = parent(existing);
         }
-        let disk = rustix::fs::statvfs(self.at(existing))
-            .map_err(|error| cannot("measure", folder)(error.into()))?;
-        if disk.f_bavail.saturating_mul(disk.f_frsize) < bytes {
-            return Err(RepairError::NoRoom {
-                needed: bytes.div_ceil(1 << 20),
-                folder: folder.to_owned(),
-            });
-        }
-        Ok(())
+        self.0
+            .free_space(&self.at(existing))
+            .map_err(cannot("measure", folder))
+    }
+
+    pub(in crate::repair) fn modified(self, path: &str) -> Option<SystemTime> {
+        fs::metadata(self.at(path))
+            .and_then(|file| file.modified())
+            .ok()
+    }
+
+    /// Makes an empty private file, unless there is one.
+    pub(in crate::repair) fn touch(self, path: &str) -> Result<()> {
+        self.create_folder(parent(path))?;
+        let opened = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(self.at(path));
+        opened.map(drop).map_err(cannot("create", path))
     }
 
     /// Refuses a file that could not be replaced, as on a disk that is mounted read-only.

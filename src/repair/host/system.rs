@@ -6,6 +6,8 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::net::IpAddr;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
@@ -16,6 +18,11 @@ use crate::repair::error::{RepairError, Result};
 
 /// How much of a program's complaint is shown. Its last lines hold the cause.
 const COMPLAINT_LINES: usize = 3;
+
+/// Runs its arguments, and stops them when its input ends. The kernel closes that pipe however kdoctor ends, while a
+/// destructor does not run at a panic or a kill.
+const UNTIL_INPUT_ENDS: &str = r#"exec 3<&0; "$@" & program=$!; (read -r _ <&3; kill "$program") 2>/dev/null & wait "$program""#;
+const TIME_TO_END: Duration = Duration::from_secs(15);
 
 pub(crate) trait System {
     /// Where the node's `/` is.
@@ -29,11 +36,19 @@ pub(crate) trait System {
             .flat_map(|node| node.interfaces.iter().flatten());
         interfaces.map(|interface| interface.ip).collect()
     }
+    /// The number of the disk that holds a path, and its free bytes.
+    fn free_space(&self, path: &Path) -> io::Result<(u64, u64)> {
+        let disk = rustix::fs::statvfs(path)?;
+        Ok((
+            fs::metadata(path)?.dev(),
+            disk.f_bavail.saturating_mul(disk.f_frsize),
+        ))
+    }
     fn now(&self) -> SystemTime {
         SystemTime::now()
     }
     fn run(&self, call: &Call) -> io::Result<CallOutcome>;
-    /// Starts a program, which runs until the result is dropped.
+    /// Starts a program, which runs until the result is dropped or kdoctor ends, in whichever way.
     fn spawn(&self, call: &Call) -> io::Result<Box<dyn Background>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Removes a file, or a folder with all that it holds.
@@ -178,7 +193,10 @@ impl System for ThisMachine {
     }
 
     fn run(&self, call: &Call) -> io::Result<CallOutcome> {
-        let mut process = Process::start(call)?;
+        let mut stdin = tempfile::tempfile()?;
+        stdin.write_all(call.input.as_bytes())?;
+        stdin.rewind()?;
+        let mut process = Process::start(call, stdin.into())?;
         let started = Instant::now();
         while started.elapsed() < call.limit {
             if let Some(reply) = process.ended()? {
@@ -190,7 +208,10 @@ impl System for ThisMachine {
     }
 
     fn spawn(&self, call: &Call) -> io::Result<Box<dyn Background>> {
-        Ok(Box::new(Process::start(call)?))
+        let mut tied = call.clone();
+        tied.words
+            .splice(..0, ["sh", "-c", UNTIL_INPUT_ENDS, "sh"].map(str::to_owned));
+        Ok(Box::new(Process::start(&tied, Stdio::piped())?))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -214,10 +235,7 @@ struct Process {
 }
 
 impl Process {
-    fn start(call: &Call) -> io::Result<Self> {
-        let mut stdin = tempfile::tempfile()?;
-        stdin.write_all(call.input.as_bytes())?;
-        stdin.rewind()?;
+    fn start(call: &Call, stdin: Stdio) -> io::Result<Self> {
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut command = Command::new(&call.words[0]);
         command
@@ -228,7 +246,9 @@ impl Process {
             .env("PATH", search_path())
             // Before etcd 3.4, etcdctl speaks the old protocol unless it is told otherwise.
             .env("ETCDCTL_API", "3")
-            .stdin(Stdio::from(stdin))
+            // Ctrl-C goes to the terminal's whole group, and must not end a step half way.
+            .process_group(0)
+            .stdin(stdin)
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
         Ok(Self {
@@ -254,6 +274,12 @@ impl Background for Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        let asked = Instant::now();
+        if self.child.stdin.take().is_some() {
+            while matches!(self.child.try_wait(), Ok(None)) && asked.elapsed() < TIME_TO_END {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
         // Both fail only if the program has ended already.
         self.child.kill().ok();
         self.child.wait().ok();
@@ -285,6 +311,15 @@ fn redirects_a_tool(variable: &OsStr) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_program_in_the_background_ends_with_its_input_and_needs_no_destructor() {
+        let call = Call::new(["sh", "-c", UNTIL_INPUT_ENDS, "sh", "sleep", "600"]);
+        let mut process = Process::start(&call, Stdio::piped()).unwrap();
+        assert!(process.ended().unwrap().is_none());
+        process.child.stdin.take();
+        assert_eq!(process.child.wait().unwrap().code(), Some(128 + 15));
+    }
 
     #[test]
     fn roots_proxy_and_etcd_variables_do_not_reach_a_tool() {

@@ -3,7 +3,6 @@
 
 use super::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
 use super::procedure::Procedure;
-use crate::repair::action::HANDOFF;
 
 pub(super) fn changes(input: &RepairInput) -> Vec<String> {
     let mut changes = Vec::new();
@@ -99,7 +98,7 @@ pub(super) fn notes(input: &RepairInput, procedures: &[Procedure], restores: boo
     if restores {
         notes.push(format!(
             "etcd can have no quorum as its members are, so all are restored from the data of the one whose log goes \
-             furthest, of {}. After each control plane's part, copy {HANDOFF}/ to the next.",
+             furthest, of {}.",
             names(input, PlannedMember::is_source)
         ));
     } else if input.etcd.is_scattered() && input.etcd.can_gather {
@@ -194,7 +193,7 @@ pub(super) fn unproven(node: &NodeState) -> Option<String> {
     let has_external_etcd = node.is_control_plane && node.info.etcd.is_none();
     match &node.distribution {
         NodeSetup::OnKubeadm(distribution) | NodeSetup::Other(distribution) => Some(format!(
-            "{name} runs {distribution}, and the repair is proven only on kubeadm, kind and kubespray"
+            "{name} runs {distribution}, and kdoctor itself repairs only kubeadm, kind and kubespray"
         )),
         NodeSetup::LooseFiles => Some("loose files do not say where on a node they are".to_owned()),
         _ if node.has_external_ca && needs_signing => Some(format!(

@@ -52,6 +52,8 @@ pub(crate) struct RepairInput {
     pub(super) questions: BTreeSet<String>,
     /// What is broken or stale, and no step repairs.
     pub(super) leftovers: Vec<Leftover>,
+    /// The operator may put off an object that no step patches, so then its move must be remembered.
+    pub(super) leaves_moved_objects: bool,
 }
 
 /// This travels to its node, so it holds no file's text.
@@ -373,6 +375,24 @@ impl RepairInput {
         )
     }
 
+    /// The address that clients dial now, and the one that takes its place.
+    pub(super) fn endpoint_move(&self) -> Option<(IpAddr, IpAddr)> {
+        let dialled = self.endpoint.as_ref().and_then(|host| host.parse().ok());
+        let of_endpoint = dialled.and_then(|old| Some((old, self.api_moves().get(old)?)));
+        of_endpoint.or_else(|| self.endpoint_moves.iter().next())
+    }
+
+    pub(crate) fn has_node(&self, info: &NodeInfo) -> bool {
+        self.nodes.iter().any(|node| info.is(&node.info))
+    }
+
+    /// Whether a node's etcd has the history that is to be kept. Any other may serve by itself.
+    pub(crate) fn holds_kept_data(&self, info: &NodeInfo) -> bool {
+        let node = self.nodes.iter().find(|node| info.is(&node.info));
+        node.and_then(|node| self.member_on(node))
+            .is_some_and(PlannedMember::is_source)
+    }
+
     pub(super) fn member_on(&self, node: &NodeState) -> Option<&PlannedMember> {
         let etcd = node.info.etcd.as_ref()?;
         self.etcd
@@ -391,12 +411,12 @@ impl RepairInput {
         self.nodes.iter().find(runs_it)
     }
 
-    pub(in crate::repair) fn has_moved(&self) -> bool {
+    pub(crate) fn has_moved(&self) -> bool {
         self.nodes.iter().any(|node| !node.moves.is_empty())
     }
 
     /// Why a person should look before this is repaired.
-    pub(in crate::repair) fn doubt(&self) -> Option<&'static str> {
+    pub(crate) fn doubt(&self) -> Option<&'static str> {
         if self.nodes.iter().any(|node| !node.doubted.is_empty()) {
             Some("only one setting shows the old address, and that may be a mistake")
         } else if self.nodes.iter().any(|node| node.is_renamed) {
@@ -407,7 +427,7 @@ impl RepairInput {
     }
 
     /// The client URLs at which to ask, if only etcd itself can tell whether a restore is needed.
-    pub(in crate::repair) fn quorum_in_doubt(&self) -> Option<Vec<String>> {
+    pub(crate) fn quorum_in_doubt(&self) -> Option<Vec<String>> {
         (self.etcd.is_scattered() && !self.etcd.is_kept_by_minority && !self.etcd.can_gather)
             .then(|| self.etcd.client_urls())
     }

@@ -6,8 +6,8 @@ use super::procedure::{PlanPosition, Procedure, Step};
 use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
-    Action, BackUp, BackUpEtcd, ClearHandoff, CompareLog, EditObject, HANDOFF, ObjectName,
-    PatchWorkloads, Remember, RestartKubeProxy, Start, Stop, Wait,
+    Action, BackUp, BackUpEtcd, ClearHandoff, CompareLog, EditObject, ObjectName, PatchWorkloads,
+    Remember, RestartKubeProxy, Start, Stop, Wait,
 };
 use crate::repair::error::Result;
 use crate::repair::host::tools::runtime::Container;
@@ -34,16 +34,14 @@ pub(super) fn procedure(
             steps.extend(bring_back(node, etcd, finish));
         }
         Task::CompareLog(comparison) => {
-            let reason = format!(
-                "Members stop at different points, and a write may be only in a member's log. The one whose log goes \
-                 furthest has every write that was acknowledged. Copy {HANDOFF}/ to the next node afterwards."
-            );
+            let reason = "Members stop at different points, and a write may be only in a member's log. The one whose log goes \
+                 furthest has every write that was acknowledged.";
             let compare = vec![Action::CompareLog(CompareLog(comparison.clone()))];
             steps.extend([
                 stop_control_plane(node, Some(&EtcdStop::default())),
                 Step::new(
                     "Compare this member's log with the others'",
-                    &reason,
+                    reason,
                     compare,
                 ),
             ]);

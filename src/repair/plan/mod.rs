@@ -23,8 +23,8 @@ pub(super) use self::input::NodeState;
 pub(crate) use self::input::{Leftover, RepairInput};
 pub(crate) use self::part::NodePart;
 pub(crate) use self::procedure::{PlanPosition, Procedure};
-pub(crate) use self::survey::{Answers, still_broken, survey};
 pub(super) use self::survey::{corrected_export, stale_workloads};
+pub(crate) use self::survey::{still_broken, survey};
 use self::task::{EtcdWork, Task};
 use super::action::PatchWorkloads;
 use super::error::{RepairError, Result};
@@ -44,6 +44,11 @@ pub(crate) struct Plan {
     /// Why kdoctor does not run all of it.
     pub(crate) unproven: Option<String>,
     pub(crate) leftovers: Vec<Leftover>,
+    /// The cluster's nodes that may need the same change, and whose files are not in the input.
+    pub(super) unreached: Vec<String>,
+    /// What clients dial afterwards and dialled before, if that changes.
+    pub(super) new_endpoint: Option<String>,
+    pub(super) old_endpoint: Option<std::net::IpAddr>,
 }
 
 impl Plan {
@@ -98,6 +103,7 @@ impl Plan {
             .map(NodePart::planned_procedure)
             .collect::<Result<Vec<_>>>()?;
         procedures.append(&mut printed);
+        let endpoint_move = input.endpoint_move();
         Ok(Self {
             cluster: input.cluster.clone(),
             is_prevention: input.is_prevention,
@@ -107,6 +113,12 @@ impl Plan {
             parts,
             unproven,
             leftovers: input.leftovers.clone(),
+            unreached: input.unscanned_nodes.clone(),
+            new_endpoint: input
+                .new_endpoint
+                .clone()
+                .or(endpoint_move.map(|(_, new)| new.to_string())),
+            old_endpoint: endpoint_move.map(|(old, _)| old),
         })
     }
 
@@ -119,7 +131,7 @@ impl Plan {
         self.procedures.split_at(self.parts.len())
     }
 
-    pub(super) fn id(&self) -> Option<&str> {
+    pub(crate) fn id(&self) -> Option<&str> {
         self.parts.first().map(|part| part.position.plan.as_str())
     }
 }
@@ -167,6 +179,7 @@ fn parts(
 fn id(input: &RepairInput, tasks: &[(&NodeState, Task)]) -> String {
     let mut digest = Sha256::new();
     digest.update(input.all_moves().words().join(" "));
+    digest.update(format!("{:?} {:?}", input.workloads, input.stored_settings));
     for (node, task) in tasks {
         digest.update(format!("{} {task:?} {:?}", node.info.name, node.requested));
         if matches!(task, Task::CompareLog(_)) {

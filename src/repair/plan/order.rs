@@ -38,12 +38,7 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     } else {
         one_by_one(input, control_planes)
     };
-    // The operator may put off an object that no step patches, so then the move must be remembered.
-    let is_move_held = !input.all_moves().is_empty()
-        && input
-            .leftovers
-            .iter()
-            .any(|leftover| !leftover.commands.is_empty());
+    let is_move_held = input.leaves_moved_objects && !input.all_moves().is_empty();
     let has_object_work =
         is_move_held || !input.configmaps.is_empty() || !input.stored_settings.is_empty();
     let is_whole = |(_, task): &(_, Task)| {

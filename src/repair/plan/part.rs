@@ -10,13 +10,15 @@ use serde::{Deserialize, Serialize};
 use super::input::{FileUser, NodeState};
 use super::kubeadm;
 use super::procedure::{PlanPosition, Procedure};
-use super::task::{Finish, Task};
-use crate::repair::action::PatchWorkloads;
+use super::task::{EtcdWork, Finish, Task};
+use crate::cluster::GivenMove;
+use crate::repair::action::{PatchWorkloads, Wait};
 use crate::repair::error::{RepairError, Result};
+use crate::repair::node_info::NodeInfo;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct NodePart {
-    pub(in crate::repair) position: PlanPosition,
+    pub(crate) position: PlanPosition,
     task: Task,
     /// Only the plan's last part has these.
     pub(super) workloads: Option<PatchWorkloads>,
@@ -37,19 +39,62 @@ impl NodePart {
         &self.node.info.name
     }
 
-    /// Whether it starts a control plane that can serve only after later parts.
-    pub(crate) fn needs_later_confirmation(&self) -> bool {
-        matches!(
-            self.task,
+    pub(crate) fn info(&self) -> &NodeInfo {
+        &self.node.info
+    }
+
+    /// Whether the node is at this address afterwards.
+    pub(in crate::repair) fn counts_on(&self, address: IpAddr) -> bool {
+        self.node.info.new_addresses.contains(&address) || self.node.address == Some(address)
+    }
+
+    /// The plan's moves whose old address nobody took over.
+    pub(crate) fn given_up(&self) -> Vec<GivenMove> {
+        self.position.moves.abandoned().given()
+    }
+
+    /// Whether the node would not work as it was, even at its old address.
+    pub(crate) fn mends_damage(&self) -> bool {
+        let rejoins = matches!(
+            &self.task,
             Task::ControlPlane {
-                finish: Finish::WithoutQuorum,
+                etcd: EtcdWork::Rejoin(..),
                 ..
             }
-        )
+        );
+        let lacks_certificate = self
+            .node
+            .certificates
+            .values()
+            .any(|certificate| certificate.is_missing);
+        rejoins
+            || lacks_certificate
+            || self.node.is_renamed
+            || !self.node.manifest_copies.is_empty()
+    }
+
+    /// What shows that the node works, once the whole cluster is back.
+    pub(in crate::repair) fn signs_of_life(&self) -> Vec<Wait> {
+        match &self.task {
+            Task::HostServices => Vec::new(),
+            Task::ControlPlane {
+                finish: Finish::Learner,
+                ..
+            } => vec![Wait::Learner],
+            _ if self.node.info.api_server.is_some() => {
+                vec![Wait::OwnApiServer, Wait::Endpoint, Wait::Lease]
+            }
+            _ => vec![Wait::Lease],
+        }
+    }
+
+    /// A part that only patches objects does not wait for the node's own API server or its lease.
+    pub(crate) fn confirms_its_node(&self) -> bool {
+        !matches!(self.task, Task::Objects(_))
     }
 
     /// Whether it corrects only a hosts file and balancers, on a host that kubeadm does not manage.
-    pub(in crate::repair) fn is_for_host_services(&self) -> bool {
+    pub(crate) fn is_for_host_services(&self) -> bool {
         matches!(self.task, Task::HostServices)
     }
 

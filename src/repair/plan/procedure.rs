@@ -69,9 +69,28 @@ impl Step {
 }
 
 impl Procedure {
-    pub(in crate::repair) fn waits_for_endpoint(&self) -> bool {
+    pub(crate) fn waits_for_endpoint(&self) -> bool {
         self.actions()
             .any(|action| matches!(action, Action::Wait(Wait::Endpoint)))
+    }
+
+    pub(crate) fn touches_etcd_data(&self) -> bool {
+        self.actions().any(Action::is_part_of_restore)
+    }
+
+    /// Whether the first `done` actions have started the kubelet again.
+    pub(in crate::repair) fn is_started_after(&self, done: usize) -> bool {
+        self.actions()
+            .take(done)
+            .any(|action| matches!(action, Action::Start(_)))
+    }
+
+    /// The step that has the action with this index.
+    pub(in crate::repair) fn step_at(&self, index: usize) -> Option<&Step> {
+        self.steps
+            .iter()
+            .flat_map(|step| step.actions.iter().map(move |_| step))
+            .nth(index)
     }
 
     pub(super) fn stops_etcd(&self) -> bool {

@@ -5,11 +5,9 @@ use std::fs;
 use rcgen::{CertificateParams, IsCa, Issuer, KeyPair};
 use x509_parser::pem::parse_x509_pem;
 
-use super::scene::{PKI, Scene, issue, make_ca, sans_in};
+use super::scene::{API_MANIFEST, PKI, Scene, issue, make_ca, sans_in};
 use crate::repair::RepairError;
 use crate::repair::signing::SigningError;
-
-const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 
 fn is_signed_by(certificate: &str, ca: &str) -> bool {
     let [certificate, ca] =
@@ -29,7 +27,7 @@ fn the_key_subject_lifetime_chain_and_other_sans_stay() {
     let ca = node.read(&format!("{PKI}/ca.crt"));
     let old = node.read(&path);
     node.write(&path, old.clone() + &ca);
-    scene.take(&scene.parts()[0]).unwrap();
+    scene.take(&scene.repair(), 0).unwrap();
 
     let new = node.read(&path);
     assert_eq!(sans_in(&new), "cp1 extra.example 10.0.0.9");
@@ -56,7 +54,7 @@ fn the_ca_that_issued_it_signs_whichever_checks_clients() {
         );
         make_ca(node, "clients-ca");
         issue(node, "apiserver", &["10.0.0.1"], &make_ca(node, issuer));
-        scene.take(&scene.parts()[0]).unwrap();
+        scene.take(&scene.repair(), 0).unwrap();
         assert!(is_signed_by(
             &node.read(&format!("{PKI}/apiserver.crt")),
             &node.read(&format!("{PKI}/{issuer}.crt"))
@@ -87,7 +85,7 @@ fn a_ca_without_a_key_id_signs_again_and_makes_a_deleted_certificate() {
     node.write(&format!("{PKI}/etcd/ca.key"), key.serialize_pem());
     issue(node, "etcd/peer", &["10.0.0.1"], &Issuer::new(params, key));
     fs::remove_file(node.at(&format!("{PKI}/etcd/server.crt"))).unwrap();
-    scene.take(&scene.parts()[0]).unwrap();
+    scene.take(&scene.repair(), 0).unwrap();
     for (stem, sans) in [
         ("peer", "10.0.0.9"),
         ("server", "10.0.0.9 127.0.0.1 ::1 cp1 localhost"),
@@ -101,12 +99,12 @@ fn a_ca_without_a_key_id_signs_again_and_makes_a_deleted_certificate() {
 #[test]
 fn a_trial_signature_fails_before_anything_stops() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let (node, part, key) = (
+    let (node, repair, key) = (
         &scene.nodes[0],
-        &scene.parts()[0],
+        &scene.repair(),
         format!("{PKI}/etcd/ca.key"),
     );
-    let refusal = || match scene.refusal(part) {
+    let refusal = || match scene.refusal(repair, 0) {
         RepairError::Signing { source, .. } => source,
         other => panic!("{other}"),
     };

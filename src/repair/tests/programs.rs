@@ -1,38 +1,19 @@
-//! How systemctl, ctr, etcd's tools and kubectl answer on a stand-in node. `None` is a failure.
+//! How systemctl, ctr, etcd's tools and kubectl answer on a stand-in node.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
+use super::etcd::{Data, Member};
+use super::scene::sans_in;
+use super::stand_in::{Machine, StandIn, World};
+use crate::address::hosts_in;
 use crate::repair::host::system::Call;
 use crate::syntax::etcd::written;
 
-pub(super) const OLD_CLUSTER: u64 = 1;
-pub(super) const RESTORED_CLUSTER: u64 = 2;
-
-/// What the nodes share.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct World {
-    /// Each member's name and peer URL, by its id.
-    pub(super) members: BTreeMap<u64, (String, String)>,
-    /// The etcd cluster that has a majority without the node that asks, if any does.
-    pub(super) serving: Option<u64>,
-    pub(super) configmaps: BTreeMap<String, Value>,
-}
-
-pub(super) trait FakeNode {
-    fn path(&self, path: &str) -> PathBuf;
-    fn running(&self) -> Vec<String>;
-    fn start_kubelet(&self);
-    fn stop(&self, container: &str);
-    /// Whether its etcd runs, on an address that the node has.
-    fn can_serve(&self) -> bool;
-    fn has(&self, program: &str) -> bool;
-    fn failed_units(&self) -> &RefCell<Vec<String>>;
-}
+pub(super) const ENDPOINT: &str = "api.example";
+pub(super) const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
 
 pub(super) fn changes_something(call: &Call) -> bool {
     let verbs = [
@@ -63,54 +44,85 @@ fn yes_if(condition: bool) -> Option<String> {
     condition.then(String::new)
 }
 
-pub(super) fn answer(node: &dyn FakeNode, world: &mut World, call: &Call) -> Option<String> {
+fn host_of(url: &str) -> Option<String> {
+    Some(hosts_in(url).pop()?.host.to_string())
+}
+
+/// What the program prints, or its complaint.
+pub(super) fn answer(node: &StandIn, call: &Call) -> Result<String, &'static str> {
     let words: Vec<&str> = call.words.iter().map(String::as_str).collect();
+    if let Some(patched) = words.iter().skip_while(|word| **word != "patch").nth(1)
+        && patched.starts_with("endpoints/")
+    {
+        let world = &node.world;
+        if world.denied.get() == Some(patched) {
+            return Err("admission webhook denied the request");
+        }
+        if world.webhook_on.get().is_some_and(|host| {
+            world
+                .api_for(&world.machines[host], KUBELET_CONF, None)
+                .is_none()
+        }) {
+            return Err("failed calling webhook");
+        }
+    }
+    output(node, call, &words).ok_or("it failed")
+}
+
+fn output(node: &StandIn, call: &Call, words: &[&str]) -> Option<String> {
     match words[..] {
         ["systemctl", "start", "kubelet"] => node.start_kubelet(),
+        ["systemctl", "stop", unit] => node.stop(unit),
         ["systemctl", "is-active" | "is-enabled", unit] => return yes_if(unit == "kubelet"),
         ["systemctl", "is-failed", unit] => {
             return yes_if(
-                node.failed_units()
+                node.failed_units
                     .borrow()
                     .iter()
                     .any(|failed| failed == unit),
             );
         }
         ["systemctl", "reload-or-restart", unit] => node
-            .failed_units()
+            .failed_units
             .borrow_mut()
             .retain(|failed| failed != unit),
         ["systemctl", ..] | ["sync"] => {}
         ["ctr", "--address", socket, _, _, ref rest @ ..] if socket.contains("containerd") => {
-            return ctr(node, world, rest);
+            return ctr(node, rest);
         }
         ["crictl", _, _, "ps", _, name, _] => return Some(running_with_label(node, name)),
         ["crictl", _, _, "ps", _] => {}
         ["crictl", _, _, "stop", .., id] => node.stop(id),
         ["etcd" | "etcdctl" | "etcdutl", ..] => {
-            return etcd_tool(node, world, &words, call.folder.as_deref());
+            return etcd_tool(node, words, call.folder.as_deref());
         }
         ["kubectl", "version", ..] => {}
-        ["kubectl", ..] => return kubectl(node, world, &words, &call.input),
+        ["kubectl", _, kubeconfig, ..] => return kubectl(node, kubeconfig, words, &call.input),
         _ => return None,
     }
     yes_if(true)
 }
 
 /// A container's id is its name.
-fn running_with_label(node: &dyn FakeNode, label: &str) -> String {
-    let is_named = |name: &String| {
+fn running_with_label(node: &StandIn, label: &str) -> String {
+    let is_named = |name: &&String| {
         label.contains(&format!("\"{name}\"")) || label.ends_with(&format!("={name}"))
     };
-    node.running().into_iter().filter(is_named).collect()
+    node.running
+        .borrow()
+        .iter()
+        .filter(is_named)
+        .cloned()
+        .collect()
 }
 
-fn ctr(node: &dyn FakeNode, world: &mut World, words: &[&str]) -> Option<String> {
+fn ctr(node: &StandIn, words: &[&str]) -> Option<String> {
     match words {
         ["containers", "ls", _, filter] => Some(running_with_label(node, filter)),
         ["containers", "info", ..] => Some("{}".to_owned()),
         ["tasks", "ls"] => Some(
-            node.running()
+            node.running
+                .borrow()
                 .iter()
                 .map(|id| format!("{id} 7 RUNNING\n"))
                 .collect(),
@@ -121,106 +133,204 @@ fn ctr(node: &dyn FakeNode, world: &mut World, words: &[&str]) -> Option<String>
         }
         ["run", ..] => {
             let image = words.iter().position(|word| *word == "--")? + 1;
-            etcd_tool(node, world, &words[image + 2..], flag(words, "--cwd"))
+            etcd_tool(node, &words[image + 2..], flag(words, "--cwd"))
         }
         _ => yes_if(true),
     }
 }
 
-fn etcd_tool(
-    node: &dyn FakeNode,
-    world: &mut World,
-    words: &[&str],
-    folder: Option<&str>,
-) -> Option<String> {
+fn etcd_tool(node: &StandIn, words: &[&str], folder: Option<&str>) -> Option<String> {
     yes_if(node.has(words[0]))?;
     let plain: Vec<&str> = words[1..]
         .iter()
         .copied()
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let is_local = flag(words, "--endpoints").is_some_and(|urls| urls.contains("127.0.0.1"));
-    let cluster = match world.serving {
-        _ if is_local && !node.can_serve() => None,
-        None if is_local && world.members.len() == 1 => Some(OLD_CLUSTER),
-        serving => serving,
-    };
-    let id = |hex| u64::from_str_radix(hex, 16).unwrap();
     match plain[..] {
-        [] | ["version"] | [_, "get", "health"] => {}
+        [] | ["version"] | [_, "get", "health"] => yes_if(true),
         ["snapshot", "restore"] => {
-            return yes_if(node.has("--bump-revision") || flag(words, "--bump-revision").is_none());
+            yes_if(node.has("--bump-revision") || flag(words, "--bump-revision").is_none())
         }
         [_, "snapshot", "save", file] => {
-            let folder = node.path(folder?);
-            let entries = written::committed(&folder.join("member/wal"));
-            fs::write(folder.join(file), format!("{entries} writes")).unwrap();
+            let folder = node.at(folder?);
+            let mut data: Data =
+                serde_json::from_slice(&fs::read(folder.join("member/snap/db")).ok()?).ok()?;
+            data.index = written::committed(&folder.join("member/wal"));
+            fs::write(folder.join(file), json!(data).to_string()).ok()?;
+            yes_if(true)
         }
-        ["snapshot", "restore", snapshot] => {
-            let member = node.path(flag(words, "--data-dir")?).join("member");
-            let log =
-                flag(words, "--wal-dir").map_or(member.join("wal"), |folder| node.path(folder));
-            for folder in [member.join("snap"), log.clone()] {
-                fs::create_dir_all(folder).unwrap();
-            }
-            fs::copy(node.path(snapshot), member.join("snap/db")).unwrap();
-            fs::write(log.join("0-0.wal"), written::log(RESTORED_CLUSTER, &[1])).unwrap();
+        ["snapshot", "restore", snapshot] => restore(node, snapshot, words),
+        _ => flag(words, "--endpoints")?.split(',').find_map(|url| {
+            let host = host_of(url)?;
+            let machine = if host == "127.0.0.1" {
+                node
+            } else {
+                node.world.machine_at(&host)?
+            };
+            machine
+                .etcd_address()
+                .filter(|address| host == "127.0.0.1" || *address == host)?;
+            ask_member(&node.world, machine, &plain, words)
+        }),
+    }
+}
+
+fn restore(node: &StandIn, snapshot: &str, words: &[&str]) -> Option<String> {
+    let mut data: Data = serde_json::from_str(&node.read(snapshot)).unwrap();
+    let mut hasher = DefaultHasher::new();
+    (
+        flag(words, "--initial-cluster-token"),
+        flag(words, "--initial-cluster"),
+    )
+        .hash(&mut hasher);
+    (data.cluster, data.term) = (hasher.finish() >> 16, 1);
+    data.members.clear();
+    for (id, entry) in (data.cluster..).zip(flag(words, "--initial-cluster")?.split(',')) {
+        let (name, url) = entry.split_once('=')?;
+        data.members.insert(
+            id,
+            Member {
+                name: name.into(),
+                peer_url: url.into(),
+                client_url: String::new(),
+                is_learner: false,
+            },
+        );
+        if Some(name) == flag(words, "--name") {
+            data.own_id = id;
         }
-        _ if cluster.is_none() => return None,
-        ["get", "health"] => return Some(json!({"header": {"cluster_id": cluster}}).to_string()),
+    }
+    let member = format!("{}/member", flag(words, "--data-dir")?);
+    let log = flag(words, "--wal-dir").map_or(format!("{member}/wal"), str::to_owned);
+    node.write(&format!("{member}/snap/db"), json!(data).to_string());
+    node.write(
+        &format!("{log}/0-0.wal"),
+        written::log(data.cluster, &vec![1; data.index as usize]),
+    );
+    yes_if(true)
+}
+
+fn ask_member(world: &World, machine: &Machine, plain: &[&str], words: &[&str]) -> Option<String> {
+    let id = |hex| u64::from_str_radix(hex, 16).unwrap();
+    let url = flag(words, "--peer-urls").unwrap_or_default().to_owned();
+    let is_free = |data: &Data| {
+        data.members
+            .values()
+            .all(|member| member.peer_url != url)
+            .then_some(())
+    };
+    let served = world.served_at(machine);
+    match *plain {
+        ["endpoint", "status"] => {
+            return Some(
+                json!([{"Status": {"header": {"member_id": machine.data()?.own_id}}}]).to_string(),
+            );
+        }
+        ["get", "health"] => {
+            return Some(json!({"header": {"cluster_id": served?.cluster}}).to_string());
+        }
         ["member", "list"] => {
-            let members = world
-                .members
-                .iter()
-                .map(|(id, (name, url))| json!({"ID": id, "name": name, "peerURLs": [url]}));
-            return Some(json!({"members": members.collect::<Vec<_>>()}).to_string());
+            let listed = |(id, member): (u64, Member)| json!({"ID": id, "name": member.name, "peerURLs": [member.peer_url], "clientURLs": [member.client_url]});
+            return Some(
+                json!({"members": Vec::from_iter(served?.members.into_iter().map(listed))})
+                    .to_string(),
+            );
         }
-        ["member", "update", member] => {
-            world.members.get_mut(&id(member))?.1 = flag(words, "--peer-urls")?.to_owned()
+        ["member", "update", member] => world.commit(machine, |data| {
+            data.members.get_mut(&id(member))?.peer_url.clear();
+            is_free(data)?;
+            data.members.get_mut(&id(member))?.peer_url.clone_from(&url);
+            Some(())
+        })?,
+        ["member", "remove", member] => {
+            world.commit(machine, |data| data.members.remove(&id(member)).map(drop))?
         }
-        ["member", "remove", member] => drop(world.members.remove(&id(member))?),
-        ["member", "add", _] => drop(
-            world
-                .members
-                .insert(99, (String::new(), flag(words, "--peer-urls")?.to_owned())),
-        ),
+        ["member", "add", _] => world.commit(machine, |data| {
+            is_free(data)?;
+            let member = Member {
+                name: String::new(),
+                peer_url: url.clone(),
+                client_url: String::new(),
+                is_learner: words.contains(&"--learner"),
+            };
+            data.members.insert(1000 + data.index, member);
+            Some(())
+        })?,
         _ => return None,
     }
     yes_if(true)
 }
 
-fn kubectl(node: &dyn FakeNode, world: &mut World, words: &[&str], input: &str) -> Option<String> {
-    yes_if(
-        node.can_serve()
-            && node.has(flag(words, "--server").map_or("the endpoint", |_| "its own server")),
-    )?;
+impl World {
+    /// The control plane that answers a client on `machine`. The endpoint's name leads to any that serves.
+    pub(super) fn api_for<'w>(
+        &'w self,
+        machine: &Machine,
+        kubeconfig: &str,
+        server: Option<&str>,
+    ) -> Option<&'w Machine> {
+        let text = fs::read_to_string(machine.at(kubeconfig)).ok()?;
+        let host = host_of(server.or(text.lines().find(|line| line.contains("server:")))?)?;
+        self.machines.iter().map(|machine| &**machine).find(|api| {
+            let is_dialled = host == ENDPOINT || api.addresses.borrow().contains(&host);
+            let certificate = fs::read_to_string(api.at("/etc/kubernetes/pki/apiserver.crt"));
+            is_dialled
+                && api.runs("kube-apiserver")
+                && certificate.is_ok_and(|pem| sans_in(&pem).split(' ').any(|san| san == host))
+                && self.served_at(api).is_some()
+        })
+    }
+}
+
+fn kubectl(node: &StandIn, kubeconfig: &str, words: &[&str], input: &str) -> Option<String> {
+    let (world, server) = (&node.world, flag(words, "--server"));
+    yes_if(server.is_some() || node.has("the endpoint"))?;
+    let api = world.api_for(node, kubeconfig, server)?;
+    let objects = world.served_at(api)?.objects;
     let verb = words
         .iter()
-        .position(|word| ["get", "replace", "delete"].contains(word))?;
+        .position(|word| ["get", "patch", "delete", "api-resources"].contains(word))?;
     match words[verb..] {
-        ["get", object, .., "--ignore-not-found", _, _] => Some(
-            world
-                .configmaps
-                .get(object.split_once('/')?.1)
-                .map_or(String::new(), |map| format!("{map:#}")),
-        ),
-        ["replace", ..] => {
-            let map: Value = serde_json::from_str(input).unwrap();
-            world
-                .configmaps
-                .insert(map["metadata"]["name"].as_str()?.to_owned(), map);
-            yes_if(true)
+        ["api-resources", ..] => {
+            Some("endpoints ep v1 true Endpoints\npods po v1 true Pod\n".to_owned())
+        }
+        ["get", "endpoints", ..] => {
+            let items = Vec::from_iter(
+                objects
+                    .values()
+                    .filter(|object| object["kind"] == "Endpoints"),
+            );
+            Some(format!(
+                "{:#}",
+                json!({"apiVersion": "v1", "kind": "List", "items": items})
+            ))
+        }
+        ["get", name, ..] if words.contains(&"--ignore-not-found") => {
+            Some(objects.get(name).map_or(String::new(), Value::to_string))
+        }
+        ["patch", name, ..] => {
+            let patched = patched(
+                objects.get(name)?.clone(),
+                &serde_json::from_str(input).unwrap(),
+            )?;
+            world.commit(api, |data| {
+                data.objects
+                    .insert(name.to_owned(), patched.clone())
+                    .map(drop)
+            })?;
+            Some(patched.to_string())
         }
         ["get", "pods", ..] => {
             Some(json!({"items": [{"status": {"phase": "Running"}}]}).to_string())
         }
-        ["get", object, ..] if object.starts_with("lease/") => {
-            Some(format!("{:?}", std::time::Instant::now()))
-        }
-        ["get", object, ..] if object.starts_with("pod/") => {
-            let (pod, _node) = object["pod/".len()..].rsplit_once('-')?;
+        ["get", name, ..] if name.starts_with("lease/") => Some(format!(
+            "{:?}",
+            node.runs("kubelet").then(std::time::Instant::now)
+        )),
+        ["get", name, ..] if name.starts_with("pod/") => {
+            let (pod, _node) = name["pod/".len()..].rsplit_once('-')?;
             let manifest =
-                fs::read(node.path(&format!("/etc/kubernetes/manifests/{pod}.yaml"))).ok()?;
+                fs::read(node.at(&format!("/etc/kubernetes/manifests/{pod}.yaml"))).ok()?;
             Some(
                 serde_yaml::from_slice::<Value>(&manifest)
                     .unwrap()
@@ -229,4 +339,22 @@ fn kubectl(node: &dyn FakeNode, world: &mut World, words: &[&str], input: &str) 
         }
         _ => yes_if(true),
     }
+}
+
+/// As the API does, this makes the writer an owner of what it has changed.
+fn patched(mut object: Value, patch: &Value) -> Option<Value> {
+    for operation in patch.as_array()? {
+        let field = object.pointer_mut(operation["path"].as_str()?)?;
+        if operation["op"] == "test" {
+            yes_if(*field == operation["value"])?;
+        } else {
+            *field = operation["value"].clone();
+        }
+    }
+    if patch[0]["op"] == "test" {
+        object["metadata"]["managedFields"]
+            .as_array_mut()?
+            .push(json!({"manager": "kdoctor"}));
+    }
+    Some(object)
 }

@@ -2,27 +2,27 @@
 
 use std::fs;
 
-use super::scene::{Scene, undo, with_executor};
-use crate::repair::error::RepairError;
-use crate::repair::execute::executor::Beginning;
-
-const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+use super::scene::{API_MANIFEST, Scene, with_executor};
+use crate::repair::RepairError;
 
 #[test]
 fn it_needs_the_right_node_its_new_address_and_no_other_run() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let (node, part) = (&scene.nodes[0], &scene.parts()[0]);
-    assert!(matches!(
-        with_executor(node, |_| Ok(scene.refusal(part))),
-        Ok(RepairError::Busy)
-    ));
+    let (node, repair) = (&scene.nodes[0], &scene.repair());
+    with_executor(node, |_| {
+        Ok(scene.on(0, "").expect(2, "another repair is running"))
+    })
+    .unwrap();
     node.give("10.0.0.1");
     assert!(matches!(
-        scene.refusal(part),
+        scene.refusal(repair, 0),
         RepairError::AddressMissing(_)
     ));
     node.write("/etc/hostname", "other");
-    assert!(matches!(scene.refusal(part), RepairError::WrongNode { .. }));
+    assert!(matches!(
+        scene.refusal(repair, 0),
+        RepairError::WrongNode { .. }
+    ));
 }
 
 #[test]
@@ -44,18 +44,18 @@ fn a_token_issuer_an_image_and_a_comment_keep_their_address() {
         "    name: kube-apiserver\n",
         "    name: kube-apiserver\n    env: [{name: NO_PROXY, value: 'a,10.0.0.1'}]\n",
     );
-    scene.take(&scene.parts()[0]).unwrap();
+    scene.take(&scene.repair(), 0).unwrap();
     let manifest = node.read(API_MANIFEST);
     assert_eq!(manifest.matches("10.0.0.1").count(), 3, "{manifest}");
     assert!(manifest.contains("'a,10.0.0.9'"));
 
-    let settings = scene.world.borrow().configmaps["kubeadm-config"].to_string();
+    let settings = node.data().unwrap().objects["configmap/kubeadm-config"].to_string();
     assert!(
         settings.contains("controlPlaneEndpoint: 10.0.0.9")
             && settings.contains("'https://10.0.0.1:6443'")
     );
     assert!(
-        scene.world.borrow().configmaps["kube-proxy"]
+        node.data().unwrap().objects["configmap/kube-proxy"]
             .to_string()
             .contains("10.0.0.9")
     );
@@ -64,7 +64,7 @@ fn a_token_issuer_an_image_and_a_comment_keep_their_address() {
 #[test]
 fn what_changed_since_the_plan_is_found_by_a_new_scan() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let (node, part) = (&scene.nodes[0], &scene.parts()[0]);
+    let (node, repair) = (&scene.nodes[0], &scene.repair());
     node.write(
         "/home/new/.kube/config",
         node.read("/etc/kubernetes/admin.conf"),
@@ -73,7 +73,7 @@ fn what_changed_since_the_plan_is_found_by_a_new_scan() {
     let in_latin_1 = |text: String| [b"# caf\xe9 10.0.0.1\n", text.as_bytes()].concat();
     let wanted = in_latin_1(node.read(scheduler).replace("10.0.0.1", "10.0.0.9"));
     node.write(scheduler, in_latin_1(node.read(scheduler)));
-    scene.take(part).unwrap();
+    scene.take(repair, 0).unwrap();
     assert!(node.read("/home/new/.kube/config").contains("10.0.0.9"));
     assert_eq!(fs::read(node.at(scheduler)).unwrap(), wanted);
 }
@@ -86,8 +86,7 @@ fn nothing_is_written_through_a_users_link() {
     node.write("/srv/config", &text);
     fs::create_dir_all(node.at("/home/user")).unwrap();
     std::os::unix::fs::symlink("../../srv", node.at("/home/user/.kube")).unwrap();
-    let part = &scene.parts()[0];
-    with_executor(node, |executor| executor.run(executor.prepare(part)?)).unwrap();
+    scene.on(0, "").expect(1, "left for its owner");
     assert_eq!(node.read("/srv/config"), text);
 }
 
@@ -101,76 +100,36 @@ fn a_failed_balancer_is_started_and_the_endpoint_must_answer() {
     );
     node.failed_units.replace(vec!["haproxy".to_owned()]);
     node.missing.replace(vec!["the endpoint"]);
-    let part = &scene.parts()[0];
-    assert!(matches!(
-        scene.take(part),
-        Err(RepairError::TimedOut { .. })
-    ));
+    scene.on(0, "").expect(1, "timed out");
     assert!(
         node.failed_units.borrow().is_empty()
             && !node.read("/etc/haproxy/haproxy.cfg").contains("10.0.0.1")
     );
     node.missing.take();
-    scene.take(part).unwrap();
+    scene.on(0, "").expect(0, "Done");
 }
 
 #[test]
 fn what_a_new_scan_finds_broken_is_reported() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let node = &scene.nodes[0];
-    node.edit(
+    scene.nodes[0].edit(
         API_MANIFEST,
         "--advertise-address=10.0.0.1",
         "--advertise-address=127.0.0.1",
     );
-    let part = &scene.parts()[0];
-    let ending = with_executor(node, |executor| executor.run(executor.prepare(part)?)).unwrap();
-    assert!(
-        ending
-            .broken
-            .iter()
-            .any(|left| left.place.contains("kube-apiserver.yaml"))
+    let run = scene.on(0, "").expect(
+        1,
+        "still finds this broken: node/root/etc/kubernetes/manifests/kube-apiserver.yaml",
     );
+    assert!(!run.text.contains("Done"));
 }
 
 #[test]
-fn a_second_run_changes_nothing_and_an_undo_spares_a_later_edit() {
+fn a_part_that_is_done_changes_nothing_when_it_runs_again() {
     let scene = Scene::new(&["10.0.0.9"]);
-    let (node, part) = (&scene.nodes[0], &scene.parts()[0]);
-    scene.take(part).unwrap();
-    let changes = node.changes.get();
-    assert_eq!(
-        with_executor(node, |executor| Ok(executor.prepare(part)?.start)).unwrap(),
-        Beginning::AlreadyDone
-    );
-    scene.take(part).unwrap();
-    assert_eq!(node.changes.get(), changes);
-
-    node.edit(API_MANIFEST, "v1.34", "v1.35");
-    assert!(matches!(
-        undo(node),
-        Err(RepairError::ChangedSinceRepair(..))
-    ));
-    assert_eq!(node.changes.get(), changes);
-}
-
-#[test]
-fn the_last_three_backups_are_kept_and_nobody_elses_is_touched() {
-    let scene = Scene::new(&["10.0.0.9"]);
-    let node = &scene.nodes[0];
-    node.write("/var/backups/kdoctor-of-a-script/files/etc/hosts", "");
-    let mut backups = Vec::new();
-    for address in ["10.0.0.9", "10.0.0.1", "10.0.0.9", "10.0.0.7"] {
-        node.give(address);
-        backups = scene.take(&scene.parts()[0]).unwrap().backups;
-    }
-    assert_eq!(fs::read_dir(node.at("/var/backups")).unwrap().count(), 4);
-    let original = |backup: &String| {
-        node.read(&format!("{backup}/files/etc/kubernetes/admin.conf"))
-            .contains("10.0.0.9")
-    };
-    assert_eq!(
-        backups.iter().map(original).collect::<Vec<_>>(),
-        [true, false, true]
-    );
+    let repair = scene.repair();
+    scene.take(&repair, 0).unwrap();
+    let changes = scene.nodes[0].changes.get();
+    scene.take(&repair, 0).unwrap();
+    assert_eq!(scene.nodes[0].changes.get(), changes);
 }

@@ -1,8 +1,7 @@
-//! Clusters of stand-in nodes, made from a captured node with new certificates, and an operator who repairs them.
+//! Clusters of stand-in nodes, made from a captured node with new certificates.
 
-use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
 use std::rc::Rc;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -11,35 +10,34 @@ use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::programs::{OLD_CLUSTER, World};
-use super::stand_in::{StandIn, fast_folder};
-use crate::audit::{self, Config, Options};
-use crate::repair::context::Surroundings;
+use super::etcd::{Data, Member, OLD_CLUSTER};
+use super::programs::{ENDPOINT, KUBELET_CONF};
+use super::stand_in::{ETCD_MANIFEST, StandIn, World, copy_of, fast_folder};
+use crate::audit::{Audit, Config};
+use crate::cluster::GivenMove;
+use crate::input::Inputs;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::execute::executor::Executor;
-use crate::repair::execute::rescan::Scanner;
-use crate::repair::execute::run::Ending;
-use crate::repair::host::disk::Disk;
-use crate::repair::{Answers, HANDOFF, NodePart, Plan, RepairInput, survey};
+use crate::repair::{
+    Ending, Executor, HANDOFF, NodePart, Plan, Repair, Request, Scanner, Surroundings, survey,
+};
 use crate::rules::{Catalogue, Examples};
-use crate::syntax::etcd::written;
 use crate::syntax::x509;
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/kubeadm/stock/root");
 pub(super) const PKI: &str = "/etc/kubernetes/pki";
-pub(super) const DATABASE: &str = "/var/lib/etcd/member/snap/db";
-pub(super) const LOG: &str = "/var/lib/etcd/member/wal/0-0.wal";
+pub(super) const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+pub(super) const IN_PLACE: [&str; 3] = ["10.0.0.1", "10.0.0.2", "10.0.0.3"];
+pub(super) const MOVED: [&str; 3] = ["10.0.1.1", "10.0.1.2", "10.0.1.3"];
 
 static CATALOGUE: LazyLock<Catalogue> =
     LazyLock::new(|| Catalogue::load(&[], Examples::Skipped).unwrap());
 
 static CONFIG: LazyLock<Config> = LazyLock::new(Config::default);
 
-/// cp1 was 10.0.0.1, cp2 was 10.0.0.2, and so on.
+/// cp1 was 10.0.0.1, cp2 was 10.0.0.2, and so on. The Endpoints `db` lead to 10.0.0.50, and `nas` to 10.0.0.51.
 pub(super) struct Scene {
-    folder: TempDir,
     pub(super) nodes: Vec<StandIn>,
-    pub(super) world: Rc<RefCell<World>>,
+    pub(super) world: Rc<World>,
 }
 
 pub(super) fn make_ca(node: &StandIn, stem: &str) -> Issuer<'static, KeyPair> {
@@ -79,7 +77,34 @@ pub(super) fn sans_in(pem: &str) -> String {
         .join(" ")
 }
 
-fn install(node: &StandIn, name: &str, old: &str, endpoint: &str) {
+/// The certificate and key of the cluster's CA, and of etcd's.
+struct Cas([(String, String); 2]);
+
+impl Cas {
+    const STEMS: [&str; 2] = ["ca", "etcd/ca"];
+
+    fn made_on(node: &StandIn) -> Self {
+        Self(Self::STEMS.map(|stem| {
+            make_ca(node, stem);
+            (
+                node.read(&format!("{PKI}/{stem}.crt")),
+                node.read(&format!("{PKI}/{stem}.key")),
+            )
+        }))
+    }
+
+    fn install(&self, node: &StandIn, which: usize) -> Issuer<'static, KeyPair> {
+        let (stem, (certificate, key)) = (Self::STEMS[which], &self.0[which]);
+        node.write(&format!("{PKI}/{stem}.crt"), certificate);
+        node.write(&format!("{PKI}/{stem}.key"), key);
+        Issuer::new(
+            CertificateParams::default(),
+            KeyPair::from_pem(key).unwrap(),
+        )
+    }
+}
+
+fn install(node: &StandIn, name: &str, old: &str, endpoint: &str, cas: &Cas) {
     for entry in walkdir::WalkDir::new(SAMPLE)
         .into_iter()
         .map(std::result::Result::unwrap)
@@ -100,194 +125,292 @@ fn install(node: &StandIn, name: &str, old: &str, endpoint: &str) {
         &format!("{PKI}/sa.pub"),
         fs::read(format!("{SAMPLE}{PKI}/sa.pub")).unwrap(),
     );
-    fs::write(
-        node.folder.join("bundle.json"),
-        json!({"format": 1, "listed": [PKI]}).to_string(),
-    )
-    .unwrap();
     issue(
         node,
         "apiserver",
-        &[name, "extra.example", endpoint, old],
-        &make_ca(node, "ca"),
+        &Vec::from_iter(indexmap::IndexSet::from([
+            name,
+            "extra.example",
+            endpoint,
+            old,
+        ])),
+        &cas.install(node, 0),
     );
-    let ca = make_ca(node, "etcd/ca");
+    let ca = cas.install(node, 1);
     for stem in ["etcd/server", "etcd/peer"] {
         issue(node, stem, &[name, "127.0.0.1", old], &ca);
     }
-    node.write(DATABASE, format!("the database of {name}"));
-    node.write(LOG, written::log(OLD_CLUSTER, &[1, 1]));
 }
 
-fn configmap(namespace: &str, name: &str, key: &str, text: String) -> (String, Value) {
-    let metadata = json!({"namespace": namespace, "name": name, "uid": name});
-    (
-        name.to_owned(),
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {key: text}}),
+fn object(kind: &str, namespace: &str, name: &str, mut body: Value) -> (String, Value) {
+    (body["apiVersion"], body["kind"]) = ("v1".into(), kind.into());
+    body["metadata"] = json!({
+        "namespace": namespace, "name": name, "uid": name, "creationTimestamp": "2020-01-01T00:00:00Z",
+        "managedFields": [{"manager": "helm"}],
+    });
+    (format!("{}/{name}", kind.to_lowercase()), body)
+}
+
+fn endpoints(name: &str, address: &str) -> (String, Value) {
+    object(
+        "Endpoints",
+        "default",
+        name,
+        json!({"subsets": [{"addresses": [{"ip": address}]}]}),
     )
 }
 
+fn objects(endpoint: &str) -> BTreeMap<String, Value> {
+    let kubeconfig =
+        format!("kind: Config\nclusters:\n- cluster:\n    server: https://{endpoint}:6443\n");
+    let settings = format!(
+        "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\ncontrolPlaneEndpoint: {endpoint}:6443\napiServer:\n  \
+         extraArgs:\n  - {{name: service-account-issuer, value: 'https://{endpoint}:6443'}}\n"
+    );
+    BTreeMap::from([
+        object(
+            "ConfigMap",
+            "kube-system",
+            "kube-proxy",
+            json!({"data": {"kubeconfig.conf": kubeconfig}}),
+        ),
+        object(
+            "ConfigMap",
+            "kube-public",
+            "cluster-info",
+            json!({"data": {"kubeconfig": kubeconfig}}),
+        ),
+        object(
+            "ConfigMap",
+            "kube-system",
+            "kubeadm-config",
+            json!({"data": {"ClusterConfiguration": settings}}),
+        ),
+        endpoints("db", "10.0.0.50"),
+        endpoints("nas", "10.0.0.51"),
+    ])
+}
+
 impl Scene {
-    /// A control plane for each address, which it has now.
-    pub(super) fn new(addresses: &[&str]) -> Self {
-        let folder = fast_folder();
-        let endpoint = if addresses.len() == 1 {
-            "10.0.0.1"
-        } else {
-            "api.example"
-        };
-        let kubeconfig =
-            format!("kind: Config\nclusters:\n- cluster:\n    server: https://{endpoint}:6443\n");
-        let settings = format!(
-            "kind: ClusterConfiguration\ncontrolPlaneEndpoint: {endpoint}:6443\napiServer:\n  extraArgs:\n  \
-             - {{name: service-account-issuer, value: 'https://{endpoint}:6443'}}\n"
-        );
-        let configmaps = [
-            configmap(
-                "kube-system",
-                "kube-proxy",
-                "kubeconfig.conf",
-                kubeconfig.clone(),
-            ),
-            configmap("kube-public", "cluster-info", "kubeconfig", kubeconfig),
-            configmap(
-                "kube-system",
-                "kubeadm-config",
-                "ClusterConfiguration",
-                settings,
-            ),
-        ];
-        let world = Rc::new(RefCell::new(World {
-            configmaps: configmaps.into(),
-            ..World::default()
-        }));
-        let mut nodes = Vec::new();
-        for (id, address) in (1..).zip(addresses) {
-            let (name, old) = (format!("cp{id}"), format!("10.0.0.{id}"));
-            let node = StandIn::new(folder.path().join(&name), address, world.clone());
-            install(
-                &node,
-                &name,
-                &old,
-                if addresses.len() == 1 { &old } else { endpoint },
-            );
-            node.boot();
-            nodes.push(node);
-            world
-                .borrow_mut()
-                .members
-                .insert(id, (name, format!("https://{old}:2380")));
-        }
+    fn in_folder(folder: TempDir, addresses: &[&str]) -> Self {
+        let world = Rc::new(World::new(folder, addresses));
+        let nodes = world.machines.iter().map(|machine| StandIn {
+            machine: machine.clone(),
+            world: world.clone(),
+        });
         Self {
-            folder,
-            nodes,
+            nodes: nodes.collect(),
             world,
         }
     }
 
-    /// As from every node's bundle. `clusters` has the etcd cluster whose data each node holds.
-    pub(super) fn input(&self, clusters: &[u64]) -> RepairInput {
-        let bundles = tempfile::tempdir_in(self.folder.path()).unwrap();
-        let world = self.world.borrow();
-        let members = world
-            .members
-            .iter()
-            .map(|(id, (name, url))| json!({"ID": id, "name": name, "peerURLs": [url]}));
-        let members: Vec<Value> = members.collect();
-        for ((id, node), cluster) in (1..).zip(&self.nodes).zip(clusters) {
-            let bundle = StandIn::new(
-                bundles.path().join(format!("cp{id}")),
-                &node.address.borrow(),
-                self.world.clone(),
-            );
-            fs::copy(
-                node.folder.join("bundle.json"),
-                bundle.folder.join("bundle.json"),
-            )
-            .unwrap();
-            for (path, (_, content)) in node.files() {
-                if path.ends_with("/member/snap/db") {
-                    let data = json!({
-                        "revision": cluster * 1000, "members": members, "exact": true, "own_id": id,
-                        "cluster_id": cluster, "objects": [], "unreadable": [],
-                    });
-                    bundle.write(&format!("{path}.kdoctor.json"), data.to_string());
-                } else if !path.starts_with(HANDOFF) {
-                    bundle.write(&path, content);
-                }
-            }
-        }
-        let options = Options {
-            paths: vec![bundles.path().into()],
-            ..Options::default()
+    /// A control plane for each address, which it has now.
+    pub(super) fn new(addresses: &[&str]) -> Self {
+        Self::with_others(addresses, &[])
+    }
+
+    /// The machines with the `others` addresses come last, and have no files yet.
+    pub(super) fn with_others(addresses: &[&str], others: &[&str]) -> Self {
+        let scene = Self::in_folder(fast_folder(), &[addresses, others].concat());
+        let endpoint = if addresses.len() == 1 {
+            IN_PLACE[0]
+        } else {
+            ENDPOINT
         };
-        let audit = audit::run(&options, &CATALOGUE, &Config::default()).unwrap();
-        assert_eq!(audit.clusters.len(), 1);
-        survey(&audit.clusters[0], &Answers::default())
+        let mut data = Data {
+            cluster: OLD_CLUSTER,
+            term: 2,
+            index: 2,
+            objects: objects(endpoint),
+            ..Data::default()
+        };
+        let cas = Cas::made_on(&scene.nodes[0]);
+        for (id, node) in (1..).zip(&scene.nodes[..addresses.len()]) {
+            let (name, old) = (format!("cp{id}"), format!("10.0.0.{id}"));
+            install(node, &name, &old, endpoint, &cas);
+            let (peer_url, client_url) =
+                (format!("https://{old}:2380"), format!("https://{old}:2379"));
+            data.members.insert(
+                id,
+                Member {
+                    name,
+                    peer_url,
+                    client_url,
+                    is_learner: false,
+                },
+            );
+        }
+        for (own_id, node) in (1..).zip(&scene.nodes[..addresses.len()]) {
+            node.store(&Data {
+                own_id,
+                ..data.clone()
+            });
+        }
+        scene.boot();
+        scene
     }
 
-    /// Each as it would travel to its node.
-    pub(super) fn parts_with(&self, clusters: &[u64]) -> Vec<NodePart> {
-        let plan = Plan::repair(&self.input(clusters), None).unwrap();
-        assert_eq!(plan.unproven, None);
-        plan.parts
+    /// One control plane, which has moved to 10.0.0.9, and the worker w1, which still dials its old address.
+    pub(super) fn with_worker() -> Self {
+        let scene = Self::with_others(&["10.0.0.9"], &["10.0.0.20"]);
+        let (control_plane, worker) = (&scene.nodes[0], &scene.nodes[1]);
+        worker.write("/etc/hostname", "w1");
+        for path in [KUBELET_CONF, "/etc/kubernetes/pki/ca.crt"] {
+            worker.write(path, control_plane.read(path));
+        }
+        let mut data = control_plane.data().unwrap();
+        data.objects
+            .extend(["cp1", "w1"].map(|name| object("Node", "", name, json!({}))));
+        control_plane.store(&data);
+        scene
+    }
+
+    /// The power comes back on all nodes.
+    pub(super) fn boot(&self) {
+        self.world.changes_left.set(None);
+        for node in &self.nodes {
+            node.boot();
+        }
+        self.world.let_members_meet();
+    }
+
+    /// A copy of the disks that a power cut left, once the power is back.
+    pub(super) fn after_cut(&self, disks: &TempDir) -> Self {
+        let addresses: Vec<String> = self.nodes.iter().map(|node| node.address()).collect();
+        let scene = Self::in_folder(
+            copy_of(disks.path()),
+            &Vec::from_iter(addresses.iter().map(String::as_str)),
+        );
+        scene.boot();
+        for node in scene
+            .nodes
             .iter()
-            .map(|part| serde_json::from_slice(&serde_json::to_vec(part).unwrap()).unwrap())
-            .collect()
+            .filter(|node| node.at(ETCD_MANIFEST).exists() && !node.is_told_to_join())
+        {
+            assert!(
+                node.data().is_some() && node.log().exists(),
+                "etcd would found an empty cluster"
+            );
+        }
+        scene
     }
 
-    pub(super) fn parts(&self) -> Vec<NodePart> {
-        self.parts_with(&[OLD_CLUSTER; 3])
+    /// Does some work, and returns what a power cut would have left before each of its changes, and after the last.
+    pub(super) fn cuts_during(&self, work: impl FnOnce()) -> Vec<TempDir> {
+        self.world.cuts.replace(Some(Vec::new()));
+        work();
+        let mut cuts = self.world.cuts.take().unwrap();
+        cuts.push(copy_of(self.world.folder.path()));
+        cuts
+    }
+
+    pub(super) fn all(&self) -> Vec<usize> {
+        (0..self.nodes.len()).collect()
+    }
+
+    /// Whether every node's kubelet runs and gets through to the API.
+    pub(super) fn serves(&self) -> bool {
+        self.nodes.iter().all(|node| {
+            node.runs("kubelet") && self.world.api_for(node, KUBELET_CONF, None).is_some()
+        })
+    }
+
+    /// Makes the Endpoints `name` through a node's member of etcd, and says whether that was acknowledged.
+    pub(super) fn create(&self, node: usize, name: &str, address: &str) -> bool {
+        let (key, mut object) = endpoints(name, address);
+        self.world.clock.set(self.world.clock.get() + 1);
+        object["metadata"]["creationTimestamp"] =
+            humantime::format_rfc3339_seconds(self.world.now())
+                .to_string()
+                .into();
+        let written = self.world.commit(&self.nodes[node], |data| {
+            data.objects.insert(key, object);
+            Some(())
+        });
+        written.is_some()
+    }
+
+    /// Where these Endpoints lead in a node's data. Empty if it lacks them.
+    pub(super) fn leads_to(&self, node: usize, name: &str) -> String {
+        let objects = self.nodes[node].data().unwrap_or_default().objects;
+        let address = objects
+            .get(&format!("endpoints/{name}"))
+            .and_then(|object| object["subsets"][0]["addresses"][0]["ip"].as_str());
+        address.unwrap_or_default().to_owned()
+    }
+
+    pub(super) fn audit(&self, nodes: &[usize], moves: &[GivenMove]) -> Audit<'static> {
+        let mut files = Vec::new();
+        for node in nodes {
+            files.extend(
+                self.nodes[*node]
+                    .bundle()
+                    .into_iter()
+                    .map(|(path, bytes)| (format!("m{node}/{path}"), bytes)),
+            );
+        }
+        scanner()
+            .examine(Inputs::in_memory("nodes", files), moves.to_vec())
+            .unwrap()
+    }
+
+    /// As from every node's bundle, without asking etcd.
+    pub(super) fn plan(&self, request: &Request) -> Plan {
+        let audit = self.audit(&self.all(), &request.moves);
+        assert_eq!(audit.clusters.len(), 1);
+        Plan::repair(&survey(&audit.clusters[0], request), None).unwrap()
+    }
+
+    pub(super) fn repair(&self) -> Repair {
+        let (request, plan) = (Request::default(), self.plan(&Request::default()));
+        assert_eq!(plan.unproven, None);
+        Repair::new(&request, &plan, self.world.now())
     }
 
     pub(super) fn node_of(&self, part: &NodePart) -> &StandIn {
         self.nodes
             .iter()
-            .find(|node| node.folder.ends_with(&part.node.info.name))
-            .unwrap()
+            .find(|node| node.read("/etc/hostname") == part.node_name())
+            .unwrap_or(&self.nodes[0])
     }
 
-    /// Takes a part, and carries the handoff folder to the next node.
-    pub(super) fn take(&self, part: &NodePart) -> Result<Ending> {
+    /// Does one part on its node alone, and carries the handoff folder to the next.
+    pub(super) fn take(&self, repair: &Repair, index: usize) -> Result<Ending> {
+        let part = &repair.parts[index];
         let node = self.node_of(part);
-        let ending = with_executor(node, |executor| executor.run(executor.prepare(part)?))?;
+        let ending = with_executor(node, |executor| {
+            if executor
+                .status()?
+                .last
+                .is_none_or(|last| last.repair.plan != repair.plan)
+            {
+                executor.begin(part.node_name(), repair.clone(), true)?;
+            }
+            executor.run(part, false)
+        })?;
         assert_eq!(ending.broken, []);
-        let next = self.nodes.iter().filter(|next| {
-            part.position
-                .next
-                .as_ref()
-                .is_some_and(|name| next.folder.ends_with(name))
-        });
-        for next in next {
+        if part.position.hands_off {
             for (path, (_, content)) in node
                 .files()
                 .iter()
-                .filter(|(path, _)| Path::new(path).starts_with(HANDOFF))
+                .filter(|(path, _)| path.starts_with(HANDOFF))
             {
-                Disk(next).write(path, content).unwrap();
+                self.node_of(&repair.parts[index + 1]).write(path, content);
             }
         }
         Ok(ending)
     }
 
     /// The reason for which a part is refused, with proof that nothing was changed.
-    pub(super) fn refusal(&self, part: &NodePart) -> RepairError {
+    pub(super) fn refusal(&self, repair: &Repair, index: usize) -> RepairError {
+        let part = &repair.parts[index];
         let node = self.node_of(part);
-        let (files, changes) = (node.files(), node.changes.get());
-        let refusal = with_executor(node, |executor| executor.prepare(part).map(drop)).unwrap_err();
-        assert!(
-            node.files() == files && node.changes.get() == changes,
-            "{refusal}"
-        );
-        refusal
-    }
-}
-
-pub(super) fn surroundings(node: &StandIn) -> Surroundings<'_> {
-    Surroundings {
-        system: node,
-        patience: Duration::ZERO,
-        progress: &|_| {},
+        let changes = node.changes.get();
+        let rehearsal = with_executor(node, |executor| {
+            executor.rehearse(std::slice::from_ref(part), part.position.number, 0)
+        });
+        assert_eq!(node.changes.get(), changes);
+        rehearsal.unwrap_err()
     }
 }
 
@@ -295,7 +418,7 @@ pub(super) fn scanner() -> Scanner<'static> {
     Scanner {
         catalogue: &CATALOGUE,
         config: &CONFIG,
-        skips_etcd: true,
+        skips_etcd: false,
     }
 }
 
@@ -303,9 +426,11 @@ pub(super) fn with_executor<T>(
     node: &StandIn,
     work: impl FnOnce(&Executor) -> Result<T>,
 ) -> Result<T> {
-    work(&Executor::new(surroundings(node), scanner())?)
-}
-
-pub(super) fn undo(node: &StandIn) -> Result<()> {
-    with_executor(node, |executor| executor.undo(executor.prepare_undo()?))
+    let around = Surroundings {
+        system: node,
+        patience: Duration::ZERO,
+        progress: &|_| {},
+        is_interrupted: &|| false,
+    };
+    work(&Executor::new(around, scanner())?)
 }

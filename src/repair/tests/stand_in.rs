@@ -1,22 +1,25 @@
-//! A node in a temporary folder, which can record what a power cut would leave before each change of a repair.
+//! Nodes in a temporary folder, whose power can fail and whose disks can fill before any change of a repair.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
+use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::{Duration, SystemTime};
 
+use serde_json::json;
 use tempfile::TempDir;
 
-use super::programs::{self, FakeNode, World};
-use crate::input::{Inputs, Request, discover};
-use crate::repair::host::disk::{Disk, Lock};
+use super::programs;
+use crate::input::Inputs;
 use crate::repair::host::system::{Background, Call, CallOutcome, System, ThisMachine};
 
 pub(super) const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
-const CONTAINERS: [&str; 5] = [
+const PROGRAMS: [&str; 6] = [
+    "kubelet",
     "etcd",
     "kube-apiserver",
     "kube-controller-manager",
@@ -27,42 +30,55 @@ const CONTAINERS: [&str; 5] = [
 /// Each file's mode and content, by its path on the node.
 pub(super) type FileContents = BTreeMap<String, (u32, Vec<u8>)>;
 
-pub(super) struct StandIn {
-    /// Laid out as a bundle, with the node's `/` in `root`.
+#[derive(Default)]
+pub(super) struct Machine {
+    /// The node's `/`.
     pub(super) folder: PathBuf,
-    root: PathBuf,
-    pub(super) address: RefCell<String>,
-    pub(super) world: Rc<RefCell<World>>,
-    pub(super) containers: RefCell<BTreeSet<String>>,
+    pub(super) addresses: RefCell<Vec<String>>,
+    /// The kubelet, and the containers.
+    pub(super) running: RefCell<BTreeSet<String>>,
     /// The programs that are not installed, and the units that have failed.
     pub(super) missing: RefCell<Vec<&'static str>>,
     pub(super) failed_units: RefCell<Vec<String>>,
     /// Every command that was run.
     pub(super) commands: RefCell<Vec<String>>,
-    /// Held on etcd's database while its container runs.
-    etcd_lock: RefCell<Option<Lock>>,
-    /// If this is set, it gets a copy of the node before each change.
-    cuts: RefCell<Option<Vec<Cut>>>,
     pub(super) changes: Cell<usize>,
+    /// After this many more writes the disk is full.
+    pub(super) writes_left: Cell<Option<usize>>,
+    /// Held on etcd's database while its container runs.
+    etcd_lock: RefCell<Option<fs::File>>,
 }
 
-/// A node and its cluster as a power cut left them.
-pub(super) struct Cut {
-    folder: TempDir,
-    world: World,
+/// What the nodes share.
+pub(super) struct World {
+    pub(super) folder: TempDir,
+    pub(super) machines: Vec<Rc<Machine>>,
+    /// Seconds since 1970. Each command takes one.
+    pub(super) clock: Cell<u64>,
+    /// After this many more changes the power fails, on all nodes at once.
+    pub(super) changes_left: Cell<Option<usize>>,
+    /// Ctrl-C is pressed when a command with these words runs.
+    pub(super) interrupt_at: Cell<Option<&'static str>>,
+    pub(super) is_interrupted: Cell<bool>,
+    /// A patch of a workload needs this machine's kubelet to reach the API.
+    pub(super) webhook_on: Cell<Option<usize>>,
+    /// The object that the API will not have changed.
+    pub(super) denied: Cell<Option<&'static str>>,
+    pub(super) is_encrypted: Cell<bool>,
+    /// If this is set, it gets a copy of all disks before each change.
+    pub(super) cuts: RefCell<Option<Vec<TempDir>>>,
 }
 
-impl Cut {
-    /// The power comes back on a copy of the node, which lasts as long as its folder.
-    pub(super) fn boot(&self, address: &str) -> (TempDir, StandIn) {
-        let folder = copy_of(self.folder.path());
-        let node = StandIn::new(
-            folder.path().into(),
-            address,
-            Rc::new(RefCell::new(self.world.clone())),
-        );
-        node.boot();
-        (folder, node)
+pub(super) struct StandIn {
+    pub(super) machine: Rc<Machine>,
+    pub(super) world: Rc<World>,
+}
+
+impl std::ops::Deref for StandIn {
+    type Target = Machine;
+
+    fn deref(&self) -> &Machine {
+        &self.machine
     }
 }
 
@@ -73,7 +89,7 @@ pub(super) fn fast_folder() -> TempDir {
         .unwrap()
 }
 
-fn copy_of(folder: &Path) -> TempDir {
+pub(super) fn copy_of(folder: &Path) -> TempDir {
     let copy = fast_folder();
     for entry in walkdir::WalkDir::new(folder)
         .min_depth(1)
@@ -90,34 +106,61 @@ fn copy_of(folder: &Path) -> TempDir {
     copy
 }
 
-impl StandIn {
-    pub(super) fn new(folder: PathBuf, address: &str, world: Rc<RefCell<World>>) -> Self {
-        let node = Self {
-            root: folder.join("root"),
+impl World {
+    /// A machine for each address, called `m0`, `m1` and so on in the folder.
+    pub(super) fn new(folder: TempDir, addresses: &[&str]) -> Self {
+        let mut machines = Vec::new();
+        for (number, address) in addresses.iter().enumerate() {
+            let machine = Machine {
+                folder: folder.path().join(format!("m{number}")),
+                ..Machine::default()
+            };
+            machine.give(address);
+            machines.push(Rc::new(machine));
+        }
+        Self {
             folder,
-            address: RefCell::default(),
-            world,
-            containers: RefCell::default(),
-            missing: RefCell::default(),
-            failed_units: RefCell::default(),
-            commands: RefCell::default(),
-            etcd_lock: RefCell::default(),
+            machines,
+            clock: Cell::new(1_700_000_000),
+            changes_left: Cell::default(),
+            interrupt_at: Cell::default(),
+            is_interrupted: Cell::default(),
+            webhook_on: Cell::default(),
+            denied: Cell::default(),
+            is_encrypted: Cell::default(),
             cuts: RefCell::default(),
-            changes: Cell::new(0),
-        };
-        node.give(address);
-        node
+        }
     }
 
-    pub(super) fn give(&self, address: &str) {
-        let links = serde_json::json!([{"ifname": "eth0", "addr_info": [{"local": address, "prefixlen": 24}]}]);
-        fs::create_dir_all(&self.folder).unwrap();
-        fs::write(self.folder.join("ip-addr.json"), links.to_string()).unwrap();
-        self.address.replace(address.to_owned());
+    pub(super) fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(self.clock.get())
+    }
+
+    pub(super) fn has_power(&self) -> bool {
+        self.changes_left.get() != Some(0)
+    }
+
+    pub(super) fn machine_at(&self, host: &str) -> Option<&Machine> {
+        self.machines
+            .iter()
+            .map(Rc::as_ref)
+            .find(|machine| machine.addresses.borrow().iter().any(|own| own == host))
+    }
+}
+
+impl Machine {
+    /// Several addresses have spaces between them.
+    pub(super) fn give(&self, addresses: &str) {
+        self.addresses
+            .replace(addresses.split_whitespace().map(str::to_owned).collect());
+    }
+
+    pub(super) fn address(&self) -> String {
+        self.addresses.borrow().join(" ")
     }
 
     pub(super) fn at(&self, path: &str) -> PathBuf {
-        Disk(self).at(path)
+        self.folder.join(path.trim_start_matches('/'))
     }
 
     pub(super) fn read(&self, path: &str) -> String {
@@ -134,18 +177,23 @@ impl StandIn {
         self.write(path, self.read(path).replace(from, to));
     }
 
-    /// Without kdoctor's own backups.
+    /// Without kdoctor's own backups and lock.
     pub(super) fn files(&self) -> FileContents {
         let mut files = FileContents::new();
-        for entry in walkdir::WalkDir::new(&self.root)
+        let is_kdoctors = |entry: &walkdir::DirEntry| {
+            entry.path().ends_with("var/backups") || entry.path().ends_with("run")
+        };
+        for entry in walkdir::WalkDir::new(&self.folder)
+            .follow_links(true)
             .into_iter()
-            .map(Result::unwrap)
+            .filter_entry(|entry| !is_kdoctors(entry))
         {
-            let path = format!(
-                "/{}",
-                entry.path().strip_prefix(&self.root).unwrap().display()
-            );
-            if entry.file_type().is_file() && !path.starts_with("/var/backups") {
+            let entry = entry.unwrap();
+            if entry.file_type().is_file() {
+                let path = format!(
+                    "/{}",
+                    entry.path().strip_prefix(&self.folder).unwrap().display()
+                );
                 files.insert(
                     path,
                     (
@@ -158,131 +206,175 @@ impl StandIn {
         files
     }
 
+    pub(super) fn runs(&self, program: &str) -> bool {
+        self.running.borrow().contains(program)
+    }
+
+    pub(super) fn has(&self, program: &str) -> bool {
+        !self.missing.borrow().contains(&program)
+    }
+
     /// The power comes back, and the kubelet starts whatever its manifests say.
     pub(super) fn boot(&self) {
-        self.etcd_lock.take();
+        fs::remove_dir_all(self.at("/run")).ok();
+        self.stop("etcd");
         self.start_kubelet();
-        if self.at(ETCD_MANIFEST).exists()
-            && !self
-                .read(ETCD_MANIFEST)
-                .contains("--initial-cluster-state=existing")
+    }
+
+    pub(super) fn start_kubelet(&self) {
+        self.running.replace(PROGRAMS.map(String::from).into());
+        if let Ok(database) = fs::File::open(self.at(&self.database()))
+            && database.try_lock().is_ok()
         {
-            let files = self.files();
-            let has = |end: &str| {
-                files.keys().any(|path| {
-                    path.ends_with(end) && !path.contains(".before.") && !path.contains(".new.")
-                })
-            };
-            assert!(
-                has("/member/snap/db") && has(".wal"),
-                "etcd would found an empty cluster"
-            );
+            self.etcd_lock.replace(Some(database));
         }
     }
 
-    /// Does some work, and returns what a power cut would have left before each of its changes, and after the last.
-    pub(super) fn cuts_during(&self, work: impl FnOnce()) -> Vec<Cut> {
-        self.cuts.replace(Some(Vec::new()));
-        work();
-        self.note_change();
-        self.cuts.take().unwrap()
-    }
-
-    fn note_change(&self) {
-        self.changes.set(self.changes.get() + 1);
-        if let Some(cuts) = self.cuts.borrow_mut().as_mut() {
-            cuts.push(Cut {
-                folder: copy_of(&self.folder),
-                world: self.world.borrow().clone(),
-            });
+    pub(super) fn stop(&self, program: &str) {
+        self.running.borrow_mut().remove(program);
+        if program == "etcd"
+            && let Some(database) = self.etcd_lock.take()
+        {
+            database.unlock().unwrap();
         }
     }
 }
 
-impl FakeNode for StandIn {
-    fn path(&self, path: &str) -> PathBuf {
-        self.at(path)
-    }
-
-    fn running(&self) -> Vec<String> {
-        self.containers.borrow().iter().cloned().collect()
-    }
-
-    fn start_kubelet(&self) {
-        self.containers.replace(CONTAINERS.map(String::from).into());
-        let database = "/var/lib/etcd/member/snap/db";
-        if self.at(database).exists() && self.etcd_lock.borrow().is_none() {
-            self.etcd_lock.replace(Disk(self).lock(database).unwrap());
+impl StandIn {
+    /// The files of its bundle, by their paths in that.
+    pub(super) fn bundle(&self) -> Vec<(String, Vec<u8>)> {
+        let addresses = self.addresses.borrow();
+        let addresses = Vec::from_iter(
+            addresses
+                .iter()
+                .map(|address| json!({"local": address, "prefixlen": 24})),
+        );
+        let mut files = vec![
+            (
+                "ip-addr.json".to_owned(),
+                json!([{"ifname": "eth0", "addr_info": addresses}])
+                    .to_string()
+                    .into(),
+            ),
+            (
+                "bundle.json".to_owned(),
+                json!({"format": 1, "listed": ["/etc/kubernetes/pki"]})
+                    .to_string()
+                    .into(),
+            ),
+        ];
+        for (path, (_, content)) in self.files() {
+            if !path.starts_with("/var/lib/etcd")
+                && !path.starts_with("/var/lib/live")
+                && !path.contains("/handoff/")
+            {
+                files.push((format!("root{path}"), content));
+            }
         }
-    }
-
-    fn stop(&self, container: &str) {
-        self.containers.borrow_mut().remove(container);
-        if container == "etcd" {
-            self.etcd_lock.take();
+        if let Some(data) = self.data() {
+            let extract = data.extract(self.world.is_encrypted.get());
+            files.push((
+                format!("root{}.kdoctor.json", self.database()),
+                extract.to_string().into(),
+            ));
         }
+        files
     }
 
-    fn can_serve(&self) -> bool {
-        let listener = format!("--listen-peer-urls=https://{}:", self.address.borrow());
-        let manifest = fs::read_to_string(self.at(ETCD_MANIFEST)).unwrap_or_default();
-        self.containers.borrow().contains("etcd") && manifest.contains(&listener)
-    }
-
-    fn has(&self, program: &str) -> bool {
-        !self.missing.borrow().contains(&program)
-    }
-
-    fn failed_units(&self) -> &RefCell<Vec<String>> {
-        &self.failed_units
+    fn before_change(&self) -> io::Result<()> {
+        let world = &self.world;
+        world
+            .changes_left
+            .set(world.changes_left.get().map(|left| left.saturating_sub(1)));
+        if !world.has_power() {
+            return Err(io::Error::other("the power is off"));
+        }
+        self.changes.set(self.changes.get() + 1);
+        if let Some(cuts) = world.cuts.borrow_mut().as_mut() {
+            cuts.push(copy_of(world.folder.path()));
+        }
+        Ok(())
     }
 }
 
 impl System for StandIn {
     fn root(&self) -> &Path {
-        &self.root
-    }
-
-    fn now(&self) -> std::time::SystemTime {
-        std::time::UNIX_EPOCH
+        &self.folder
     }
 
     fn inputs(&self) -> Inputs {
-        discover(&Request {
-            paths: std::slice::from_ref(&self.folder),
-            ..Request::default()
-        })
+        Inputs::in_memory("node", self.bundle())
+    }
+
+    fn addresses(&self) -> Vec<IpAddr> {
+        self.addresses
+            .borrow()
+            .iter()
+            .map(|address| address.parse().unwrap())
+            .collect()
+    }
+
+    fn now(&self) -> SystemTime {
+        self.world.now()
+    }
+
+    fn free_space(&self, _: &Path) -> io::Result<(u64, u64)> {
+        Ok((
+            0,
+            if self.writes_left.get() == Some(0) {
+                0
+            } else {
+                u64::MAX
+            },
+        ))
     }
 
     fn run(&self, call: &Call) -> io::Result<CallOutcome> {
         if programs::changes_something(call) {
-            self.note_change();
+            self.before_change()?;
         }
-        if !self.has(&call.words[0]) {
+        if !self.has(&call.words[0]) || !self.world.has_power() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        self.commands.borrow_mut().push(call.to_string());
-        let answer = programs::answer(self, &mut self.world.borrow_mut(), call);
+        let command = call.to_string();
+        if self
+            .world
+            .interrupt_at
+            .get()
+            .is_some_and(|words| command.contains(words))
+        {
+            self.world.is_interrupted.set(true);
+        }
+        self.commands.borrow_mut().push(command);
+        let answer = programs::answer(self, call);
         Ok(CallOutcome {
-            is_success: answer.is_some(),
-            stdout: answer.unwrap_or_default(),
-            stderr: String::new(),
+            is_success: answer.is_ok(),
+            stdout: answer.clone().unwrap_or_default(),
+            stderr: answer.err().unwrap_or_default().to_owned(),
         })
     }
 
     fn spawn(&self, _: &Call) -> io::Result<Box<dyn Background>> {
-        self.note_change();
+        self.before_change()?;
         Ok(Box::new(Endless))
     }
 
+    /// Each write ends in a rename.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.note_change();
+        if from.to_string_lossy().ends_with(".partial") {
+            self.writes_left
+                .set(self.writes_left.get().map(|left| left.saturating_sub(1)));
+            if self.writes_left.get() == Some(0) {
+                return Err(io::ErrorKind::StorageFull.into());
+            }
+        }
+        self.before_change()?;
         ThisMachine.rename(from, to)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         fs::symlink_metadata(path)?;
-        self.note_change();
+        self.before_change()?;
         ThisMachine.remove(path)
     }
 }

@@ -23,6 +23,7 @@ mod service_address;
 mod shared_arguments;
 mod static_pod_references;
 mod tokens;
+mod unfinished_repair;
 mod version;
 
 use super::check::{Check, Run};
@@ -79,6 +80,7 @@ pub(crate) static ALL: &[Check] = &[
     tokens::CHECK,
     repository::dials::ENDPOINT,
     repository::dials::SCRAPED,
+    unfinished_repair::CHECK,
     listeners::WILDCARD,
     repository::written::DECLARED,
     repository::written::REPEATED,

@@ -51,11 +51,9 @@ struct MemberListReply {
 }
 
 /// A program that runs beside the repair until this is dropped.
-pub(in crate::repair) struct Throwaway<'a> {
-    system: &'a dyn System,
+pub(in crate::repair) struct Throwaway {
     call: Call,
     process: Box<dyn Background>,
-    clean_up: Vec<Call>,
 }
 
 impl<'a> EtcdTools<'a> {
@@ -127,20 +125,12 @@ impl<'a> EtcdTools<'a> {
             .output(self.system)
     }
 
-    pub(in crate::repair) fn start(&self, call: Call) -> Result<Throwaway<'a>> {
-        let id = runtime::unique_id();
-        let call = self.placed(call, &id)?;
-        let mut clean_up = Vec::new();
-        if let Venue::Image { ctr, .. } = &self.venue {
-            clean_up.push(ctr.clone().with(["tasks", "rm", "--force", &id]));
-            clean_up.push(ctr.clone().with(["containers", "rm", &id]));
-        }
+    pub(in crate::repair) fn start(&self, call: Call) -> Result<Throwaway> {
+        let call = self.placed(call, &runtime::unique_id())?;
         let process = self.system.spawn(&call);
         Ok(Throwaway {
-            system: self.system,
             process: process.map_err(|error| call.cannot_run(error))?,
             call,
-            clean_up,
         })
     }
 
@@ -266,22 +256,13 @@ pub(in crate::repair) fn etcdctl(
     call.with(words.iter().copied())
 }
 
-impl Throwaway<'_> {
+impl Throwaway {
     /// Fails, with the program's last words, if it has ended.
     pub(in crate::repair) fn require_running(&mut self) -> Result<()> {
         match self.process.ended() {
             Ok(None) => Ok(()),
             Ok(Some(reply)) => Err(self.call.failed(&reply)),
             Err(error) => Err(self.call.cannot_run(error)),
-        }
-    }
-}
-
-impl Drop for Throwaway<'_> {
-    fn drop(&mut self) {
-        // ctr removes the container itself when its program ends, so these may find nothing left to do.
-        for call in &self.clean_up {
-            call.succeeds(self.system);
         }
     }
 }

@@ -85,7 +85,16 @@ pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], input: &mut RepairIn
         let catches_up = finding.corrects_itself() && !repaired.is_empty();
         !follows && !catches_up && !repaired.contains(&spot(place))
     });
-    input.leftovers = leftovers(&judged.cluster, &rest);
+    let cluster = &judged.cluster;
+    input.leftovers = leftovers(cluster, &rest);
+    rest.retain(|(finding, _)| {
+        finding
+            .ip()
+            .is_none_or(|ip| cluster.only_remembered(ip).is_none())
+    });
+    input.leaves_moved_objects = leftovers(cluster, &rest)
+        .iter()
+        .any(|left| !left.commands.is_empty());
 }
 
 /// In etcd's data all of an object's values are at one place, and only their fields tell them apart.

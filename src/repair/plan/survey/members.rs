@@ -3,14 +3,14 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use super::Answers;
+use super::Request;
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Lineage, Node, Quorum};
 use crate::contents::{KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::repair::plan::input::{EtcdState, PlannedMember, RepairInput};
 
-pub(super) fn survey(cluster: &Cluster, answers: &Answers, input: &mut RepairInput) {
-    let kept = match kept_lineage(cluster, answers) {
+pub(super) fn survey(cluster: &Cluster, request: &Request, input: &mut RepairInput) {
+    let kept = match kept_lineage(cluster, request) {
         Ok(kept) => kept,
         Err(question) => {
             input.questions.insert(question.0);
@@ -25,19 +25,19 @@ pub(super) fn survey(cluster: &Cluster, answers: &Answers, input: &mut RepairInp
         presumed(cluster)
     };
     etcd.members.sort_by(|a, b| a.name.cmp(&b.name));
-    let lost = give_up(cluster, answers, etcd);
+    let lost = give_up(cluster, request, etcd);
     etcd.may_have_quorum = etcd.knows_members
         && (cluster.etcd.quorum == Some(Quorum::Kept) || cluster.etcd.may_meet_by_name);
     etcd.is_split = kept.is_some();
     etcd.is_kept_by_minority = kept.is_some_and(|kept| kept.holders.len() < etcd.majority());
-    let are_all_sound = !etcd.is_split && answers.without.is_empty();
+    let are_all_sound = !etcd.is_split && request.without.is_empty();
     etcd.can_gather = etcd.knows_members && are_all_sound && can_gather(cluster, etcd.majority());
     input.questions.extend(lost);
 }
 
 /// Marks the members that `--without` names, and asks if an acknowledged write may go with them.
-fn give_up(cluster: &Cluster, answers: &Answers, etcd: &mut EtcdState) -> Option<String> {
-    for name in &answers.without {
+fn give_up(cluster: &Cluster, request: &Request, etcd: &mut EtcdState) -> Option<String> {
+    for name in &request.without {
         let node = cluster.named(name).map(|id| cluster.node(id));
         let member_name = node.and_then(Node::member_name).unwrap_or(name);
         let Some(member) = etcd
@@ -65,10 +65,10 @@ fn give_up(cluster: &Cluster, answers: &Answers, etcd: &mut EtcdState) -> Option
         return Some("--without leaves no member with etcd's data.".to_owned());
     }
     // A write is acknowledged once a majority has it.
-    (lost >= etcd.majority() && answers.etcd_from.is_none()).then(|| format!(
+    (lost >= etcd.majority() && request.etcd_from.is_none()).then(|| format!(
         "{} were a majority of etcd, and may have had writes that no other member has. To go on without those \
          writes, add --etcd-from NODE.",
-        answers.without.join(" and ")
+        request.without.join(" and ")
     ))
 }
 
@@ -101,7 +101,7 @@ struct WhichData(String);
 /// thousand million. But only one that most of its own members hold can have taken writes since they parted.
 fn kept_lineage<'a>(
     cluster: &'a Cluster,
-    answers: &Answers,
+    request: &Request,
 ) -> Result<Option<&'a Lineage>, WhichData> {
     let lineages = &cluster.etcd.lineages;
     if lineages.len() < 2 {
@@ -114,7 +114,7 @@ fn kept_lineage<'a>(
             .map(|id| cluster.node(*id).name.as_str())
             .collect()
     };
-    let candidates: Vec<&Lineage> = match &answers.etcd_from {
+    let candidates: Vec<&Lineage> = match &request.etcd_from {
         Some(name) => lineages
             .iter()
             .filter(|lineage| names(lineage).contains(&name.as_str()))

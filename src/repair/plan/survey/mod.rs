@@ -21,31 +21,15 @@ use super::input::RepairInput;
 use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, NodeId};
 use crate::contents::Kind;
-use crate::repair::hosts::{Endpoint, San};
+use crate::repair::Request;
 
-/// What the operator has said on the command line, in answer to a plan's questions or as changes to make.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Answers {
-    /// Nodes whose host was renamed, and that are no clones.
-    pub(crate) renamed: Vec<String>,
-    /// The node whose etcd data is to be kept, where the members hold that of several clusters.
-    pub(crate) etcd_from: Option<String>,
-    /// Control planes that are gone for good, or whose data is.
-    pub(crate) without: Vec<String>,
-    pub(crate) endpoint: Option<Endpoint>,
-    pub(crate) sans: Vec<San>,
-    pub(crate) prevents: bool,
-    /// Nobody watches, so no workload is changed.
-    pub(crate) is_unattended: bool,
-}
-
-pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
+pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
     let cluster = &judged.cluster;
     let mut input = RepairInput {
         cluster: cluster.name.clone(),
         endpoint: endpoint(cluster),
         ranges: cluster.book.moved_ranges.clone(),
-        is_unattended: answers.is_unattended,
+        is_unattended: request.is_unattended,
         hides_objects: hides_objects(cluster),
         knows_workloads: knows_workloads(cluster),
         ..RepairInput::default()
@@ -60,7 +44,7 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
         if node.machine.is_some() {
             scanned.push(id);
             input.nodes.push(nodes::state(cluster, id));
-        } else if !answers.without.iter().any(|name| *name == node.name) {
+        } else if !request.without.iter().any(|name| *name == node.name) {
             input.unscanned_nodes.push(node.name.to_string());
             for (old, new) in nodes::moves_of(node).iter() {
                 input.other_moves.add(old, new);
@@ -82,16 +66,16 @@ pub(crate) fn survey(judged: &Judged, answers: &Answers) -> RepairInput {
         }
     }
 
-    members::survey(cluster, answers, &mut input);
+    members::survey(cluster, request, &mut input);
     findings::sort_out(judged, &scanned, &mut input);
     certificates::add_needs(&mut input);
-    requested::add(cluster, &scanned, answers, &mut input);
+    requested::add(cluster, &scanned, request, &mut input);
     for (id, state) in scanned.iter().zip(&mut input.nodes) {
         state
             .new_files
             .extend(boot_script::missing_configuration(cluster.node(*id), state));
     }
-    questions::ask(judged, &scanned, answers, &mut input);
+    questions::ask(judged, &scanned, request, &mut input);
     input
 }
 

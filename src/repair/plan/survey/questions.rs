@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::Answers;
+use super::Request;
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::repair::plan::input::{NodeState, RepairInput};
 use crate::rules::{Finding, Why};
 
 /// `scanned` has the node of each of the input's nodes.
-pub(super) fn ask(judged: &Judged, scanned: &[NodeId], answers: &Answers, input: &mut RepairInput) {
+pub(super) fn ask(judged: &Judged, scanned: &[NodeId], request: &Request, input: &mut RepairInput) {
     let cluster = &judged.cluster;
     let mut questions = BTreeSet::new();
     for finding in &judged.findings {
@@ -33,7 +33,7 @@ pub(super) fn ask(judged: &Judged, scanned: &[NodeId], answers: &Answers, input:
         let name = &state.info.name;
         if state.is_renamed
             && may_be_clone(cluster, cluster.node(*id))
-            && !answers.renamed.contains(name)
+            && !request.renamed.contains(name)
         {
             questions.insert(format!(
                 "The host {} has the identity of node {name}, and may be a clone of it. If it is {name} itself under \

@@ -4,7 +4,7 @@
 use std::net::IpAddr;
 
 use super::settings::{add_san, is_of_control_plane, server_of, set, store};
-use super::{Answers, files, prevention};
+use super::{Request, files, prevention};
 use crate::cluster::{Cluster, NodeId};
 use crate::contents::{Kind, KubeadmMap, ProgramName};
 use crate::edit::WantedSetting;
@@ -18,19 +18,19 @@ const USUAL_PORT: u16 = 6443;
 pub(super) fn add(
     cluster: &Cluster,
     scanned: &[NodeId],
-    answers: &Answers,
+    request: &Request,
     input: &mut RepairInput,
 ) {
-    let changes_api = answers.endpoint.is_some() || !answers.sans.is_empty();
+    let changes_api = request.endpoint.is_some() || !request.sans.is_empty();
     if changes_api && let Some(reason) = obstacle(cluster, input) {
         input.questions.insert(reason);
         return;
     }
-    let mut endpoint = answers.endpoint.clone();
-    if answers.prevents && prevention::add(cluster, scanned, input) {
+    let mut endpoint = request.endpoint.clone();
+    if request.prevents && prevention::add(cluster, scanned, input) {
         endpoint = endpoint.or_else(|| prevention::named_endpoint(input));
     }
-    for San(san) in &answers.sans {
+    for San(san) in &request.sans {
         add_san(san, input);
         store(
             cluster,

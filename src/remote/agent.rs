@@ -1,8 +1,8 @@
-//! The kdoctor that runs on a node for a coordinator elsewhere. It decides nothing, and makes the same checks as a repair that
-//! is run by hand. If the connection goes during a part, it finishes that part and then ends.
+//! The kdoctor that works on a node for the coordinator. It decides nothing. If the connection goes during a part, it
+//! finishes that part and then ends.
 
 use std::cell::RefCell;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufRead, Read, Write};
 use std::path::{Component, PathBuf};
 use std::time::Duration;
@@ -14,22 +14,8 @@ use super::link::copy_exactly;
 use super::message::{self, AgentReply, AgentRequest, GREETING, Settings};
 use crate::audit::{Config, Options};
 use crate::bundle::{Bundle, CollectError};
-use crate::quote::file_name;
-use crate::repair::action::HANDOFF;
-use crate::repair::context::{Surroundings, retry};
-use crate::repair::error::RepairError;
-use crate::repair::execute::executor::{CheckedProcedure, Executor};
-use crate::repair::execute::rescan::Scanner;
-use crate::repair::execute::undo::Reversal;
-use crate::repair::host::backup::hex;
-use crate::repair::host::disk::Disk;
-use crate::repair::host::system::ThisMachine;
-use crate::repair::moves::Moves;
-use crate::repair::plan::NodePart;
+use crate::repair::{Executor, RepairError, Scanner, Surroundings, ThisMachine, retry};
 use crate::rules::{Catalogue, Examples};
-
-/// The parts of a plan from a coordinator, for as long as it is not finished.
-const KEPT_PLAN: &str = "/var/lib/kdoctor/plan.json";
 
 #[derive(Debug, thiserror::Error)]
 enum AgentError {
@@ -39,23 +25,25 @@ enum AgentError {
     Collect(#[from] CollectError),
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("a request came out of its order")]
-    OutOfOrder,
 }
 
 /// An answer, and the bytes that follow it.
 type AnswerAndBytes = (Box<RawValue>, Option<(Box<dyn Read>, u64)>);
 
-pub(in crate::repair) struct Agent<'a> {
+pub(crate) struct Agent<'a> {
     around: Surroundings<'a>,
     scanner: Scanner<'a>,
     executor: Option<Executor<'a>>,
-    checked: Option<CheckedProcedure>,
-    reversal: Option<Reversal>,
+    /// The node's name, from the last status.
+    node: String,
 }
 
 /// Answers requests until the input ends.
-pub(crate) fn serve(input: &mut dyn BufRead, output: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn serve(
+    input: &mut dyn BufRead,
+    output: &mut dyn Write,
+    is_interrupted: &dyn Fn() -> bool,
+) -> io::Result<()> {
     writeln!(output, "\n{GREETING}")?;
     output.flush()?;
     let Some(settings) = message::receive::<Settings>(input)? else {
@@ -64,6 +52,7 @@ pub(crate) fn serve(input: &mut dyn BufRead, output: &mut dyn Write) -> io::Resu
     let (catalogue, output) = (load_rules(&settings)?, RefCell::new(output));
     let around = Surroundings {
         system: &ThisMachine,
+        is_interrupted,
         patience: Duration::from_secs(settings.patience),
         // A coordinator that has gone away must not stop a repair half way.
         progress: &|event| {
@@ -75,7 +64,7 @@ pub(crate) fn serve(input: &mut dyn BufRead, output: &mut dyn Write) -> io::Resu
     };
     let scanner = Scanner {
         catalogue: &catalogue,
-        config: &Config::default(),
+        config: &Config::from_text(&settings.config, &catalogue).map_err(io::Error::other)?,
         skips_etcd: settings.skips_etcd,
     };
     let mut agent = Agent::new(around, scanner);
@@ -113,27 +102,26 @@ fn with_bytes(bytes: impl Read + 'static, length: u64) -> Result<AnswerAndBytes,
     Ok((json, Some((Box::new(bytes), length))))
 }
 
-fn handoff_folder(plan: &str) -> String {
-    format!("{HANDOFF}/{}", file_name(plan).replace('.', "_"))
-}
-
-fn handoff_file(plan: &str, name: &str) -> String {
-    format!("{}/{}", handoff_folder(plan), file_name(name))
-}
-
 impl<'a> Agent<'a> {
-    pub(in crate::repair) fn new(around: Surroundings<'a>, scanner: Scanner<'a>) -> Self {
+    pub(crate) fn new(around: Surroundings<'a>, scanner: Scanner<'a>) -> Self {
         Self {
             around,
             scanner,
             executor: None,
-            checked: None,
-            reversal: None,
+            node: String::new(),
+        }
+    }
+
+    /// For an agent on this machine, which does not wait for another repair to end.
+    pub(crate) fn holding(self, executor: Executor<'a>) -> Self {
+        Self {
+            executor: Some(executor),
+            ..self
         }
     }
 
     /// False once there are no more requests.
-    pub(in crate::repair) fn answer_next(
+    pub(crate) fn answer_next(
         &mut self,
         input: &mut dyn BufRead,
         output: &RefCell<impl Write>,
@@ -155,79 +143,65 @@ impl<'a> Agent<'a> {
         Ok(true)
     }
 
-    fn executor(&self) -> Result<&Executor<'a>, AgentError> {
-        self.executor.as_ref().ok_or(AgentError::OutOfOrder)
-    }
-
     fn answer(
         &mut self,
         request: AgentRequest,
         input: &mut dyn BufRead,
     ) -> Result<AnswerAndBytes, AgentError> {
-        let disk = Disk(self.around.system);
+        if matches!(request, AgentRequest::Collect) {
+            return self.collect();
+        }
+        let executor = match self.executor.take() {
+            Some(executor) => executor,
+            // The agent of a connection that was lost may still be finishing its part.
+            None => retry(self.around.patience, || {
+                Executor::new(self.around, self.scanner)
+            })?,
+        };
+        let (executor, node) = (&*self.executor.insert(executor), &self.node);
         match request {
-            AgentRequest::Collect => self.collect(),
-            AgentRequest::Begin => {
-                // The agent of a connection that was lost may still be finishing its part.
-                self.executor = Some(retry(self.around.patience, || {
-                    Executor::new(self.around, self.scanner)
-                })?);
-                plain(crate::repair::execute::journal::read::<Vec<NodePart>>(
-                    disk, KEPT_PLAN,
-                )?)
+            AgentRequest::Collect => unreachable!("it is answered above"),
+            AgentRequest::Status => {
+                let status = executor.status()?;
+                self.node.clone_from(&status.info.name);
+                plain(status)
             }
-            AgentRequest::Identify => plain(
-                self.scanner
-                    .this_node(self.around.system, &Moves::default())?
-                    .node
-                    .info,
-            ),
-            AgentRequest::KeepPlan(parts) => plain(disk.write_json(KEPT_PLAN, &parts)?),
-            AgentRequest::DropPlan(plan) => {
-                disk.remove(&handoff_folder(&plan))?;
-                plain(disk.remove(KEPT_PLAN)?)
-            }
-            AgentRequest::AskEtcd(endpoints) => plain(self.executor()?.ask_etcd(endpoints)?),
-            AgentRequest::Rehearse(part) => plain(self.executor()?.rehearse(&part)?),
-            AgentRequest::Prepare(part) => {
-                let checked = self.executor()?.prepare(&part)?;
-                let checked = self.checked.insert(checked);
-                plain((&checked.procedure, checked.start))
-            }
-            AgentRequest::Run => {
-                let checked = self.checked.take().ok_or(AgentError::OutOfOrder)?;
-                plain(self.executor()?.run(checked)?)
-            }
-            AgentRequest::Confirm(part) => plain(self.executor()?.confirm(&part)?),
-            AgentRequest::ListHandoff(plan) => {
-                let mut files = Vec::new();
-                for name in disk.list(&handoff_folder(&plan))? {
-                    if !name.ends_with(".partial") {
-                        files.push((hex(&disk.digest(&handoff_file(&plan, &name))?), name));
-                    }
-                }
-                plain(files)
-            }
+            AgentRequest::AskEtcd {
+                endpoints,
+                own_counts,
+            } => plain(executor.ask_etcd(endpoints, own_counts)?),
+            AgentRequest::Rehearse {
+                parts,
+                first,
+                etcd_bytes,
+            } => plain(executor.rehearse(&parts, first, etcd_bytes)?),
+            AgentRequest::Begin {
+                repair,
+                keeps_handoff,
+            } => plain(executor.begin(node, *repair, keeps_handoff)?),
+            AgentRequest::Check(part) => plain(executor.check(&part)?),
+            AgentRequest::Run {
+                part,
+                is_unattended,
+            } => plain(executor.run(&part, is_unattended)?),
+            AgentRequest::Confirm(part) => plain(executor.confirm(&part)?),
+            AgentRequest::Abandon => plain(executor.abandon(node)?),
+            AgentRequest::Tidy => plain(executor.tidy(node)?),
+            AgentRequest::ListHandoff(plan) => plain(executor.list_handoff(&plan)?),
             AgentRequest::ReadHandoff { plan, name } => {
-                let file = File::open(disk.at(&handoff_file(&plan, &name)))?;
+                let file = executor.open_handoff(&plan, &name)?;
                 let length = file.metadata()?.len();
                 with_bytes(file, length)
             }
             AgentRequest::WriteHandoff { plan, name, length } => {
                 let mut bytes = input.take(length);
-                let written = disk.write_stream(&handoff_file(&plan, &name), &mut bytes, length);
+                let written = executor.write_handoff(&plan, &name, &mut bytes, length);
                 // After a failure the rest must not be taken for requests.
                 io::copy(&mut bytes, &mut io::sink())?;
                 plain(written?)
             }
-            AgentRequest::PrepareUndo => match self.executor()?.prepare_undo() {
-                Err(RepairError::NothingToUndo) => plain(()),
-                reversal => plain(self.reversal.insert(reversal?).summary()),
-            },
-            AgentRequest::Undo => {
-                let reversal = self.reversal.take().ok_or(AgentError::OutOfOrder)?;
-                plain(self.executor()?.undo(reversal)?)
-            }
+            AgentRequest::CheckUndo => plain(executor.check_undo(node)?),
+            AgentRequest::Undo(step) => plain(executor.undo(node, step)?),
         }
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read, Write};
 use serde::de::DeserializeOwned;
 
 use super::message::{self, AgentReply, AgentRequest};
-use crate::repair::context::RepairEvent;
+use crate::repair::RepairEvent;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RemoteError {
@@ -13,20 +13,14 @@ pub(crate) enum RemoteError {
     Unreachable { node: String, said: String },
     #[error("lost the connection to {node}: {said}")]
     Lost { node: String, said: String },
+    #[error("{0}")]
+    Here(String),
     #[error("on {node}, {said}")]
     OnNode { node: String, said: String },
     #[error("cannot list kind's containers with {program}: {said}")]
     CannotList { program: String, said: String },
     #[error("there is no kind cluster called {0}")]
     NoKindCluster(String),
-    #[error("the plan has a part for {0}, which is none of these nodes; name it with --node too")]
-    NodeLeftOut(String),
-    #[error(
-        "these nodes' last repairs are not of one plan; name only the nodes of the one to undo"
-    )]
-    SeveralPlans,
-    #[error("none of these nodes has a repair to undo")]
-    NothingToUndo,
 }
 
 /// What carries bytes to an agent and back.
@@ -38,13 +32,13 @@ pub(crate) trait Channel {
 }
 
 pub(crate) struct Link<C> {
-    /// As `--node` has it.
+    /// As `--node` has it. Empty for the node that kdoctor runs on.
     pub(crate) node: String,
     channel: C,
 }
 
 impl<C: Channel> Link<C> {
-    pub(in crate::repair) fn new(node: &str, channel: C) -> Self {
+    pub(crate) fn new(node: &str, channel: C) -> Self {
         Self {
             node: node.to_owned(),
             channel,
@@ -60,7 +54,7 @@ impl<C: Channel> Link<C> {
         Ok(bundle)
     }
 
-    pub(super) fn ask<T: DeserializeOwned>(
+    pub(crate) fn ask<T: DeserializeOwned>(
         &mut self,
         request: &AgentRequest,
         progress: &dyn Fn(RepairEvent),
@@ -70,7 +64,7 @@ impl<C: Channel> Link<C> {
     }
 
     /// Streams a file of the handoff folder from another node to this one, through nothing but memory.
-    pub(super) fn copy_from(
+    pub(crate) fn copy_from(
         &mut self,
         source: &mut Self,
         plan: &str,
@@ -101,6 +95,9 @@ impl<C: Channel> Link<C> {
                 Some(AgentReply::Answer(json)) => {
                     return serde_json::from_slice(json.get().as_bytes())
                         .map_err(|error| self.lost(&error.into()));
+                }
+                Some(AgentReply::Failure(said)) if self.node.is_empty() => {
+                    return Err(RemoteError::Here(said));
                 }
                 Some(AgentReply::Failure(said)) => {
                     return Err(RemoteError::OnNode {

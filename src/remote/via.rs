@@ -60,12 +60,16 @@ impl Via {
 
     /// The command that runs `sh` on a node.
     pub(super) fn shell_on(&self, node: &str) -> Command {
-        let mut words = self
+        let words = self
             .words
             .iter()
             .map(|word| word.replace(PLACEHOLDER, node));
-        let mut command = Command::new(words.next().unwrap_or_default());
-        command.args(words).arg("sh");
+        // Ctrl-C and a lost terminal reach ssh too, and it must outlast the step that kdoctor then finishes.
+        let mut command = Command::new("/bin/sh");
+        command
+            .args(["-c", r#"trap '' INT HUP; exec "$@""#, "sh"])
+            .args(words)
+            .arg("sh");
         command
     }
 }

@@ -6,7 +6,7 @@ use std::thread;
 /// Does `work` with each item on a thread of its own, and returns the results in the items' order.
 ///
 /// The threads mostly wait for the network, so a pool with one thread for each core would leave nodes idle.
-pub(super) fn at_once<I: Send, T: Send>(
+pub(crate) fn at_once<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> T + Sync,
 ) -> Vec<T> {

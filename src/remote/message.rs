@@ -7,43 +7,50 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::repair::context::RepairEvent;
-use crate::repair::plan::NodePart;
+use crate::repair::{NodePart, Repair, RepairEvent, UndoStep};
 
 /// An agent's first line. The number goes up when a node's own kdoctor of an older release would misread a message.
-pub(super) const GREETING: &str = "kdoctor agent 1";
+pub(super) const GREETING: &str = "kdoctor agent 2";
 
-/// The coordinator's first line.
+/// The coordinator's first line. A node judges by the operator's rules and configuration, and not by its own.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Settings {
     /// The files in the folders of `--rules`, each with its path below its folder.
     pub(crate) rules: Vec<(PathBuf, String)>,
+    /// The text of `kdoctor.toml`.
+    pub(crate) config: String,
     pub(crate) skips_etcd: bool,
     /// How many seconds each wait may take.
     pub(crate) patience: u64,
 }
 
+/// All but the first make the agent the node's one repair, and are answered by the executor's method of that name.
 #[derive(Serialize, Deserialize)]
-pub(super) enum AgentRequest {
+pub(crate) enum AgentRequest {
     /// The answer is a length, and that many bytes of a bundle follow it.
     Collect,
-    /// Becomes the node's one repair, and answers with the parts of a plan that is not finished, if there is one.
-    Begin,
-    /// Answers with the node's name and its host's.
-    Identify,
-    /// Notes a plan's parts for a later [`Self::Begin`].
-    KeepPlan(Vec<NodePart>),
-    /// Removes that note, and the plan's handoff folder.
-    DropPlan(String),
-    AskEtcd(Vec<String>),
-    Rehearse(Box<NodePart>),
-    /// Checks a part, and answers with its procedure.
-    Prepare(Box<NodePart>),
-    /// Carries out the part that was prepared.
-    Run,
-    /// Waits for the signs that the node is back.
+    Status,
+    AskEtcd {
+        endpoints: Vec<String>,
+        own_counts: bool,
+    },
+    Rehearse {
+        parts: Vec<NodePart>,
+        first: usize,
+        etcd_bytes: u64,
+    },
+    Begin {
+        repair: Box<Repair>,
+        keeps_handoff: bool,
+    },
+    Check(Box<NodePart>),
+    Run {
+        part: Box<NodePart>,
+        is_unattended: bool,
+    },
     Confirm(Box<NodePart>),
-    /// Answers with the name and digest of each file in the plan's handoff folder.
+    Abandon,
+    Tidy,
     ListHandoff(String),
     /// Answered as [`Self::Collect`] is.
     ReadHandoff {
@@ -56,9 +63,8 @@ pub(super) enum AgentRequest {
         name: String,
         length: u64,
     },
-    /// Checks an undo, and answers with where the node's last repair stood in its plan, if there is one to undo.
-    PrepareUndo,
-    Undo,
+    CheckUndo,
+    Undo(UndoStep),
 }
 
 /// Any number of events come before an answer or a failure.
