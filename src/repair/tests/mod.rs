@@ -6,6 +6,7 @@ mod at_boot;
 mod certificates;
 mod etcd;
 mod etcd_data;
+mod histories;
 mod members;
 mod objects;
 mod operator;
