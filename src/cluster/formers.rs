@@ -126,7 +126,8 @@ impl Cluster {
         {
             // An address that the node still tells others to use, and that is off its links, may reach it through NAT.
             let may_be_nat = !node.is_on_link(ip) && node.advertised.contains(&ip);
-            if !may_be_nat || node.bound.contains_key(&ip) && !node.allows_nonlocal_bind(ip) {
+            let is_bound = node.bound.contains_key(&ip) && !node.allows_nonlocal_bind(ip);
+            if !may_be_nat || is_bound || (sign == Sign::Record && has_etcd_left(node, ip)) {
                 signs.push((ip, place, sign));
             }
         }
@@ -156,6 +157,19 @@ impl Cluster {
         }
         found
     }
+}
+
+/// Whether etcd, which ran at this private address, is now told to run at another, which it binds. Somebody has
+/// then begun to repair a move by hand.
+fn has_etcd_left(node: &Node, ip: IpAddr) -> bool {
+    let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
+        return false;
+    };
+    let hosts = etcd.hosts("initial-advertise-peer-urls");
+    let mut advertised = hosts.iter().filter_map(Host::ip);
+    !is_public(ip)
+        && advertised
+            .any(|other| other != ip && is_routable(other) && node.bound.contains_key(&other))
 }
 
 fn only_address(

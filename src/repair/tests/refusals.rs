@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::scene::{API_MANIFEST, Scene, with_executor};
+use super::stand_in::ETCD_MANIFEST;
 use crate::repair::RepairError;
 
 #[test]
@@ -132,4 +133,12 @@ fn a_part_that_is_done_changes_nothing_when_it_runs_again() {
     let changes = scene.nodes[0].changes.get();
     scene.take(&repair, 0).unwrap();
     assert_eq!(scene.nodes[0].changes.get(), changes);
+}
+
+#[test]
+fn a_move_to_another_network_that_only_etcds_manifest_has_followed_is_no_nat() {
+    let scene = Scene::new(&["10.0.2.1"]);
+    scene.nodes[0].edit(ETCD_MANIFEST, "10.0.0.1", "10.0.2.1");
+    scene.on(0, "").expect(0, "Done");
+    assert!(scene.serves());
 }
