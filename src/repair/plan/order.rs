@@ -128,6 +128,8 @@ fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Part
         (
             is_learner(input, node),
             member.map_or(Standing::Running, |member| standing(input, member)),
+            // One that runs can be spared only once the others are back.
+            !node.is_etcd_down,
         )
     });
     let last_voter = nodes.iter().rposition(|node| !is_learner(input, node));

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::scene::{PKI, sans_in};
 use super::stand_in::{ETCD_MANIFEST, Machine, World};
 use crate::syntax::etcd::written;
 
@@ -108,6 +109,12 @@ impl Machine {
         address.filter(|_| self.runs("etcd"))
     }
 
+    /// Members turn a peer away that comes from any other address.
+    fn is_certified_for(&self, address: &str) -> bool {
+        let certificate = fs::read_to_string(self.at(&format!("{PKI}/etcd/peer.crt")));
+        certificate.is_ok_and(|pem| sans_in(&pem).split(' ').any(|san| san == address))
+    }
+
     pub(super) fn is_told_to_join(&self) -> bool {
         self.manifest().contains("--initial-cluster-state=existing")
     }
@@ -137,6 +144,8 @@ impl World {
                 && other_data.own_id != data.own_id
                 && are_members
                 && is_dialled
+                && machine.is_certified_for(&address)
+                && other.is_certified_for(&other_address)
             {
                 found.push((other, other_data));
             }
