@@ -2,7 +2,7 @@
 
 use super::{Coordinator, Failure, Refusal};
 use crate::remote::{AgentRequest, Channel};
-use crate::repair::Repair;
+use crate::repair::{JournalState, Repair};
 
 impl<C: Channel> Coordinator<'_, C> {
     /// The repair that would be closed, if there is one.
@@ -25,7 +25,7 @@ impl<C: Channel> Coordinator<'_, C> {
         let unfinished = self.last_repairs().filter(|(_, last)| last.is_unfinished);
         let plans: Vec<&String> = unfinished.map(|(_, last)| &last.repair.plan).collect();
         let concerned = self.last_repairs().filter(|(_, last)| {
-            plans.contains(&&last.repair.plan) && last.state != crate::repair::JournalState::Undone
+            plans.contains(&&last.repair.plan) && last.state != JournalState::Undone
         });
         for node in Vec::from_iter(concerned.map(|(node, _)| node)) {
             self.ask::<()>(node, &AgentRequest::Abandon)?;

@@ -1,9 +1,10 @@
 //! Leads the nodes through the parts of a repair that has passed its checks, and sees whether they are back.
 
-use super::{Coordinator, Failure, Prepared};
+use super::{Coordinator, Failure, Prepared, Reach};
 use crate::remote::{AgentRequest, Channel, RemoteError};
 use crate::repair::{
-    Ending, LastRepair, Leftover, NodePart, Procedure, Repair, RepairError, still_broken,
+    Ending, LastRepair, Leftover, NodePart, NodeStatus, Procedure, Repair, RepairError,
+    still_broken,
 };
 
 pub(crate) enum RunOutcome {
@@ -59,9 +60,9 @@ impl<C: Channel> Coordinator<'_, C> {
         Ok(self.tidy()?)
     }
 
-    /// On the operator's own round, the next node may still need this one's handoff folder.
+    /// With bundles, the next node may still need this one's handoff folder.
     fn tidy(&mut self) -> Result<(), RemoteError> {
-        if self.reach != super::Reach::WithBundles {
+        if self.reach != Reach::WithBundles {
             for node in 0..self.links.len() {
                 self.ask::<()>(node, &AgentRequest::Tidy)?;
             }
@@ -218,7 +219,7 @@ impl<C: Channel> Coordinator<'_, C> {
         let mut nodes = Vec::new();
         for node in 0..self.links.len() {
             let name = self.name(node).to_owned();
-            match self.ask::<crate::repair::NodeStatus>(node, &AgentRequest::Status) {
+            match self.ask::<NodeStatus>(node, &AgentRequest::Status) {
                 Ok(status) => nodes.extend(
                     status
                         .last

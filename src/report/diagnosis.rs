@@ -273,7 +273,7 @@ fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
     }
     if all[0].is_proven() {
         if let Some(step) = next_step {
-            page.paragraph("Next: ", &step);
+            page.paragraph("Next: ", step);
         }
         return;
     }

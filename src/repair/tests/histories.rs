@@ -221,7 +221,7 @@ impl History {
     /// Follows the commands that kdoctor names, and never the same twice in a row.
     fn recover(&mut self) {
         let mut flags = String::new();
-        for _ in 0..6 {
+        for _ in 0..8 {
             let run = self.command(&flags, Mishap::None);
             self.check_data();
             if run.code == 0 && flags.is_empty() {

@@ -40,7 +40,7 @@ pub(super) fn write(page: &mut Page, audit: &Audit, topics: &[Topic], options: &
     }
     write_verdicts(page, audit, options);
     if let Some(step) = options.next_step {
-        page.line(&[(BOLD, "Next: "), (PLAIN, &step)]);
+        page.line(&[(BOLD, "Next: "), (PLAIN, step)]);
     }
 }
 

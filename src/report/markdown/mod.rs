@@ -70,7 +70,7 @@ fn write_summary(
         writeln!(out, "{sentence}")?;
     }
     if let Some(step) = next_step {
-        writeln!(out, "\n**Next:** {}", prose(&step))?;
+        writeln!(out, "\n**Next:** {}", prose(step))?;
     }
     Ok(())
 }

@@ -130,7 +130,7 @@ fn leftover(cluster: &Cluster, finding: &Finding, place: &Place) -> Leftover {
         && let Some(note) = cluster.only_remembered(old)
     {
         advice += &format!(
-            " Only {} says that {old} has moved. If this is to follow, run the repair with `--move {old}={new}`; if \
+            " Only {} says that {old} has moved. If this is to follow, run `kdoctor repair --move {old}={new}`; if \
              something else has the address now, remove that line.",
             note.source.local
         );
