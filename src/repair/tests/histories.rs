@@ -30,6 +30,8 @@ enum Event {
         subnet: u8,
     },
     Command(&'static str, Mishap),
+    /// A command on a disk that fills at once, and then the `--undo` that anybody might try.
+    Regret(&'static str),
     /// The last command again.
     Rerun(Mishap),
     /// Somebody puts the first node's present address into this file.
@@ -61,6 +63,7 @@ fn event() -> impl Strategy<Value = Event> {
         2 => (1..8u8, 0..3u8).prop_map(|(nodes, subnet)| Event::Move { nodes, subnet }),
         7 => (flags, mishap.clone()).prop_map(|(flags, mishap)| Event::Command(flags, mishap)),
         2 => mishap.prop_map(Event::Rerun),
+        1 => prop::sample::select(vec!["", CHAIN, ADD_SAN]).prop_map(Event::Regret),
         1 => prop::sample::select(vec![ETCD_MANIFEST, API_MANIFEST]).prop_map(Event::Sed),
     ]
 }
@@ -99,6 +102,10 @@ impl History {
             Event::Command(flags, mishap) => {
                 self.last_flags = flags;
                 self.command(flags, mishap);
+            }
+            Event::Regret(flags) => {
+                self.command(flags, Mishap::FullDisk(0));
+                self.command("--undo", Mishap::None);
             }
             Event::Rerun(mishap) => drop(self.command(self.last_flags, mishap)),
         }
