@@ -99,6 +99,20 @@ class Kdoctor:
                 self.cluster.put(node, bundle, paths[-1])
         return Part(node, [*self.stock_shell(node), "/root/kdoctor", "repair", "--yes", *paths, *options])
 
+    def command_here(self, *options: str) -> list[str]:
+        """A repair of cp1 alone, from its own files."""
+        self.cluster.put("cp1", self.binary, "/root/kdoctor")
+        return [*self.stock_shell("cp1"), "/root/kdoctor", "repair", "--yes", *options]
+
+    def here(self, *options: str, exits: int = 0) -> str:
+        """Runs that, and returns what it printed, without the line breaks."""
+        done = self.cluster.lab("exec", "cp1", *self.command_here(*options), check=False)
+        printed = done.stdout + done.stderr
+        expect(
+            done.returncode == exits, f"kdoctor repair {' '.join(options)} exited with {done.returncode}:\n{printed}"
+        )
+        return " ".join(printed.split())
+
     def stock_shell(self, node: str) -> list[str]:
         """The start of a command that runs as in root's shell on a stock node."""
         links = "; ".join(f'ln -sf "$(command -v {program})" /opt/stock/' for program in STOCK_PROGRAMS)
@@ -110,7 +124,7 @@ class Kdoctor:
         previous = after.node if after else None
         started = time.monotonic()
         printed = ""
-        for part in turns:
+        for part in parts:
             if previous and previous != part.node and (handoff := self.cluster.file(previous, HANDOFF)).exists():
                 shutil.copytree(handoff, self.cluster.file(part.node, HANDOFF), dirs_exist_ok=True)
             printed += self.cluster.run(part.node, *part.command, *arguments)

@@ -72,6 +72,8 @@ def half_restored(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.reboot(**ELSEWHERE)
     expect_etcd_cannot_bind(kdoctor, "cp1", "cp2", "cp3")
     kdoctor.take(kdoctor.parts()[:4])
+    for node in cluster.addresses:
+        cluster.run(node, *kdoctor.stock_shell(node), "/root/kdoctor", "repair", "--yes", "--abandon")
     kdoctor.repair()
     expect_repaired(kdoctor)
 
@@ -156,7 +158,7 @@ def restored_member(cluster: Cluster, kdoctor: Kdoctor) -> None:
 
     others = [line for line in cluster.etcdctl("cp2", "member", "list").splitlines() if "cp1" not in line]
     parts = kdoctor.repair()
-    expect([part.node for part in turns] == ["cp1"], f"the parts are {parts}")
+    expect([part.node for part in parts] == ["cp1"], f"the parts are {parts}")
     members = cluster.etcdctl("cp1", "member", "list")
     expect(all(line in members for line in others), f"the two members that served were changed: {members}")
     expect_repaired(kdoctor)

@@ -89,7 +89,7 @@ def rotated(cluster: Cluster, kdoctor: Kdoctor) -> None:
     with remote.start("repair", "--yes", *nodes) as first:
         expect(any("restored etcd's data" in line for line in first.stdout or []), "nothing was restored")
         first.kill()
-    expect("An earlier run stopped" in remote.repair(*nodes), "the second run did not resume the first")
+    expect("An earlier run began" in remote.repair(*nodes), "the second run did not resume the first")
     expect_repaired(kdoctor)
 
 

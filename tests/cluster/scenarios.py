@@ -147,7 +147,8 @@ def planned_move(cluster: Cluster, kdoctor: Kdoctor) -> None:
     expect_etcd_cannot_bind(kdoctor, "cp1")
     kdoctor.take(parts)
     cluster.kubectl("create", "configmap", "before-the-undo")
-    kdoctor.take(parts, "--undo")
+    expect_refusal(kdoctor, "cp1", [*parts[0].command, "--undo"], "--force")
+    kdoctor.take(parts, "--undo", "--force")
     expect(fingerprint(cluster, "cp1") == original, "--undo did not put every file back")
     cluster.reboot(cp1=OLD)
     cluster.wait_until_healthy()
@@ -195,7 +196,7 @@ def worker_node_ip(cluster: Cluster, kdoctor: Kdoctor) -> None:
     kdoctor.scan().expect_broken("w1", "etc/default/kubelet")
     expect_log(cluster, "w1", "kubelet.log", "not found in the host's network interfaces")
     parts = kdoctor.repair()
-    expect([part.node for part in turns] == ["w1"], f"the parts are {parts}")
+    expect([part.node for part in parts] == ["w1"], f"the parts are {parts}")
     expect_repaired(kdoctor)
 
 
@@ -240,7 +241,7 @@ def at_boot(cluster: Cluster, kdoctor: Kdoctor) -> None:
     for address in (NEW, "10.40.0.9", "192.168.64.4"):
         cluster.reboot(cp1=address)
         deadline = time.monotonic() + 600
-        while cluster.succeeds("cp1", "systemctl", "is-active", "kdoctor-repair") or not log():
+        while not log() or cluster.succeeds("cp1", "systemctl", "is-active", "kdoctor-repair"):
             expect(time.monotonic() < deadline, f"the service did not end:\n{log()}")
             time.sleep(5)
         expect("Done on cp1." in log(), f"the service did not repair the move to {address}:\n{log()}")
