@@ -19,6 +19,8 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - uses: mamba-org/setup-micromamba@v2
+      # Not as root, so this starts no cluster. The lab needs Debian 12: it unpacks that release's packages and runs
+      # them on the host's libraries. GitHub has no such runner, so run `sudo .ci/run` on a machine of your own.
       - run: .ci/run
       - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends rpm
       - run: tests/install.sh
