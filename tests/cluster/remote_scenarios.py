@@ -111,6 +111,8 @@ def upgrade_and_join(cluster: Cluster, *options: str) -> None:
     cluster.run("cp1", "kubeadm", "upgrade", "apply", "v1.34.3", "-y", "--ignore-preflight-errors=all", *options)
     cluster.lab("use", "cp1", "1.34.3")
     cluster.run("cp1", "systemctl", "restart", "kubelet")
+    # The new kubelet may start the API server again.
+    cluster.wait_until_healthy()
     expect(json.loads(cluster.kubectl("get", "--raw", "/version"))["gitVersion"] == "v1.34.3", "not upgraded")
     cluster.boot("cp2", "192.168.64.4")
     shapes.name_nodes(cluster, cluster.addresses, endpoint=["192.168.64.2"])
