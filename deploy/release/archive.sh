@@ -16,7 +16,7 @@ install -m 755 "$1" "$stage/kdoctor"
 "$1" completions zsh >"$stage/completions/_kdoctor"
 "$1" completions fish >"$stage/completions/kdoctor.fish"
 "$1" man "$stage/man"
-cp -R "$top"/{README.md,LICENSE,docs} "$stage"
+cp -R "$top"/{README.md,CHANGELOG.md,CONTRIBUTING.md,SECURITY.md,LICENSE,docs} "$stage"
 cp -R "$top"/deploy/{fleet,kubeadm,monitoring} "$stage/deploy"
 
 tar --create --gzip --sort=name --owner=0 --group=0 --numeric-owner --file "$2/$name.tar.gz" --directory "$work" "$name"

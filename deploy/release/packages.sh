@@ -30,7 +30,7 @@ stage() {
   "$binary" completions zsh >"$usr/share/zsh/$2/_kdoctor"
   "$binary" man "$usr/share/man/man1"
   gzip --best --no-name "$usr"/share/man/man1/*
-  install -D -m 644 -t "$usr/share/doc/kdoctor" "$top/README.md"
+  install -D -m 644 -t "$usr/share/doc/kdoctor" "$top"/{README,CHANGELOG,CONTRIBUTING,SECURITY}.md
   install -D -m 644 "$top/LICENSE" "$usr/share/doc/kdoctor/copyright"
   cp -R "$top/docs" "$usr/share/doc/kdoctor"
   install -D -m 644 -t "$usr/share/kdoctor" "$top"/deploy/monitoring/alerts.yml
