@@ -16,6 +16,7 @@ use super::store::{FileType, Store};
 
 /// Linux also gives up after this many links in one path.
 const MAX_LINKS: usize = 40;
+const LONGEST_TARGET: u64 = 4096;
 
 /// A folder's entries in byte order.
 type Listing = Arc<[(OsString, FileType)]>;
@@ -190,6 +191,13 @@ impl Root {
             };
             match self.type_of(&at, name)? {
                 None => return Ok(None),
+                Some(FileType::File) if components.clone().next().is_some() => {
+                    at.push(name);
+                    let Some(target) = self.follow_flattened(&at, links) else {
+                        return Ok(None);
+                    };
+                    (at, file_type) = target;
+                }
                 Some(FileType::Link) => match self.follow_link(at, name, links) {
                     // Only a link at the end of the path dangles. What would be below one is simply missing.
                     Err(Fault::Dangling) if components.next().is_some() => return Ok(None),
@@ -216,6 +224,23 @@ impl Root {
         }
         let target = self.store.link_target(self.in_store(&folder.join(name)))?;
         self.walk(folder, &target, links)?.ok_or(Fault::Dangling)
+    }
+
+    /// What a file leads to if it was a link. Without links, git and some archivers save one as a file that holds its
+    /// target. This costs a read, so it is asked only of a file that makes no sense as it is.
+    pub(crate) fn flattened_link(&self, file: &Path) -> Option<PathBuf> {
+        Some(self.follow_flattened(&self.real_path(file)?, &mut 0)?.0)
+    }
+
+    fn follow_flattened(&self, file: &Path, links: &mut usize) -> Resolved {
+        *links += 1;
+        let content = self.store.content(self.in_store(file))?;
+        let target = content.text_up_to(LONGEST_TARGET).ok()?;
+        if target.is_empty() || *links > MAX_LINKS {
+            return None;
+        }
+        self.walk(file.parent()?.into(), Path::new(&target), links)
+            .ok()?
     }
 
     fn type_of(&self, folder: &Path, name: &OsStr) -> Result<Option<FileType>, Fault> {

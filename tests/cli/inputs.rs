@@ -83,6 +83,25 @@ fn an_absolute_link_resolves_inside_the_copy() {
 }
 
 #[test]
+fn a_link_that_was_saved_as_a_file_is_followed() {
+    let sandbox = Sandbox::with("incidents/s5-host-renamed");
+    let kubelet = sandbox.path("node/root/var/lib/kubelet");
+    let (certificate, _) = certificate("system:node:cp1", &[""; 0]);
+    std::fs::rename(&kubelet, kubelet.with_file_name("moved")).unwrap();
+    sandbox
+        .write("node/root/var/lib/kubelet", "moved")
+        .write("node/root/var/lib/moved/pki/dated.pem", certificate)
+        .write(
+            "node/root/var/lib/moved/pki/kubelet-client-current.pem",
+            "/var/lib/kubelet/pki/dated.pem",
+        );
+    assert_eq!(
+        sandbox.scan("node").rules("broken"),
+        ["kubelet-name-mismatch"]
+    );
+}
+
+#[test]
 fn a_file_that_does_not_parse_fails_the_scan_and_the_rest_is_reported() {
     let sandbox = Sandbox::with("kubeadm/stock");
     let run = sandbox

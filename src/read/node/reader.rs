@@ -121,6 +121,11 @@ impl<'a> NodeReader<'a> {
             });
         }
         let mut parsed = self.parse(path, &stored, how)?;
+        if !parsed.unread.is_empty()
+            && let Some(target) = self.root.flattened_link(&stored)
+        {
+            parsed = self.parse(path, &target, how)?;
+        }
         parsed.log();
         if self.reading.keeps_files {
             let file = self.for_bundle(path, &mut parsed, how);
@@ -149,7 +154,7 @@ impl<'a> NodeReader<'a> {
         Some(opened)
     }
 
-    /// `stored` differs from `path` only where a bundle has an extract in place of etcd's database.
+    /// `stored` differs from `path` where a bundle has an extract in place of etcd's database, or a link was flattened.
     fn parse(&self, path: &Path, stored: &Path, how: OpenAs) -> Option<ParsedFile> {
         let to_read = FileToRead {
             path: self.root.display(path),
@@ -184,7 +189,7 @@ impl<'a> NodeReader<'a> {
             }
             // A pattern may match a folder, which matters only if it hides files by being unreadable.
             Lookup::Folder => to_read.faulted(&self.root.list(path).err()?),
-            Lookup::File(content) if stored != path => {
+            Lookup::File(content) if stored != path && how.format == FileFormat::Etcd => {
                 to_read.etcd_data(EtcdData::from_extract(&content))
             }
             Lookup::File(content) if how.format == FileFormat::Etcd => {
