@@ -229,7 +229,12 @@ impl Root {
     /// What a file leads to if it was a link. Without links, git and some archivers save one as a file that holds its
     /// target. This costs a read, so it is asked only of a file that makes no sense as it is.
     pub(crate) fn flattened_link(&self, file: &Path) -> Option<PathBuf> {
-        Some(self.follow_flattened(&self.real_path(file)?, &mut 0)?.0)
+        let (file, file_type) = self.resolve(file).ok()??;
+        // To open a named pipe is to wait for ever.
+        if file_type != FileType::File {
+            return None;
+        }
+        Some(self.follow_flattened(&file, &mut 0)?.0)
     }
 
     fn follow_flattened(&self, file: &Path, links: &mut usize) -> Resolved {
