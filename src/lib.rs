@@ -16,6 +16,8 @@ mod fix;
 pub mod fuzz;
 mod input;
 mod layout;
+mod links;
+mod live;
 mod next_step;
 mod quote;
 mod read;
@@ -28,5 +30,6 @@ mod rules;
 mod seeded;
 mod select;
 mod syntax;
+mod upgrade;
 
 pub use cli::run;

@@ -2,6 +2,7 @@
 
 use crate::audit::{Audit, Judged};
 use crate::fix;
+use crate::links::LinkState;
 use crate::repair::{Plan, Request, survey};
 use crate::rules::Level;
 
@@ -64,6 +65,16 @@ pub(crate) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String
             invocation.command("plan")
         ));
     }
+    if can_plan && audit.clusters.iter().any(has_links_to_test) {
+        let command = if invocation.is_live {
+            invocation.command("scan --live")
+        } else {
+            "`sudo kdoctor scan --live` on the nodes".to_owned()
+        };
+        return Some(format!(
+            "{command} tests the links that the files cannot prove."
+        ));
+    }
     let depends_on_addresses = audit
         .findings()
         .any(|(_, finding)| finding.is_live_pin() && finding.level != Level::Note);
@@ -75,6 +86,23 @@ pub(crate) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String
     }
     let (_, gravest) = audit.findings().min_by_key(|(_, finding)| finding.level)?;
     Some(format!("`kdoctor explain {}` says more.", gravest.rule.id))
+}
+
+fn has_links_to_test(judged: &Judged) -> bool {
+    let is_untested = |id| {
+        judged
+            .cluster
+            .node(id)
+            .machine
+            .as_ref()
+            .is_some_and(|machine| !machine.is_loose && machine.info.live.is_none())
+    };
+    let mut links = judged.links.all.iter();
+    links.any(|link| {
+        !link.when.is_empty()
+            && link.state() == LinkState::Unknown
+            && link.from.is_some_and(is_untested)
+    })
 }
 
 /// Whether `repair` has steps that it would run. The planner is asked, so that the two cannot disagree.

@@ -6,7 +6,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use compact_str::CompactString;
+use compact_str::{CompactString, format_compact};
 
 /// What a URL, a flag or a certificate names.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -45,6 +45,15 @@ impl Host {
         match self {
             Self::Ip(ip) => ip.is_loopback(),
             Self::Name(name) => name == "localhost",
+        }
+    }
+
+    /// As it is dialled, such as `[fd00::5]:6443`. Port 0 is left out.
+    pub(crate) fn with_port(&self, port: u16) -> CompactString {
+        match self {
+            _ if port == 0 => format_compact!("{self}"),
+            Self::Ip(IpAddr::V6(ip)) => format_compact!("[{ip}]:{port}"),
+            _ => format_compact!("{self}:{port}"),
         }
     }
 

@@ -14,6 +14,7 @@ mod fingerprint;
 mod ignore_index;
 mod ignores;
 mod inherited;
+mod live;
 mod loose;
 mod options;
 mod outcome;
@@ -28,6 +29,7 @@ use rayon::prelude::*;
 pub(crate) use baseline::{Baseline, BaselineError};
 pub(crate) use config::{Config, ConfigError};
 pub(crate) use config_spec::ConfigSpec;
+pub(crate) use live::Tester;
 pub(crate) use options::{AuditError, Options};
 pub(crate) use outcome::{Audit, Hidden, Judged};
 pub(crate) use paths::{Repository, absolute};
@@ -36,13 +38,25 @@ pub(crate) use verdict::{Answer, Verdict};
 use self::verdict::Grounds;
 use crate::cluster::{Cluster, GivenMove};
 use crate::input::{Exclusion, Inputs, KindsToFetch, Request, discover, discover_at};
+use crate::links::{Clock, Links};
 use crate::read::Reading;
 use crate::repository::since;
 use crate::rules::{self, Catalogue, Finding, MissingInput, Rule};
+use crate::upgrade;
 
 /// Every finding of the input, none hidden.
 pub(crate) fn run<'r>(
     options: &Options,
+    catalogue: &'r Catalogue,
+    config: &Config,
+) -> Result<Audit<'r>, AuditError> {
+    run_testing(options, None, catalogue, config)
+}
+
+/// [`run`], which with a `tester` also has the nodes dial their links.
+pub(crate) fn run_testing<'r>(
+    options: &Options,
+    tester: Option<Tester>,
     catalogue: &'r Catalogue,
     config: &Config,
 ) -> Result<Audit<'r>, AuditError> {
@@ -56,7 +70,7 @@ pub(crate) fn run<'r>(
         excluded: Exclusion(Some(&|path| config.excludes(path))),
     };
     let Some(revision) = &options.since else {
-        return examine(discover(&request), options, catalogue, config);
+        return examine_since(None, tester, discover(&request), options, catalogue, config);
     };
     let before = examine(
         discover_at(&request, revision)?,
@@ -66,6 +80,7 @@ pub(crate) fn run<'r>(
     )?;
     examine_since(
         Some(&before),
+        None,
         discover(&request),
         options,
         catalogue,
@@ -80,12 +95,23 @@ pub(crate) fn examine<'r>(
     catalogue: &'r Catalogue,
     config: &Config,
 ) -> Result<Audit<'r>, AuditError> {
-    examine_since(None, inputs, options, catalogue, config)
+    examine_since(None, None, inputs, options, catalogue, config)
+}
+
+pub(crate) fn examine_testing<'r>(
+    inputs: Inputs,
+    tester: Option<Tester>,
+    options: &Options,
+    catalogue: &'r Catalogue,
+    config: &Config,
+) -> Result<Audit<'r>, AuditError> {
+    examine_since(None, tester, inputs, options, catalogue, config)
 }
 
 /// `before` is the audit of the same paths at the revision of `--since`.
 fn examine_since<'r>(
     before: Option<&Audit>,
+    tester: Option<Tester>,
     inputs: Inputs,
     options: &Options,
     catalogue: &'r Catalogue,
@@ -130,8 +156,14 @@ fn examine_since<'r>(
             .collect();
         since::retire(&old, &mut new);
     }
+    let clock = Clock::from_environment(!options.fetched.is_empty())?;
+    if let Some(tester) = tester {
+        live::test(&mut gathered.clusters, &catalogue.layouts, clock, tester)?;
+    }
     let clusters = gathered.clusters.into_par_iter();
-    let mut found: Vec<_> = clusters.map(|cluster| find(cluster, catalogue)).collect();
+    let mut found: Vec<_> = clusters
+        .map(|cluster| find(cluster, catalogue, clock))
+        .collect();
     shared_files::report_once(&mut found);
     let clusters = found.into_par_iter().zip(have_unread);
     let mut audit = Audit {
@@ -168,17 +200,22 @@ fn examine_since<'r>(
 /// What the rules say of a cluster, before its verdicts are drawn from that.
 struct ClusterFindings<'r> {
     cluster: Cluster,
+    links: Links<'r>,
     findings: Vec<Finding<'r>>,
     unchecked: Vec<(&'r Rule, MissingInput)>,
 }
 
-fn find(cluster: Cluster, catalogue: &Catalogue) -> ClusterFindings<'_> {
-    let (mut findings, mut unchecked) = rules::judge(&cluster, catalogue);
+fn find(cluster: Cluster, catalogue: &Catalogue, clock: Clock) -> ClusterFindings<'_> {
+    let mut links = Links::of(&cluster, &catalogue.layouts, clock);
+    let edits = upgrade::dropped_edits(&cluster, &catalogue.layouts, clock, &links);
+    let (mut findings, mut unchecked) = rules::judge(&cluster, catalogue, &mut links, &edits);
+    verdict::settle_by_links(&cluster, &links, &mut unchecked);
     findings.par_sort_by(|a, b| order(a).cmp(&order(b)));
     findings.dedup_by(|a, b| order(a) == order(b));
     unchecked.sort_by_key(|(rule, input)| (*input, &rule.id));
     ClusterFindings {
         cluster,
+        links,
         findings,
         unchecked,
     }
@@ -187,11 +224,13 @@ fn find(cluster: Cluster, catalogue: &Catalogue) -> ClusterFindings<'_> {
 fn judge(found: ClusterFindings, has_unread: bool) -> Judged {
     let ClusterFindings {
         cluster,
+        links,
         findings,
         unchecked,
     } = found;
     let grounds = Grounds {
         cluster: &cluster,
+        links: &links,
         findings: &findings,
         unchecked: &unchecked,
         has_unread,
@@ -206,6 +245,7 @@ fn judge(found: ClusterFindings, has_unread: bool) -> Judged {
     Judged {
         verdict,
         cluster,
+        links,
         findings,
         unchecked,
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::cluster::GivenMove;
 use crate::input::{Fetched, GitError, Interface, Progress};
+use crate::links::InvalidDay;
 
 /// What to scan, and what to assume.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +29,10 @@ pub(crate) struct Options {
 pub(crate) enum AuditError {
     #[error("--address and --hostname describe one node, and the input holds {0}")]
     NotOneNode(usize),
+    #[error(transparent)]
+    Day(#[from] InvalidDay),
+    #[error("the links could not be tested: {0}")]
+    Live(String),
     #[error(transparent)]
     Git(#[from] GitError),
 }

@@ -6,9 +6,10 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::paths::Repository;
-use super::verdict::{Verdict, overlaps};
+use super::verdict::{Verdict, overlaps, stops_an_upgrade};
 use crate::cluster::Cluster;
 use crate::input::Unread;
+use crate::links::Links;
 use crate::rules::{Finding, Level, MissingInput, Rule, State, When};
 
 #[derive(Debug, Default)]
@@ -29,6 +30,7 @@ pub(crate) struct Audit<'r> {
 #[derive(Debug)]
 pub(crate) struct Judged<'r> {
     pub(crate) cluster: Cluster,
+    pub(crate) links: Links<'r>,
     /// The gravest first, then by place.
     pub(crate) findings: Vec<Finding<'r>>,
     /// Each rule that could not run, with the input that it lacked.
@@ -62,9 +64,10 @@ impl<'r> Audit<'r> {
             return;
         }
         for judged in &mut self.clusters {
-            judged
-                .findings
-                .retain(|finding| overlaps(finding.when, events));
+            judged.findings.retain(|finding| {
+                overlaps(finding.when, events)
+                    || (events.contains(&When::Upgrade) && stops_an_upgrade(finding))
+            });
             judged
                 .unchecked
                 .retain(|(rule, _)| overlaps(&rule.when, events));

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::needed::BundleFilter;
 use crate::audit::{Options, absolute};
 use crate::input::{
-    BUNDLE_FORMAT, BundleInfo, Exclusion, Fault, INFO_FILE, INTERFACES_FILE, Lookup, ROOT_FOLDER,
-    Request, Root, Unread, discover, write_interfaces,
+    BUNDLE_FORMAT, BundleInfo, Exclusion, Fault, INFO_FILE, INTERFACES_FILE, LiveReport, Lookup,
+    ROOT_FOLDER, Request, Root, Unread, discover, write_interfaces,
 };
 use crate::read::{ReadFile, Reading, read_machine};
 use crate::rules::{Catalogue, Rule};
@@ -56,6 +56,7 @@ impl Bundle {
     /// `root` is where this node's root is mounted, if not at `/`.
     pub(crate) fn collect(
         root: Option<&Path>,
+        live: Option<LiveReport>,
         options: &Options,
         catalogue: &Catalogue,
     ) -> Result<Self, CollectError> {
@@ -95,6 +96,7 @@ impl Bundle {
             listed: as_strings(&copy.listed),
             withheld: as_strings(&copy.withheld),
             unread: copy.unread,
+            live,
             ..machine.info
         };
         let mut entries = copy.entries;

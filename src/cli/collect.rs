@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::{NodeArguments, RuleFolders};
+use super::nodes::test_here;
 use super::output::{cannot_write, complain, to_file_with_mode, to_stdout};
+use crate::audit::{self, Config};
 use crate::bundle::{Bundle, BundleEntry, PRIVATE_FILE, PRIVATE_FOLDER};
 use crate::report::count;
 use crate::rules::{Catalogue, Examples};
@@ -23,6 +25,9 @@ pub(super) struct CollectArguments {
     /// Where this node's root is mounted, when kdoctor runs in a container on the host's network
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
+    /// Also dial this node's links, and put the results into the bundle
+    #[arg(long, conflicts_with = "root")]
+    live: bool,
     /// Let the group of a .tar.gz file read it too
     #[arg(long)]
     group_readable: bool,
@@ -43,8 +48,23 @@ pub(super) fn run(arguments: &CollectArguments) -> Result<Outcome, CommandError>
     let out = &arguments.out;
     let destination = choose_destination(out)?;
     let catalogue = Catalogue::load(&arguments.rules.folders, Examples::Skipped)?;
+    let mut live = None;
+    if arguments.live {
+        let audit = audit::run_testing(
+            &arguments.node.options(),
+            Some(&test_here),
+            &catalogue,
+            &Config::default(),
+        )?;
+        let mut nodes = audit
+            .clusters
+            .into_iter()
+            .flat_map(|judged| judged.cluster.nodes);
+        live = nodes.find_map(|node| node.machine?.info.live);
+    }
     let bundle = Bundle::collect(
         arguments.root.as_deref(),
+        live,
         &arguments.node.options(),
         &catalogue,
     )?;

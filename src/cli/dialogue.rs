@@ -72,6 +72,7 @@ pub(crate) fn repair<C: Channel>(
                 &|flags| coordinator.command(flags),
             ));
             let is_met = finished.broken.is_empty()
+                && finished.down.is_empty()
                 && finished.unpatched.is_empty()
                 && !finished.leaves_steps_by_hand();
             Ok(if is_met {

@@ -32,6 +32,10 @@ pub(crate) enum CommandError {
     Signals(io::Error),
     #[error("--via says how to reach a node; name one with --node")]
     ViaWithoutNode,
+    #[error(
+        "--live dials from the nodes themselves, so it cannot test a copy; run it on a node or with --node, or collect with --live"
+    )]
+    LiveCopy,
     #[error("the agent stopped: {0}")]
     Agent(io::Error),
     #[error("there is no terminal to ask on, so nothing was changed; add --yes")]

@@ -76,7 +76,10 @@ impl InputArguments {
     /// With the bundles of `--node`.
     pub(super) fn load(&self) -> Result<(Options, Catalogue, Config), CommandError> {
         let (mut options, catalogue, config) = self.load_without_nodes()?;
-        options.fetched = self.remote.fetch(&self.rules.folders, options.skips_etcd)?;
+        options.fetched = self
+            .remote
+            .reach(&self.rules.folders, options.skips_etcd)?
+            .fetched;
         Ok((options, catalogue, config))
     }
 

@@ -105,6 +105,7 @@ pub(crate) enum Outcome {
 /// Runs kdoctor with a command line, whose first word is the program's name, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     logging::start();
+    output::fit_terminal();
     let outcome = match Cli::try_parse_from(arguments) {
         Ok(cli) => dispatch(cli.command).unwrap_or_else(|error| {
             complain(&error.to_string());

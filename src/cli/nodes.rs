@@ -1,11 +1,15 @@
 //! `--node`, `--via` and `--kind`, and the agent that they start on each node.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::error::CommandError;
 use super::{Outcome, signals};
-use crate::input::Fetched;
+use crate::input::{Fetched, LiveReport};
+use crate::live::{self, Probes};
+use crate::remote::AgentRequest;
 use crate::remote::{self, Link, RemoteError, Settings, Shell, Via};
 use crate::rules::files_in;
 
@@ -61,24 +65,28 @@ impl RemoteArguments {
         Ok(nodes.into_iter().zip(results).collect())
     }
 
-    /// Each node's bundle, or why there is none.
-    pub(super) fn fetch(
+    /// Fetches each node's bundle, and stays connected.
+    pub(super) fn reach(
         &self,
         rules: &[PathBuf],
         skips_etcd: bool,
-    ) -> Result<Vec<Fetched>, CommandError> {
+    ) -> Result<Reached, CommandError> {
         self.require_node_for_via()?;
+        let mut reached = Reached::default();
         if !self.is_given() {
-            return Ok(Vec::new());
+            return Ok(reached);
         }
-        let results = self.connect(&settings(rules, "", skips_etcd, 0)?, |mut link| {
-            link.collect()
-        })?;
-        let fetched = results.into_iter().map(|(node, bundle)| Fetched {
-            node,
-            bundle: bundle.map(Into::into).map_err(|error| error.to_string()),
-        });
-        Ok(fetched.collect())
+        let settings = settings(rules, "", skips_etcd, 0)?;
+        for (node, result) in self.connect(&settings, |mut link| Ok((link.collect()?, link)))? {
+            let bundle = result
+                .map_err(|error| error.to_string())
+                .map(|(bundle, link)| {
+                    reached.links.get_mut().push(link);
+                    bundle.into()
+                });
+            reached.fetched.push(Fetched { node, bundle });
+        }
+        Ok(reached)
     }
 
     pub(super) fn words(&self) -> Vec<String> {
@@ -94,6 +102,45 @@ impl RemoteArguments {
         }
         words
     }
+}
+
+#[derive(Default)]
+pub(super) struct Reached {
+    /// Each node's bundle, or why there is none.
+    pub(super) fetched: Vec<Fetched>,
+    links: RefCell<Vec<Link<Shell>>>,
+}
+
+impl Reached {
+    pub(super) fn test(
+        &self,
+        requests: Vec<(&str, Probes)>,
+    ) -> Result<Vec<Option<LiveReport>>, String> {
+        let mut links = self.links.borrow_mut();
+        let mut by_name: HashMap<String, &mut Link<Shell>> = links
+            .iter_mut()
+            .map(|link| (link.node.clone(), link))
+            .collect();
+        let work: Vec<_> = requests
+            .into_iter()
+            .map(|(path, probes)| (by_name.remove(path), probes))
+            .collect();
+        let reports = remote::at_once(work, |(link, probes)| {
+            link.map(|link| link.ask(&AgentRequest::Test(probes), &|_| {}))
+                .transpose()
+        });
+        reports
+            .into_iter()
+            .collect::<Result<_, _>>()
+            .map_err(|error| error.to_string())
+    }
+}
+
+pub(super) fn test_here(requests: Vec<(&str, Probes)>) -> Result<Vec<Option<LiveReport>>, String> {
+    Ok(requests
+        .iter()
+        .map(|(_, probes)| Some(live::test(probes)))
+        .collect())
 }
 
 /// The user's rules and layouts go along, since they decide what is read on a node.

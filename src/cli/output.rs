@@ -15,6 +15,15 @@ use crate::report::{printable, repair};
 /// Writes a whole output to whatever it is given.
 type WriteAll<'a> = &'a mut dyn FnMut(&mut dyn Write) -> io::Result<()>;
 
+/// Output that goes to a file or a pipe is wrapped the same everywhere.
+pub(super) fn fit_terminal() {
+    if let Ok(size) = rustix::termios::tcgetwinsize(io::stdout())
+        && size.ws_col > 0
+    {
+        crate::report::wrap_to(size.ws_col.into());
+    }
+}
+
 /// Prints text that may hold styles.
 pub(super) fn print(text: &str) -> Result<(), CommandError> {
     if anstream::AutoStream::choice(&io::stdout()) == anstream::ColorChoice::Never {

@@ -9,8 +9,9 @@ use super::Outcome;
 use super::destination::{check_baseline, check_report};
 use super::error::CommandError;
 use super::inputs::InputArguments;
+use super::nodes::test_here;
 use super::output::{complain, print, to_file, to_stdout, unstyled};
-use crate::audit::{self, Audit, Baseline, Config};
+use crate::audit::{self, Audit, Baseline, Config, Tester};
 use crate::next_step::next_step;
 use crate::report::{count, gitlab, human, json, markdown, prometheus, sarif};
 use crate::rules::{Catalogue, Level, When};
@@ -19,6 +20,9 @@ use crate::rules::{Catalogue, Level, When};
 pub(super) struct ScanArguments {
     #[command(flatten)]
     inputs: InputArguments,
+    /// Also dial each link from its own node: on this one, or with --node or --kind
+    #[arg(long, conflicts_with_all = ["moves", "since"])]
+    live: bool,
     /// The report's format
     #[arg(long, value_enum, default_value = "human")]
     format: ReportFormat,
@@ -78,14 +82,35 @@ impl FailOn {
 }
 
 pub(super) fn run(arguments: &ScanArguments) -> Result<Outcome, CommandError> {
-    let (options, catalogue, config) = arguments.inputs.load()?;
+    let (mut options, catalogue, config) = arguments.inputs.load_without_nodes()?;
     check_destinations(arguments, &config)?;
     // A baseline that cannot be read is said before the scan, which may take long. One that is being written replaces it.
     let mut baseline = match (&arguments.baseline, &arguments.write_baseline) {
         (Some(path), None) => Some(Baseline::read(path)?),
         _ => None,
     };
-    let mut audit = audit::run(&options, &catalogue, &config)?;
+    let inputs = &arguments.inputs;
+    if arguments.live && !inputs.paths.is_empty() && !inputs.remote.is_given() {
+        return Err(CommandError::LiveCopy);
+    }
+    let mut nodes = inputs
+        .remote
+        .reach(inputs.rule_folders(), options.skips_etcd)?;
+    options.fetched = std::mem::take(&mut nodes.fetched);
+    let tester: Tester = &|probes| {
+        if inputs.remote.is_given() {
+            nodes.test(probes)
+        } else {
+            test_here(probes)
+        }
+    };
+    let mut audit = audit::run_testing(
+        &options,
+        arguments.live.then_some(tester),
+        &catalogue,
+        &config,
+    )?;
+    drop(nodes);
     audit.configure(&config);
     audit.narrow(&arguments.when);
     if let Some(path) = &arguments.write_baseline {

@@ -7,6 +7,7 @@ use ipnetwork::IpNetwork;
 
 use super::{Cluster, Former, NodeId, RangeMove};
 use crate::address::{is_public_resolver, is_routable};
+use crate::input::Place;
 
 /// What the user's configuration says of addresses.
 #[derive(Clone, Debug, Default)]
@@ -36,12 +37,16 @@ impl Ranges {
 
     /// One of the networks that hold the address.
     pub(crate) fn around(&self, ip: IpAddr) -> Option<IpNetwork> {
+        self.all_around(ip).next()
+    }
+
+    fn all_around(&self, ip: IpAddr) -> impl Iterator<Item = IpNetwork> {
         // An IPv6 prefix length does not fit an IPv4 address.
-        let mut networks = self
+        let networks = self
             .prefixes
             .iter()
-            .flat_map(|prefix| IpNetwork::new(ip, *prefix));
-        networks.find(|around| self.networks.contains(&(around.network(), around.prefix())))
+            .flat_map(move |prefix| IpNetwork::new(ip, *prefix));
+        networks.filter(|around| self.networks.contains(&(around.network(), around.prefix())))
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = IpNetwork> {
@@ -70,6 +75,19 @@ pub(crate) struct AddressBook {
     pub(super) stable: Ranges,
     pub(crate) services: Ranges,
     pub(crate) pods: Ranges,
+    /// Where each of those ranges is first written, by its first address and prefix length.
+    pub(super) range_places: HashMap<(IpAddr, u8), Place>,
+    declared_virtual: Ranges,
+}
+
+/// A range of the cluster's pods or Services.
+pub(crate) struct OwnRange<'a> {
+    pub(crate) network: IpNetwork,
+    pub(crate) purpose: &'static str,
+    /// A distribution's default has none.
+    pub(crate) place: Option<&'a Place>,
+    /// It is the part of the pod range that one Node was given.
+    pub(crate) is_a_nodes: bool,
 }
 
 impl AddressBook {
@@ -79,6 +97,7 @@ impl AddressBook {
         }
         for range in &declared.virtual_ips {
             self.virtual_ips.insert(*range);
+            self.declared_virtual.insert(*range);
         }
     }
 
@@ -104,6 +123,41 @@ impl AddressBook {
 
     pub(crate) fn is_provided_by_a_node(&self, ip: IpAddr) -> bool {
         self.provided_by_nodes.contains(ip)
+    }
+
+    /// The narrowest of the cluster's own ranges that holds the address.
+    pub(crate) fn range_over(&self, ip: IpAddr) -> Option<OwnRange<'_>> {
+        let pods = self.pods.all_around(ip).map(|network| (network, "pod"));
+        let services = self
+            .services
+            .all_around(ip)
+            .map(|network| (network, "Service"));
+        let (network, purpose) = pods
+            .chain(services)
+            .max_by_key(|(network, _)| network.prefix())?;
+        let place = self
+            .range_places
+            .get(&(network.network(), network.prefix()));
+        // The defaults list both ranges as one kind, and one of them may be configured otherwise.
+        if place.is_none() && !self.pods.is_empty() {
+            return None;
+        }
+        Some(OwnRange {
+            network: IpNetwork::new(network.network(), network.prefix()).ok()?,
+            purpose: if place.is_some() {
+                purpose
+            } else {
+                "default pod or Service"
+            },
+            place,
+            is_a_nodes: place
+                .and_then(|place| place.object.as_deref())
+                .is_some_and(|label| label.starts_with("Node ")),
+        })
+    }
+
+    pub(crate) fn is_declared_virtual(&self, ip: IpAddr) -> bool {
+        self.declared_virtual.contains(ip)
     }
 
     pub(crate) fn is_virtual(&self, ip: IpAddr) -> bool {

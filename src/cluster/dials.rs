@@ -38,20 +38,6 @@ impl Client {
         }
     }
 
-    /// What a report calls it.
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Admin => ProgramName::Kubeadm.name(),
-            Self::Person => ProgramName::Kubectl.name(),
-            Self::Kubelet => ProgramName::Kubelet.name(),
-            Self::ControllerManager => ProgramName::ControllerManager.name(),
-            Self::Scheduler => ProgramName::Scheduler.name(),
-            Self::KubeProxy => KubeadmMap::KubeProxy.name(),
-            Self::Joiner => KubeadmMap::ClusterInfo.name(),
-            Self::Other => "a program",
-        }
-    }
-
     pub(crate) fn uses_config_map(self) -> bool {
         matches!(self, Self::KubeProxy | Self::Joiner)
     }

@@ -1,9 +1,8 @@
-//! etcd as a whole: its size, and whether enough of its members can reach each other.
+//! etcd as a whole: its size, and which of its members have moved.
 
 use std::net::IpAddr;
 
 use foldhash::{HashMap, HashSet};
-use serde::Serialize;
 
 use super::lineage::{self, Lineage};
 use super::members::{self, Member};
@@ -11,24 +10,6 @@ use super::{Cluster, Node, NodeId};
 use crate::address::{Host, is_routable};
 use crate::contents::ProgramName;
 use crate::input::Place;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Quorum {
-    Kept,
-    Lost,
-    Unknown,
-}
-
-/// What a node's files say about its member.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum MemberState {
-    Fit,
-    /// Its certificate lacks its address. A peer still accepts a call from it if a name in the certificate resolves to
-    /// that address.
-    TrustedByName,
-    Down,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Etcd {
@@ -40,10 +21,6 @@ pub(crate) struct Etcd {
     pub(crate) size: Option<usize>,
     /// The nodes whose member cannot start or cannot be trusted by its peers.
     pub(crate) down: Vec<NodeId>,
-    /// `None` where no etcd was seen.
-    pub(crate) quorum: Option<Quorum>,
-    /// Whether a majority may be in touch only because the members' names resolve.
-    pub(crate) may_meet_by_name: bool,
     /// More than one if only some members were restored, or one was forced. `members` are those of the first.
     pub(crate) lineages: Vec<Lineage>,
     by_node: HashMap<NodeId, usize>,
@@ -134,23 +111,10 @@ impl Cluster {
         for index in 0..self.etcd.members.len() {
             self.etcd.members[index].is_stale = self.has_moved(&self.etcd.members[index]);
         }
-        if running.is_empty() && voters == 0 {
-            return;
-        }
-        let states: Vec<(NodeId, MemberState)> = running
-            .iter()
-            .map(|id| (*id, self.member_state(*id)))
+        self.etcd.down = running
+            .into_iter()
+            .filter(|id| self.is_member_down(*id))
             .collect();
-        let down = states
-            .iter()
-            .filter(|(_, state)| *state != MemberState::Fit);
-        self.etcd.down = down.map(|(id, _)| *id).collect();
-        let quorum = self.quorum(&states, voters);
-        let is_by_name = states
-            .iter()
-            .any(|(_, state)| *state == MemberState::TrustedByName);
-        self.etcd.may_meet_by_name = is_by_name && quorum != Quorum::Lost;
-        self.etcd.quorum = Some(quorum);
     }
 
     /// Whether a member's stored peer URL has an address that its node gave up.
@@ -163,49 +127,6 @@ impl Cluster {
                 Some(id) => self.node(id).former(ip).is_some(),
                 None => self.former(ip).is_some() && self.book.owner(ip).is_none(),
             })
-    }
-
-    /// `states` has each node that runs etcd, in order.
-    fn quorum(&self, states: &[(NodeId, MemberState)], listed_voters: usize) -> Quorum {
-        let state_of = |member: &Member| {
-            let position = states
-                .binary_search_by_key(&member.node?, |(id, _)| *id)
-                .ok()?;
-            Some(states[position].1)
-        };
-        let (mut failed, mut proven) = (0, 0);
-        for (id, state) in states {
-            if self
-                .etcd
-                .member(*id)
-                .is_some_and(|member| member.is_learner)
-            {
-                continue;
-            }
-            failed += usize::from(*state == MemberState::Down);
-            proven += usize::from(*state == MemberState::Fit && self.node(*id).is_complete);
-        }
-        let members = &self.etcd.members;
-        // A member whose files were not read cannot have started either, if its node lost the address that it binds.
-        failed += members
-            .iter()
-            .filter(|member| member.is_stale && state_of(member).is_none())
-            .count();
-        // Members reach each other if either side can dial the other, so one right URL is enough to gather them.
-        let can_gather = listed_voters <= 1
-            || members
-                .iter()
-                .any(|member| !member.is_stale && state_of(member) != Some(MemberState::Down));
-
-        let size = self.etcd.size.unwrap_or(1);
-        let majority = size / 2 + 1;
-        if size.saturating_sub(failed) < majority || !can_gather {
-            Quorum::Lost
-        } else if proven >= majority {
-            Quorum::Kept
-        } else {
-            Quorum::Unknown
-        }
     }
 
     /// Each node's `--initial-cluster` lists only the members before it, so it gives a floor, never a count.
@@ -231,7 +152,7 @@ impl Cluster {
         (size > 1 || labelled > 0).then_some(size)
     }
 
-    fn member_state(&self, id: NodeId) -> MemberState {
+    fn is_member_down(&self, id: NodeId) -> bool {
         let node = self.node(id);
         let is_stray = self
             .etcd
@@ -240,49 +161,19 @@ impl Cluster {
             .skip(1)
             .any(|lineage| lineage.holders.contains(&id));
         if is_stray || cannot_bind(node) {
-            return MemberState::Down;
+            return true;
         }
         let file = node
             .contents
             .certificate(ProgramName::Etcd, "peer-cert-file");
         let Some(certificate) = file.and_then(|file| file.certificate.as_ref()) else {
-            return MemberState::Fit;
+            return false;
         };
-        if !self.etcd.is_shared()
-            || self
+        self.etcd.is_shared()
+            && !self
                 .peer_hosts(id)
                 .iter()
                 .all(|host| certificate.covers(host))
-        {
-            MemberState::Fit
-        } else if certificate
-            .names
-            .iter()
-            .any(|name| self.may_resolve_to(name, node))
-        {
-            MemberState::TrustedByName
-        } else {
-            MemberState::Down
-        }
-    }
-
-    /// kdoctor resolves no names, so it takes a sign: a line in a hosts file, or members that dial each other by name.
-    fn may_resolve_to(&self, name: &Host, node: &Node) -> bool {
-        if name.ip().is_some() || name.is_loopback() {
-            return false;
-        }
-        let mut stored_hosts = self
-            .etcd
-            .members
-            .iter()
-            .flat_map(|member| member.peers.keys());
-        let mut resolved = self
-            .nodes
-            .iter()
-            .filter(|peer| peer.is_control_plane)
-            .flat_map(|peer| peer.resolve(name));
-        stored_hosts.any(|host| host.ip().is_none())
-            || resolved.any(|ip| is_routable(ip) && node.has(ip))
     }
 }
 

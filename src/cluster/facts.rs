@@ -12,8 +12,8 @@ use crate::repository::substitute;
 
 /// What one value says about the whole cluster, whichever node or object holds it.
 enum ClusterFact {
-    ServiceRange(IpNetwork),
-    PodRange(IpNetwork),
+    ServiceRange(IpNetwork, Place),
+    PodRange(IpNetwork, Place),
     VirtualIp(IpNetwork),
     Endpoint {
         host: Host,
@@ -90,8 +90,14 @@ impl Cluster {
 
     fn record(&mut self, fact: ClusterFact) {
         match fact {
-            ClusterFact::ServiceRange(range) => self.book.services.insert(range),
-            ClusterFact::PodRange(range) => self.book.pods.insert(range),
+            ClusterFact::ServiceRange(range, place) => {
+                self.book.services.insert(range);
+                self.note_range(range, place);
+            }
+            ClusterFact::PodRange(range, place) => {
+                self.book.pods.insert(range);
+                self.note_range(range, place);
+            }
             ClusterFact::VirtualIp(range) => self.book.virtual_ips.insert(range),
             ClusterFact::Endpoint {
                 host,
@@ -105,6 +111,13 @@ impl Cluster {
                 }
             }
         }
+    }
+
+    fn note_range(&mut self, range: IpNetwork, place: Place) {
+        self.book
+            .range_places
+            .entry((range.network(), range.prefix()))
+            .or_insert(place);
     }
 
     /// Without any ranges, each Service's address in an export would be reported as one that no rule knows.
@@ -235,12 +248,12 @@ fn cluster_facts(contents: &Contents, layouts: &Layouts) -> Vec<ClusterFact> {
         let read: fn(&Selected) -> Vec<ClusterFact> = match fact {
             Fact::ServiceRange => |value| {
                 ranges_in(&value.scalar.text)
-                    .map(ClusterFact::ServiceRange)
+                    .map(|range| ClusterFact::ServiceRange(range, value.place()))
                     .collect()
             },
             Fact::PodRange => |value| {
                 ranges_in(&value.scalar.text)
-                    .map(ClusterFact::PodRange)
+                    .map(|range| ClusterFact::PodRange(range, value.place()))
                     .collect()
             },
             Fact::VirtualIp => virtual_ips,

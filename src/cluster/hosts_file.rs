@@ -54,6 +54,16 @@ impl Node {
         lines.iter().map(|line| line.ip).collect()
     }
 
+    /// The line of its `/etc/hosts` that gives a name this address.
+    pub(crate) fn hosts_line_for(&self, name: &Host, ip: IpAddr) -> Option<Place> {
+        let mut lines = self.hosts_lines().into_iter();
+        Some(
+            lines
+                .find(|line| line.ip == ip && line.names().any(|known| known == *name))?
+                .place(),
+        )
+    }
+
     /// The names that its `/etc/hosts` resolves to an address.
     pub(crate) fn names_for(&self, ip: IpAddr) -> Vec<Host> {
         let lines = self.hosts_lines();

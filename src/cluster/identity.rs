@@ -49,12 +49,17 @@ impl Cluster {
     /// Pairs each Node that is down with the live one that has its machine or its address.
     pub(super) fn find_replaced_nodes(&mut self) {
         let mut by_machine = HashMap::default();
-        let mut by_address = HashMap::default();
+        let (mut by_address, mut scanned_at) = (HashMap::default(), HashMap::default());
         for (id, node) in self.each_node() {
             let is_live = node.machine.is_some() || node.is_ready == Some(true);
             if is_live && node.object.is_some() {
                 by_machine.extend(self.machine_ids(node).map(|ids| (ids, id)));
                 by_address.extend(self.telling_addresses(node).map(|ip| (ip, id)));
+                scanned_at.extend(
+                    self.telling_addresses(node)
+                        .filter(|_| node.is_complete)
+                        .map(|ip| (ip, id)),
+                );
             }
         }
         let mut pairs = Vec::new();
@@ -67,7 +72,11 @@ impl Cluster {
                 .telling_addresses(node)
                 .find_map(|ip| by_address.get(&ip));
             let live = match node.is_ready {
-                Some(true) => None,
+                // It shows Ready for a while after its machine has come back under another name.
+                Some(true) => self
+                    .telling_addresses(node)
+                    .find_map(|ip| scanned_at.get(&ip))
+                    .filter(|live| self.is_one_machine(node, self.node(**live))),
                 Some(false) => of_machine.or(at_address),
                 None if of_machine == at_address => of_machine,
                 None => None,
@@ -90,6 +99,15 @@ impl Cluster {
         let info = self.object_of(node)?.tree.at(&["status", "nodeInfo"]);
         let ids = ["machineID", "systemUUID"].map(|key| info.get(key).text());
         (!ids.contains(&"")).then_some(ids)
+    }
+
+    fn is_one_machine(&self, one: &Node, other: &Node) -> bool {
+        let (Some(one), Some(other)) = (self.object_of(one), self.object_of(other)) else {
+            return false;
+        };
+        let [one, other] = [one, other].map(|object| object.tree.at(&["status", "nodeInfo"]));
+        let is_same = |key| one.get(key).text() == other.get(key).text();
+        !one.get("machineID").text().is_empty() && is_same("machineID") && is_same("systemUUID")
     }
 
     pub(super) fn has_machine_of_its_own(&self, node: &Node) -> bool {

@@ -19,6 +19,10 @@ pub(crate) struct Member {
     pub(crate) name: CompactString,
     pub(crate) node: Option<NodeId>,
     pub(crate) is_learner: bool,
+    /// False if it is proven to have been added, and never to have reached the others.
+    pub(crate) has_started: bool,
+    /// Its first peer URL, whole.
+    pub(crate) peer_url: CompactString,
     /// The host of each stored peer URL, with its place in every copy that holds it.
     pub(crate) peers: IndexMap<Host, Vec<Place>>,
     /// Its stored peer URL is not an address of its node.
@@ -70,6 +74,12 @@ pub(super) fn read(cluster: &Cluster, strays: &[Lineage]) -> (Vec<Member>, bool)
             node: nodes.find(cluster, listed),
             // A database that takes no updates shows every member that joined as a learner still.
             is_learner: listed.is_learner && is_exact,
+            has_started: !listed.name.is_empty() || !is_exact,
+            peer_url: listed
+                .peer_urls
+                .first()
+                .map(|url| url.text.clone())
+                .unwrap_or_default(),
             peers: hosts.map(|(host, _)| (host, Vec::new())).collect(),
             is_stale: false,
         });

@@ -25,6 +25,7 @@ mod node;
 mod node_objects;
 mod reach;
 mod repair_mark;
+pub(crate) mod routes;
 mod sans;
 mod services;
 mod stability;
@@ -41,7 +42,7 @@ pub(crate) use self::repair_mark::RepairMark;
 pub(crate) use api::Api;
 pub(crate) use book::{AddressBook, Declared, Ranges};
 pub(crate) use dials::{Client, Dial};
-pub(crate) use etcd::{Etcd, Quorum};
+pub(crate) use etcd::Etcd;
 pub(crate) use group::{group, group_as_named};
 pub(crate) use hosts_file::HostsLine;
 pub(crate) use lineage::Lineage;
@@ -55,6 +56,7 @@ pub(crate) use services::Services;
 pub(crate) use stability::Stability;
 
 use crate::contents::{Contents, Document, Kind, KubeadmMap};
+use crate::input::LiveReport;
 use crate::layout::Conventions;
 use crate::repository::Roster;
 
@@ -80,6 +82,12 @@ pub(crate) struct Cluster {
 impl Cluster {
     pub(crate) fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id.0]
+    }
+
+    pub(crate) fn take_live_report(&mut self, id: NodeId, report: LiveReport) {
+        if let Some(machine) = &mut self.nodes[id.0].machine {
+            machine.info.live = Some(report);
+        }
     }
 
     pub(crate) fn each_node(&self) -> impl Iterator<Item = (NodeId, &Node)> {

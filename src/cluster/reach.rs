@@ -200,7 +200,14 @@ impl Cluster {
 
     /// The address that a program takes when it is given none: the first on the default route's interface.
     pub(crate) fn default_address(&self, node: &Node) -> Option<IpAddr> {
-        let route = node.machine.as_ref()?.info.default_routes.first();
+        let route = node
+            .machine
+            .as_ref()?
+            .info
+            .default_routes
+            .iter()
+            .flatten()
+            .next();
         let mut addresses = node.own_addresses();
         let first = addresses.find(|address| match route {
             Some(route) => address.name == route.interface && address.ip.is_ipv6() == route.ipv6,

@@ -38,6 +38,8 @@ pub(crate) struct Document {
     pub(crate) program: CompactString,
     /// The certificate authorities that it trusts for the API, which tell its cluster.
     pub(crate) cas: Vec<Thumbprint>,
+    /// The same, whole, for a kubeconfig that embeds them.
+    pub(crate) trusted: Vec<Certificate>,
     /// The typed members of an `EtcdMembers` or `EtcdSnapshot`. Its tree holds the same for rules to select.
     pub(crate) member_list: Option<Arc<MemberList>>,
 }
@@ -57,6 +59,7 @@ impl Document {
             label: label(own_kind, namespace, name),
             program: CompactString::default(),
             cas: Vec::new(),
+            trusted: Vec::new(),
             member_list: None,
             tree,
         }

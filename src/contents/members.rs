@@ -15,6 +15,8 @@ pub(crate) struct MemberList {
     pub(crate) is_exact: bool,
     /// The newest revision in the data, or 0 for a list from `etcdctl`.
     pub(crate) revision: u64,
+    /// The position in the log at which the data had that revision.
+    pub(crate) applied: Option<u64>,
     /// The member whose data this is, if its log was read.
     pub(crate) own_id: Option<u64>,
     /// The id of the etcd cluster that the data belongs to, if its log was read.
@@ -38,6 +40,7 @@ impl MemberList {
             is_from_etcdctl: false,
             is_exact: data.exact,
             revision: data.revision,
+            applied: data.applied,
             own_id: data.own_id,
             cluster_id: data.cluster_id,
         }
@@ -50,6 +53,7 @@ impl MemberList {
             is_from_etcdctl: true,
             is_exact: true,
             revision: 0,
+            applied: None,
             own_id: None,
             cluster_id: None,
         }

@@ -53,6 +53,7 @@ pub(crate) enum Kind {
     CloudInit,
     CloudInitDisabled,
     Container,
+    Firewall,
     Hostname,
     HostsTemplate,
     Ifcfg,
@@ -65,6 +66,9 @@ pub(crate) enum Kind {
     NetworkdDropIn,
     NetworkManager,
     ProxyService,
+    /// `/etc/resolv.conf`.
+    Resolver,
+    KubeadmPatch,
     /// The moves that a repair noted.
     RememberedMoves,
     UnfinishedRepair,
@@ -90,7 +94,10 @@ impl Kind {
         Self::Unparsed,
     ];
 
-    pub(crate) const FROM_LAYOUTS: [Self; 17] = [
+    pub(crate) const FROM_LAYOUTS: [Self; 20] = [
+        Self::Firewall,
+        Self::KubeadmPatch,
+        Self::Resolver,
         Self::CloudInit,
         Self::CloudInitDisabled,
         Self::Container,

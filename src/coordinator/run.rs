@@ -20,6 +20,8 @@ pub(crate) struct Finished {
     pub(crate) broken: Vec<Leftover>,
     /// The objects that the API refused.
     pub(crate) unpatched: Vec<Leftover>,
+    /// The links that are down after all the steps, a sentence each.
+    pub(crate) down: Vec<String>,
     /// The nodes that have not been seen to work again.
     pub(crate) unconfirmed: Vec<String>,
     /// The cluster's nodes that neither the plan nor this command saw.
@@ -145,6 +147,17 @@ impl<C: Channel> Coordinator<'_, C> {
                 .all(|known| known.place != found.place)
         });
         finished.broken.append(&mut left);
+        let is_last = finished
+            .procedures
+            .last()
+            .is_some_and(|procedure| procedure.position.next.is_none());
+        if is_last
+            && finished.broken.is_empty()
+            && finished.unpatched.is_empty()
+            && !finished.leaves_steps_by_hand()
+        {
+            finished.down = self.prove(&prepared.repair)?;
+        }
         finished.unreached.clone_from(&prepared.repair.unreached);
         finished
             .unreached
@@ -213,6 +226,23 @@ impl<C: Channel> Coordinator<'_, C> {
             .flat_map(|judged| still_broken(judged, true))
             .collect();
         Ok(())
+    }
+
+    /// Has each node test its links. The first that has a doubt ends it, as the others would wait for the same.
+    pub(super) fn prove(&mut self, repair: &Repair) -> Result<Vec<String>, RemoteError> {
+        let gone = repair
+            .request
+            .iter()
+            .flat_map(|request| request.without.clone())
+            .collect();
+        let request = AgentRequest::Prove { gone };
+        for node in 0..self.links.len() {
+            let doubts: Vec<String> = self.ask(node, &request)?;
+            if !doubts.is_empty() {
+                return Ok(doubts);
+            }
+        }
+        Ok(Vec::new())
     }
 
     pub(super) fn stopped(&mut self, reason: String) -> Stopped {

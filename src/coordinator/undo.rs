@@ -155,7 +155,14 @@ impl<C: Channel> Coordinator<'_, C> {
                 return UndoOutcome::NotServing(error.to_string());
             }
         }
-        UndoOutcome::Undone
+        if reversal.obstacle.is_some() {
+            return UndoOutcome::Undone;
+        }
+        match self.prove(&reversal.repair) {
+            Ok(down) if down.is_empty() => UndoOutcome::Undone,
+            Ok(down) => UndoOutcome::NotServing(down.join("; ")),
+            Err(error) => UndoOutcome::NotServing(error.to_string()),
+        }
     }
 
     fn take_back(&mut self, reversal: &Reversal) -> Result<(), Failure> {

@@ -1,8 +1,10 @@
 //! The parts of a bundle that lie beside the node's files, and say what a copy of those cannot say by itself.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::Path;
 
+use ipnetwork::IpNetwork;
 use serde::{Deserialize, Serialize};
 
 use super::interfaces::Interface;
@@ -42,10 +44,58 @@ pub(crate) struct BundleInfo {
     pub(crate) nonlocal_bind: Option<[bool; 2]>,
     /// The TCP ports on which something listened.
     pub(crate) listening: Option<Vec<u16>>,
-    /// The far ends of the connections that the node had open, on the ports that its kubeconfigs name.
+    /// The far ends of the connections that the node had open, on the ports of the API, etcd and the kubelet.
     pub(crate) connected: Vec<SocketAddr>,
     /// In the order in which Kubernetes' programs try them.
-    pub(crate) default_routes: Vec<DefaultRoute>,
+    pub(crate) default_routes: Option<Vec<DefaultRoute>>,
+    /// Every route to other machines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) routes: Option<Vec<Route>>,
+    /// `/etc/hosts` is newer than the kubelet's process, so a connection may come from a line that is gone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) hosts_changed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) live: Option<LiveReport>,
+}
+
+/// What `--live` found on a node.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LiveReport {
+    /// By the link's name.
+    pub(crate) links: BTreeMap<String, Dialled>,
+    /// The servers that were not listening, by program.
+    pub(crate) servers: BTreeMap<String, ServerState>,
+}
+
+/// From the worst. Each text says what happened.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Dialled {
+    /// Nothing came back, as from a firewall or a machine that is off.
+    Silent(String),
+    /// The machine answered that nothing has the port.
+    Refused(String),
+    /// The name does not resolve, or a certificate is not accepted. That holds whether the server runs or not.
+    Rejected(String),
+    Answers,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ServerState {
+    /// Nothing tries to start it.
+    Stopped,
+    Starting,
+    /// It keeps ending, with this line in its log.
+    Fails(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Route {
+    pub(crate) to: IpNetwork,
+    /// It is a `blackhole`, `unreachable` or `prohibit` route.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) rejects: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

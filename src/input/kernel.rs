@@ -1,13 +1,14 @@
-//! What only the running kernel knows: addresses, the host name, default routes, and TCP sockets.
+//! What only the running kernel knows: addresses, the host name, routes, and TCP sockets.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tracing::debug;
 
-use super::bundle::{BUNDLE_FORMAT, BundleInfo, DefaultRoute};
+use super::bundle::{BUNDLE_FORMAT, BundleInfo, DefaultRoute, Route};
 use super::interfaces::Interface;
 
 pub(super) fn describe() -> BundleInfo {
@@ -24,6 +25,8 @@ pub(super) fn describe() -> BundleInfo {
         listening,
         connected,
         default_routes: default_routes(),
+        routes: routes(),
+        hosts_changed: is_hosts_file_newer_than_kubelet(),
         ..BundleInfo::default()
     }
 }
@@ -38,6 +41,49 @@ pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
     Err(io::Error::other(
         "a node can be scanned in place only on Linux",
     ))
+}
+
+#[cfg(target_os = "linux")]
+fn routes() -> Option<Vec<Route>> {
+    // A router's table would be most of the bundle. The links are then judged as without one.
+    const MOST: usize = 10_000;
+    let routes =
+        super::netlink::routes().inspect_err(|error| debug!(%error, "the routes are unknown"));
+    routes.ok().filter(|routes| routes.len() <= MOST)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn routes() -> Option<Vec<Route>> {
+    None
+}
+
+fn is_hosts_file_newer_than_kubelet() -> bool {
+    let changed = fs::metadata("/etc/hosts").and_then(|file| file.modified());
+    matches!((changed, kubelet_start()), (Ok(changed), Some(started)) if changed > started)
+}
+
+/// When the process that holds the kubelet began.
+fn kubelet_start() -> Option<SystemTime> {
+    const NAMES: [&str; 4] = ["kubelet", "kubelite", "k3s-server", "k3s-agent"];
+    /// The kernel counts in these for every program, whatever its own clock does.
+    const TICK: Duration = Duration::from_millis(10);
+    let boot = read("/proc/stat")?;
+    let boot = boot.lines().find_map(|line| line.strip_prefix("btime "))?;
+    let boot = UNIX_EPOCH + Duration::from_secs(boot.parse().ok()?);
+    for process in fs::read_dir("/proc").ok()?.flatten() {
+        // A row starts like `812 (kubelet) S`, and its 22nd column is the start.
+        if let Ok(row) = fs::read_to_string(process.path().join("stat"))
+            && let Some((name, rest)) = row
+                .split_once('(')
+                .and_then(|(_, rest)| rest.rsplit_once(')'))
+            && NAMES.contains(&name)
+        {
+            // The time of the boot is rounded down.
+            let ticks: u64 = rest.split_whitespace().nth(19)?.parse().ok()?;
+            return Some(boot + Duration::from_secs(1) + TICK.mul_f64(ticks as f64));
+        }
+    }
+    None
 }
 
 /// `None` leaves the fact unknown. A kernel without IPv6, for one, has none of that family's files.
@@ -106,14 +152,10 @@ fn in_state<T: Ord>(sockets: &[TcpSocket], state: u8, part: fn(&TcpSocket) -> T)
 }
 
 /// Kubernetes' programs read these same two files, and take the first default route in them.
-fn default_routes() -> Vec<DefaultRoute> {
-    let mut routes = Vec::new();
-    for path in ["/proc/net/route", "/proc/net/ipv6_route"] {
-        if let Some(table) = read(path) {
-            routes.extend(table.lines().filter_map(default_route));
-        }
-    }
-    routes
+fn default_routes() -> Option<Vec<DefaultRoute>> {
+    let tables = [Some(read("/proc/net/route")?), read("/proc/net/ipv6_route")];
+    let rows = tables.iter().flatten().flat_map(|table| table.lines());
+    Some(rows.filter_map(default_route).collect())
 }
 
 fn default_route(row: &str) -> Option<DefaultRoute> {

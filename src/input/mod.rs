@@ -29,7 +29,8 @@ mod store;
 mod unread;
 
 pub(crate) use bundle::{
-    BUNDLE_FORMAT, BundleInfo, INFO_FILE, INTERFACES_FILE, ROOT_FOLDER, lies_in_exports,
+    BUNDLE_FORMAT, BundleInfo, Dialled, INFO_FILE, INTERFACES_FILE, LiveReport, ROOT_FOLDER,
+    ServerState, lies_in_exports,
 };
 pub(crate) use discover::{Fetched, Request, discover, discover_at};
 pub(crate) use dump::DumpSpec;

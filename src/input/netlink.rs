@@ -1,15 +1,21 @@
-//! Asks Linux for this node's addresses, as `ip address` does. A node may lack that program.
+//! Asks Linux for this node's addresses and routes, as `ip` does. A node may lack that program.
 
 use std::collections::BTreeMap;
 use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use ipnetwork::IpNetwork;
 use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
-use netlink_packet_route::RouteNetlinkMessage;
 use netlink_packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
 use netlink_packet_route::link::{LinkAttribute, LinkFlags};
+use netlink_packet_route::route::{
+    RouteAddress, RouteAttribute, RouteHeader, RouteMessage, RouteType,
+};
+use netlink_packet_route::{AddressFamily, RouteNetlinkMessage};
 use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_ROUTE};
 use tracing::debug;
 
+use super::bundle::Route;
 use super::interfaces::Interface;
 
 /// Every address of this node, in the order of their links.
@@ -39,6 +45,46 @@ pub(super) fn interfaces() -> io::Result<Vec<Interface>> {
         }
     }
     Ok(interfaces)
+}
+
+/// The routes of every table, since a VPN or a second network often has its own.
+pub(super) fn routes() -> io::Result<Vec<Route>> {
+    let mut routes = Vec::new();
+    for message in dump(RouteNetlinkMessage::GetRoute(Default::default()))? {
+        if let RouteNetlinkMessage::NewRoute(found) = message {
+            routes.extend(route(&found));
+        }
+    }
+    routes.dedup();
+    Ok(routes)
+}
+
+fn route(message: &RouteMessage) -> Option<Route> {
+    let header = &message.header;
+    let rejects = match header.kind {
+        RouteType::Unicast => false,
+        // A rule decides whether another table is asked at all, so its refusal proves nothing.
+        RouteType::BlackHole | RouteType::Unreachable | RouteType::Prohibit
+            if header.table == RouteHeader::RT_TABLE_MAIN =>
+        {
+            true
+        }
+        _ => return None,
+    };
+    let mut destination: IpAddr = match header.address_family {
+        AddressFamily::Inet => Ipv4Addr::UNSPECIFIED.into(),
+        AddressFamily::Inet6 => Ipv6Addr::UNSPECIFIED.into(),
+        _ => return None,
+    };
+    for attribute in &message.attributes {
+        match attribute {
+            RouteAttribute::Destination(RouteAddress::Inet(ip)) => destination = (*ip).into(),
+            RouteAttribute::Destination(RouteAddress::Inet6(ip)) => destination = (*ip).into(),
+            _ => {}
+        }
+    }
+    let to = IpNetwork::new(destination, header.destination_prefix_length).ok()?;
+    Some(Route { to, rejects })
 }
 
 struct NetworkDevice {

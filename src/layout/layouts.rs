@@ -7,6 +7,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use super::conventions::Conventions;
+use super::link_spec::{LinkLayout, ServerLayout};
 use super::repository::RepositoryLayout;
 use super::spec::{Fact, FileFormat, FileSpec, LayoutSpec, ProgramSpec, ResourceSpec, ShapeSpec};
 use super::validate::{self, LayoutError};
@@ -49,6 +50,9 @@ pub(crate) struct Layouts {
     pub(crate) repository: RepositoryLayout,
     pub(crate) quiet: Vec<Selector>,
     pub(crate) facts: Vec<(Fact, Selector)>,
+    pub(crate) servers: Vec<ServerLayout>,
+    /// Each with the name of its layout.
+    pub(crate) links: Vec<(String, LinkLayout)>,
     pub(crate) conventions: Arc<Conventions>,
 }
 
@@ -91,6 +95,16 @@ impl Layouts {
         }
         for (position, program) in take(&mut spec.program).into_iter().enumerate() {
             self.add_program(program, &format!("program.{position}"))?;
+        }
+        for (position, server) in take(&mut spec.server).into_iter().enumerate() {
+            self.servers
+                .push(server.compile(&format!("server.{position}"))?);
+        }
+        for (position, link) in take(&mut spec.link).into_iter().enumerate() {
+            self.links.push((
+                spec.name.clone(),
+                link.compile(&format!("link.{position}"))?,
+            ));
         }
         self.repository.add(take(&mut spec.repository))?;
         self.shapes.append(&mut spec.shape);
@@ -220,6 +234,8 @@ impl Layouts {
             .chain(essential)
             .chain(configurations)
             .chain(&self.wanted)
+            .chain(self.servers.iter().flat_map(ServerLayout::selectors))
+            .chain(self.links.iter().flat_map(|(_, link)| link.selectors()))
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &FileSpec> {

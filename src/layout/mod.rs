@@ -5,6 +5,7 @@
 
 mod conventions;
 mod layouts;
+mod link_spec;
 mod repository;
 mod required;
 mod spec;
@@ -13,6 +14,7 @@ mod wanted;
 
 pub(crate) use conventions::Conventions;
 pub(crate) use layouts::{Layout, Layouts};
+pub(crate) use link_spec::{Callers, LinkLayout, ServerLayout, Service, When};
 pub(crate) use repository::{
     DeclarationSpec, FileUse, Owner, RepositoryFileSpec, RepositoryLayout,
 };

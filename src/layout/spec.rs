@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::link_spec::{LinkSpec, ServerSpec};
 use super::repository::RepositorySpec;
 use crate::input::{DumpSpec, FolderCopy, Subset};
 use crate::select::{OneOrMany, SelectorSpec};
@@ -49,6 +50,8 @@ pub(crate) struct LayoutSpec {
     // The rest applies to every input, whether the layout was detected or not.
     pub(super) program: Vec<ProgramSpec>,
     pub(super) fact: Vec<FactSpec>,
+    pub(super) server: Vec<ServerSpec>,
+    pub(super) link: Vec<LinkSpec>,
     pub(super) shape: Vec<ShapeSpec>,
     pub(super) copy: Vec<FolderCopy>,
     pub(super) dump: Vec<DumpSpec>,
@@ -92,6 +95,12 @@ pub(crate) struct Cures {
     pub(crate) set_node_ip: Option<String>,
     /// How to make the API server advertise `{current}`.
     pub(crate) advertise: Option<String>,
+    /// How to renew the certificates of the control plane and of its kubeconfigs.
+    pub(crate) renew: Option<String>,
+    /// How to give the kubelet of `{node}` a new client certificate.
+    pub(crate) renew_kubelet: Option<String>,
+    /// How to make the kubelet go by `{other}` again.
+    pub(crate) keep_name: Option<String>,
 }
 
 /// How a file is read.
@@ -245,6 +254,9 @@ pub(crate) struct ReferenceSpec {
     pub(crate) setting: String,
     #[serde(default)]
     pub(crate) reader: FileFormat,
+    /// Copies leave the file out, so only a full listing proves that the node lacks it.
+    #[serde(default)]
+    pub(crate) secret: bool,
     /// The path that the program uses when the setting is not given.
     pub(crate) default: Option<String>,
     /// The file's path below the folder that the setting names.

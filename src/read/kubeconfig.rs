@@ -1,10 +1,15 @@
-//! Reduces a kubeconfig to what it dials and which certificates it holds. Its credentials are dropped here.
+//! Reduces a kubeconfig to what it dials and which certificates it holds. Its credentials are dropped here,
+//! and only `--live` reads them, on their own node.
+
+use std::fs;
+use std::path::Path;
 
 use crate::address::Mention;
 use crate::contents::{CertificateFile, Document, Kind};
 use crate::input::Place;
 use crate::syntax::Tree;
 use crate::syntax::x509::{self, Certificate};
+use crate::syntax::yaml;
 
 /// Where the entries go that are not in use or belong to another cluster. No rule matches them.
 const OTHERS: &str = "other-clusters";
@@ -74,6 +79,7 @@ pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
         }
         for ca in embedded(&ca_data) {
             document.cas.push(ca.thumbprint);
+            document.trusted.push(ca.clone());
             if ca.names.iter().any(|name| name.ip().is_some()) {
                 certificates.push(CertificateFile::found(&document.source, ca));
             }
@@ -84,6 +90,7 @@ pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
     if used.len() > 1 {
         others.append(&mut used);
         document.cas.clear();
+        document.trusted.clear();
     }
     document.kind = Kind::Kubeconfig.name().into();
     document.tree = Tree::map([
@@ -114,6 +121,33 @@ impl Document {
         }
         Vec::new()
     }
+}
+
+/// The texts of the current context's authority, certificate and key, for `--live`. What is not there is empty.
+pub(crate) fn credentials(path: &Path) -> [Vec<u8>; 3] {
+    let text = fs::read_to_string(path).unwrap_or_default();
+    let (configs, _) = yaml::objects(&text, Some);
+    let config = configs.first().unwrap_or(&Tree::Null);
+    let context = current_context(config);
+    let position = position_of(config, "clusters", context.get("cluster").text()).unwrap_or(0);
+    let cluster = config
+        .get("clusters")
+        .items()
+        .get(position)
+        .map_or(&Tree::Null, |entry| entry.get("cluster"));
+    let user = user_of(config, context);
+    [
+        (cluster, "certificate-authority"),
+        (user, CLIENT_CERTIFICATE),
+        (user, "client-key"),
+    ]
+    .map(|(entry, key)| {
+        match entry.get(&format!("{key}-data")).scalar() {
+            Some(data) => x509::decode_base64(&data.text),
+            None => fs::read(path.with_file_name("").join(entry.get(key).text())).ok(),
+        }
+        .unwrap_or_default()
+    })
 }
 
 fn position_of(config: &Tree, list: &str, name: &str) -> Option<usize> {

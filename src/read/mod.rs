@@ -17,6 +17,7 @@ pub(crate) mod recorded;
 pub(crate) mod settings;
 mod systemd;
 
+pub(crate) use kubeconfig::credentials as kubeconfig_credentials;
 pub(crate) use network::Assignment;
 pub(crate) use node::{BootRepair, Machine, ReadFile, TextFile, read_machine};
 pub(crate) use objects::kind_by_shape;

@@ -148,8 +148,10 @@ impl<'a> Agent<'a> {
         request: AgentRequest,
         input: &mut dyn BufRead,
     ) -> Result<AnswerAndBytes, AgentError> {
-        if matches!(request, AgentRequest::Collect) {
-            return self.collect();
+        match &request {
+            AgentRequest::Collect => return self.collect(),
+            AgentRequest::Test(probes) => return plain(self.around.system.test(probes)),
+            _ => {}
         }
         let executor = match self.executor.take() {
             Some(executor) => executor,
@@ -160,7 +162,10 @@ impl<'a> Agent<'a> {
         };
         let (executor, node) = (&*self.executor.insert(executor), &self.node);
         match request {
-            AgentRequest::Collect => unreachable!("it is answered above"),
+            AgentRequest::Collect | AgentRequest::Test(_) => {
+                unreachable!("they are answered above")
+            }
+            AgentRequest::Prove { gone } => plain(executor.prove(&gone)?),
             AgentRequest::Status => {
                 let status = executor.status()?;
                 self.node.clone_from(&status.info.name);
@@ -211,7 +216,8 @@ impl<'a> Agent<'a> {
             ..Options::default()
         };
         let mut archive = Vec::new();
-        Bundle::collect(None, &options, self.scanner.catalogue)?.write_archive(&mut archive)?;
+        Bundle::collect(None, None, &options, self.scanner.catalogue)?
+            .write_archive(&mut archive)?;
         let length = archive.len() as u64;
         with_bytes(io::Cursor::new(archive), length)
     }

@@ -7,10 +7,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::live::Probes;
 use crate::repair::{NodePart, Repair, RepairEvent, UndoStep};
 
 /// An agent's first line. The number goes up when a node's own kdoctor of an older release would misread a message.
-pub(super) const GREETING: &str = "kdoctor agent 2";
+pub(super) const GREETING: &str = "kdoctor agent 3";
 
 /// The coordinator's first line. A node judges by the operator's rules and configuration, and not by its own.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -24,11 +25,12 @@ pub(crate) struct Settings {
     pub(crate) patience: u64,
 }
 
-/// All but the first make the agent the node's one repair, and are answered by the executor's method of that name.
+/// All but the first two make the agent the node's one repair, and are answered by the executor's method of that name.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum AgentRequest {
     /// The answer is a length, and that many bytes of a bundle follow it.
     Collect,
+    Test(Probes),
     Status,
     AskEtcd {
         endpoints: Vec<String>,
@@ -49,6 +51,10 @@ pub(crate) enum AgentRequest {
         is_unattended: bool,
     },
     Confirm(Box<NodePart>),
+    Prove {
+        /// The control planes that are gone for good.
+        gone: Vec<String>,
+    },
     Abandon,
     Tidy,
     ListHandoff(String),

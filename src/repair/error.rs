@@ -96,6 +96,8 @@ pub(crate) enum RepairError {
         what: String,
         last: Box<RepairError>,
     },
+    #[error("timed out waiting until {what}: {why}")]
+    NotBack { what: String, why: String },
 
     #[error("this node runs no etcd that kdoctor knows")]
     NoEtcd,
@@ -150,4 +152,19 @@ pub(crate) enum RepairError {
         "this member has taken writes since its data was compared. Undo on every member, and start again"
     )]
     WentOn,
+}
+
+impl RepairError {
+    /// Without a failed command's own words, of which etcd's tools have hundreds.
+    pub(super) fn briefly(&self) -> String {
+        const LONGEST: usize = 300;
+        let Self::Failed { said, .. } = self else {
+            return self.to_string();
+        };
+        // The cause comes last, after any lines of JSON.
+        let cause = said
+            .rsplit_once("} ")
+            .map_or(said.as_str(), |(_, cause)| cause);
+        cause.chars().take(LONGEST).collect()
+    }
 }

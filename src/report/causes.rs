@@ -192,7 +192,7 @@ pub(super) fn reading_order<'a>(finding: &Finding<'a>) -> impl Ord + use<'a> {
         finding.level,
         finding.state,
         earliest_event,
-        finding.rule.personal,
+        finding.is_personal,
         role,
         WordingKey::of(finding),
     )

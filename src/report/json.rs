@@ -10,7 +10,7 @@ use std::net::IpAddr;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::addresses;
+use super::{addresses, links};
 use crate::audit::{Audit, Verdict};
 use crate::cluster::Cluster;
 use crate::input::Place;
@@ -93,6 +93,12 @@ pub(crate) fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
         finding_row(cluster, finding)
     })?;
     write_array(out, "addresses", &addresses)?;
+    let links: Vec<_> = audit
+        .clusters
+        .par_iter()
+        .flat_map_iter(links::rows)
+        .collect();
+    write_array(out, "links", &links)?;
     write_array(out, "unread", &audit.unread)?;
     write_array(out, "unchecked", &unchecked_rows(audit))?;
     write_array(out, "notices", &audit.notices)?;

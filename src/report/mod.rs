@@ -11,6 +11,7 @@ pub(crate) mod gitlab;
 pub(crate) mod human;
 pub(crate) mod json;
 mod line_hash;
+mod links;
 pub(crate) mod markdown;
 mod page;
 mod place_names;
@@ -25,4 +26,4 @@ mod topics;
 pub(crate) mod undo;
 mod verdicts;
 
-pub(crate) use page::{count, printable};
+pub(crate) use page::{count, printable, wrap_to};

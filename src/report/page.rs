@@ -5,14 +5,17 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 
 use crate::rules::Level;
 
-/// Paragraphs are wrapped to this many characters.
-pub(super) const WIDTH: usize = 110;
+/// Longer lines are hard to read, and in narrower ones a fix takes the whole screen.
+const WIDTHS: RangeInclusive<usize> = 60..=110;
+static TERMINAL_WIDTH: OnceLock<usize> = OnceLock::new();
 /// A longer text, which only odd input can cause, is cut and ends in `…`.
 const LONGEST_TEXT: usize = 2000;
 const LONGEST_CELL: usize = 120;
@@ -20,6 +23,15 @@ const LONGEST_CELL: usize = 120;
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
+
+/// Wraps every later paragraph for a terminal of this many columns.
+pub(crate) fn wrap_to(columns: usize) {
+    TERMINAL_WIDTH.get_or_init(|| columns.clamp(*WIDTHS.start(), *WIDTHS.end()));
+}
+
+pub(super) fn width() -> usize {
+    *TERMINAL_WIDTH.get().unwrap_or(WIDTHS.end())
+}
 
 pub(super) fn level_style(level: Level) -> Style {
     let colour = match level {
@@ -167,7 +179,7 @@ impl Page {
             if !line.is_empty() {
                 let width_with_word =
                     indent.len() + line.chars().count() + 1 + word.chars().count();
-                if width_with_word > WIDTH {
+                if width_with_word > width() {
                     self.line(&[(lead_style, lead), (style, &line)]);
                     line.clear();
                     lead = &indent;

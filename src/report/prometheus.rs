@@ -9,6 +9,7 @@ use std::io::{self, Write};
 
 use super::verdicts::{Question, answer_name};
 use crate::audit::{Answer, Audit};
+use crate::links::LinkState;
 use crate::rules::Level;
 
 /// Labels as they stand between the braces, and a value.
@@ -31,6 +32,12 @@ pub(crate) fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
             "rule_findings",
             "Errors and warnings of this rule.",
             rules(audit),
+        ),
+        ("links", "Links in this state.", links(audit)),
+        (
+            "certificate_days_left",
+            "Days until the first certificate that a link needs ends; 0 once one has.",
+            days_left(audit),
         ),
         (
             "hidden_findings",
@@ -91,6 +98,37 @@ fn verdicts(audit: &Audit) -> Vec<Sample> {
         }
     }
     samples
+}
+
+fn links(audit: &Audit) -> Vec<Sample> {
+    let all = || {
+        audit
+            .clusters
+            .iter()
+            .flat_map(|judged| &judged.links.all)
+            .filter(|link| !link.when.is_empty())
+    };
+    let sample = |state: LinkState| {
+        (
+            format!(r#"state="{}""#, <&str>::from(state)),
+            all().filter(|link| link.state() == state).count(),
+        )
+    };
+    [LinkState::Proven, LinkState::Failed, LinkState::Unknown]
+        .map(sample)
+        .into()
+}
+
+/// Without any certificate there is no value, since 0 would raise an alarm.
+fn days_left(audit: &Audit) -> Vec<Sample> {
+    let soonest = audit
+        .clusters
+        .iter()
+        .filter_map(|judged| judged.links.days_left)
+        .min();
+    soonest.map_or(Vec::new(), |days| {
+        single(usize::try_from(days).unwrap_or(0))
+    })
 }
 
 fn levels(audit: &Audit) -> Vec<Sample> {

@@ -144,6 +144,14 @@ fn verdict(page: &mut Page, repair: &Repair, finished: &Finished, reach: &Reach,
             "",
             "kdoctor's part is over. The other steps of the plan are yours.",
         );
+    } else if !finished.down.is_empty() {
+        let doubts = finished.down.join("; ");
+        page.paragraph(
+            "",
+            &format!(
+                "The steps are done, but {doubts}. `kdoctor scan --live` tests the links again."
+            ),
+        );
     } else if !finished.unconfirmed.is_empty() {
         page.paragraph("", &format!(
             "Repaired, but not confirmed: {}. Check from a control plane that the API answers and each node becomes Ready.",

@@ -2,10 +2,10 @@
 
 use foldhash::HashSet;
 
-use super::page::count;
+use super::page::{count, first_few};
 use crate::audit::{Answer, Audit};
 use crate::input::Unread;
-use crate::rules::Level;
+use crate::rules::{Finding, Level};
 
 /// Such as `1 error, 2 warnings, 0 notes. Hidden: 3 ignored.`
 pub(super) fn totals(audit: &Audit) -> String {
@@ -39,15 +39,12 @@ pub(super) fn outlook(audit: &Audit) -> Option<String> {
         return None;
     }
     let mut pinned = HashSet::default();
-    let mut suspects = 0;
     for (_, finding) in audit.findings() {
         if finding.is_broken() || finding.level == Level::Error {
             return None;
         }
         if finding.is_live_pin() {
             pinned.extend(finding.ip());
-        } else if finding.stale.is_some() && finding.level == Level::Warning {
-            suspects += 1;
         }
     }
     let is_complete = audit
@@ -59,11 +56,16 @@ pub(super) fn outlook(audit: &Audit) -> Option<String> {
     } else {
         "Found nothing broken in what could be checked"
     };
-    if suspects > 0 {
-        return Some(format!(
-            "{found}, but an address looks wrong in {}.",
-            count(suspects, "place")
-        ));
+    for judged in &audit.clusters {
+        if let Some(finding) = Finding::likeliest_cause(&judged.findings) {
+            let (message, fix) = (
+                finding.message(&judged.cluster),
+                finding.fix(&judged.cluster),
+            );
+            return Some(format!(
+                "{found}, but this would explain an outage: {message} {fix}"
+            ));
+        }
     }
     Some(match Vec::from_iter(pinned)[..] {
         [] => format!("{found}."),
@@ -73,6 +75,60 @@ pub(super) fn outlook(audit: &Audit) -> Option<String> {
             several.len()
         ),
     })
+}
+
+/// What a `yes` speaks for, and what it does not. `None` where there is no `yes`.
+pub(super) fn coverage(audit: &Audit) -> Option<String> {
+    let (mut links, mut is_tested, mut unscanned, mut is_closed) = (0, true, Vec::new(), false);
+    for judged in &audit.clusters {
+        let verdict = judged.verdict;
+        if [verdict.restart, verdict.upgrade].contains(&Answer::Yes) {
+            links += judged
+                .links
+                .all
+                .iter()
+                .filter(|link| !link.when.is_empty())
+                .count();
+            for node in judged
+                .cluster
+                .nodes
+                .iter()
+                .filter(|node| node.replaced_by.is_none())
+            {
+                match &node.machine {
+                    Some(machine) => is_tested &= machine.info.live.is_some(),
+                    None => unscanned.push(node.name.as_str()),
+                }
+            }
+            is_closed |= judged
+                .findings
+                .iter()
+                .any(|finding| finding.rule.id == "control-plane-endpoint-unset");
+        }
+    }
+    if links == 0 {
+        return None;
+    }
+    let how = if is_tested {
+        "tested live"
+    } else {
+        "by the files"
+    };
+    let mut sentence = format!(
+        "A yes covers the addresses and certificates of {}, {how}",
+        count(links, "link")
+    );
+    if !unscanned.is_empty() {
+        sentence += &format!(", and not {}", first_few(&unscanned, 3));
+    }
+    Some(
+        sentence
+            + if is_closed {
+                ". No second control plane can join."
+            } else {
+                "."
+            },
+    )
 }
 
 /// What `--since` found to be older than the change, if anything.

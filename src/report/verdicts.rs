@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::page::first_few;
 use crate::audit::{Answer, Audit, Judged};
-use crate::cluster::Quorum;
+use crate::links::Quorum;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Question {

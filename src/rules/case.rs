@@ -31,13 +31,16 @@ pub(crate) enum Case {
     Alone,
     /// Another machine has the address too.
     Ambiguous,
+    Authority,
     Broken,
     /// A record differs from the running value that it will overwrite.
     Differs,
+    Early,
     Elsewhere,
     Fragile,
     Harmless,
     Isolated,
+    Kubelet,
     Lacks,
     Listed,
     /// A loopback address stands where the rule refuses one.

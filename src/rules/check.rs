@@ -1,6 +1,7 @@
 //! What a check declares about itself. Rules are validated against it, and docs/checks.md is generated from it.
 
 use super::case::Case;
+use super::faults::Faults;
 pub(super) use super::rule::Parameter;
 use super::rule::Rule;
 use super::sink::FindingSink;
@@ -37,6 +38,8 @@ pub(crate) enum Run {
     OnEachNode(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule, NodeId)),
     /// It runs on what the rules without a check, and the two kinds above, left in each document.
     Last,
+    /// It runs on the links, once the findings of the three kinds above have been held against them.
+    OnLinks(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule, &Faults<'_, 'r>)),
     /// It runs for a cluster that has a repository's files, once all the others have reported.
     OnRepository(for<'r> fn(&mut FindingSink<'_, 'r>, &'r Rule)),
 }

@@ -60,6 +60,7 @@ fn named(check: &'static Check) -> Option<NamedCheck> {
         pass: match check.run {
             Run::OnCluster(_) | Run::OnEachNode(_) => Pass::First,
             Run::Last => Pass::CatchAll,
+            Run::OnLinks(_) => Pass::Links,
             Run::OnRepository(_) => Pass::Repository,
         },
         fills_other: check.other.is_some(),

@@ -31,7 +31,8 @@ pub(crate) struct Example {
     /// The files of `repository/` that were different at the revision of `--since`.
     #[serde(default)]
     pub(crate) before: BTreeMap<String, String>,
-    /// Certificates by path on the node, each a list of its SANs; `CN=…` gives its common name.
+    /// Certificates by path on the node, each a list of its SANs. `CN=…` gives its common name, `ENDS=2030-01-31`
+    /// its last day, and `KEY=…` and `ISSUER=…` the ids of its key and of the one that signed it.
     #[serde(default)]
     pub(crate) certificates: BTreeMap<String, Vec<String>>,
 }

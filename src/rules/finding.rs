@@ -10,7 +10,7 @@ use strum::IntoStaticStr;
 use super::freshness::{Freshness, Stale};
 use super::pin::{Pin, PinId};
 use super::rule::Pass;
-use super::{Case, Rule, State, When};
+use super::{Case, Role, Rule, State, When};
 use crate::address::Host;
 use crate::cluster::NodeId;
 use crate::input::Place;
@@ -65,6 +65,10 @@ pub(crate) struct Finding<'a> {
     pub(crate) value: Option<Host>,
     /// The proof that the value is out of date, if there is one.
     pub(crate) stale: Option<Stale>,
+    /// Its check has a sign that it stops something now. [`Self::is_suspect`] has the other signs.
+    pub(crate) may_stop: bool,
+    /// It stops one person and not the cluster, so it decides no verdict.
+    pub(crate) is_personal: bool,
     /// A text for this case wins over the rule's text for the state.
     pub(crate) case: Case,
     /// What the value was compared with, which is `{other}` in a text.
@@ -90,6 +94,8 @@ impl<'a> Finding<'a> {
             value: None,
             stale: None,
             case: Case::Usual,
+            may_stop: rule.suspect,
+            is_personal: rule.personal,
             other: None,
             detail: String::new(),
             locations: vec![place],
@@ -173,6 +179,40 @@ impl<'a> Finding<'a> {
 
     pub(crate) fn is_broken(&self) -> bool {
         self.state == State::Broken
+    }
+
+    /// Whether it is a warning that would explain an outage. While there is one, no verdict is `yes`.
+    pub(crate) fn is_suspect(&self) -> bool {
+        let looks_wrong =
+            self.stale.is_some_and(|stale| !stale.is_proven) && !self.corrects_itself();
+        self.state == State::Fragile && self.level != Level::Note && (self.may_stop || looks_wrong)
+    }
+
+    /// How well a warning would explain an outage, if it could. The lower, the likelier.
+    fn rank_as_cause(&self) -> Option<u8> {
+        let is_about_trust = matches!(self.rule.role, Some(Role::Certify | Role::Identify));
+        if self.when == [When::Upgrade] {
+            None
+        } else if self.is_suspect() {
+            // A server that is not running is the effect of any other.
+            Some(u8::from(self.rule.id == "server-not-running"))
+        } else if self.level != Level::Warning || self.is_live_pin() {
+            None
+        } else if self.stale.is_some() {
+            Some(2)
+        } else {
+            is_about_trust.then_some(3)
+        }
+    }
+
+    /// The warning that would best explain an outage.
+    pub(crate) fn likeliest_cause(findings: &[Self]) -> Option<&Self> {
+        let causes = findings
+            .iter()
+            .filter_map(|finding| Some((finding.rank_as_cause()?, finding.when[0], finding)));
+        causes
+            .min_by_key(|(rank, event, _)| (*rank, *event))
+            .map(|(_, _, finding)| finding)
     }
 
     /// Whether kdoctor knows the address, and not what else its line may hold.

@@ -22,7 +22,7 @@ impl Index {
                 None => index.add(position, rule),
                 Some(Pass::CatchAll) => index.catch_all = index.catch_all.or(Some(position)),
                 // A check finds its own values.
-                Some(Pass::First | Pass::Repository) => {}
+                Some(Pass::First | Pass::Links | Pass::Repository) => {}
             }
         }
         for list in index.by_kind.values_mut() {

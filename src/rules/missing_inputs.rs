@@ -45,6 +45,9 @@ pub(crate) enum MissingInput {
     Datastore,
     Reachability,
     Endpoint,
+    OtherEnd,
+    Live,
+    PublicSigningKey,
 }
 
 impl MissingInput {
@@ -87,6 +90,9 @@ impl MissingInput {
             | Self::Listeners
             | Self::Datastore
             | Self::Endpoint
+            | Self::OtherEnd
+            | Self::Live
+            | Self::PublicSigningKey
             | Self::Reachability => false,
         }
     }
@@ -104,7 +110,9 @@ fn lacks_a_control_plane(cluster: &Cluster) -> bool {
     if control_planes.is_empty() {
         return false;
     }
-    let has_more_in_export = control_planes.len() < cluster.api.servers.len();
+    let has_more_in_export = cluster
+        .control_planes()
+        .any(|(_, node)| node.machine.is_none() && node.replaced_by.is_none());
 
     let mut peers = control_planes.iter().flat_map(|node| &node.peers);
     let has_unscanned_peer = peers.any(|ip| {
@@ -145,7 +153,7 @@ fn lacks_ca(node: &Node) -> bool {
     let lacks_file = node
         .machine
         .as_ref()
-        .is_some_and(|machine| !machine.has_ca_file && !machine.is_loose);
+        .is_some_and(|machine| machine.ca_file.is_none() && !machine.is_loose);
     lacks_file && node.kubeconfig(ProgramName::Kubelet).is_some()
 }
 

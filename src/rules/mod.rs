@@ -12,6 +12,7 @@ pub(crate) mod checks;
 pub(crate) mod coded;
 mod compile;
 mod example;
+mod faults;
 mod finding;
 mod fix;
 mod freshness;
@@ -36,6 +37,7 @@ mod wording;
 
 use rayon::prelude::*;
 
+pub(crate) use crate::layout::When;
 pub(crate) use case::Case;
 pub(crate) use catalogue::{Catalogue, Examples};
 pub(crate) use example::{Example, Expectation};
@@ -44,7 +46,7 @@ pub(crate) use fix::Fix;
 pub(crate) use freshness::Why;
 pub(crate) use missing_inputs::MissingInput;
 pub(crate) use rule::Rule;
-pub(crate) use spec::{Role, RuleSpec, State, Subject, When};
+pub(crate) use spec::{Role, RuleSpec, State, Subject};
 pub(crate) use users_files::{LoadError, files_in};
 
 use self::check::Run;
@@ -53,15 +55,20 @@ use self::registry::run_of;
 use self::sink::FindingSink;
 use crate::cluster::{Cluster, NodeId};
 use crate::contents::{Contents, Document};
+use crate::links::Links;
+use crate::upgrade::Edit;
 
 /// Fewer documents than this cost more to hand to another thread than to judge.
 const DOCUMENTS_PER_TASK: usize = 256;
 const NODES_PER_TASK: usize = 8;
 
-/// What the rules make of one cluster: its findings, and for each rule the input that it lacked.
+/// What the rules make of one cluster: its findings, and for each rule the input that it lacked. A link
+/// learns here of the findings at its place.
 pub(crate) fn judge<'r>(
     cluster: &Cluster,
     catalogue: &'r Catalogue,
+    links: &mut Links<'r>,
+    edits: &[Edit],
 ) -> (Vec<Finding<'r>>, Vec<(&'r Rule, MissingInput)>) {
     let mut sink = FindingSink::new(cluster);
     for rule in &catalogue.rules {
@@ -89,6 +96,13 @@ pub(crate) fn judge<'r>(
         sink.absorb(part);
     }
     records::drop_overridden(cluster, &mut sink.findings);
+
+    let faults = faults::without_findings(&sink.findings, links, edits);
+    for rule in &catalogue.rules {
+        if let Some(Run::OnLinks(check)) = run_of(rule) {
+            check(&mut sink, rule, &faults);
+        }
+    }
     if !cluster.roster.files.is_empty() {
         for rule in &catalogue.rules {
             if let Some(Run::OnRepository(check)) = run_of(rule) {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::freshness::{Stale, Why};
+use super::rule::Pass;
 use super::wording::{Placeholder, WORDING, fill};
 use super::{Case, Finding};
 use crate::cluster::{Barrier, Cluster, NodeId};
@@ -48,7 +49,7 @@ impl Finding<'_> {
 
     pub(crate) fn fix(&self, cluster: &Cluster) -> String {
         // An edit does not last in a file that the distribution writes, so its layout's advice wins.
-        if (self.stale.is_some() || self.is_broken())
+        if (self.stale.is_some() || (self.is_broken() && !self.rule.runs_in(Pass::Links)))
             && let Some(id) = self.node
             && let Some(generated) = cluster.node(id).generator(self.place())
         {
@@ -173,6 +174,9 @@ impl Finding<'_> {
             Placeholder::AddSan => self.cure(cluster, |cures| &cures.add_san),
             Placeholder::SetNodeIp => self.cure(cluster, |cures| &cures.set_node_ip),
             Placeholder::Advertise => self.cure(cluster, |cures| &cures.advertise),
+            Placeholder::Renew => self.cure(cluster, |cures| &cures.renew),
+            Placeholder::RenewKubelet => self.cure(cluster, |cures| &cures.renew_kubelet),
+            Placeholder::KeepName => self.cure(cluster, |cures| &cures.keep_name),
         }
     }
 
@@ -185,9 +189,12 @@ impl Finding<'_> {
         else {
             return "".into();
         };
-        // A cure gets the two addresses only, so that one which names itself cannot go round for ever.
+        // A cure gets no other cure, so that one which names itself cannot go round for ever.
         let filled = fill(text, &|placeholder| match placeholder {
-            Placeholder::Address | Placeholder::Current => self.value_of(placeholder, cluster),
+            Placeholder::Address
+            | Placeholder::Current
+            | Placeholder::Node
+            | Placeholder::Other => self.value_of(placeholder, cluster),
             _ => "".into(),
         });
         filled.into()

@@ -42,6 +42,7 @@ pub(super) struct NamedCheck {
 pub(super) enum Pass {
     First,
     CatchAll,
+    Links,
     Repository,
 }
 

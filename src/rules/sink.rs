@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::freshness::{Freshness, Why};
 use super::pin::{Claims, Pin, PinId};
+use super::rule::Pass;
 use super::{Case, Finding, Level, MissingInput, Rule, State, reach};
 use crate::address::Host;
 use crate::cluster::{Cluster, Node};
@@ -62,7 +63,8 @@ impl<'c, 'r> FindingSink<'c, 'r> {
         for place in &finding.locations {
             self.claims.insert(PinId::new(place, finding.ip()));
         }
-        if let Some(id) = finding.node {
+        // A link has allowed for the node already, and its address is not what the file at fault holds.
+        if let Some(id) = finding.node.filter(|_| !finding.rule.runs_in(Pass::Links)) {
             allow_for_node(&mut finding, self.cluster.node(id));
         }
         cite_proof(&mut finding, self.cluster);

@@ -9,6 +9,7 @@ use strum::IntoStaticStr;
 use super::fix::Repair;
 use super::text::Text;
 use super::{Example, MissingInput};
+use crate::layout::When;
 use crate::select::{OneOrMany, SelectorSpec};
 
 /// A kdoctor rule.
@@ -60,6 +61,9 @@ pub(crate) struct RuleSpec {
     /// It stops one person and not the cluster, so it decides no verdict.
     #[serde(default)]
     pub(crate) personal: bool,
+    /// Its warning would explain an outage, so the verdicts of its events are unknown.
+    #[serde(default)]
+    pub(crate) suspect: bool,
     /// It takes only the values that no other rule took.
     #[serde(default)]
     pub(crate) fallback: bool,
@@ -149,28 +153,6 @@ pub(crate) enum NodeRole {
     Worker,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    clap::ValueEnum,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum When {
-    Restart,
-    Upgrade,
-    Join,
-}
-
 /// From the gravest.
 #[derive(
     Clone,
@@ -193,12 +175,6 @@ pub(crate) enum State {
     Fragile,
     Harmless,
     Unclassified,
-}
-
-impl When {
-    pub(crate) fn name(self) -> &'static str {
-        self.into()
-    }
 }
 
 impl State {

@@ -111,7 +111,10 @@ fn keys_with_check(spec: &RuleSpec, check: &Check) -> Result<(), Mistake> {
         (
             "given",
             !spec.given.is_empty(),
-            !matches!(check.run, Run::Last | Run::OnRepository(_)),
+            !matches!(
+                check.run,
+                Run::Last | Run::OnLinks(_) | Run::OnRepository(_)
+            ),
         ),
         (
             "held_by",

@@ -40,6 +40,9 @@ pub(super) enum Placeholder {
     AddSan,
     SetNodeIp,
     Advertise,
+    Renew,
+    RenewKubelet,
+    KeepName,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,13 +1,19 @@
 //! Certificates and public keys, in PEM or DER. A private key beside them is skipped, never decoded.
 
 use std::net::IpAddr;
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use sha2::{Digest, Sha256};
+use x509_cert::der::Decode;
+use x509_cert::ext::pkix::{AuthorityKeyIdentifier, SubjectKeyIdentifier};
 use x509_parser::certificate::X509CertificateParser;
 use x509_parser::nom::Parser;
-use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
+use x509_parser::oid_registry::{
+    OID_X509_EXT_AUTHORITY_KEY_IDENTIFIER, OID_X509_EXT_SUBJECT_ALT_NAME,
+    OID_X509_EXT_SUBJECT_KEY_IDENTIFIER,
+};
 use x509_parser::prelude::*;
 
 use super::SyntaxError;
@@ -21,6 +27,7 @@ const BEGIN: &str = "-----BEGIN ";
 
 /// Tells one certificate from another.
 pub(crate) type Thumbprint = [u8; 32];
+pub(crate) type KeyId = Vec<u8>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Certificate {
@@ -29,6 +36,11 @@ pub(crate) struct Certificate {
     pub(crate) common_name: String,
     pub(crate) names: Vec<Host>,
     pub(crate) thumbprint: Thumbprint,
+    /// When it starts and ends, in seconds since 1970.
+    pub(crate) validity: Range<i64>,
+    /// The ids of its own key and of the key that signed it. Either is optional.
+    pub(crate) key_id: Option<KeyId>,
+    pub(crate) issuer_key_id: Option<KeyId>,
 }
 
 impl Certificate {
@@ -42,9 +54,16 @@ impl Certificate {
             .parse(der)
             .ok()?;
         let mut names = Vec::new();
+        let (mut key_id, mut issuer_key_id) = (None, None);
         for extension in parsed.extensions() {
             if extension.oid == OID_X509_EXT_SUBJECT_ALT_NAME {
                 names.extend(hosts_in_sans(extension.value)?);
+            } else if extension.oid == OID_X509_EXT_SUBJECT_KEY_IDENTIFIER {
+                let id = SubjectKeyIdentifier::from_der(extension.value).ok();
+                key_id = id.map(|id| id.0.into_bytes());
+            } else if extension.oid == OID_X509_EXT_AUTHORITY_KEY_IDENTIFIER {
+                let issuer = AuthorityKeyIdentifier::from_der(extension.value).ok();
+                issuer_key_id = issuer.and_then(|issuer| Some(issuer.key_identifier?.into_bytes()));
             }
         }
         if names.len() > MAX_NAMES {
@@ -61,6 +80,10 @@ impl Certificate {
             common_name,
             names,
             thumbprint: Sha256::digest(der).into(),
+            validity: parsed.validity().not_before.timestamp()
+                ..parsed.validity().not_after.timestamp(),
+            key_id,
+            issuer_key_id,
         })
     }
 }

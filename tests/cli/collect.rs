@@ -95,7 +95,7 @@ fn format_1_opens_and_a_newer_one_says_to_upgrade() {
         .remove("node/root/etc/hostname");
     sandbox.write(
         "node/bundle.json",
-        r#"{"format": 1, "time": 1, "hostname": "other", "listed": [], "withheld": []}"#,
+        r#"{"format": 1, "time": 1798588800, "hostname": "other", "listed": [], "withheld": []}"#,
     );
     assert_eq!(
         sandbox.scan("node").rules("broken"),

@@ -7,15 +7,15 @@ fn assert_fits(run: &Run) {
     let limit = if run.code == 0 { 24 } else { 40 };
     let lines: Vec<&str> = run.stdout.lines().collect();
     assert!(lines.len() <= limit, "{}", run.stdout);
-    let last_ten = lines[lines.len().saturating_sub(10)..].join("\n");
+    let closing = lines[lines.len().saturating_sub(16)..].join("\n");
     assert!(
-        last_ten.contains("Comes back after a restart:"),
+        closing.contains("Comes back after a restart:"),
         "{}",
         run.stdout
     );
     if run.code == 1 {
         assert!(
-            last_ten.contains("Cause: ") && last_ten.contains("Next: "),
+            closing.contains("Cause: ") && closing.contains("Next: "),
             "{}",
             run.stdout
         );

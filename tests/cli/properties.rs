@@ -94,10 +94,13 @@ fn renumber_text(content: &str, network: IpAddr, spells_in_full: bool) -> String
         return edited.into_owned();
     }
     // The API server refuses an address of another family than its first service range.
-    BRACKETED_ENDPOINT.replace_all(&edited, "$1'$2'").replace(
-        "--service-cluster-ip-range=",
-        "--service-cluster-ip-range=fdff:96::/112,",
-    )
+    BRACKETED_ENDPOINT
+        .replace_all(&edited, "$1'$2'")
+        .replace(
+            "--service-cluster-ip-range=",
+            "--service-cluster-ip-range=fdff:96::/112,",
+        )
+        .replace("serviceSubnet: ", "serviceSubnet: fdff:96::/112,")
 }
 
 /// Moves a sample's nodes to another network. Every second file spells IPv6 addresses differently.

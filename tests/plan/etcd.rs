@@ -83,7 +83,7 @@ fn members_that_may_meet_by_name_are_not_restored_unasked() {
         "s4-swapped/cp1/root/etc/hosts",
         "172.18.0.2 cp1 api.lab.test\n172.18.0.4 cp2\n172.18.0.3 cp3\n",
     );
-    assert_eq!(nodes.scan("json", &[])["verdicts"][0]["quorum"], "unknown");
+    assert_eq!(nodes.scan("json", &[])["verdicts"][0]["quorum"], "kept");
     assert!(!nodes.plan(&[]).contains("snapshot restore"));
 }
 

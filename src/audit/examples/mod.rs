@@ -146,6 +146,7 @@ fn scan<'r>(
     )?;
     Ok(examine_since(
         Some(&before),
+        None,
         inputs,
         &options,
         catalogue,

@@ -15,9 +15,12 @@ impl NodeReader<'_> {
         self.forget_other_connections();
     }
 
-    /// Only a connection to the API proves anything, and whom else the node talks to does not belong in a bundle.
+    /// Only a connection within the cluster proves anything, and whom else the node talks to does not belong in a bundle.
     fn forget_other_connections(&mut self) {
-        let mut ports = Vec::new();
+        let servers = self.reading.layouts.servers.iter();
+        let mut ports: Vec<u16> = servers
+            .flat_map(|server| server.ports.iter().copied())
+            .collect();
         for config in self.contents.of_kind(Kind::Kubeconfig) {
             config.each("clusters[].cluster.server", &mut |server| {
                 ports.extend(

@@ -41,8 +41,8 @@ pub(crate) struct Machine {
     pub(crate) assignments: Vec<Assignment>,
     /// The certificate authorities that tell which cluster it belongs to.
     pub(crate) cas: Vec<Thumbprint>,
-    /// A layout's file of the cluster's certificate authority is among its files.
-    pub(crate) has_ca_file: bool,
+    /// Where a layout's file of the cluster's certificate authority is on the node, if that is among its files.
+    pub(crate) ca_file: Option<String>,
     /// Each key that the API server accepts tokens from. `None` is one whose id is unknown.
     pub(crate) signing_keys: Vec<Option<String>>,
     pub(crate) boot_repair: Option<BootRepair>,
@@ -52,6 +52,8 @@ pub(crate) struct Machine {
     pub(crate) shadowed: Vec<(Place, Place)>,
     /// Files that a layout expects or a setting names, and that the node is proven to lack.
     pub(crate) absent: Vec<(Place, Option<Setting>)>,
+    /// etcd's database is proven absent, so its member starts anew.
+    pub(crate) lacks_etcd_data: bool,
     /// Empty unless a bundle is being made.
     pub(crate) files: Vec<ReadFile>,
     /// The settings that decide how its distribution starts were not among its files.

@@ -77,9 +77,12 @@ impl NodeReader<'_> {
         let has_certificate = opened.is_some_and(|opened| !opened.certificates.is_empty());
         let presence = self.presence(&path, || {
             // A copy of only what a scan opens has the other certificates too, and rightly lacks this file.
-            let would_be_copied =
-                format != FileFormat::Presence || self.has_unnamed_certificate(program, &path);
-            would_be_copied && self.has_other_certificates(program, &path)
+            let would_be_copied = match format {
+                FileFormat::Presence => self.has_unnamed_certificate(program, &path),
+                FileFormat::PublicKeys => false,
+                _ => true,
+            };
+            !reference.secret && would_be_copied && self.has_other_certificates(program, &path)
         });
         if format == FileFormat::Certificate && !has_certificate {
             let place = self.unopened(&path, presence);
@@ -91,11 +94,25 @@ impl NodeReader<'_> {
                 presence,
                 certificate: None,
             });
-        } else if presence == Presence::Absent && format != FileFormat::Etcd {
-            // A missing database is no fault, since etcd makes its own.
+        } else if format == FileFormat::Etcd {
+            // A missing database is no fault, since etcd makes its own. People leave one out of a copy.
+            self.machine.lacks_etcd_data |= self.presence(&path, || false) == Presence::Absent;
+        } else if presence == Presence::Absent && (!reference.secret || self.has_some_key(&path)) {
             let place = self.unopened(&path, presence);
             self.machine.absent.push((place, setting.cloned()));
         }
+    }
+
+    /// People take every key out of a copy, so one is missed only beside another.
+    fn has_some_key(&self, beside: &Path) -> bool {
+        let folder = beside.parent().unwrap_or(beside);
+        let is_key = |file: &Path| file.extension().is_some_and(|end| end == "key");
+        let mut withheld = self.machine.info.withheld.iter().map(Path::new);
+        withheld.any(is_key)
+            || self
+                .root
+                .list(folder)
+                .is_ok_and(|files| files.iter().any(|file| is_key(file)))
     }
 
     /// Whether all the other certificates that a program names in a file's folder are there, and are at least two.
@@ -143,7 +160,9 @@ impl NodeReader<'_> {
                 self.machine.signing_keys.extend(ids);
             }
             FileFormat::Ca => {
-                self.machine.has_ca_file = true;
+                self.machine
+                    .ca_file
+                    .get_or_insert_with(|| opened.source.local.clone());
                 for file in &self.contents.certificates[opened.certificates.clone()] {
                     self.machine
                         .cas

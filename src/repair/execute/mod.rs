@@ -3,6 +3,7 @@
 mod boot_service;
 mod close;
 pub(super) mod executor;
+mod prove;
 pub(super) mod rescan;
 pub(super) mod run;
 pub(super) mod status;

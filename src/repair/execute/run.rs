@@ -48,7 +48,7 @@ impl Executor<'_> {
         let unpatched = match self.apply(&context, &procedure, &mut journal, is_unattended) {
             Ok(()) => Vec::new(),
             Err(RepairError::ObjectsRefused(objects)) => objects,
-            Err(error) => return Err(error),
+            Err(error) => return Err(self.explained(error)),
         };
         let left = context.left.take();
         drop(context);

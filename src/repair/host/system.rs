@@ -12,7 +12,8 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::input::{Inputs, Request, discover};
+use crate::input::{Inputs, LiveReport, Request, discover};
+use crate::live::{self, Probes};
 use crate::quote;
 use crate::repair::error::{RepairError, Result};
 
@@ -47,6 +48,9 @@ pub(crate) trait System {
     fn now(&self) -> SystemTime {
         SystemTime::now()
     }
+    /// Dials the node's links, as `--live` does.
+    fn test(&self, probes: &Probes) -> LiveReport;
+
     fn run(&self, call: &Call) -> io::Result<CallOutcome>;
     /// Starts a program, which runs until the result is dropped or kdoctor ends, in whichever way.
     fn spawn(&self, call: &Call) -> io::Result<Box<dyn Background>>;
@@ -190,6 +194,10 @@ impl System for ThisMachine {
 
     fn inputs(&self) -> Inputs {
         discover(&Request::default())
+    }
+
+    fn test(&self, probes: &Probes) -> LiveReport {
+        live::test(probes)
     }
 
     fn run(&self, call: &Call) -> io::Result<CallOutcome> {

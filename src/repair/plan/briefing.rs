@@ -107,7 +107,7 @@ pub(super) fn notes(input: &RepairInput, procedures: &[Procedure], restores: boo
              gives etcd its quorum back, and nothing is restored."
                 .to_owned(),
         );
-    } else if input.etcd.is_scattered() {
+    } else if input.etcd.is_scattered() && input.etcd.may_have_quorum {
         notes.push(
             "Most of etcd's members are not where its data says, but they can still be in touch, so nothing is \
              restored. `kdoctor repair` asks etcd first, and plans a restore if it has no quorum."

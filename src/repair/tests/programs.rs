@@ -210,6 +210,15 @@ fn restore(node: &StandIn, snapshot: &str, words: &[&str]) -> Option<String> {
     yes_if(true)
 }
 
+fn is_learner(machine: &Machine) -> Option<bool> {
+    let data = machine.data()?;
+    Some(
+        data.members
+            .get(&data.own_id)
+            .is_some_and(|member| member.is_learner),
+    )
+}
+
 fn ask_member(world: &World, machine: &Machine, plain: &[&str], words: &[&str]) -> Option<String> {
     let id = |hex| u64::from_str_radix(hex, 16).unwrap();
     let url = flag(words, "--peer-urls").unwrap_or_default().to_owned();
@@ -223,14 +232,14 @@ fn ask_member(world: &World, machine: &Machine, plain: &[&str], words: &[&str]) 
     match *plain {
         ["endpoint", "status"] => {
             return Some(
-                json!([{"Status": {"header": {"member_id": machine.data()?.own_id}}}]).to_string(),
+                json!([{"Status": {"header": {"member_id": machine.data()?.own_id}, "isLearner": is_learner(machine)?}}]).to_string(),
             );
         }
         ["get", "health"] => {
-            return Some(json!({"header": {"cluster_id": served?.cluster}}).to_string());
+            return Some(json!({"header": {"cluster_id": served.as_ref()?.cluster, "revision": served?.index}}).to_string());
         }
         ["member", "list"] => {
-            let listed = |(id, member): (u64, Member)| json!({"ID": id, "name": member.name, "peerURLs": [member.peer_url], "clientURLs": [member.client_url]});
+            let listed = |(id, member): (u64, Member)| json!({"ID": id, "name": member.name, "peerURLs": [member.peer_url], "clientURLs": [member.client_url], "isLearner": member.is_learner});
             return Some(
                 json!({"members": Vec::from_iter(served?.members.into_iter().map(listed))})
                     .to_string(),

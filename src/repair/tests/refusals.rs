@@ -142,3 +142,10 @@ fn a_move_to_another_network_that_only_etcds_manifest_has_followed_is_no_nat() {
     scene.on(0, "").expect(0, "Done");
     assert!(scene.serves());
 }
+
+#[test]
+fn done_needs_every_link_to_answer() {
+    let scene = Scene::new(&["10.0.0.9"]);
+    scene.nodes[0].missing.replace(vec!["port 10250"]);
+    scene.on(0, "").expect(1, "the link from API server on cp1 to the kubelet on cp1 is down: 10.0.0.9:10250 does not answer");
+}

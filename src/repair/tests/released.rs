@@ -4,7 +4,7 @@
 
 use std::fs::File;
 
-use super::scene::{MOVED, Scene};
+use super::scene::{MOVED, PKI, SAMPLE, Scene};
 use super::stand_in::ETCD_MANIFEST;
 
 fn left_by_release(name: &str, addresses: &[&str]) -> Scene {
@@ -29,6 +29,14 @@ fn left_by_release(name: &str, addresses: &[&str]) -> Scene {
             std::io::copy(&mut entry, &mut content).unwrap();
             scene.nodes[number.parse::<usize>().unwrap() - 1].write(path, content);
         }
+    }
+    // That release's stand-ins kept the sample's client certificates.
+    for node in &scene.nodes {
+        let path = format!("{PKI}/ca.crt");
+        node.write(
+            &path,
+            node.read(&path) + &std::fs::read_to_string(format!("{SAMPLE}{path}")).unwrap(),
+        );
     }
     scene.boot();
     scene

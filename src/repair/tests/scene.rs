@@ -23,7 +23,7 @@ use crate::repair::{
 use crate::rules::{Catalogue, Examples};
 use crate::syntax::x509;
 
-const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/kubeadm/stock/root");
+pub(super) const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/kubeadm/stock/root");
 pub(super) const PKI: &str = "/etc/kubernetes/pki";
 pub(super) const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 pub(super) const IN_PLACE: [&str; 3] = ["10.0.0.1", "10.0.0.2", "10.0.0.3"];
@@ -117,6 +117,8 @@ fn install(node: &StandIn, name: &str, old: &str, endpoint: &str, cas: &Cas) {
             let dials_endpoint = path.ends_with("admin.conf") || path.ends_with(".kube/config");
             let text = fs::read_to_string(entry.path()).unwrap();
             let text = text.replace("192.168.64.2", if dials_endpoint { endpoint } else { old });
+            // The sample's client certificates are from its own authority.
+            let text = text.replace("client-certificate-data", "token-file");
             node.write(&path, text.replace("=cp1", &format!("={name}")));
         }
     }
@@ -125,6 +127,9 @@ fn install(node: &StandIn, name: &str, old: &str, endpoint: &str, cas: &Cas) {
         &format!("{PKI}/sa.pub"),
         fs::read(format!("{SAMPLE}{PKI}/sa.pub")).unwrap(),
     );
+    node.write(&format!("{PKI}/sa.key"), "");
+    let ca = cas.install(node, 0);
+    issue(node, "apiserver-kubelet-client", &[], &ca);
     issue(
         node,
         "apiserver",
@@ -134,9 +139,10 @@ fn install(node: &StandIn, name: &str, old: &str, endpoint: &str, cas: &Cas) {
             endpoint,
             old,
         ])),
-        &cas.install(node, 0),
+        &ca,
     );
     let ca = cas.install(node, 1);
+    issue(node, "apiserver-etcd-client", &[], &ca);
     for stem in ["etcd/server", "etcd/peer"] {
         issue(node, stem, &[name, "127.0.0.1", old], &ca);
     }

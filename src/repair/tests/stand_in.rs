@@ -14,7 +14,8 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::programs;
-use crate::input::Inputs;
+use crate::input::{Dialled, Inputs, LiveReport};
+use crate::live::Probes;
 use crate::repair::host::system::{Background, Call, CallOutcome, System, ThisMachine};
 
 pub(super) const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
@@ -327,6 +328,36 @@ impl System for StandIn {
                 u64::MAX
             },
         ))
+    }
+
+    /// Only the API and etcd's peers are modelled. `missing` can name a port that a firewall drops.
+    fn test(&self, probes: &Probes) -> LiveReport {
+        let mut report = LiveReport::default();
+        for probe in &probes.links {
+            let (host, port) = &probe.targets[0];
+            let answers = match port {
+                6443 => self
+                    .world
+                    .api_for(self, programs::KUBELET_CONF, Some(host))
+                    .is_some(),
+                2380 => self
+                    .world
+                    .machine_at(host)
+                    .is_some_and(|peer| peer.etcd_address().is_some()),
+                _ => true,
+            };
+            let is_open = self.has(&format!("port {port}"));
+            let silent = Dialled::Silent(format!("{host}:{port} does not answer"));
+            report.links.insert(
+                probe.name.clone(),
+                if answers && is_open {
+                    Dialled::Answers
+                } else {
+                    silent
+                },
+            );
+        }
+        report
     }
 
     fn run(&self, call: &Call) -> io::Result<CallOutcome> {

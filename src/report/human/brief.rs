@@ -8,7 +8,7 @@ use super::fit::{Body, Piece, TopicBlock};
 use super::priority::{PieceRole, Priority};
 use super::safe_line::SafeLine;
 use crate::report::causes::ReportSection;
-use crate::report::page::{BOLD, DIM, PLAIN, Page, WIDTH, first_few, level_style};
+use crate::report::page::{BOLD, DIM, PLAIN, Page, first_few, level_style, width};
 use crate::report::place_names::PlaceList;
 use crate::report::topics::{Effect, Topic, TopicKind};
 use crate::rules::{Finding, Level, State};
@@ -272,7 +272,10 @@ impl BlockDraft<'_> {
 /// One line of places, with `ending` after them. Returns how many of the findings it names.
 fn write_places(page: &mut Page, findings: &[&Finding], ending: &str) -> usize {
     const INDENT: &str = "    ";
-    let places = PlaceList::of(findings, WIDTH.saturating_sub(INDENT.len() + ending.len()));
+    let places = PlaceList::of(
+        findings,
+        width().saturating_sub(INDENT.len() + ending.len()),
+    );
     page.line(&[
         (PLAIN, INDENT),
         (DIM, &places.names.join(", ")),

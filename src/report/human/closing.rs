@@ -1,14 +1,13 @@
 //! The end of the human report: the totals, the cause, the verdicts and the next command.
 //!
-//! A terminal leaves the last lines on the screen, so these are the ones that every reader sees. No line here wraps,
-//! which keeps all from the cause on within ten.
+//! A terminal leaves the last lines on the screen, so these are the ones that every reader sees.
 
 use anstyle::{AnsiColor, Style};
 
 use super::options::HumanOptions;
 use crate::audit::{Answer, Audit};
 use crate::report::page::{BOLD, DIM, PLAIN, Page, count, level_style};
-use crate::report::summary::{outlook, totals};
+use crate::report::summary::{coverage, outlook, totals};
 use crate::report::topics::Topic;
 use crate::report::verdicts::Question;
 use crate::rules::Level;
@@ -36,11 +35,14 @@ pub(super) fn write(page: &mut Page, audit: &Audit, topics: &[Topic], options: &
     page.line(&[(BOLD, &totals(audit)), (DIM, hint)]);
     write_causes(page, topics);
     if let Some(outlook) = outlook(audit) {
-        page.line(&[(PLAIN, &outlook)]);
+        page.paragraph("", &outlook);
     }
     write_verdicts(page, audit, options);
+    if let Some(coverage) = coverage(audit) {
+        page.styled_paragraph((PLAIN, ""), (DIM, &coverage));
+    }
     if let Some(step) = options.next_step {
-        page.line(&[(BOLD, "Next: "), (PLAIN, step)]);
+        page.paragraph("Next: ", step);
     }
 }
 
@@ -64,7 +66,7 @@ fn write_causes(page: &mut Page, topics: &[Topic]) {
     }
     let mut lead = "Cause: ";
     for cause in told.iter().flat_map(Topic::causes) {
-        page.line(&[(level_style(Level::Error), lead), (BOLD, &cause)]);
+        page.styled_paragraph((level_style(Level::Error), lead), (BOLD, &cause));
         lead = "       ";
     }
     let more = others.iter().filter(|topic| topic.is_fault()).count();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::input::Place;
 use crate::report::causes::ReportSection;
 use crate::report::page::{
-    BOLD, DIM, PLAIN, Page, WIDTH, count, first_few, first_that_fit, level_style,
+    BOLD, DIM, PLAIN, Page, count, first_few, first_that_fit, level_style, width,
 };
 
 /// The lines that hold the address, by file.
@@ -67,7 +67,7 @@ pub(super) fn write_on_one_line(page: &mut Page, section: &ReportSection) {
         section.subject(),
         count(files.len(), "file")
     );
-    let list = first_that_fit(&files, WIDTH.saturating_sub(lead.len()));
+    let list = first_that_fit(&files, width().saturating_sub(lead.len()));
     page.line(&[(PLAIN, &lead), (DIM, &list)]);
 }
 

@@ -5,7 +5,7 @@
 //! count it are part of what must fit. So the limit holds whatever the pieces say.
 
 use super::priority::Priority;
-use crate::report::page::{DIM, Page, WIDTH, count, first_that_fit};
+use crate::report::page::{DIM, Page, count, first_that_fit, width};
 
 /// Lines that are shown together or not at all.
 pub(super) struct Piece {
@@ -84,7 +84,7 @@ impl Body {
             page.gap();
             page.line(&[
                 (DIM, LEAD),
-                (DIM, &first_that_fit(left_out, WIDTH - LEAD.len())),
+                (DIM, &first_that_fit(left_out, width() - LEAD.len())),
             ]);
         }
         page

@@ -23,6 +23,7 @@ use std::cmp::Reverse;
 
 pub(crate) use options::HumanOptions;
 
+use super::links;
 use super::page::Page;
 use super::{addresses, causes, topics};
 use crate::audit::Audit;
@@ -30,6 +31,8 @@ use crate::rules::Level;
 
 const LINES_WHEN_HEALTHY: usize = 24;
 const LINES_WHEN_BROKEN: usize = 40;
+/// What the other parts get at least. In a narrow terminal the closing lines can leave them less.
+const FEWEST_LINES: usize = 6;
 /// More nodes than this are grouped by what they run.
 const NODE_LINES: usize = 3;
 
@@ -61,7 +64,9 @@ fn on_one_screen(audit: &Audit, options: &HumanOptions) -> Page {
     let body = brief::body(&topics, closing::topics_told(&topics));
 
     // A gap follows the opening, the body and the caveats.
-    let free = line_limit(audit) - end.height() - 3;
+    let free = line_limit(audit)
+        .saturating_sub(end.height() + 3)
+        .max(FEWEST_LINES);
     // The lists around the body shrink until it has half of the free lines. At one line each, it still has a few.
     let owed_to_body = body.full_height().min(free / 2);
     let mut room = free;
@@ -75,7 +80,11 @@ fn on_one_screen(audit: &Audit, options: &HumanOptions) -> Page {
         room -= 1;
     };
     let unused_gap = usize::from(caveats.height() == 0);
-    let body = body.fitted(free + unused_gap - page.height() - caveats.height());
+    let body = body.fitted(
+        (free + unused_gap)
+            .saturating_sub(page.height() + caveats.height())
+            .max(1),
+    );
     for part in [body, caveats, end] {
         if part.height() > 0 {
             page.gap();
@@ -93,11 +102,24 @@ fn in_full(audit: &Audit, options: &HumanOptions) -> Page {
         sections::write(&mut page, &section);
     }
     write_addresses(&mut page, audit);
+    write_links(&mut page, audit);
     page.gap();
     caveats::write(&mut page, audit, usize::MAX);
     page.gap();
     closing::write(&mut page, audit, &topics::topics(audit, false), options);
     page
+}
+
+fn write_links(page: &mut Page, audit: &Audit) {
+    let mut table = Vec::new();
+    for row in audit.clusters.iter().flat_map(links::rows) {
+        let state: &str = row.state.into();
+        table.push(vec![state.to_owned(), row.from, row.to, row.dials, row.why]);
+    }
+    if !table.is_empty() {
+        page.gap();
+        page.table(&["Link", "From", "To", "Dials", "Why"], table);
+    }
 }
 
 /// Addresses with a known owner come first, and among them those with the most pins.

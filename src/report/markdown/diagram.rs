@@ -43,6 +43,7 @@ fn mark(state: LinkState) -> Option<(&'static str, &'static str)> {
         LinkState::Stale => Some(("stale", "red")),
         LinkState::Broken => Some(("broken", "red")),
         LinkState::Suspect => Some(("suspect", "orange")),
+        LinkState::Unproven => Some(("unknown", "grey")),
         LinkState::Unmarked => None,
     }
 }

@@ -1,17 +1,19 @@
 //! Who dials whom at which address, as the diagram shows it.
 //!
-//! The links come from three places: the kubeconfigs, etcd's member list, and the findings about any other setting that
-//! is dialled, such as a balancer's backends. In a repository, a file that repeats a declared address counts too.
+//! These are the links that decide the verdicts, and beside them the findings about any other setting that is dialled,
+//! such as a balancer's backends. In a repository, a file that repeats a declared address counts too.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use crate::address::{Host, is_routable, leading_port};
 use crate::audit::Judged;
-use crate::cluster::{Client, Cluster, Dial, NodeId};
+use crate::cluster::{Cluster, NodeId};
 use crate::input::Place;
+use crate::layout::Service;
+use crate::links::{self, Reason};
 use crate::report::place_names::object_name;
 use crate::rules::{Finding, Role};
 
@@ -24,6 +26,8 @@ pub(super) enum LinkState {
     Broken,
     /// Its address looks wrong, without proof.
     Suspect,
+    /// Nothing shows that it works.
+    Unproven,
     /// No finding says anything against it.
     Unmarked,
 }
@@ -63,8 +67,7 @@ type Clients = BTreeMap<(LinkEnd, Option<NodeId>), BTreeSet<String>>;
 /// The worst come first.
 pub(super) fn links(judged: &Judged) -> Vec<DiagramLink> {
     let mut clients = Clients::new();
-    add_kubeconfigs(&mut clients, judged);
-    add_etcd_peers(&mut clients, &judged.cluster);
+    add_links(&mut clients, judged);
     add_other_settings(&mut clients, judged);
 
     let mut folded: BTreeMap<_, Vec<NodeId>> = BTreeMap::new();
@@ -82,91 +85,53 @@ pub(super) fn links(judged: &Judged) -> Vec<DiagramLink> {
     links
 }
 
-fn add_kubeconfigs(clients: &mut Clients, judged: &Judged) {
+fn add_links(clients: &mut Clients, judged: &Judged) {
     let cluster = &judged.cluster;
-    let mut states = HashMap::default();
-    for finding in &judged.findings {
-        let state = LinkState::of(finding, cluster);
-        if state != LinkState::Unmarked {
-            for place in &finding.locations {
-                // Findings come with the gravest first.
-                states.entry(place.identity()).or_insert(state);
-            }
-        }
-    }
-    for dial in &cluster.api.dials {
-        let state = states.get(&dial.place.identity()).copied();
-        if !dial.is_of_this_cluster && state.is_none() {
+    for link in &judged.links.all {
+        let is_stale = link
+            .answers
+            .iter()
+            .any(|answer| matches!(answer.reason, Reason::Stale | Reason::OneWay));
+        let state = match link.state() {
+            // Behind a proxy on loopback, it is the proxy's own setting that is stale.
+            _ if is_stale && !link.host.is_loopback() => LinkState::Stale,
+            links::LinkState::Failed => LinkState::Broken,
+            links::LinkState::Unknown => LinkState::Unproven,
+            links::LinkState::Proven => LinkState::Unmarked,
+        };
+        // What the servers announce gives an arrow for each pair of nodes, which would bury the rest.
+        let is_configured = link.layout.server == Service::EtcdPeer
+            || (link.layout.server == Service::Api && !link.layout.dials.is_empty());
+        let is_to_itself = link.host.is_loopback() && link.to == link.from;
+        if is_to_itself
+            || (!is_configured && matches!(state, LinkState::Unmarked | LinkState::Unproven))
+        {
             continue;
         }
-        let ip = dialled_address(cluster, dial);
-        let state = state.unwrap_or_else(|| state_without_finding(cluster, ip));
+        let node = link
+            .to
+            .or_else(|| meant_node(cluster, link.host.ip()?, state));
         let target = LinkEnd {
             state,
-            host: dial.host.clone(),
-            port: Some(dial.port),
-            node: ip.and_then(|ip| meant_node(cluster, ip, state)),
-        };
-        let name = match dial.client {
-            Client::Joiner => "joining nodes",
-            Client::Other => dial.place.source.file_name(),
-            client => client.name(),
+            host: link.host.clone(),
+            port: Some(link.port).filter(|port| *port != 0),
+            node,
         };
         clients
-            .entry((target, dial.node_id))
+            .entry((target, link.from))
             .or_default()
-            .insert(name.into());
-    }
-}
-
-/// For a name, what the client's hosts file says. A ConfigMap is for every node, so a control plane's file stands in.
-fn dialled_address(cluster: &Cluster, dial: &Dial) -> Option<IpAddr> {
-    if let Some(ip) = dial.host.ip() {
-        return Some(ip);
-    }
-    let id = dial.node_id.or(cluster.api.servers.first().copied())?;
-    cluster.node(id).resolve(&dial.host).first().copied()
-}
-
-/// The finding may be ignored, or be about the hosts file, and the link is stale all the same.
-fn state_without_finding(cluster: &Cluster, ip: Option<IpAddr>) -> LinkState {
-    match ip {
-        Some(ip) if cluster.is_surely_former(ip) && cluster.book.owner(ip).is_none() => {
-            LinkState::Stale
-        }
-        _ => LinkState::Unmarked,
-    }
-}
-
-fn add_etcd_peers(clients: &mut Clients, cluster: &Cluster) {
-    // Nobody dials the only member.
-    if cluster.etcd.members.len() < 2 {
-        return;
-    }
-    for member in &cluster.etcd.members {
-        for host in member.peers.keys() {
-            let target = LinkEnd {
-                state: if member.is_stale {
-                    LinkState::Stale
-                } else {
-                    LinkState::Unmarked
-                },
-                host: host.clone(),
-                port: None,
-                node: member.node,
-            };
-            clients
-                .entry((target, None))
-                .or_default()
-                .insert("etcd peers".into());
-        }
+            .insert(link.layout.client.clone());
     }
 }
 
 fn add_other_settings(clients: &mut Clients, judged: &Judged) {
     let cluster = &judged.cluster;
-    let kubeconfigs = cluster.api.dials.iter().map(|dial| dial.place.identity());
-    let mut told: HashSet<_> = kubeconfigs.collect();
+    let mut told: HashSet<_> = judged
+        .links
+        .all
+        .iter()
+        .map(|link| link.place.identity())
+        .collect();
     // A declaration says whose an address is, and dials nothing.
     for entry in cluster
         .roster

@@ -13,7 +13,7 @@ use std::io::{self, Write};
 
 use self::escape::{code, prose};
 use super::page::count;
-use super::summary::{inherited, outlook, totals, unread_line};
+use super::summary::{coverage, inherited, outlook, totals, unread_line};
 use super::topics::{self, Topic};
 use super::verdicts::Question;
 use crate::audit::Audit;
@@ -65,6 +65,9 @@ fn write_summary(
         writeln!(out, "{}\n", prose(&outlook))?;
     }
     write_verdicts(out, audit)?;
+    if let Some(coverage) = coverage(audit) {
+        writeln!(out, "\n{}", prose(&coverage))?;
+    }
     writeln!(out, "\n{}", totals(audit))?;
     if let Some(sentence) = inherited(audit) {
         writeln!(out, "{sentence}")?;

@@ -55,6 +55,9 @@ fn entries(check: &Check, catalogue: &Catalogue) -> Vec<(String, String)> {
             Run::OnRepository(_) => {
                 "Once for a cluster that has a repository's files. It takes no `[[given]]`."
             }
+            Run::OnLinks(_) => {
+                "On the links, after the rules that select their own values. It takes no `[[given]]`."
+            }
             Run::Last => "After every other rule. It takes no `[[given]]`.",
         },
     );

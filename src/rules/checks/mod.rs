@@ -6,8 +6,8 @@
 
 mod address_filter;
 mod form;
+mod interfaces;
 pub(super) mod intervals;
-mod links;
 mod missing_file;
 mod no_proxy;
 pub(super) mod node_addresses;
@@ -16,6 +16,7 @@ mod paired;
 mod picked;
 mod pools;
 mod recorded;
+mod several;
 mod tied_names;
 
 use super::check::Check;
@@ -27,14 +28,16 @@ pub(crate) static ALL: &[Check] = &[
     form::CHECK,
     missing_file::CHECK,
     tied_names::NAMED_AFTER_ADDRESS,
-    links::NAMED_INTERFACE,
+    interfaces::NAMED_INTERFACE,
     tied_names::NAMED_NODES,
-    links::OFF_LINK,
+    interfaces::OFF_LINK,
     paired::CHECK,
     picked::CHECK,
     pools::CHECK,
     no_proxy::CHECK,
     recorded::RECORDED,
-    links::SINGLE_ADDRESS,
+    several::CHECK,
+    several::MOVED,
+    interfaces::SINGLE_ADDRESS,
     node_addresses::VIRTUAL,
 ];

@@ -4,13 +4,14 @@ use crate::address::Host;
 use crate::cluster::{Client, Cluster, Dial, NodeId};
 use crate::contents::{Document, Kind, KubeadmMap, ProgramName};
 use crate::input::Place;
+use crate::layout::When;
 use crate::rules::check::{Check, Run};
 use crate::rules::finding::Finding;
 use crate::rules::freshness::freshness;
 use crate::rules::rule::Rule;
 use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;
-use crate::rules::spec::{Role, State, Subject, When};
+use crate::rules::spec::{Role, State, Subject};
 
 const NAME: &str = "endpoint";
 

@@ -6,9 +6,10 @@
 use std::net::IpAddr;
 
 use crate::address::{Host, is_routable};
-use crate::cluster::{Cluster, Member, NodeId, Quorum, member_place};
+use crate::cluster::{Cluster, Member, NodeId, member_place};
 use crate::contents::{Kind, ProgramName};
 use crate::input::Place;
+use crate::layout::When;
 use crate::rules::case::Case;
 use crate::rules::check::{Check, JUDGES_PINS, Parameter, RuleKey, Run};
 use crate::rules::finding::Finding;
@@ -18,7 +19,7 @@ use crate::rules::pin::Pin;
 use crate::rules::rule::Rule;
 use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;
-use crate::rules::spec::{Role, State, When};
+use crate::rules::spec::{Role, State};
 
 const NAME: &str = "etcd-peer-urls";
 const JUDGES_PEERS: &[RuleKey] = &[RuleKey::IfStale, RuleKey::IfCurrent, RuleKey::ReachedBy];
@@ -98,9 +99,10 @@ fn standalone<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     }
     // One member with a wrong URL still serves, since it dials the others. Two such cannot reach each other.
     let are_several_stale = etcd.members.iter().filter(|member| member.is_stale).count() > 1;
+    let are_most_down = etcd.size.is_some_and(|size| 2 * etcd.down.len() >= size);
     for member in &etcd.members {
         let is_down = member.node.is_some_and(|id| etcd.down.contains(&id));
-        let is_cut_off = is_down || are_several_stale || etcd.quorum == Some(Quorum::Lost);
+        let is_cut_off = is_down || are_several_stale || are_most_down;
         if let Some(finding) = on_loopback(cluster, rule, member) {
             sink.report(finding);
         }
@@ -217,7 +219,12 @@ fn report_embedded<'r>(
     {
         let differs = Freshness::stale_because(Why::Differs, node_id, Some(expected));
         let finding = url.judge(sink, rule, differs);
-        return sink.report(finding.against(expected).citing([setting]));
+        return sink.report(
+            finding
+                .in_case(Case::Differs)
+                .against(expected)
+                .citing([setting]),
+        );
     }
     let finding = url.judge(sink, rule, freshness);
     sink.report(finding);

@@ -3,6 +3,7 @@
 use crate::address::Host;
 use crate::cluster::{Client, Cluster, Node, NodeId};
 use crate::contents::{KUBEADM_LAYOUT, Kind, ProgramName};
+use crate::layout::When;
 use crate::rules::case::Case;
 use crate::rules::check::{Check, Run};
 use crate::rules::finding::Finding;
@@ -10,7 +11,7 @@ use crate::rules::freshness::own_freshness;
 use crate::rules::pin::Pin;
 use crate::rules::rule::Rule;
 use crate::rules::sink::FindingSink;
-use crate::rules::spec::{Role, State, When};
+use crate::rules::spec::{Role, State};
 
 const NAME: &str = "leftover";
 

@@ -11,6 +11,7 @@ mod etcd_peers;
 mod families;
 mod hosts;
 mod leftovers;
+mod links;
 mod listeners;
 mod manifests;
 mod moved_ranges;
@@ -18,12 +19,12 @@ mod node_name;
 mod pod_ranges;
 mod proxy;
 mod repository;
-mod routes;
 mod service_address;
 mod shared_arguments;
 mod static_pod_references;
 mod tokens;
 mod unfinished_repair;
+mod upgrade;
 mod version;
 
 use super::check::{Check, Run};
@@ -51,6 +52,7 @@ pub(crate) static ALL: &[Check] = &[
     repository::clashes::VIRTUAL_IP,
     repository::clashes::TWO_ADDRESSES,
     repository::pools::CHECK,
+    upgrade::CHECK,
     endpoint::AGREEMENT,
     endpoint_provider::CHECK,
     endpoint::UNSET,
@@ -62,8 +64,22 @@ pub(crate) static ALL: &[Check] = &[
     leftovers::MEMBERS,
     leftovers::KUBECONFIG,
     leftovers::NODE,
-    listeners::API,
-    listeners::ETCD,
+    links::ACROSS,
+    links::DIVERGED,
+    links::DOWN,
+    links::ETCD_UNSERVED,
+    links::EXPIRED,
+    links::EXPIRED_ASIDE,
+    links::EXPIRING,
+    links::FIREWALL,
+    links::LOOPBACK_UNSERVED,
+    links::MEMBER,
+    links::NO_ROUTE,
+    links::NO_SAN,
+    links::NOT_RUNNING,
+    links::OTHER,
+    links::RANGE,
+    links::UNRESOLVED,
     proxy::CHAIN,
     manifests::HIDDEN_FILE,
     manifests::MIRROR_POD,

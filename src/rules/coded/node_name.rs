@@ -30,7 +30,7 @@ pub(super) fn has_kubelet_flags(node: &Node) -> bool {
 
 pub(in crate::rules) const KUBELET: Check = Check {
     variant: Some("kubelet"),
-    about: "On a kubeadm node, the kubelet's name against its client certificate. The API refuses any other name, so a \
+    about: "The name of a kubelet that asks for its own client certificate, against that. The API refuses any other name, so a \
             difference is broken.",
     cases: &[
         (
@@ -69,7 +69,9 @@ fn kubelet<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     };
     // A built-in cloud provider names the node itself.
     let is_named_by_cloud = !matches!(kubelet.text("cloud-provider"), "" | "external");
-    if is_named_by_cloud || !node.runs(KUBEADM_LAYOUT) {
+    let asks_for_its_certificate =
+        node.runs(KUBEADM_LAYOUT) || kubelet.get("bootstrap-kubeconfig").is_some();
+    if is_named_by_cloud || !asks_for_its_certificate {
         return;
     }
     let Some((certified, certificate)) = node.certified_name() else {

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::routes::{LocalEntry, ProxyRoute, is_listening, route_on, routes};
 use crate::address::{Host, is_routable};
+use crate::cluster::routes::{LocalEntry, ProxyRoute, is_listening, route_on, routes};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Document, Kind};
 use crate::input::Place;

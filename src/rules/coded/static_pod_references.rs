@@ -1,15 +1,16 @@
 //! A static pod that needs an object from the API, while the API is reached only through that pod.
 
-use super::routes::kubelets_proxy_pod;
 use super::version;
+use crate::cluster::routes::kubelets_proxy_pod;
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Document, Kind, ProgramName};
+use crate::layout::When;
 use crate::rules::case::Case;
 use crate::rules::check::{Check, Run};
 use crate::rules::finding::Finding;
 use crate::rules::rule::Rule;
 use crate::rules::sink::FindingSink;
-use crate::rules::spec::{State, When};
+use crate::rules::spec::State;
 
 /// From this minor version on, the kubelet refuses a static pod that names a service account.
 const REFUSES_ACCOUNTS: u32 = 34;

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::cluster::Cluster;
-use crate::contents::Kind;
+use crate::contents::{KUBEADM_LAYOUT, Kind};
 use crate::rules::check::{Check, Run};
 use crate::rules::finding::Finding;
 use crate::rules::missing_inputs::MissingInput;
@@ -26,6 +26,8 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             let key = secret.tree.get("keyId");
             if key.text().is_empty() {
                 sink.lacks(rule, MissingInput::TokenKeyId);
+            } else if embeds_api_server(cluster) {
+                sink.lacks(rule, MissingInput::PublicSigningKey);
             } else if accepted.is_empty() {
                 sink.lacks(rule, MissingInput::SigningKeys);
             } else if let Some((keys, server)) = accepted
@@ -43,6 +45,16 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             }
         }
     }
+}
+
+/// Such a distribution makes the key itself, and hands it to every server through its datastore.
+fn embeds_api_server(cluster: &Cluster) -> bool {
+    let mut machines = cluster
+        .control_planes()
+        .filter_map(|(_, node)| Some((node, node.machine.as_ref()?)));
+    machines.any(|(node, machine)| {
+        !machine.layouts.is_empty() && machine.signing_keys.is_empty() && !node.runs(KUBEADM_LAYOUT)
+    })
 }
 
 /// Each different list of key ids, with the first server that has it.

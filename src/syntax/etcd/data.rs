@@ -13,6 +13,9 @@ use crate::input::Content;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct EtcdData {
     pub(crate) revision: u64,
+    /// The last entry of the log that the database held at that revision. Older bundles lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) applied: Option<u64>,
     pub(crate) members: Vec<StoredMember>,
     /// Whether the members are known to be up to date; see [`Membership`].
     pub(crate) exact: bool,

@@ -27,6 +27,8 @@ pub(super) struct RevisionWalk<'a> {
     members: Vec<StoredMember>,
     bookkeeping: Bookkeeping,
     newest_revision: u64,
+    /// The log's position when the newest revision was read. A running etcd moves on during the walk.
+    applied_at_start: u64,
     /// The record that was read last. A walk that a running etcd disturbed goes on below it.
     oldest_read: Option<Vec<u8>>,
     records_read: u64,
@@ -53,6 +55,7 @@ impl<'a> RevisionWalk<'a> {
             members: Vec::new(),
             bookkeeping: Bookkeeping::default(),
             newest_revision: 0,
+            applied_at_start: 0,
             oldest_read: None,
             records_read: 0,
             seen_keys: HashSet::default(),
@@ -77,6 +80,9 @@ impl<'a> RevisionWalk<'a> {
         self.members = read_members(database)?;
         self.bookkeeping = read_bookkeeping(database)?;
         let below = self.oldest_read.clone();
+        if below.is_none() {
+            self.applied_at_start = self.bookkeeping.applied;
+        }
         database.walk_back(&revisions, below.as_deref(), advance, &mut |key, value| {
             self.record(key, value)
         })
@@ -99,6 +105,7 @@ impl<'a> RevisionWalk<'a> {
         registry.objects.reverse();
         EtcdData {
             revision: self.newest_revision,
+            applied: Some(self.applied_at_start),
             // Client URLs come with a member's first update, so a member without them shows that updates were missed.
             exact: !self.bookkeeping.may_miss_updates()
                 && self

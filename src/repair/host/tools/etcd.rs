@@ -43,6 +43,8 @@ pub(in crate::repair) struct LiveMember {
     pub(in crate::repair) peer_urls: Vec<String>,
     #[serde(default, rename = "clientURLs")]
     pub(in crate::repair) client_urls: Vec<String>,
+    #[serde(default, rename = "isLearner")]
+    pub(in crate::repair) is_learner: bool,
 }
 
 #[derive(Deserialize)]
@@ -217,6 +219,16 @@ impl<'a> EtcdTools<'a> {
     pub(in crate::repair) fn serving_cluster(&self, endpoint: &str) -> Result<Option<u64>> {
         let answer: Value = self.ask_json(&[endpoint.to_owned()], &["get", "health"])?;
         Ok(answer["header"]["cluster_id"].as_u64())
+    }
+
+    pub(in crate::repair) fn revision_at(&self, endpoint: &str) -> Result<u64> {
+        let answer: Value = self.ask_json(&[endpoint.to_owned()], &["get", "health"])?;
+        Ok(answer["header"]["revision"].as_u64().unwrap_or(0))
+    }
+
+    pub(in crate::repair) fn is_learner(&self, endpoint: &str) -> Result<bool> {
+        let answer: Value = self.ask_json(&[endpoint.to_owned()], &["endpoint", "status"])?;
+        Ok(answer[0]["Status"]["isLearner"] == true)
     }
 
     /// The id of the member that answers at an endpoint, whether it has quorum or not.

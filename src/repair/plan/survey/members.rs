@@ -5,11 +5,13 @@ use std::net::IpAddr;
 
 use super::Request;
 use crate::address::{Host, hosts_in, is_routable};
-use crate::cluster::{Cluster, Lineage, Node, Quorum};
+use crate::audit::Judged;
+use crate::cluster::{Cluster, Lineage, Node};
 use crate::contents::{KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::repair::plan::input::{EtcdState, PlannedMember, RepairInput};
 
-pub(super) fn survey(cluster: &Cluster, request: &Request, input: &mut RepairInput) {
+pub(super) fn survey(judged: &Judged, request: &Request, input: &mut RepairInput) {
+    let cluster = &judged.cluster;
     let kept = match kept_lineage(cluster, request) {
         Ok(kept) => kept,
         Err(question) => {
@@ -26,8 +28,7 @@ pub(super) fn survey(cluster: &Cluster, request: &Request, input: &mut RepairInp
     };
     etcd.members.sort_by(|a, b| a.name.cmp(&b.name));
     let lost = give_up(cluster, request, etcd);
-    etcd.may_have_quorum = etcd.knows_members
-        && (cluster.etcd.quorum == Some(Quorum::Kept) || cluster.etcd.may_meet_by_name);
+    etcd.may_have_quorum = etcd.knows_members && judged.links.may_meet(cluster);
     etcd.is_split = kept.is_some();
     etcd.is_kept_by_minority = kept.is_some_and(|kept| kept.holders.len() < etcd.majority());
     let are_all_sound = !etcd.is_split && request.without.is_empty();

@@ -22,6 +22,7 @@ use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, NodeId};
 use crate::contents::Kind;
 use crate::repair::Request;
+use crate::rules::Finding;
 
 pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
     let cluster = &judged.cluster;
@@ -66,7 +67,7 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
         }
     }
 
-    members::survey(cluster, request, &mut input);
+    members::survey(judged, request, &mut input);
     findings::sort_out(judged, &scanned, &mut input);
     certificates::add_needs(&mut input);
     requested::add(cluster, &scanned, request, &mut input);
@@ -74,6 +75,16 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
         state
             .new_files
             .extend(boot_script::missing_configuration(cluster.node(*id), state));
+    }
+    // No step repairs a suspicion, so the operator hears of it before any.
+    if let Some(finding) =
+        Finding::likeliest_cause(&judged.findings).filter(|finding| !finding.needs_fixing())
+    {
+        input.notes.push(format!(
+            "This would explain an outage, and no step changes it: {} {}",
+            finding.message(cluster),
+            finding.fix(cluster)
+        ));
     }
     questions::ask(judged, &scanned, request, &mut input);
     input

@@ -5,13 +5,13 @@ use indexmap::IndexMap;
 
 use super::{LACKS, NAME, WANTED_HOST, Wanted, compare};
 use crate::address::{Host, ranges_in};
+use crate::cluster::routes::serves_api_on_loopback;
 use crate::cluster::{Client, Cluster, Dial, Node, NodeId, Sans};
 use crate::contents::{CertificateFile, ProgramName};
 use crate::input::Place;
 use crate::rules::case::Case;
 use crate::rules::check::{Check, Run};
 use crate::rules::coded::endpoint::is_misdirected;
-use crate::rules::coded::routes::serves_api_on_loopback;
 use crate::rules::finding::Finding;
 use crate::rules::freshness::freshness;
 use crate::rules::rule::Rule;
@@ -174,6 +174,11 @@ fn against_configuration<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             reported.insert((finding.node, finding.other.clone()));
         }
     }
+    let stale = sink
+        .findings
+        .iter()
+        .filter(|finding| finding.is_broken() && finding.stale.is_some());
+    let wrong: HashSet<_> = stale.map(|finding| finding.place().identity()).collect();
     let for_all = rule.selectors.hosts(&cluster.shared);
     for (id, node) in cluster.control_planes() {
         let Some(file) = serving_certificate(node) else {
@@ -185,9 +190,12 @@ fn against_configuration<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         let sans = Sans::of(&certificate.names);
         let own = rule.selectors.hosts(&node.contents);
         for (host, place) in for_all.iter().chain(&own).chain(&service_address(node)) {
-            let is_former = host.ip().is_some_and(|ip| cluster.former(ip).is_some());
+            let is_not_dialled = host
+                .ip()
+                .is_some_and(|ip| ip.is_unspecified() || cluster.former(ip).is_some());
             if !sans.cover(host)
-                && !is_former
+                && !is_not_dialled
+                && !wrong.contains(&place.identity())
                 && reported.insert((Some(id), Some(host.to_string())))
             {
                 let finding = Finding::new(rule, State::Fragile, Some(id), file.place.clone());

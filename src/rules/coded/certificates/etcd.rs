@@ -7,6 +7,7 @@ use crate::address::Host;
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::ProgramName;
 use crate::input::Place;
+use crate::layout::When;
 use crate::rules::case::Case;
 use crate::rules::check::{Check, Run};
 use crate::rules::freshness::own_freshness;
@@ -14,7 +15,7 @@ use crate::rules::missing_inputs::MissingInput;
 use crate::rules::rule::Rule;
 use crate::rules::selectors::hosts_of;
 use crate::rules::sink::FindingSink;
-use crate::rules::spec::{Role, State, When};
+use crate::rules::spec::{Role, State};
 
 pub(crate) const CLIENTS: Check = Check {
     variant: Some("etcd-clients"),

@@ -16,13 +16,14 @@ use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, NodeId, Sans};
 use crate::contents::{CertificateFile, Presence};
 use crate::input::Place;
+use crate::layout::When;
 use crate::rules::case::Case;
 use crate::rules::finding::Finding;
 use crate::rules::freshness::{Stale, abandoned, own_freshness};
 use crate::rules::missing_inputs::MissingInput;
 use crate::rules::rule::Rule;
 use crate::rules::sink::FindingSink;
-use crate::rules::spec::{Role, State, When};
+use crate::rules::spec::{Role, State};
 
 const NAME: &str = "certificate-names";
 const LACKS: (Case, &str) = (

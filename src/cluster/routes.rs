@@ -1,4 +1,4 @@
-//! What serves a port on a node: its API server, or a route in a proxy's configuration. Several checks ask this.
+//! What serves a port on a node: its API server, or a route in a proxy's configuration.
 
 use crate::address::{Host, Mention, is_routable};
 use crate::cluster::Node;
@@ -11,13 +11,13 @@ const DEFAULT_API_PORT: u16 = 6443;
 const HTTPS_PORT: u16 = 443;
 
 /// The ports that a proxy listens on, with the servers that it passes their traffic to.
-pub(super) struct ProxyRoute<'a> {
-    pub(super) file: &'a Document,
+pub(crate) struct ProxyRoute<'a> {
+    pub(crate) file: &'a Document,
     tree: &'a Tree,
 }
 
 impl ProxyRoute<'_> {
-    pub(super) fn listens_on(&self, port: u16) -> bool {
+    pub(crate) fn listens_on(&self, port: u16) -> bool {
         let mut listeners = self
             .tree
             .get("listen")
@@ -31,14 +31,14 @@ impl ProxyRoute<'_> {
         })
     }
 
-    pub(super) fn upstreams(&self) -> Vec<(Mention, Place)> {
+    pub(crate) fn upstreams(&self) -> Vec<(Mention, Place)> {
         let servers = self.tree.get("servers").items().iter();
         let values = servers.filter_map(|server| self.file.value(server, "server"));
         values.flat_map(|server| server.hosts()).collect()
     }
 
     /// The static pod that runs the proxy.
-    pub(super) fn pod<'n>(&self, node: &'n Node) -> Option<&'n Document> {
+    pub(crate) fn pod<'n>(&self, node: &'n Node) -> Option<&'n Document> {
         if self.file.program.is_empty() {
             return None;
         }
@@ -48,7 +48,7 @@ impl ProxyRoute<'_> {
     }
 }
 
-pub(super) fn routes(node: &Node) -> impl Iterator<Item = ProxyRoute<'_>> {
+pub(crate) fn routes(node: &Node) -> impl Iterator<Item = ProxyRoute<'_>> {
     node.contents.of_kind(Kind::Proxy).flat_map(|file| {
         let trees = file.tree.get("routes").items().iter();
         trees.map(move |tree| ProxyRoute { file, tree })
@@ -56,12 +56,12 @@ pub(super) fn routes(node: &Node) -> impl Iterator<Item = ProxyRoute<'_>> {
 }
 
 /// The route that serves a port. One that a pod runs comes before one in a file that may be left over.
-pub(super) fn route_on(node: &Node, port: u16) -> Option<ProxyRoute<'_>> {
+pub(crate) fn route_on(node: &Node, port: u16) -> Option<ProxyRoute<'_>> {
     let on_port = routes(node).filter(|route| route.listens_on(port));
     on_port.min_by_key(|route| route.pod(node).is_none())
 }
 
-pub(super) fn serves_api_on_loopback(node: &Node, port: u16) -> bool {
+pub(crate) fn serves_api_on_loopback(node: &Node, port: u16) -> bool {
     let Some(api) = node.contents.program(ProgramName::ApiServer) else {
         return false;
     };
@@ -74,20 +74,20 @@ pub(super) fn serves_api_on_loopback(node: &Node, port: u16) -> bool {
 }
 
 /// Whether the kernel had a listener on the port, or `None` if the scan could not ask it.
-pub(super) fn is_listening(node: &Node, port: u16) -> Option<bool> {
+pub(crate) fn is_listening(node: &Node, port: u16) -> Option<bool> {
     let ports = node.machine.as_ref()?.info.listening.as_ref()?;
     Some(ports.contains(&port))
 }
 
 /// A loopback port that the kubelet dials, and that the node's own API server does not serve.
-pub(super) struct LocalEntry {
-    pub(super) host: Host,
-    pub(super) port: u16,
-    pub(super) place: Place,
+pub(crate) struct LocalEntry {
+    pub(crate) host: Host,
+    pub(crate) port: u16,
+    pub(crate) place: Place,
 }
 
 impl LocalEntry {
-    pub(super) fn of(node: &Node) -> Option<Self> {
+    pub(crate) fn of(node: &Node) -> Option<Self> {
         let kubeconfig = node.kubeconfig(ProgramName::Kubelet)?;
         let server = kubeconfig
             .tree
@@ -118,7 +118,7 @@ impl std::fmt::Display for LocalEntry {
 }
 
 /// The static pod through which the kubelet reaches the API.
-pub(super) fn kubelets_proxy_pod(node: &Node) -> Option<&Document> {
+pub(crate) fn kubelets_proxy_pod(node: &Node) -> Option<&Document> {
     let entry = LocalEntry::of(node)?;
     if let Some(route) = route_on(node, entry.port) {
         return route.pod(node);

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use ipnetwork::IpNetwork;
 
 use super::intervals::{IntervalSet, selected_intervals};
-use crate::address::{Host, is_routable, parse_ip};
+use crate::address::{Host, addresses_in, is_routable, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Contents, Kind, Selected};
 use crate::rules::check::{Check, Parameter, RuleKey, Run};
@@ -205,8 +205,15 @@ fn off_link<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 networks.ipv6_example
             };
             let Some(example) = example else { continue };
+            // In `10.0.0.9/24` the address is what is announced.
+            let written = place
+                .source
+                .text
+                .get(place.span.range())
+                .and_then(|text| addresses_in(text).next());
+            let address = written.map_or(Host::Ip(interval.first), |mention| mention.host);
             let finding = Finding::new(rule, State::Fragile, node_id, place)
-                .about(Host::Ip(interval.first))
+                .about(address)
                 .against(example.network);
             sink.report(if example.is_prefix_known {
                 finding
