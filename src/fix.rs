@@ -18,6 +18,8 @@ use crate::rules::{Finding, Fix, State};
 pub(crate) struct RepositoryFix {
     pub(crate) files: Vec<FileFix>,
     pub(crate) left: BTreeSet<LeftPlace>,
+    /// What to know before the edited files reach a cluster.
+    pub(crate) doubts: BTreeSet<String>,
 }
 
 pub(crate) struct FileFix {
@@ -58,6 +60,14 @@ pub(crate) fn has_repository(audit: &Audit) -> bool {
 /// A comment may well mean the old address, and what the change did not bring is not its to mend.
 fn is_due(audit: &Audit, finding: &Finding) -> bool {
     finding.needs_fixing() && finding.state != State::Harmless && !audit.is_inherited(finding)
+}
+
+/// The warnings that the change as a whole may stop the cluster, which no edit of an address removes.
+pub(crate) fn doubts<'a>(audit: &'a Audit) -> impl Iterator<Item = (&'a Cluster, &'a Finding<'a>)> {
+    let findings = audit.findings();
+    findings.filter(|(_, finding)| {
+        finding.may_stop && finding.is_suspect() && !audit.is_inherited(finding)
+    })
 }
 
 pub(crate) fn has_edits(audit: &Audit) -> bool {
@@ -115,6 +125,9 @@ impl RepositoryFix {
                     advice,
                 });
             }
+        }
+        for (cluster, finding) in doubts(audit).filter(|_| !files.is_empty()) {
+            fix.doubts.insert(advice(finding, cluster));
         }
         for mut file in files.into_values() {
             match file.edited(file.source.text.as_bytes()) {

@@ -28,7 +28,13 @@ impl Invocation {
 /// The one most useful thing to do now. `None` if there is nothing to do.
 pub(crate) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String> {
     if fix::has_edits(audit) {
-        return Some(format!("{} edits the files.", invocation.command("fix")));
+        let edits = format!("{} edits the files.", invocation.command("fix"));
+        return Some(match fix::doubts(audit).next() {
+            Some((cluster, doubt)) => {
+                format!("{edits} Before you apply them: {}", doubt.message(cluster))
+            }
+            None => edits,
+        });
     }
     // Half way through a repair the files no longer tell the whole story, and its journal does.
     if let Some((cluster, mark)) = audit

@@ -73,5 +73,9 @@ fn changes(fix: &RepositoryFix) -> Page {
         }
         page.gap();
     }
+    for doubt in &fix.doubts {
+        page.paragraph("Before you apply this: ", doubt);
+        page.gap();
+    }
     page
 }
