@@ -5,6 +5,8 @@
 
 mod dial;
 mod logs;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 use std::collections::BTreeMap;

@@ -21,6 +21,7 @@ mod incidents;
 mod inputs;
 mod kubectl;
 mod layouts;
+mod links;
 mod logging;
 mod markdown;
 mod network;

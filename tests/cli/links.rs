@@ -1,0 +1,157 @@
+//! What the verdicts rest on: the links, their certificates' dates, and the manifests as an upgrade will write them.
+
+use crate::sandbox::{Run, Sandbox, text};
+
+const API: &str = "node/root/etc/kubernetes/manifests/kube-apiserver.yaml";
+
+fn on(day: &str, arguments: &str) -> Run {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    Run::of(
+        sandbox
+            .command()
+            .env("KDOCTOR_TODAY", day)
+            .args(arguments.split(' ')),
+    )
+}
+
+fn links(run: &Run, state: &str) -> Vec<String> {
+    let report = run.json();
+    let all = report["links"].as_array().unwrap().iter();
+    let in_state = all.filter(|link| link["state"] == state);
+    in_state
+        .map(|link| format!("{} to {}", text(&link["from"]), text(&link["to"])))
+        .collect()
+}
+
+#[test]
+fn a_yes_has_every_link_proven_and_says_what_it_covers() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let run = sandbox.scan("node");
+    assert_eq!(run.verdicts(), ["yes yes no"]);
+    assert!(links(&run, "proven").contains(&"API server on cp1 to etcd on cp1".to_owned()));
+    assert_eq!(
+        (links(&run, "failed"), links(&run, "unknown")),
+        (vec![], vec![])
+    );
+    assert!(
+        sandbox
+            .run("scan node")
+            .stdout
+            .contains("No second control plane can join.")
+    );
+}
+
+#[test]
+fn a_link_that_files_cannot_prove_is_unknown_and_leads_to_live() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    sandbox.replace(
+        API,
+        "--etcd-servers=https://127.0.0.1",
+        "--etcd-servers=https://etcd.example.test",
+    );
+    let run = sandbox.scan("node");
+    assert!(run.verdicts()[0].starts_with("unknown unknown"));
+    assert_eq!(links(&run, "unknown"), ["API server on cp1 to etcd"]);
+    assert!(
+        sandbox
+            .run("scan node")
+            .stdout
+            .contains("Next: `sudo kdoctor scan --live`")
+    );
+}
+
+#[test]
+fn a_copy_is_never_dialled_from() {
+    let run = Sandbox::with("kubeadm/stock").run("scan node --live");
+    assert_eq!(run.code, 2);
+    assert!(run.stderr.contains("--live"), "{}", run.stderr);
+}
+
+#[test]
+fn a_certificate_warns_for_a_month_and_is_then_an_error() {
+    let soon = on("2027-12-10", "scan node --format json");
+    assert_eq!(
+        (soon.code, soon.verdicts()),
+        (0, vec!["yes yes no".to_owned()])
+    );
+    assert!(
+        soon.rules("fragile")
+            .contains(&"certificate-expiring".to_owned())
+    );
+
+    let over = on("2028-06-01", "scan node --format json");
+    assert_eq!(
+        (over.code, over.verdicts()),
+        (1, vec!["no no no".to_owned()])
+    );
+    let findings = over.findings();
+    let expired = findings
+        .iter()
+        .filter(|finding| finding["rule"] == "certificate-expired");
+    let files = String::from_iter(expired.map(|finding| text(&finding["message"])));
+    for name in ["apiserver.crt", "scheduler.conf", "kubelet-client"] {
+        assert!(files.contains(name), "{name}: {files}");
+    }
+    let metrics = on("2028-06-01", "scan node --format prometheus").stdout;
+    assert!(
+        metrics.contains("\nkdoctor_certificate_days_left 0\n"),
+        "{metrics}"
+    );
+    assert!(
+        on("soon", "scan node")
+            .stderr
+            .contains("KDOCTOR_TODAY must be a day")
+    );
+}
+
+#[test]
+fn the_upgrade_gate_fails_on_a_node_that_does_not_restart() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    sandbox.replace("node/root/etc/hostname", "cp1", "other");
+    assert_eq!(sandbox.run("scan node --when upgrade").code, 1);
+}
+
+#[test]
+fn an_edit_that_an_upgrade_drops_comes_with_the_lines_that_keep_it() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let first = "    - kube-apiserver\n";
+    sandbox.replace(
+        API,
+        first,
+        &format!("{first}    - --event-ttl=2h\n    - --token-auth=HUSH\n    - -pHUSH\n"),
+    );
+    assert_eq!(sandbox.run("scan node --when upgrade").code, 0);
+    assert!(!sandbox.every_report("node").contains("HUSH"));
+
+    sandbox.replace(
+        API,
+        first,
+        &format!("{first}    - --encryption-provider-config=/etc/kubernetes/pki/e.yaml\n"),
+    );
+    let run = sandbox.scan("node --when upgrade");
+    assert_eq!(
+        (run.code, run.verdicts()),
+        (1, vec!["yes no no".to_owned()])
+    );
+    let cure = r#"`- {name: encryption-provider-config, value: "/etc/kubernetes/pki/e.yaml"}` under apiServer.extraArgs"#;
+    assert!(text(&run.findings()[0]["fix"]).contains(cure));
+}
+
+#[test]
+fn a_plan_for_all_of_talos_s_control_planes_warns_of_quorum() {
+    let sandbox = Sandbox::new();
+    for number in 1..=3 {
+        let network =
+            format!("{{hostname: cp{number}, interfaces: [{{addresses: [10.0.0.{number}/24]}}]}}");
+        let config =
+            format!("version: v1alpha1\nmachine: {{type: controlplane, network: {network}}}\n");
+        sandbox.write(format!("talos/cp{number}.yaml"), config);
+    }
+    let plan = sandbox
+        .run("plan talos --move 10.0.0.0/24=10.1.0.0/24")
+        .stdout;
+    assert!(
+        plan.contains("Before you apply this: 3 control planes change"),
+        "{plan}"
+    );
+}
