@@ -22,6 +22,7 @@ pub(super) struct Conditions {
     not_host: Vec<HostKind>,
     speaker: Vec<Speaker>,
     distribution: Vec<Distribution>,
+    not_distribution: Vec<Distribution>,
 }
 
 impl Conditions {
@@ -43,6 +44,7 @@ impl Conditions {
             && allows(&self.port, &clues.port_use)
             && allows(&self.speaker, &clues.speaker)
             && allows(&self.distribution, &clues.distribution)
+            && !self.not_distribution.contains(&clues.distribution)
     }
 
     fn host_fits(&self, clues: &Clues) -> bool {

@@ -32,6 +32,8 @@ const CAUSE_FILES: [&str; 5] = [
     include_str!("../../diagnoses/causes/node.toml"),
 ];
 
+const RIVALS: &str = include_str!("../../diagnoses/rivals.toml");
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ErrorFile {
@@ -97,6 +99,14 @@ impl KnownCause {
     }
 }
 
+/// A cause that is no address, and that gives the same words as many errors that are.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rival {
+    when: Conditions,
+    text: String,
+}
+
 /// A rule that has symptoms, as a cause.
 #[derive(Debug)]
 struct RuleCause {
@@ -138,6 +148,8 @@ pub(crate) struct Diagnosis<'k> {
     pub(crate) means: &'k str,
     /// The likeliest first. There is at least one.
     pub(crate) causes: Vec<&'k KnownCause>,
+    /// What fits the line as well as an address does.
+    pub(crate) rivals: Vec<&'k str>,
     /// How far such a line is from its cause. A failed bind is the fault itself, and a timeout only follows from one.
     pub(super) distance: usize,
 }
@@ -147,6 +159,7 @@ pub(crate) struct Knowledge {
     pub(super) errors: Vec<KnownError>,
     pub(super) causes: BTreeMap<String, KnownCause>,
     rules: Vec<RuleCause>,
+    rivals: BTreeMap<String, Rival>,
     /// Most lines of a log are no error, and one search for these spares them all the others.
     telltales: AhoCorasick,
 }
@@ -166,6 +179,7 @@ impl Knowledge {
             telltales: telltales(&errors, &rules),
             errors,
             causes: toml::from_str(&CAUSE_FILES.concat()).expect("diagnoses/causes is valid"),
+            rivals: toml::from_str(RIVALS).expect("diagnoses/rivals.toml is valid"),
             rules,
         }
     }
@@ -191,7 +205,12 @@ impl Knowledge {
             (None, Some(known)) => (&known.means, known.distance),
             (None, None) => return None,
         };
+        let rivals = self
+            .rivals
+            .values()
+            .filter(|rival| rival.when.hold_for(&clues));
         Some(Diagnosis {
+            rivals: rivals.map(|rival| rival.text.as_str()).collect(),
             clues,
             means,
             causes,

@@ -127,3 +127,33 @@ fn an_error_that_no_address_causes_is_not_known() {
         assert!(knowledge.diagnose(error).is_none(), "{error}");
     }
 }
+
+fn answer_to(line: &str) -> String {
+    let knowledge = Knowledge::load(&catalogue());
+    let answer = render(&troubles_in(line, &knowledge), 1, None);
+    Vec::from_iter(answer.split_whitespace()).join(" ")
+}
+
+#[test]
+fn a_cause_that_is_no_address_is_named_where_it_fits_as_well() {
+    assert!(
+        answer_to("dial tcp 127.0.0.1:2379: i/o timeout").contains("overloaded or out of memory")
+    );
+    assert!(
+        answer_to("dial tcp 10.0.0.5:6443: connect: connection refused")
+            .contains("certificates that have expired")
+    );
+    assert!(
+        !answer_to("dial tcp 10.0.0.5:6443: connect: no route to host")
+            .contains("need not be an address")
+    );
+}
+
+#[test]
+fn a_line_of_k3s_gets_no_cure_of_kubeadm() {
+    let answer = answer_to("dial tcp 10.43.0.1:443: i/o timeout");
+    assert!(
+        answer.contains("advertise-address") && !answer.contains("configmap kube-proxy"),
+        "{answer}"
+    );
+}

@@ -106,7 +106,15 @@ pub(crate) fn render<'a>(
             );
             continue;
         }
-        page.paragraph("", &means);
+        let rivals = weighed.trouble.diagnosis.rivals.join(", or ");
+        if rivals.is_empty() || weighed.is_proven() {
+            page.paragraph("", &means);
+        } else {
+            page.paragraph(
+                "",
+                &format!("{means} It need not be an address: the same comes of {rivals}."),
+            );
+        }
         if is_log {
             page.line(&[(DIM, &format!("({})", whereabouts(weighed.trouble)))]);
         } else {
