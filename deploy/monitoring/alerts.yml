@@ -23,6 +23,15 @@ groups:
           summary: "{{ $labels.instance }} will not get through an upgrade or a join."
           description: Run `sudo kdoctor scan --when upgrade,join` there.
 
+      - alert: KdoctorCertificateEndsSoon
+        expr: kdoctor_certificate_days_left < 30
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A certificate on {{ $labels.instance }} has {{ $value }} days left."
+          description: Run `sudo kdoctor scan` there. It names the file, and how to renew it.
+
       - alert: KdoctorMoreFragile
         # Most healthy nodes have warnings, so only a rise is news. Prometheus keeps 15 days by default.
         expr: kdoctor_findings{level="warning"} > min_over_time(kdoctor_findings{level="warning"}[14d])

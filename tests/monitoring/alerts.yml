@@ -27,6 +27,20 @@ tests:
               summary: half-repaired will not get through an upgrade or a join.
               description: Run `sudo kdoctor scan --when upgrade,join` there.
 
+  - name: a certificate's last month
+    interval: 5m
+    input_series:
+      - {series: 'kdoctor_certificate_days_left{instance="forgotten"}', values: 12x6}
+      - {series: 'kdoctor_certificate_days_left{instance="upgraded"}', values: 300x6}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: KdoctorCertificateEndsSoon
+        exp_alerts:
+          - exp_labels: {instance: forgotten, severity: warning}
+            exp_annotations:
+              summary: A certificate on forgotten has 12 days left.
+              description: Run `sudo kdoctor scan` there. It names the file, and how to renew it.
+
   - name: only a rise in warnings is news
     interval: 5m
     input_series:
