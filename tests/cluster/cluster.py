@@ -12,6 +12,8 @@ from pathlib import Path
 
 KUBELAB = Path(__file__).resolve().parent / "lab/kubelab"
 VMLAB = KUBELAB.with_name("vmlab")
+# A machine that some shapes have beside the cluster. It is no node, and is never scanned.
+OUTSIDER, OUTSIDERS_ADDRESS = "outsider", "192.168.64.53"
 
 
 class Failure(Exception):
@@ -65,7 +67,7 @@ class Cluster:
         self.lab("boot", node, with_prefix(address), *options)
 
     def power_off(self) -> None:
-        for node in self.addresses:
+        for node in (*self.addresses, OUTSIDER):
             self.lab("off", node)
 
     def cut_power_at_once(self) -> None:
@@ -78,6 +80,8 @@ class Cluster:
     def reboot(self, **moved: str) -> None:
         """A power cut for the whole cluster, after which the named nodes have new addresses."""
         self.power_off()
+        if (self.folder / OUTSIDER).exists():
+            self.lab("boot", OUTSIDER, with_prefix(OUTSIDERS_ADDRESS))
         for node, address in {**self.addresses, **moved}.items():
             self.boot(node, address)
 
@@ -105,6 +109,16 @@ class Cluster:
     def write(self, node: str, path: str, text: str) -> None:
         self.file(node, path).parent.mkdir(parents=True, exist_ok=True)
         self.file(node, path).write_text(text)
+
+    def write_program(self, node: str, path: str, commands: str) -> None:
+        self.write(node, path, f"#!/bin/sh\n{commands}\n")
+        self.file(node, path).chmod(0o755)
+
+    def from_now_on(self, node: str, command: str) -> None:
+        """Runs a command now, and again at each boot."""
+        script = self.file(node, "/etc/lab/at-boot")
+        self.write_program(node, "/etc/lab/at-boot", (script.read_text() if script.exists() else "") + command)
+        self.run(node, "sh", "-c", command)
 
     def put(self, node: str, source: Path, path: str) -> None:
         self.file(node, path).parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from cluster import Cluster, VirtualCluster
+from cluster import OUTSIDER, OUTSIDERS_ADDRESS, Cluster, VirtualCluster, with_prefix
 
 Shape = Callable[[Cluster], None]
 
@@ -136,6 +136,27 @@ def three_members(cluster: Cluster) -> None:
     for node in ("cp2", "cp3"):
         cluster.lab("join", node, "cp1", "--control-plane")
     name_endpoint(cluster, list(cluster.addresses.values()))
+
+
+def set_dns_record(cluster: Cluster, address: str) -> None:
+    cluster.write(OUTSIDER, "/etc/Corefile", f". {{\n  hosts /dev/null {{\n    {address} {ENDPOINT}\n  }}\n}}\n")
+
+
+def behind_balancer(cluster: Cluster) -> None:
+    """cp1 and w1 know the endpoint only from DNS, and it leads to a balancer on a machine outside the cluster."""
+    cluster.lab("boot", OUTSIDER, with_prefix(OUTSIDERS_ADDRESS))
+    set_dns_record(cluster, OUTSIDERS_ADDRESS)
+    cluster.write(OUTSIDER, "/etc/nginx.conf", PROXY_CONFIG.replace("127.0.0.1:6443", "6443"))
+    cluster.write_program(OUTSIDER, "/etc/lab/dns", "exec /opt/lab/libexec/coredns -conf /etc/Corefile")
+    cluster.write_program(OUTSIDER, "/etc/lab/balancer", "exec nginx -e stderr -c /etc/nginx.conf -g 'daemon off;'")
+    cluster.write_program(OUTSIDER, "/etc/lab/kubelet", "exec sleep infinity")
+    cluster.from_now_on(OUTSIDER, "systemctl restart kubelet; systemctl start dns; systemctl start balancer")
+    for node, address in (("cp1", "192.168.64.2"), ("w1", "192.168.64.11")):
+        cluster.boot(node, address)
+        cluster.write(node, "/etc/nsswitch.conf", "hosts: files dns\n")
+        cluster.from_now_on(node, f"echo nameserver {OUTSIDERS_ADDRESS} >/etc/resolv.conf")
+    init(cluster, "--endpoint", f"{ENDPOINT}:6443")
+    cluster.lab("join", "w1", "cp1")
 
 
 def cluster_for(shape: Shape, folder: Path) -> Cluster:
