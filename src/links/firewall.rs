@@ -6,34 +6,64 @@ use ipnetwork::IpNetwork;
 
 use super::answer::{Answer, Reason};
 use super::judge::{Hop, Judge};
+use super::servers::Server;
 use crate::cluster::NodeId;
 use crate::contents::Kind;
 use crate::input::{Place, Span};
 use crate::syntax::lines;
 
 impl Judge<'_, '_> {
+    /// What the rules of node `id` do to a call from another node.
     pub(super) fn firewall(&self, hop: Hop, id: NodeId, ip: IpAddr) -> Option<Answer> {
         let from = hop.from.filter(|from| *from != id)?;
         let source = self.source_address(self.scene.node(from), ip);
-        for file in self.scene.node(id).contents.of_kind(Kind::Firewall) {
+        self.dropping_rule(
+            id,
+            ip,
+            hop.port,
+            source,
+            self.scene.is_connected(from, ip, Some(hop.port)),
+        )
+    }
+
+    /// Nothing shows where a balancer calls from, or whether it gets through.
+    pub(super) fn firewall_behind_balancer(&self, server: &Server) -> Option<Answer> {
+        let ip = self.scene.node(server.node).own_addresses().next()?.ip;
+        self.dropping_rule(server.node, ip, server.port(), None, true)
+    }
+
+    /// Where a call `may_get_through`, only a line that was written against its port counts.
+    fn dropping_rule(
+        &self,
+        id: NodeId,
+        ip: IpAddr,
+        port: u16,
+        source: Option<IpAddr>,
+        may_get_through: bool,
+    ) -> Option<Answer> {
+        let node = self.scene.node(id);
+        let interface = node
+            .addresses
+            .iter()
+            .find(|own| own.ip == ip)
+            .map_or("", |own| &own.name);
+        for file in node.contents.of_kind(Kind::Firewall) {
             if file.source.file_name().contains('6') != ip.is_ipv6() {
                 continue;
             }
-            let rules = lines(&file.source.text)
+            let mut rules = lines(&file.source.text)
                 .filter_map(|(offset, line)| Some((offset, line, Rule::parse(line)?)));
-            let mut deciding = rules.filter(|(_, _, rule)| rule.applies_to(hop.port, source));
-            let Some((offset, line, rule)) = deciding.next() else {
+            let Some((offset, line, rule)) =
+                rules.find(|(_, _, rule)| rule.applies_to(port, source, interface))
+            else {
                 continue;
             };
-            // A connection shows that something else lets the port in, unless a line was written against it since.
-            let is_shown_open = rule.value("--dport").is_none()
-                && self.scene.is_connected(from, ip, Some(hop.port));
-            if rule.drops() && !is_shown_open {
+            if rule.drops() && (rule.value("--dport").is_some() || !may_get_through) {
                 let place = Place {
                     span: Span::new(offset, offset + line.len()),
                     ..Place::file(&file.source)
                 };
-                return Some(Reason::Firewall.unknown().with(hop.port).at(id, &place));
+                return Some(Reason::Firewall.unknown().with(port).at(id, &place));
             }
         }
         None
@@ -63,7 +93,7 @@ impl<'a> Rule<'a> {
     }
 
     /// Whether it decides a new connection. What may apply counts if it accepts, and not if it drops.
-    fn applies_to(&self, port: u16, source: Option<IpAddr>) -> bool {
+    fn applies_to(&self, port: u16, source: Option<IpAddr>, interface: &str) -> bool {
         let is_decision = self.drops() || self.value("-j") == Some("ACCEPT");
         let is_tcp = self.value("-p").is_none_or(|protocol| protocol == "tcp");
         let states = self.value("--state").or(self.value("--ctstate"));
@@ -84,7 +114,8 @@ impl<'a> Rule<'a> {
             (Some("lo"), _) => false,
             _ if self.0.contains(&"!") => !self.drops(),
             (_, Some((network, source))) if !network.contains(source) => false,
-            (Some(_), _) => !self.drops(),
+            (_, None) if network.is_some() => !self.drops(),
+            (Some(name), _) if name != interface => !self.drops(),
             _ => true,
         }
     }

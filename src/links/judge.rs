@@ -416,7 +416,10 @@ impl<'a, 'r> Judge<'a, 'r> {
                 .take(MOST_SERVERS)
                 .collect(),
         };
-        let way = best(servers.into_iter().map(|server| self.meet(hop, server)));
+        let way = best(servers.into_iter().map(|server| {
+            self.meet(hop, server)
+                .after(self.firewall_behind_balancer(server))
+        }));
         Way {
             to: meant,
             ..way.unwrap_or_default()
