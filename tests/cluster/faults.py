@@ -256,7 +256,9 @@ def api_binds_loopback(cluster: Cluster, _: Random) -> None:
 
 @fault(one_node)
 def api_at_other_port(cluster: Cluster, random: Random) -> None:
-    set_flag(cluster, "kube-apiserver", "secure-port", str(free_port(random)))
+    port = free_port(random)
+    set_flag(cluster, "kube-apiserver", "secure-port", str(port))
+    eventually("the kubelet follows", lambda: f":{port} " in cluster.run("cp1", "ss", "-ltn"), 150)
 
 
 @fault(one_node)
