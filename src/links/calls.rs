@@ -314,6 +314,10 @@ fn announced<'a>(
             // A program records its address anew at each start.
             let mut addresses = value.addresses();
             addresses.retain(|(mention, _)| mention.host.ip().is_some_and(|ip| !node.lacks(ip)));
+            // A kubelet that is given an address which its node lacks leaves the recorded one in place.
+            if layout.server == Service::Kubelet && !addresses.is_empty() {
+                found.retain(|(mention, _)| mention.host.ip().is_some_and(|ip| !node.lacks(ip)));
+            }
             found.extend(addresses);
         });
     }

@@ -199,6 +199,12 @@ impl<'a, 'c, 'r> Matcher<'a, 'c, 'r> {
                     || addresses_of(&value).any(|(ip, _)| !is_stale(ip));
                 has_standby |= is_for_these && may_work;
             });
+            // Of the Node's addresses, only the first is dialled.
+            let (node, mut recorded) = (cluster.node(id), Vec::new());
+            if let Some(object) = cluster.object_of(node) {
+                selector.each_in(object, &mut |value| recorded.extend(addresses_of(&value)));
+            }
+            has_standby |= recorded.first().is_some_and(|(ip, _)| node.has(*ip));
         }
         has_standby
     }
