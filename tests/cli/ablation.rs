@@ -142,9 +142,13 @@ fn the_kubelets_own_addresses() {
         "node/root/etc/default/kubelet",
         format!("KUBELET_EXTRA_ARGS=--node-ip={OLD}\n"),
     );
-    assert_eq!(
-        broken(&sandbox),
-        ["kubelet-node-ip restart", "kubelet-bind-address restart"]
+    assert_eq!(broken(&sandbox), ["kubelet-bind-address restart"]);
+    // The Node keeps its right address, so the flag only warns.
+    assert!(
+        sandbox
+            .scan("node")
+            .rules("fragile")
+            .contains(&"kubelet-node-ip".to_owned())
     );
 }
 
