@@ -23,7 +23,7 @@ fn the_log_says_what_was_read_and_what_was_skipped() {
     let expected = [
         ["detected layouts", "kubeadm"],
         ["read path=", "node/root/etc/kubernetes/admin.conf"],
-        ["found a program", "\"listen-peer-urls\""],
+        ["found a program", "\"etcd\""],
         ["judged a cluster", "restart: "],
         ["skipped: a layout says", "logo.png"],
         ["skipped: --no-etcd", "member/snap/db"],

@@ -20,7 +20,6 @@ use super::network;
 use super::reading::Reading;
 use crate::contents::{Contents, Program};
 use crate::input::{NodeInput, Unread};
-use crate::syntax::secrets;
 
 pub(crate) use machine::{BootRepair, Machine, ReadFile, TextFile};
 
@@ -50,7 +49,7 @@ pub(crate) fn read_machine(
     contents.programs.retain(is_from_etcd);
     contents.programs.extend(programs);
     for program in &contents.programs {
-        debug!(path = input.path, program = ?program.name, settings = ?setting_names(program), "found a program");
+        debug!(path = input.path, program = ?program.name, "found a program");
     }
     machine.assignments = network::assignments(&contents);
     for layout in layouts {
@@ -65,12 +64,6 @@ pub(crate) fn read_machine(
         }
     }
     (machine, contents, unread)
-}
-
-/// The values are left out, as any may be a token. So may a word that was taken for a name by mistake.
-fn setting_names(program: &Program) -> Vec<String> {
-    let names = program.settings.iter().map(|setting| &setting.name);
-    names.map(|name| secrets::redact(name)).collect()
 }
 
 /// The programs of static pods were set aside as they were read. Any other that a file gave is run by nothing.
