@@ -1,6 +1,6 @@
 //! `--live`: dials a node's links from that node, as its own programs would.
 //!
-//! It resolves, connects, shakes hands with the client's authority and certificate, and asks for `/version`. Nothing
+//! It resolves, connects, shakes hands with the client's authority and certificate, and asks for `/healthz/ping`. Nothing
 //! that it sends changes anything, and no key leaves the node. `links/probes.rs` says what to dial.
 
 mod dial;

@@ -152,9 +152,10 @@ fn client(
     ClientConnection::new(config.into(), ServerName::try_from(name.to_owned()).ok()?).ok()
 }
 
-/// A server says whether it takes the client's certificate only once it is asked for something.
+/// A server says whether it takes the client's certificate only once it is asked for something. A kubelet looks at
+/// it only for a path that it serves.
 fn first_bytes(mut stream: impl Read + Write) -> io::Result<[u8; 12]> {
-    stream.write_all(b"GET /version HTTP/1.0\r\nUser-Agent: kdoctor\r\n\r\n")?;
+    stream.write_all(b"GET /healthz/ping HTTP/1.0\r\nUser-Agent: kdoctor\r\n\r\n")?;
     let mut start = [0; "HTTP/1.1 200".len()];
     stream.read_exact(&mut start)?;
     Ok(start)

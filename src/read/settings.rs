@@ -151,6 +151,19 @@ pub(crate) fn from_config(document: &Document) -> Vec<Setting> {
             settings.push(word.into_setting(name.clone(), field.clone(), document.label.as_ref()));
         }
     }
+    // The one flag of the kubelet's that a link needs and that its file has further down.
+    if let Some(scalar) = document
+        .tree
+        .at(&["authentication", "x509", "clientCAFile"])
+        .scalar()
+    {
+        let word = SourcedWord::new(scalar.clone(), &document.source);
+        settings.push(word.into_setting(
+            "client-ca-file".into(),
+            "clientCAFile".into(),
+            document.label.as_ref(),
+        ));
+    }
     settings
 }
 

@@ -42,6 +42,17 @@ fn a_yes_has_every_link_proven_and_says_what_it_covers() {
 }
 
 #[test]
+fn a_kubelet_refuses_a_client_of_another_authority() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let file = |name| format!("node/root/etc/kubernetes/pki/apiserver-{name}-client.crt");
+    sandbox.write(file("kubelet"), sandbox.read(&file("etcd")));
+    assert_eq!(
+        links(&sandbox.scan("node"), "failed"),
+        ["API server on cp1 to the kubelet on cp1"]
+    );
+}
+
+#[test]
 fn a_link_that_files_cannot_prove_is_unknown_and_leads_to_live() {
     let sandbox = Sandbox::with("kubeadm/stock");
     sandbox.replace(
