@@ -52,8 +52,9 @@ fn next_address(text: &str, mut from: usize) -> Option<Mention> {
             from = mark + 1;
             continue;
         };
-        // What stands before an `@` is a password, as in `postgres://me:10.0.0.5@db`.
-        if bytes.get(range.end) == Some(&b'@') {
+        // What stands before an `@` is a password, as in `postgres://me:10.0.0.5@db`, unless a DNS server's port follows.
+        if bytes.get(range.end) == Some(&b'@') && !starts_with_lone_number(&bytes[range.end + 1..])
+        {
             from = range.end;
             continue;
         }
@@ -65,7 +66,11 @@ fn next_address(text: &str, mut from: usize) -> Option<Mention> {
 fn ipv4_at(text: &str, dot: usize) -> Option<(IpAddr, Range<usize>)> {
     let bytes = text.as_bytes();
     // Each look goes a little past what is valid, so that a longer run fails to parse and is not cut to fit.
-    let start = dot - run_at_end(&bytes[..dot], 4, u8::is_ascii_digit);
+    let mut start = dot - run_at_end(&bytes[..dot], 5, u8::is_ascii_digit);
+    // In a URL, an escape such as `%20` ends in digits of its own.
+    if bytes[..start].ends_with(b"%") {
+        start = dot.min(start + 2);
+    }
     if start == dot {
         return None;
     }
@@ -77,9 +82,13 @@ fn ipv4_at(text: &str, dot: usize) -> Option<(IpAddr, Range<usize>)> {
 
     let before = &bytes[..start];
     let is_tail_of_name = before.ends_with(b".") && !starts_with_address_domain(&text[end..]);
+    // As in `nmap 10.0.0.21-22`.
+    let opens_short_range = ip.is_private()
+        && bytes.get(end) == Some(&b'-')
+        && starts_with_lone_number(&bytes[end + 1..]);
     if ends_in_word(before)
         || is_tail_of_name
-        || is_version_suffix(&bytes[end..])
+        || (is_version_suffix(&bytes[end..]) && !opens_short_range)
         || starts_interpolation(&text[end..])
     {
         return None;
@@ -157,8 +166,22 @@ fn is_inside_longer_run(before: &[u8]) -> bool {
 fn ends_in_word(text: &[u8]) -> bool {
     match text {
         [] | [.., b'\\', b'n' | b't'] => false,
+        // An escape in a URL, and a host after its option, as in `mysql -h10.0.0.5`.
+        [.., b'%', first, second] if first.is_ascii_hexdigit() && second.is_ascii_hexdigit() => {
+            false
+        }
+        [.., b' ', b'-', b'h' | b'H'] => false,
         [.., last] => is_in_word(last),
     }
+}
+
+/// Whether it starts with a number that is no part of a name or an address.
+fn starts_with_lone_number(text: &[u8]) -> bool {
+    let digits = run_at_start(text, 6, u8::is_ascii_digit);
+    digits > 0
+        && !text
+            .get(digits)
+            .is_some_and(|next| is_in_word(next) || matches!(next, b'.' | b'-'))
 }
 
 fn is_in_word(byte: &u8) -> bool {
