@@ -14,6 +14,7 @@ use super::file::{Content, Fault, HEAD_LENGTH, MAX_FILE};
 use super::landmarks::Landmarks;
 use super::paths::base_name;
 use super::store::{Entries, Stored};
+use crate::syntax::etcd::is_database;
 
 const MAX_ENTRIES: usize = 500_000;
 const MAX_DEPTH: usize = 64;
@@ -23,6 +24,7 @@ const MAX_STREAM: u64 = 16 * MAX_FILE;
 const MAX_HEADER: u64 = 64 << 20;
 /// A report gives only this much of a refused entry's name, which a hostile archive can make very long.
 const SHOWN_NAME_LENGTH: usize = 200;
+const LARGEST_BINARY: u64 = 1 << 20;
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 const ARCHIVE_NAMES: &str = "*.{tar,tgz,txz,tzst,zip,tar.gz,tar.xz,tar.zst}";
 const COMPRESSED_NAMES: &str = "*.{gz,xz,zst}";
@@ -44,7 +46,17 @@ pub(super) struct ArchiveContents {
 
 /// Whether a file's first bytes are those of an archive or of compressed data.
 pub(super) fn is_packed(head: &[u8]) -> bool {
-    is_tar(head) || head.starts_with(ZIP_MAGIC) || Compression::of(head).is_some()
+    is_tar(head)
+        || head.starts_with(ZIP_MAGIC)
+        || Compression::of(head).is_some()
+        || is_packed_otherwise(head)
+}
+
+/// bzip2, 7z, RAR and LZ4.
+fn is_packed_otherwise(head: &[u8]) -> bool {
+    let others: [&[u8]; 3] = [b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22\x4d\x18"];
+    (head.starts_with(b"BZh") && head.get(4..10) == Some(b"1AY&SY"))
+        || others.iter().any(|magic| head.starts_with(magic))
 }
 
 fn is_tar(head: &[u8]) -> bool {
@@ -52,17 +64,20 @@ fn is_tar(head: &[u8]) -> bool {
 }
 
 pub(super) fn is_archive_name(path: &str) -> bool {
-    fast_glob::glob_match(ARCHIVE_NAMES, base_name(path))
+    fast_glob::glob_match(ARCHIVE_NAMES, base_name(path).to_ascii_lowercase())
 }
 
 pub(super) fn is_compressed_name(path: &str) -> bool {
-    fast_glob::glob_match(COMPRESSED_NAMES, base_name(path))
+    fast_glob::glob_match(COMPRESSED_NAMES, base_name(path).to_ascii_lowercase())
 }
 
 pub(super) fn unpack(content: &Content, landmarks: &Landmarks) -> Result<Unpacked, Fault> {
     let head = content.head()?;
     if head.is_empty() {
         return Err(Fault::Empty);
+    }
+    if is_packed_otherwise(&head) {
+        return Err(Fault::UnsupportedPacking);
     }
     if head.starts_with(ZIP_MAGIC) {
         return unpack_zip(content, landmarks).map(Unpacked::Archive);
@@ -183,6 +198,19 @@ fn is_passed_over(name: &Path, landmarks: &Landmarks) -> bool {
     is_passed_over
 }
 
+/// Whether it is binary, and neither etcd's nor packed nor text in UTF-16.
+fn is_of_no_use(name: &Path, head: &[u8]) -> bool {
+    let is_etcds = is_database(head)
+        || name
+            .extension()
+            .is_some_and(|end| end == "wal" || end == "snap")
+        || name.ends_with("db");
+    head.contains(&0)
+        && !is_etcds
+        && !is_packed(head)
+        && encoding_rs::Encoding::for_bom(head).is_none()
+}
+
 /// A decoder's own words may quote the archive's bytes, so they are not passed on.
 fn damaged(_: impl std::error::Error) -> Fault {
     Fault::DamagedArchive
@@ -210,11 +238,16 @@ type Admitted = Result<Stored, Fault>;
 
 impl ArchiveContents {
     /// A compressed export is decompressed here, so that it counts against the limit for the whole archive.
-    fn file(&mut self, name: &Path, stream: impl Read, size: u64) -> Result<Admitted, Fault> {
+    fn file(&mut self, name: &Path, mut stream: impl Read, size: u64) -> Result<Admitted, Fault> {
+        let head = read_at_most(&mut stream, HEAD_LENGTH as u64)?;
+        // Of a program or an image, no reader needs more than to see that it is binary.
+        if size > LARGEST_BINARY && is_of_no_use(name, &head) {
+            return Ok(Ok(Stored::File(head.into())));
+        }
         if size > MAX_FILE - self.size {
             return Err(Fault::TooLarge);
         }
-        let mut bytes = read_within(stream, size)?;
+        let mut bytes = read_within(Cursor::new(head).chain(stream), size)?;
         if bytes.len() as u64 != size {
             return Err(Fault::DamagedArchive);
         }

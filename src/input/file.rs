@@ -36,6 +36,10 @@ pub(crate) enum Fault {
     Empty,
     #[error("a zip archive that is encrypted, or packed by a method other than deflate; unpack it")]
     UnsupportedZip,
+    #[error(
+        "packed in a way that kdoctor does not read; unpack it, or use gzip, xz, Zstandard or zip"
+    )]
+    UnsupportedPacking,
     #[error("not an archive, or a damaged or truncated one")]
     DamagedArchive,
     #[error("its path leads out of the archive")]
@@ -85,6 +89,10 @@ impl Content {
 
     pub(crate) fn bytes(&self) -> Result<Vec<u8>, Fault> {
         self.bytes_up_to(MAX_FILE)
+    }
+
+    pub(crate) fn decompressed(&self) -> Result<Vec<u8>, Fault> {
+        read_limited(super::compression::open(self)?, 0)
     }
 
     fn bytes_up_to(&self, limit: u64) -> Result<Vec<u8>, Fault> {

@@ -154,7 +154,7 @@ fn a_hostile_archive() {
             archive("../escaped.yaml", 1, b"a"),
             "leads out of the archive",
         ),
-        (archive("big.yaml", 600 << 20, b""), "limit"),
+        (archive("big.yaml", 600 << 20, &[b'a'; 1 << 16]), "limit"),
         (sound[..sound.len() / 2].to_vec(), "truncated"),
     ] {
         assert_refused(
