@@ -8,4 +8,4 @@ pub(crate) use archive::{PRIVATE_FILE, PRIVATE_FOLDER};
 pub(crate) use collect::{Bundle, BundleEntry, CollectError};
 #[cfg(any(test, fuzzing))]
 pub(crate) use needed::BundleFilter;
-pub(crate) use needed::excerpt;
+pub(crate) use needed::{abridge, excerpt};

@@ -80,10 +80,7 @@ fn a_diff_shows_no_secret() {
         &format!("{flag} # https://user:hunter2@example.test"),
     );
     let plan = nodes.plan(&[]);
-    assert!(
-        plan.contains("example.test") && !plan.contains("hunter2"),
-        "{plan}"
-    );
+    assert!(plan.contains(flag) && !plan.contains("hunter2"), "{plan}");
 }
 
 #[test]

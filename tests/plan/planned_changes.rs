@@ -72,7 +72,7 @@ fn prevention_keeps_a_quoted_flag_whole() {
     nodes.write("node/root/etc/default/kubelet", flags);
     let plan = nodes.plan(&["--prevent"]);
     assert!(
-        plan.contains("+   1: KUBELET_EXTRA_ARGS=--hostname-override=\"cp1\"\n"),
+        plan.contains("+   1: KUBELET_EXTRA_ARGS=--hostname-override=\"…\"\n"),
         "{plan}"
     );
 }

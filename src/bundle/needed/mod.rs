@@ -9,7 +9,7 @@ mod structure;
 
 use std::sync::Arc;
 
-pub(crate) use self::excerpt::excerpt;
+pub(crate) use self::excerpt::{abridge, excerpt};
 use crate::contents::{Contents, Document, Selected, Setting};
 use crate::input::Source;
 use crate::layout::{FileFormat, Layouts};

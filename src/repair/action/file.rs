@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
 use super::text_edit::TextEdit;
+use crate::bundle::abridge;
 use crate::edit::{DiffLine, diff, listed_addresses};
 use crate::repair::context::Context;
 use crate::repair::error::Result;
 use crate::repair::host::backup;
 use crate::repair::host::disk::parent;
 use crate::repair::node_info::NodeInfo;
-use crate::syntax::secrets::redact;
 
 const KUBERNETES: &str = "/etc/kubernetes";
 /// Far more than the configuration and a journal take.
@@ -55,7 +55,7 @@ pub(in crate::repair) struct EditFile {
     path: String,
     edit: TextEdit,
     addresses_when_done: Vec<IpAddr>,
-    /// The lines that go and come, without their secrets.
+    /// The lines that go and come, with only what a report may show of them.
     diff: Vec<DiffLine>,
 }
 
@@ -71,11 +71,13 @@ impl EditFile {
         if edited == scanned {
             return Ok(None);
         }
+        let mut diff = diff(scanned, edited);
+        abridge(&mut diff);
         Ok(Some(Self {
             path: path.to_owned(),
             edit,
             addresses_when_done: listed_addresses(edited),
-            diff: diff(&redact(scanned), &redact(edited)),
+            diff,
         }))
     }
 
