@@ -3,13 +3,12 @@
 //! A bundle holds redacted copies of a node's files, and a scan of the bundle must give the same findings at the same
 //! places. So each character of a secret becomes an `x`, and the file still parses.
 //!
-//! Three searches run, and whatever any of them finds is blanked: by `structure` in YAML and JSON, by `patterns` in any
-//! text, and for `encoded` key material. They err on the side of blanking too much.
+//! What is shown at all is decided by a list of what is needed; see `bundle::needed`. This is the second guard, for a
+//! needed value that holds a secret, as a URL may. It searches by `patterns`, and for `encoded` key material.
 
 mod encoded;
 mod names;
 mod patterns;
-mod structure;
 
 use std::ops::Range;
 
@@ -18,7 +17,6 @@ pub(crate) use names::is_secret_name;
 /// The text with each secret's characters replaced by `x`.
 pub(crate) fn redact(text: &str) -> String {
     let mut secrets = Vec::new();
-    structure::find(text, &mut secrets);
     patterns::find(text, &mut secrets);
     encoded::find(text, &mut secrets);
     blank(text, secrets)
@@ -63,15 +61,11 @@ mod tests {
         for text in [
             "users:\n- user:\n    client-key-data: HUSH\n    token: 'HUSH'\n",
             "{\"user\":{\"token\":\"HUSH\",\"password\":\"HUSH\"}}",
-            "env:\n- name: DB_PASSWORD\n  value: HUSH\nargs: [--token, HUSH]\n",
-            "kind: Secret\ndata:\n  anything: |\n    HUSH\n    HUSH\n",
             "JOIN_TOKEN='HUSH HUSH'\nHTTPS_PROXY=http://me:HUSH@10.0.0.5:3128\n",
             "ExecStart=node \\\n\t'--token' \\\n\t'HUSH' \\\n",
             "ExecStart=/bin/node \\\n    agent \\\n\t'-t' \\\n\t'HUSH' \\\n",
             "node server --datastore mysql://me:HUSH@db -t HUSH\n",
             &format!("join V10{}::server:HUSH\n", "0a".repeat(32)),
-            "kind: Secret\ndata: {a: HUSH}\n---\ndamaged: [\n",
-            "a: |\n b: |\n  c: |\n   d: |\n    kind: Secret\n    data: {e: HUSH}\n",
             "authentication { auth_type PASS auth_pass HUSH }\n",
             "datastore-endpoint: mysql://me:HUSH@tcp(10.0.0.5:3306)/db\n",
             "[wifi-security]\npsk=HUSH HUSH\n",

@@ -53,8 +53,8 @@ const SHORT_TOKEN_FLAG: &str = concat!(
 const ASSIGNED_VALUE: &str = concat!(
     // The name's closing quote, if it has one.
     r#"\A["']?"#,
-    // An equals sign, a colon, or only white space, which may continue the line.
-    r"(?:[ \t]*=[ \t]*|:[ \t]+|(?:[ \t]|\\\r?\n)+)",
+    // An equals sign, a colon that no word follows at once, or only white space, which may continue the line.
+    r"(?:[ \t]*=[ \t]*|:[ \t]+|:(?-u:\B)|(?:[ \t]|\\\r?\n)+)",
     // The value: in double quotes, in single quotes, or bare.
     r#"(?:"((?:[^"\\\n]|\\.)*)|'([^'\n]*)|([^\s"'\\]+))"#,
 );
@@ -132,7 +132,7 @@ fn value_of(name: Match, text: &str) -> Option<Range<usize>> {
         || name.as_str().starts_with("--")
         || starts_line
         || is_in_comment(before);
-    // A YAML collection, block or alias is left to the search by structure, and what starts with a dash is a flag.
+    // A YAML collection, block or alias is no value yet, and what starts with a dash is a flag.
     let starts_structure = value
         .as_str()
         .starts_with(['{', '[', '|', '>', '-', '&', '*', '#'])
