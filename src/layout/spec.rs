@@ -340,7 +340,7 @@ pub(super) struct FactSpec {
 #[serde(deny_unknown_fields)]
 pub(crate) struct ShapeSpec {
     pub(crate) kind: String,
-    /// Dotted paths, all of which must be there. `[]` stands for a list's first item.
+    /// Dotted paths, all of which must be there. `[]` stands for a list's first item, and `*` for any part of a key.
     #[serde(default)]
     pub(crate) keys: Vec<String>,
     /// Dotted paths, one of which must be there.

@@ -56,12 +56,16 @@ impl ShapeSpec {
     }
 }
 
-fn has_value_at(mut tree: &Tree, dotted_path: &str) -> bool {
-    for key in dotted_path.split('.') {
-        tree = match tree.items().first() {
-            Some(first) if key == "[]" => first,
-            _ => tree.get(key),
-        };
+fn has_value_at(tree: &Tree, dotted_path: &str) -> bool {
+    if dotted_path.is_empty() {
+        return !tree.is_null();
     }
-    !tree.is_null()
+    let (step, rest) = dotted_path.split_once('.').unwrap_or((dotted_path, ""));
+    match tree.items().first() {
+        Some(first) if step == "[]" => has_value_at(first, rest),
+        _ => tree
+            .entries()
+            .iter()
+            .any(|(key, value)| matches(step, &key.text) && has_value_at(value, rest)),
+    }
 }
