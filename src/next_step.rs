@@ -52,6 +52,13 @@ pub(crate) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String
     if audit.has_failed() {
         return Some("see to what was not read, and scan again.".into());
     }
+    if audit.is_of_change {
+        let new = audit
+            .findings()
+            .filter(|(_, finding)| finding.level != Level::Note && !audit.is_inherited(finding));
+        let (_, gravest) = new.min_by_key(|(_, finding)| finding.level)?;
+        return Some(format!("`kdoctor explain {}` says more.", gravest.rule.id));
+    }
     // A plan works on a node's files, so it is not offered for an export alone.
     let mut nodes = audit
         .clusters

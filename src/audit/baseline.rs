@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Identity;
@@ -38,7 +39,6 @@ pub(crate) struct Baseline {
     findings: Vec<KnownFinding>,
 }
 
-/// Only the fingerprint and the state are read back; the rest is for whoever reviews the file.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct KnownFinding {
     #[serde(flatten)]
@@ -90,21 +90,44 @@ impl Baseline {
         self.findings.len()
     }
 
-    /// Hides each known finding, unless it has turned broken since.
+    /// Hides each known finding, unless it has turned broken since. One that is no longer in its file may be in another.
     pub(crate) fn apply(&self, audit: &mut Audit) {
-        let known: foldhash::HashMap<&str, State> = self
+        let known: HashMap<&str, State> = self
             .findings
             .iter()
             .map(|known| (&*known.fingerprint, known.state))
             .collect();
+        let present: HashSet<&str> = audit
+            .findings()
+            .map(|(_, finding)| &*finding.fingerprint)
+            .collect();
+        let mut astray: HashMap<Identity, Vec<State>> = HashMap::default();
+        for known in self
+            .findings
+            .iter()
+            .filter(|known| !present.contains(&*known.fingerprint))
+        {
+            astray
+                .entry(known.identity.clone().in_any_file())
+                .or_default()
+                .push(known.state);
+        }
         for judged in &mut audit.clusters {
             let before = judged.findings.len();
-            judged
-                .findings
-                .retain(|finding| match known.get(&*finding.fingerprint) {
-                    Some(&was) => finding.state == State::Broken && was != State::Broken,
+            judged.findings.retain(|finding| {
+                let moved = || {
+                    astray
+                        .get_mut(
+                            &Identity::of(&judged.cluster, finding, &audit.repository)
+                                .in_any_file(),
+                        )?
+                        .pop()
+                };
+                match known.get(&*finding.fingerprint).copied().or_else(moved) {
+                    Some(was) => finding.state == State::Broken && was != State::Broken,
                     None => true,
-                });
+                }
+            });
             audit.hidden.baselined += before - judged.findings.len();
         }
     }

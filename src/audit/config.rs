@@ -9,9 +9,9 @@ use toml::Spanned;
 use tracing::debug;
 
 use super::config_spec::{ClusterSpec, ConfigSpec, IgnoreSpec};
-use super::paths::absolute;
 use crate::address::{Host, parse_ip};
 use crate::cluster::Declared;
+use crate::input::absolute;
 use crate::input::{Content, Fault};
 use crate::rules::{Catalogue, Level};
 use crate::syntax::SyntaxError;

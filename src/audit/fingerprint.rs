@@ -12,7 +12,7 @@ use super::paths::Repository;
 use crate::cluster::Cluster;
 use crate::rules::Finding;
 
-#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Identity {
     node: String,
@@ -37,6 +37,14 @@ impl Identity {
                 .as_ref()
                 .map_or_else(String::new, ToString::to_string),
         }
+    }
+
+    /// A node's files are not renamed, and there the path tells one program's finding from another's.
+    pub(super) fn in_any_file(mut self) -> Self {
+        if !self.path.starts_with('/') {
+            self.path.clear();
+        }
+        self
     }
 
     fn fingerprint(&self) -> CompactString {

@@ -15,6 +15,7 @@ use crate::input::Source;
 use crate::rules::Finding;
 
 const MARK: &str = "kdoctor:";
+const COMMENT_MARKS: [&str; 7] = ["#", "//", ";", "-- ", "/*", "<!--", "{#"];
 static MARK_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(MARK));
 
 /// An unused id is printed. A longer word is no id, and may be anything.
@@ -151,6 +152,10 @@ fn find_comments(clusters: &[Judged]) -> BTreeMap<String, CommentsByLine> {
         sources.extend(contents.documents.iter().map(|document| &document.source));
         sources.extend(contents.certificates.iter().map(|file| &file.place.source));
     }
+    let written = clusters
+        .iter()
+        .flat_map(|judged| &judged.cluster.roster.files);
+    sources.extend(written.map(|file| &file.source));
     sources.sort_unstable_by_key(|source| source.id);
     sources.dedup_by(|a, b| a.id == b.id);
     sources
@@ -173,7 +178,10 @@ fn comments_in(text: &str) -> CommentsByLine {
                 is_used: false,
             });
         }
-        let has_content = !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        let has_content = !line.trim().is_empty()
+            && !COMMENT_MARKS
+                .iter()
+                .any(|mark| line.trim_start().starts_with(mark));
         if has_content && !waiting.is_empty() {
             by_line.insert(number, std::mem::take(&mut waiting));
         }
@@ -186,7 +194,9 @@ fn comments_in(text: &str) -> CommentsByLine {
 /// The ids in `# kdoctor: ignore[a, b]`.
 fn ignored_rules(line: &str) -> Vec<&str> {
     if let Some((before, after)) = line.split_once(MARK)
-        && before.trim_end().ends_with('#')
+        && COMMENT_MARKS
+            .iter()
+            .any(|mark| before.trim_end().ends_with(mark.trim_end()))
         && let Some(list) = after.trim_start().strip_prefix("ignore[")
         && let Some((ids, _)) = list.split_once(']')
     {

@@ -14,7 +14,7 @@ use crate::input::{
 use crate::layout::{FileFormat, FileSpec, Layouts, ServiceSpec};
 use crate::read::{FileToRead, Launch, Reading, recorded, settings};
 use crate::repository::{
-    MAX_LABELLED, RepositoryFile, is_export, is_installer, read_written, unwrap_objects,
+    MAX_LABELLED, RepositoryFile, is_export, is_installer, read_written, terraform, unwrap_objects,
 };
 use crate::syntax::matches;
 
@@ -73,10 +73,12 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
         repository: None,
     };
     let source = &parsed.source;
-    if file.origin == FileOrigin::Configuration && source.form == SourceForm::Text {
+    let is_written = file.origin == FileOrigin::Configuration
+        && !is_export(&loose.contents, file.is_in_repository);
+    if is_written && source.form == SourceForm::Text {
         if source.text.len() as u64 <= LARGEST_WRITTEN_FILE {
             loose.add_repository_file(source, layouts);
-        } else if !is_export(&loose.contents) {
+        } else {
             loose.note_bulk(
                 &file.path,
                 "it is over 8 MiB, so only its objects were judged",
@@ -98,6 +100,9 @@ fn search(file: &LooseFile, layouts: &Layouts) -> Loose {
                 text,
             );
             loose.add_repository_file(&source, layouts);
+            if terraform::is_one(&source) {
+                loose.unread.extend(terraform::fault(&source));
+            }
         }
         Err(Fault::TooLarge) if file.content.head().is_ok_and(|head| !head.contains(&0)) => {
             loose.note_bulk(&file.path, "it is over 8 MiB, so it was not searched");

@@ -18,6 +18,7 @@ mod live;
 mod loose;
 mod options;
 mod outcome;
+mod past;
 mod paths;
 mod read;
 mod shared_files;
@@ -32,7 +33,7 @@ pub(crate) use config_spec::ConfigSpec;
 pub(crate) use live::Tester;
 pub(crate) use options::{AuditError, Options};
 pub(crate) use outcome::{Audit, Hidden, Judged};
-pub(crate) use paths::{Repository, absolute};
+pub(crate) use paths::Repository;
 pub(crate) use verdict::{Answer, Verdict};
 
 use self::verdict::Grounds;
@@ -40,8 +41,8 @@ use crate::cluster::{Cluster, GivenMove};
 use crate::input::{Exclusion, Inputs, KindsToFetch, Request, discover, discover_at};
 use crate::links::{Clock, Links};
 use crate::read::Reading;
-use crate::repository::since;
-use crate::rules::{self, Catalogue, Finding, MissingInput, Rule};
+use crate::repository::since::{self, short_name};
+use crate::rules::{self, Catalogue, Finding, Level, MissingInput, Rule};
 use crate::upgrade;
 
 /// Every finding of the input, none hidden.
@@ -65,6 +66,7 @@ pub(crate) fn run_testing<'r>(
         paths: &options.paths,
         fetched: &options.fetched,
         root: None,
+        only_tracked: options.only_tracked,
         kubectl: wanted.as_ref().map(|wanted| wanted as &dyn KindsToFetch),
         landmarks: catalogue.layouts.landmarks(),
         excluded: Exclusion(Some(&|path| config.excludes(path))),
@@ -72,20 +74,18 @@ pub(crate) fn run_testing<'r>(
     let Some(revision) = &options.since else {
         return examine_since(None, tester, discover(&request), options, catalogue, config);
     };
-    let before = examine(
-        discover_at(&request, revision)?,
-        &Options::default(),
-        catalogue,
-        config,
-    )?;
-    examine_since(
+    let past = discover_at(&request, revision)?;
+    let before = examine(past.inputs, &Options::default(), catalogue, config)?;
+    let mut audit = examine_since(
         Some(&before),
         None,
         discover(&request),
         options,
         catalogue,
         config,
-    )
+    )?;
+    past::account(&mut audit, &before, past.uncompared);
+    Ok(audit)
 }
 
 /// [`run`] for inputs that have been discovered already.
@@ -154,7 +154,15 @@ fn examine_since<'r>(
             .iter_mut()
             .map(|cluster| &mut cluster.roster)
             .collect();
-        since::retire(&old, &mut new);
+        since::compare(&old, &mut new);
+    }
+    for cluster in &mut gathered.clusters {
+        let renames = options.renames.iter();
+        cluster
+            .roster
+            .change
+            .names
+            .extend(renames.map(|(old, new)| (short_name(old).into(), Some(new.into()))));
     }
     let clock = Clock::from_environment(!options.fetched.is_empty())?;
     if let Some(tester) = tester {
@@ -175,6 +183,7 @@ fn examine_since<'r>(
         hidden,
         notices: Vec::new(),
         repository: Repository::around(&options.paths),
+        is_of_change: before.is_some(),
         ..Audit::default()
     };
     // A file that a rule knows is recognised, even if no layout knows it.
@@ -182,6 +191,15 @@ fn examine_since<'r>(
         .findings()
         .any(|(_, finding)| !finding.is_known_to_no_rule());
     audit.is_recognised |= is_known_to_rules;
+    // A gate must not stop a repository that has nothing for it yet.
+    let is_repository =
+        before.is_some() || options.paths.iter().any(|path| path.join(".git").exists());
+    audit.has_nothing_to_check = is_repository
+        && !audit.is_recognised
+        && audit
+            .findings()
+            .all(|(_, finding)| finding.level == Level::Note);
+    audit.is_recognised |= is_repository;
     name_clusters(&mut audit.clusters);
     fingerprint::assign(&mut audit.clusters, &audit.repository);
     if let Some(before) = before {
@@ -192,6 +210,19 @@ fn examine_since<'r>(
             let (old, _) = change.texts();
             let notice = format!("--move changes nothing: {old} is nowhere in the input");
             audit.notices.push(notice);
+        }
+    }
+    for (old, _) in &options.renames {
+        let is_it = |finding: &Finding| {
+            finding
+                .value
+                .as_ref()
+                .is_some_and(|host| short_name(&host.to_string()) == short_name(old))
+        };
+        if !audit.findings().any(|(_, finding)| is_it(finding)) {
+            audit.notices.push(format!(
+                "--move changes nothing: no volume or workload is tied to {old}"
+            ));
         }
     }
     Ok(audit)

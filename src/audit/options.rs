@@ -15,10 +15,14 @@ pub(crate) struct Options {
     pub(crate) addresses: Vec<Interface>,
     pub(crate) hostname: Option<String>,
     pub(crate) moves: Vec<GivenMove>,
+    /// Nodes' old and new names.
+    pub(crate) renames: Vec<(String, String)>,
     /// The pod and Service ranges that stay, for an object that is scanned without its cluster.
     pub(crate) own_ranges: Vec<ipnetwork::IpNetwork>,
     /// A git revision to compare the declarations with.
     pub(crate) since: Option<String>,
+    /// In a git repository, only the files in its index count.
+    pub(crate) only_tracked: bool,
     pub(crate) kubectl: bool,
     pub(crate) skips_etcd: bool,
     pub(crate) progress: Progress,

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::paths::Repository;
 use super::verdict::{Verdict, overlaps, stops_an_upgrade};
 use crate::cluster::Cluster;
 use crate::input::Unread;
+use crate::layout::Owner;
 use crate::links::Links;
 use crate::rules::{Finding, Level, MissingInput, Rule, State, When};
 
@@ -18,6 +19,10 @@ pub(crate) struct Audit<'r> {
     pub(crate) unread: Vec<Unread>,
     /// Whether any input was Kubernetes configuration.
     pub(crate) is_recognised: bool,
+    /// It is a git repository without any, which is no failure.
+    pub(crate) has_nothing_to_check: bool,
+    /// `--since` was given.
+    pub(crate) is_of_change: bool,
     pub(crate) hidden: Hidden,
     /// Things about the request itself that the user should hear.
     pub(crate) notices: Vec<String>,
@@ -74,16 +79,64 @@ impl<'r> Audit<'r> {
         }
     }
 
-    pub(crate) fn drop_unclassified_notes(&mut self) {
-        for judged in &mut self.clusters {
-            judged.findings.retain(|finding| {
-                finding.state != State::Unclassified || finding.level != Level::Note
-            });
+    /// Whether it is of a repository alone, whose reviewer has no node to ask.
+    pub(crate) fn is_of_files_alone(&self) -> bool {
+        let mut clusters = self.clusters.iter().map(|judged| &judged.cluster);
+        let has_written_files = clusters
+            .clone()
+            .any(|cluster| !cluster.roster.files.is_empty());
+        let has_only_loose_nodes = |cluster: &Cluster| {
+            let mut machines = cluster.nodes.iter().map(|node| &node.machine);
+            machines.all(|machine| {
+                self.is_of_change && machine.as_ref().is_some_and(|machine| machine.is_loose)
+            })
+        };
+        (has_written_files || self.is_of_change || self.has_nothing_to_check)
+            && clusters.all(has_only_loose_nodes)
+    }
+
+    /// Keeps what deserves an alert that somebody has to dismiss. A repository's notes only list what it declares, and
+    /// the places that use one outside server there make one alert.
+    pub(crate) fn keep_alerts(&mut self) {
+        for Judged {
+            cluster, findings, ..
+        } in &mut self.clusters
+        {
+            let written: HashSet<_> = cluster
+                .roster
+                .files
+                .iter()
+                .map(|file| file.source.id)
+                .collect();
+            let is_repository = !written.is_empty() && cluster.nodes.is_empty();
+            let mut first_uses = HashMap::default();
+            let mut kept: Vec<Finding> = Vec::new();
+            for finding in findings.drain(..) {
+                let is_written = is_repository || written.contains(&finding.place().source.id);
+                let is_listing =
+                    finding.state == State::Unclassified || (is_written && finding.stale.is_none());
+                if finding.level == Level::Note && is_listing {
+                    continue;
+                }
+                let server = finding.ip().filter(|ip| {
+                    is_written && finding.is_live_pin() && cluster.roster.is(*ip, Owner::Storage)
+                });
+                match server.map(|ip| *first_uses.entry(ip).or_insert(kept.len())) {
+                    Some(first) if first < kept.len() => {
+                        kept[first].locations.extend(finding.locations)
+                    }
+                    _ => kept.push(finding),
+                }
+            }
+            *findings = kept;
         }
     }
 
-    /// The inputs that any cluster lacks.
+    /// The inputs that any cluster lacks, and that its reader could give.
     pub(crate) fn needs(&self) -> BTreeSet<MissingInput> {
+        if self.is_of_files_alone() {
+            return BTreeSet::new();
+        }
         let unchecked = self.clusters.iter().flat_map(|judged| &judged.unchecked);
         unchecked.map(|(_, input)| *input).collect()
     }

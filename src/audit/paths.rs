@@ -1,29 +1,14 @@
 //! Paths that stay the same wherever the scan was started from.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use crate::input::Source;
+use crate::input::{Source, absolute};
 
 /// The git repository that the scan's paths are in, if there is one.
 #[derive(Debug, Default)]
 pub(crate) struct Repository {
     top: Option<PathBuf>,
     working_folder: PathBuf,
-}
-
-/// An absolute path without `.` and `..`. Links are left alone, as the paths in a report are.
-pub(crate) fn absolute(base: &Path, path: &Path) -> PathBuf {
-    let mut whole = base.to_path_buf();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => {
-                whole.pop();
-            }
-            Component::CurDir => {}
-            other => whole.push(other),
-        }
-    }
-    whole
 }
 
 impl Repository {

@@ -19,9 +19,9 @@ pub(super) fn report_once(clusters: &mut [ClusterFindings]) {
     for (position, judged) in clusters.iter().enumerate() {
         let roster = &judged.cluster.roster;
         for finding in &judged.findings {
-            let declares = finding
-                .ip()
-                .is_some_and(|ip| roster.owner(ip).is_some() && !roster.retired.contains_key(&ip));
+            let declares = finding.ip().is_some_and(|ip| {
+                roster.owner(ip).is_some() && !roster.change.addresses.contains_key(&ip)
+            });
             let rank = (!declares, finding.level, finding.state, position);
             let known = best
                 .entry((finding.place().identity(), finding.ip()))

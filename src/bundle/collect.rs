@@ -9,7 +9,8 @@ use std::time::{SystemTime, SystemTimeError, UNIX_EPOCH};
 use serde_json::Value;
 
 use super::needed::BundleFilter;
-use crate::audit::{Options, absolute};
+use crate::audit::Options;
+use crate::input::absolute;
 use crate::input::{
     BUNDLE_FORMAT, BundleInfo, Exclusion, Fault, INFO_FILE, INTERFACES_FILE, LiveReport, Lookup,
     ROOT_FOLDER, Request, Root, Unread, discover, write_interfaces,

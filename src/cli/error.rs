@@ -60,6 +60,10 @@ pub(crate) enum CommandError {
 
     #[error("--move {first} and --move {second} contradict each other")]
     ContradictoryMoves { first: String, second: String },
+    #[error(
+        "a repair moves addresses, and {0} is a name; `kdoctor plan` with the same --move shows what to do"
+    )]
+    MoveOfName(String),
     #[error("the scan is incomplete: {place}: {reason}")]
     Incomplete { place: String, reason: String },
     #[error(

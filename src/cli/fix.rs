@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::Outcome;
 use super::error::CommandError;
-use super::inputs::{RuleFolders, checked_moves, require_read};
+use super::inputs::{RuleFolders, require_read};
+use super::moves::{MoveArgument, options_of};
 use super::output::{complain, print, to_file};
 use crate::audit::{self, Config, Options};
 use crate::cluster::GivenMove;
@@ -24,7 +25,7 @@ pub(super) struct FixArguments {
     since: Option<String>,
     /// Change this address, or this range such as 10.0.0.0/24; repeat for changes that happen at once
     #[arg(long = "move", value_name = "OLD=NEW", group = "change")]
-    moves: Vec<GivenMove>,
+    moves: Vec<MoveArgument>,
     /// The configuration [default: the nearest kdoctor.toml in the working folder or above]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -35,21 +36,21 @@ pub(super) struct FixArguments {
 pub(super) fn run(arguments: &FixArguments) -> Result<Outcome, CommandError> {
     let catalogue = Catalogue::load(&arguments.rules.folders, Examples::Skipped)?;
     let config = Config::load(arguments.config.as_deref(), &catalogue)?;
+    let given = options_of(&arguments.moves)?;
     let scan = |moves| {
         let options = Options {
             paths: arguments.paths.clone(),
             since: arguments.since.clone(),
             moves,
-            ..Options::default()
+            ..given.clone()
         };
         let mut audit = audit::run(&options, &catalogue, &config)?;
         audit.configure(&config);
         Ok::<_, CommandError>(audit)
     };
-    let moves = checked_moves(&arguments.moves)?;
-    let audit = scan(moves.clone())?;
+    let audit = scan(given.moves.clone())?;
     require_read(&audit)?;
-    if !has_repository(&audit) {
+    if !has_repository(&audit) && !audit.is_of_files_alone() {
         return Err(CommandError::NoRepository);
     }
     for notice in &audit.notices {
@@ -65,7 +66,7 @@ pub(super) fn run(arguments: &FixArguments) -> Result<Outcome, CommandError> {
         }
     }
     // Exit 0 says that the gate passes now, and only a new scan shows that. After a swap the old addresses are right.
-    fix.add_errors(&scan(GivenMove::safe_to_repeat(&moves))?);
+    fix.add_errors(&scan(GivenMove::safe_to_repeat(&given.moves))?);
     print(&report::fix::made(&fix))?;
     Ok(if fix.left.is_empty() {
         Outcome::Clean

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::error::CommandError;
+use super::moves::{MoveArgument, options_of};
 use super::nodes::RemoteArguments;
 use super::progress::PROGRESS_BAR;
 use crate::audit::{Audit, Config, Options};
-use crate::cluster::GivenMove;
 use crate::input::{Interface, UnreadCause};
 use crate::next_step::Invocation;
 use crate::quote;
@@ -24,12 +24,15 @@ pub(super) struct InputArguments {
     node: NodeArguments,
     #[command(flatten)]
     pub(super) remote: RemoteArguments,
-    /// Judge as if this address, or this range such as 10.0.0.0/24, had changed; repeat for changes that happen at once
+    /// Judge as if this address, this range such as 10.0.0.0/24, or this node's name had changed; repeat for changes that happen at once
     #[arg(long = "move", value_name = "OLD=NEW")]
-    moves: Vec<GivenMove>,
+    moves: Vec<MoveArgument>,
     /// Report each address that this git revision declared and that is now left behind; fail only on what is new
     #[arg(long, value_name = "REV", requires = "paths", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     since: Option<String>,
+    /// In a git repository, read only the files that git tracks
+    #[arg(long, requires = "paths")]
+    tracked: bool,
     /// Fetch objects through your kubectl
     #[arg(long)]
     kubectl: bool,
@@ -88,9 +91,12 @@ impl InputArguments {
     }
 
     pub(super) fn load_without_nodes(&self) -> Result<(Options, Catalogue, Config), CommandError> {
+        let Options { moves, renames, .. } = options_of(&self.moves)?;
         let options = Options {
             paths: self.paths.clone(),
-            moves: checked_moves(&self.moves)?,
+            moves,
+            renames,
+            only_tracked: self.tracked,
             since: self.since.clone(),
             kubectl: self.kubectl,
             ..self.node.options()
@@ -149,6 +155,7 @@ impl InputArguments {
             remote,
             moves,
             since,
+            tracked,
             kubectl,
             config,
             rules,
@@ -180,6 +187,9 @@ impl InputArguments {
         if let Some(revision) = since {
             words.extend(["--since".into(), revision.clone()]);
         }
+        if *tracked {
+            words.push("--tracked".into());
+        }
         if *kubectl {
             words.push("--kubectl".into());
         }
@@ -201,25 +211,6 @@ fn written_address(address: &Interface) -> String {
         Some(prefix) => format!("{}/{prefix}", address.ip),
         None => address.ip.to_string(),
     }
-}
-
-/// The moves in order, each once. One address cannot move to two, nor two to one.
-pub(super) fn checked_moves(given: &[GivenMove]) -> Result<Vec<GivenMove>, CommandError> {
-    for (position, second) in given.iter().enumerate() {
-        for first in &given[..position] {
-            let (one, other) = (first.sides(), second.sides());
-            if (one.0 == other.0) != (one.1 == other.1) {
-                return Err(CommandError::ContradictoryMoves {
-                    first: first.to_string(),
-                    second: second.to_string(),
-                });
-            }
-        }
-    }
-    let mut moves = given.to_vec();
-    moves.sort();
-    moves.dedup();
-    Ok(moves)
 }
 
 /// Fails if nothing was recognised, or a file that a verdict rests on was not read.

@@ -9,6 +9,7 @@ mod fix;
 mod hold;
 mod inputs;
 mod logging;
+mod moves;
 mod nodes;
 mod output;
 mod plan;

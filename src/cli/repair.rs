@@ -152,6 +152,9 @@ pub(super) fn run(arguments: &RepairArguments) -> Result<Outcome, CommandError> 
         .transpose()?;
     inputs.remote.require_node_for_via()?;
     let (options, catalogue, config) = inputs.load_without_nodes()?;
+    if let Some((name, _)) = options.renames.first() {
+        return Err(CommandError::MoveOfName(name.clone()));
+    }
     let setup = Setup {
         arguments,
         options,

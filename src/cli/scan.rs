@@ -29,7 +29,7 @@ pub(super) struct ScanArguments {
     /// Write the report to a file; the terminal still gets the human report
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Show every finding with its source line in place of the one-screen report, and put unclassified notes into SARIF and GitLab reports
+    /// Show every finding with its source line in place of the one-screen report, and put every note into SARIF and GitLab reports
     #[arg(long, short)]
     verbose: bool,
     /// The mildest level that makes the scan exit 1
@@ -193,7 +193,7 @@ fn write_reports(
     // Each finding in these formats becomes an alert that somebody has to dismiss.
     if !arguments.verbose && matches!(arguments.format, ReportFormat::Sarif | ReportFormat::Gitlab)
     {
-        audit.drop_unclassified_notes();
+        audit.keep_alerts();
     }
     let prefix = path_prefix(arguments);
     let mut write_report = |out: &mut dyn Write| -> io::Result<()> {
@@ -239,10 +239,11 @@ fn path_prefix(arguments: &ScanArguments) -> String {
 
 fn outcome(audit: &Audit, arguments: &ScanArguments) -> Result<Outcome, CommandError> {
     arguments.inputs.require_read(audit)?;
-    let is_complete = audit
-        .clusters
-        .iter()
-        .all(|judged| judged.verdict.is_complete());
+    let is_complete = !audit.has_nothing_to_check
+        && audit
+            .clusters
+            .iter()
+            .all(|judged| judged.verdict.is_complete());
     if arguments.require_complete && !is_complete {
         return Err(CommandError::UnknownVerdict);
     }

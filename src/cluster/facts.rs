@@ -8,7 +8,6 @@ use crate::address::{Host, is_routable, parse_ip, ranges_in};
 use crate::contents::{Contents, KUBEADM_LAYOUT, Kind, Selected};
 use crate::input::Place;
 use crate::layout::{Fact, Layouts, Owner};
-use crate::repository::substitute;
 
 /// What one value says about the whole cluster, whichever node or object holds it.
 enum ClusterFact {
@@ -291,8 +290,7 @@ fn endpoints(value: &Selected) -> Vec<ClusterFact> {
 
 impl Cluster {
     fn take_declarations(&mut self, layouts: &Layouts) {
-        substitute(&mut self.roster.files, &mut self.shared, layouts);
-        self.roster.index();
+        self.roster.conclude(&mut self.shared, layouts);
         for entry in self.roster.entries() {
             if entry.owner == Owner::VirtualIp && entry.address.is_certain() {
                 self.book.virtual_ips.insert(entry.address.ip.into());

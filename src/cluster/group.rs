@@ -130,6 +130,7 @@ fn place_strays(
     clusters: &mut Vec<Vec<InputGroup>>,
     unread: &mut Vec<Unread>,
 ) {
+    let strays = clusters::split_maps(strays);
     let declared = match clusters::find(&strays) {
         Ok(declared) => declared,
         // Judged as one cluster, they would seem to contradict each other.

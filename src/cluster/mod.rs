@@ -48,7 +48,7 @@ pub(crate) use hosts_file::HostsLine;
 pub(crate) use lineage::Lineage;
 pub(crate) use members::{Member, member_place};
 pub(crate) use memory::RememberedMove;
-pub(crate) use moves::{GivenMove, Move, RangeMove};
+pub(crate) use moves::{GivenMove, InvalidMove, Move, RangeMove};
 pub(crate) use node::{Former, Node, NodeId};
 pub(crate) use reach::{Barrier, Choice, Reach};
 pub(crate) use sans::Sans;

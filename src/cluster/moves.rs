@@ -33,7 +33,7 @@ pub(crate) enum GivenMove {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum InvalidMove {
-    #[error("expected OLD=NEW, two IP addresses or two ranges such as 10.0.0.0/24")]
+    #[error("expected OLD=NEW, two IP addresses, two ranges such as 10.0.0.0/24, or two names")]
     NotTwoAddresses,
     #[error("the two addresses are the same")]
     SameAddress,

@@ -9,12 +9,13 @@ use tracing::debug;
 
 use super::file::{Content, decode};
 use super::folder::{Exclusion, Explorer, Folder};
-use super::git::{self, GitError};
+use super::git::GitError;
 use super::inputs::{Inputs, LooseFile, NodeInput};
 use super::ip_output::{is_ip_output, parse_interfaces};
 use super::kubectl::{self, KindsToFetch};
 use super::landmarks::Landmarks;
-use super::paths::base_name;
+use super::past::{PastFolder, Uncompared};
+use super::paths::{base_name, join};
 use super::root::Root;
 use super::store::{Entries, Store, Stored};
 use super::unread::{Unread, UnreadCause};
@@ -38,6 +39,8 @@ pub(crate) struct Request<'a> {
     pub(crate) root: Option<&'a Path>,
     /// The objects to fetch, if `--kubectl` was given.
     pub(crate) kubectl: Option<&'a dyn KindsToFetch>,
+    /// In a git repository, only the files in its index count.
+    pub(crate) only_tracked: bool,
     pub(crate) landmarks: Landmarks<'a>,
     pub(crate) excluded: Exclusion<'a>,
 }
@@ -57,9 +60,10 @@ pub(crate) fn discover(request: &Request) -> Inputs {
     } else {
         Inputs::default()
     };
+    let only_tracked = request.only_tracked;
     let found: Vec<Inputs> = paths
         .par_iter()
-        .map(|path| named_path(path, &explorer))
+        .map(|path| named_path(path, &explorer, only_tracked))
         .collect();
     for part in found {
         inputs.absorb(part);
@@ -127,30 +131,59 @@ fn read_addresses(file: &LooseFile, node: &mut NodeInput) -> Result<(), Unread> 
 }
 
 /// The request's paths as they were at a git revision.
-pub(crate) fn discover_at(request: &Request, revision: &str) -> Result<Inputs, GitError> {
+#[derive(Default)]
+pub(crate) struct Past {
+    pub(crate) inputs: Inputs,
+    pub(crate) uncompared: Vec<Uncompared>,
+}
+
+/// A path outside any repository, such as a bundle beside the checkout, has no past. At least one must have.
+pub(crate) fn discover_at(request: &Request, revision: &str) -> Result<Past, GitError> {
     let explorer = Explorer {
         landmarks: &request.landmarks,
         excluded: request.excluded,
     };
-    let mut inputs = Inputs::default();
+    let (mut past, mut has_past, mut outside) = (Past::default(), false, None);
     for path in request.paths.iter().collect::<BTreeSet<_>>() {
         let written = path.to_string_lossy();
         let label = written.trim_end_matches('/');
-        if path.is_dir() {
-            let entries = git::files_at(path, revision, &|file| !request.landmarks.skips(file))?;
-            inputs.absorb(explorer.folder(&Folder::from_git(entries, label), ""));
-            continue;
-        }
-        let (folder, name) = label.rsplit_once('/').unwrap_or((".", label));
-        for stored in
-            git::files_at(Path::new(folder), revision, &|file| file == name)?.into_values()
-        {
-            if let Stored::File(bytes) = stored {
-                inputs.absorb(explorer.file(LooseFile::named(Content::Memory(bytes), label, name)));
+        let (folder, name) = if path.is_dir() {
+            (label, "")
+        } else {
+            label.rsplit_once('/').unwrap_or((".", label))
+        };
+        let is_wanted = |file: &str| {
+            if name.is_empty() {
+                !request.landmarks.skips(file)
+            } else {
+                file == name
             }
+        };
+        let found = match PastFolder::read(Path::new(folder), revision, &is_wanted) {
+            Err(error @ GitError::NoRepository(_)) => {
+                outside = Some(error);
+                continue;
+            }
+            found => found?,
+        };
+        has_past = true;
+        for mut file in found.uncompared {
+            file.unread.path = join(folder, &file.unread.path);
+            past.uncompared
+                .extend((!request.excluded.covers(&file.unread.path)).then_some(file));
+        }
+        if name.is_empty() {
+            past.inputs
+                .absorb(explorer.folder(&Folder::from_git(found.entries, path, label), ""));
+        } else if let Some(Stored::File(bytes)) = found.entries.into_values().next_back() {
+            past.inputs.absorb(explorer.file(LooseFile::named(
+                Content::Memory(bytes),
+                label,
+                name,
+            )));
         }
     }
-    Ok(inputs)
+    outside.filter(|_| !has_past).map_or(Ok(past), Err)
 }
 
 fn this_node(root: &Path) -> Inputs {
@@ -175,14 +208,14 @@ fn this_node(root: &Path) -> Inputs {
     inputs
 }
 
-fn named_path(path: &Path, explorer: &Explorer) -> Inputs {
+fn named_path(path: &Path, explorer: &Explorer, only_tracked: bool) -> Inputs {
     let written = path.to_string_lossy();
     let label = match &*written {
         "/" => "/",
         other => other.trim_end_matches('/'),
     };
     if path.is_dir() {
-        return explorer.folder(&Folder::on_disk(path, label), "");
+        return explorer.folder(&Folder::on_disk(path, label, only_tracked), "");
     }
     let (label, content) = match label {
         "-" => ("stdin", Content::from_stream(std::io::stdin())),

@@ -3,8 +3,8 @@
 //! The walk stops at a node's root. Which of a node's files are read is the layouts' business, so a copy of a whole
 //! disk costs no more than a bundle.
 
-use std::ffi::OsStr;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use tracing::debug;
@@ -15,6 +15,7 @@ use super::file::Fault;
 use super::gitignore::{GitIgnores, IGNORE_FILE};
 use super::inputs::{FileOrigin, Inputs, LooseFile, NodeInput};
 use super::landmarks::{Landmarks, NodeForm, fits_path};
+use super::paths::{base_name, join};
 use super::root::{Lookup, Root};
 use super::store::{Entries, Store};
 use super::unread::{Unread, UnreadCause};
@@ -46,26 +47,56 @@ pub(super) struct Folder {
     git: Option<GitIgnores>,
     /// It is in or below `exports/`, so its files must parse, and count as files of the folder above that.
     is_exports: bool,
-    /// It is in or below a hidden folder, which holds tools' files and neither nodes nor objects.
+    /// It is in or below a hidden folder outside a repository, which holds tools' files and neither nodes nor objects.
     is_hidden: bool,
     /// It is a git repository as it was at some revision.
     is_from_git: bool,
+    /// It is the top of a git repository.
+    is_git_top: bool,
+    /// It is, or lies in, a folder that `collect` or a person made of one node. All of that counts, whatever git ignores.
+    is_in_bundle: bool,
+    /// The folder that was named, and the way from there. A link may lead anywhere within that.
+    top: (Store, PathBuf),
 }
 
 impl Folder {
-    pub(super) fn on_disk(path: &Path, label: &str) -> Self {
-        Self::named(Store::on_disk(path), label, GitIgnores::above(path))
+    pub(super) fn on_disk(path: &Path, label: &str, only_tracked: bool) -> Self {
+        Self {
+            is_git_top: path.join(".git").exists(),
+            ..Self::named(
+                Store::on_disk(path),
+                label,
+                GitIgnores::above(path, only_tracked),
+            )
+        }
     }
 
     pub(super) fn in_memory(entries: Entries, label: &str) -> Self {
         Self::named(Store::in_memory(entries), label, None)
     }
 
-    pub(super) fn from_git(entries: Entries, label: &str) -> Self {
+    /// `path` is where it is now.
+    pub(super) fn from_git(entries: Entries, path: &Path, label: &str) -> Self {
         Self {
             is_from_git: true,
+            is_git_top: path.join(".git").exists(),
             ..Self::in_memory(entries, label)
         }
+    }
+
+    /// Whether it is a part of a repository, and no folder that was named for what it is.
+    fn is_repositorys(&self) -> bool {
+        self.is_in_repository() && !self.is_in_bundle && (self.is_git_top || !self.local.is_empty())
+    }
+
+    /// What an entry is. A link is followed from the folder that was named, so that `..` works.
+    fn lookup(&self, here: &Root, path: &Path) -> Lookup {
+        if !here.is_link(path) {
+            return here.lookup(path);
+        }
+        let (store, way) = &self.top;
+        Root::new(store.clone(), "/", String::new())
+            .lookup(&way.join(path.file_name().unwrap_or_default()))
     }
 
     fn is_in_repository(&self) -> bool {
@@ -74,6 +105,9 @@ impl Folder {
 
     fn named(store: Store, label: &str, git: Option<GitIgnores>) -> Self {
         Self {
+            top: (store.clone(), "/".into()),
+            is_git_top: false,
+            is_in_bundle: false,
             store,
             label: label.into(),
             local: String::new(),
@@ -84,15 +118,20 @@ impl Folder {
         }
     }
 
-    fn subfolder(&self, name: &OsStr, git: Option<&GitIgnores>) -> Self {
+    fn subfolder(&self, name: &OsStr, git: Option<&GitIgnores>, is_of_node: bool) -> Self {
         let text = name.to_string_lossy();
+        let is_exports =
+            self.is_exports || (name == EXPORTS_FOLDER && (is_of_node || !self.is_repositorys()));
         Self {
+            top: (self.top.0.clone(), self.top.1.join(name)),
+            is_git_top: false,
+            is_in_bundle: self.is_in_bundle || is_exports,
             store: self.store.below(name),
             label: join(&self.label, &text),
             local: join(&self.local, &text),
             git: git.map(|git| git.in_subfolder(name)),
-            is_exports: self.is_exports || name == EXPORTS_FOLDER,
-            is_hidden: self.is_hidden || is_hidden(&text),
+            is_exports,
+            is_hidden: self.is_hidden || (is_hidden(&text) && !self.is_in_repository()),
             is_from_git: self.is_from_git,
         }
     }
@@ -122,11 +161,13 @@ impl Explorer<'_> {
     /// `parent` is the folder that holds it, which later helps to group inputs into clusters.
     pub(super) fn folder(&self, folder: &Folder, parent: &str) -> Inputs {
         let here = folder.mounted_at("/");
-        let Some(form) = self
-            .landmarks
-            .recognise(&here)
-            .filter(|_| !folder.is_hidden)
-        else {
+        // A repository keeps files for nodes and images under their own paths, such as `roles/lb/files/etc/`.
+        let is_node = |form: &NodeForm| {
+            !folder.is_hidden
+                && (!folder.is_repositorys()
+                    || self.landmarks.has_run(&folder.node_root(*form), &here))
+        };
+        let Some(form) = self.landmarks.recognise(&here).filter(is_node) else {
             return self.entries(folder, &here, parent, None);
         };
         debug!(
@@ -165,9 +206,14 @@ impl Explorer<'_> {
 
     /// One file, or what it holds if it is an archive.
     pub(super) fn file(&self, file: LooseFile) -> Inputs {
-        if !is_archive(&file) {
-            return file.into();
+        if is_archive(&file) {
+            self.unpacked(file)
+        } else {
+            file.into()
         }
+    }
+
+    fn unpacked(&self, file: LooseFile) -> Inputs {
         let unpacked = match archive::unpack(&file.content, self.landmarks) {
             Ok(Unpacked::Archive(unpacked)) => unpacked,
             Ok(Unpacked::File(content)) => return LooseFile { content, ..file }.into(),
@@ -207,7 +253,7 @@ impl Explorer<'_> {
         };
 
         let mut inputs = Inputs::default();
-        let mut subfolders = Vec::new();
+        let (mut subfolders, mut ignored) = (Vec::new(), Vec::new());
         for path in paths {
             let Some(raw_name) = path.file_name() else {
                 continue;
@@ -217,20 +263,28 @@ impl Explorer<'_> {
                 continue;
             }
             let label = join(&folder.label, &name);
-            let found = here.lookup(&path);
+            let found = folder.lookup(here, &path);
             let is_folder = matches!(found, Lookup::Folder);
-            if let Some(reason) = self.reason_to_skip(folder, raw_name, is_folder, git.as_ref()) {
+            let is_of_bundle = folder.is_in_bundle || (form.is_some() && name == EXPORTS_FOLDER);
+            if let Some(reason) = self.reason_to_skip(folder, raw_name) {
                 debug!(path = label, "skipped: {reason}");
             } else if self.excluded.covers(&label) {
                 debug!(path = label, "skipped: the configuration excludes it");
                 inputs.excluded += 1;
+            } else if !is_of_bundle
+                && git
+                    .as_ref()
+                    .is_some_and(|git| git.ignores(raw_name, is_folder))
+            {
+                debug!(path = label, "skipped: git ignores it");
+                ignored.push((raw_name.to_owned(), found));
             } else if !is_folder {
                 inputs.absorb(self.file_in(folder, &name, found, group));
-            } else if here.real_path(&path).as_ref() != Some(&path) {
-                // Such a link leads either to a folder that is walked anyway, or out of the input.
+            } else if here.is_link(&path) {
+                // It leads to a folder that is walked anyway.
                 debug!(path = label, "skipped: a link to a folder");
             } else {
-                subfolders.push(folder.subfolder(raw_name, git.as_ref()));
+                subfolders.push(folder.subfolder(raw_name, git.as_ref(), form.is_some()));
             }
         }
         let below: Vec<Inputs> = subfolders
@@ -240,7 +294,83 @@ impl Explorer<'_> {
         for part in below {
             inputs.absorb(part);
         }
+        if form.is_none() && !folder.is_exports {
+            self.account_for_bundles(folder, ignored, &mut inputs);
+        }
         inputs
+    }
+
+    /// In a folder of bundles each one counts, whatever it is called and whatever git ignores. So one that cannot be read
+    /// fails the scan, though a repository may keep any archive for any reason.
+    fn account_for_bundles(
+        &self,
+        folder: &Folder,
+        ignored: Vec<(OsString, Lookup)>,
+        inputs: &mut Inputs,
+    ) {
+        let is_directly_in = |path: &str| join(&folder.label, base_name(path)) == path;
+        let has_bundle =
+            |inputs: &Inputs| inputs.nodes.iter().any(|node| is_directly_in(&node.path));
+        if !has_bundle(inputs) && (!folder.local.is_empty() || folder.is_git_top) {
+            return;
+        }
+        let mut found = Inputs::default();
+        let mut files: Vec<LooseFile> = inputs
+            .files
+            .extract_if(.., |file| is_directly_in(&file.path) && is_packed(file))
+            .collect();
+        for (name, entry) in ignored {
+            let label = join(&folder.label, &name.to_string_lossy());
+            match entry {
+                Lookup::File(content) => {
+                    let file = LooseFile {
+                        folder: folder.label.clone(),
+                        needed: false,
+                        ..LooseFile::named(content, &label, &label)
+                    };
+                    files.extend(
+                        (is_packed(&file) || archive::is_archive_name(&label)).then_some(file),
+                    );
+                }
+                Lookup::Folder => {
+                    let subfolder = Folder {
+                        git: None,
+                        is_in_bundle: true,
+                        ..folder.subfolder(&name, None, false)
+                    };
+                    if self
+                        .landmarks
+                        .recognise(&subfolder.mounted_at("/"))
+                        .is_some()
+                    {
+                        found.absorb(self.folder(&subfolder, &folder.label));
+                    }
+                }
+                Lookup::Missing | Lookup::Unreadable(_) => {}
+            }
+        }
+        for file in files {
+            if folder.store.is_in_memory() && !folder.is_from_git {
+                found
+                    .unread
+                    .push(Unread::of_fault(file.path, &Fault::NestedArchive, true));
+                continue;
+            }
+            let unpacked = self.unpacked(file);
+            if !unpacked.nodes.is_empty() || unpacked.files.is_empty() {
+                found.absorb(unpacked);
+            }
+        }
+        if has_bundle(inputs) || has_bundle(&found) {
+            inputs.absorb(found);
+            for unread in inputs
+                .unread
+                .iter_mut()
+                .filter(|unread| is_directly_in(&unread.path))
+            {
+                unread.needed = true;
+            }
+        }
     }
 
     fn subfolder(&self, folder: &Folder, parent: &str) -> Inputs {
@@ -272,6 +402,7 @@ impl Explorer<'_> {
             needed: folder.is_exports,
             has_whole_lists: false,
             origin,
+            is_in_repository: folder.is_in_repository(),
         };
         if origin != FileOrigin::Other && (!folder.store.is_in_memory() || folder.is_from_git) {
             let is_stray = !file.needed;
@@ -308,13 +439,7 @@ impl Explorer<'_> {
         matches!(form, NodeForm::Bundle | NodeForm::AddressesOnly) || folder.is_in_repository()
     }
 
-    fn reason_to_skip(
-        &self,
-        folder: &Folder,
-        name: &OsStr,
-        is_folder: bool,
-        git: Option<&GitIgnores>,
-    ) -> Option<&'static str> {
+    fn reason_to_skip(&self, folder: &Folder, name: &OsStr) -> Option<&'static str> {
         if name == ".git" || name == "kdoctor.toml" {
             Some("it is git's or kdoctor's own")
         } else if !folder.is_exports
@@ -323,8 +448,6 @@ impl Explorer<'_> {
                 .skips(&join(&folder.local, &name.to_string_lossy()))
         {
             Some("a layout says that it holds no configuration")
-        } else if git.is_some_and(|git| git.ignores(name, is_folder)) {
-            Some("git ignores it")
         } else {
             None
         }
@@ -353,17 +476,12 @@ fn is_archive(file: &LooseFile) -> bool {
         return true;
     }
     let is_likely = file.needed || archive::is_compressed_name(&file.path);
-    // A file that cannot be opened is reported when it is read as a loose file.
-    is_likely
-        && file
-            .content
-            .head()
-            .is_ok_and(|head| archive::is_packed(&head))
+    is_likely && is_packed(file)
 }
 
-fn join(folder: &str, name: &str) -> String {
-    match folder {
-        "" | "." => name.into(),
-        _ => format!("{}/{name}", folder.trim_end_matches('/')),
-    }
+/// A file that cannot be opened is reported when it is read as a loose file.
+fn is_packed(file: &LooseFile) -> bool {
+    file.content
+        .head()
+        .is_ok_and(|head| archive::is_packed(&head))
 }

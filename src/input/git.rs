@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::archive;
+use foldhash::HashMap;
+
 use super::file::MAX_FILE;
-use super::store::{Entries, Stored};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum GitError {
@@ -18,8 +18,6 @@ pub(crate) enum GitError {
     NoRepository(String),
     #[error("git does not know the revision {0}; in CI, fetch it first, as with `fetch-depth: 0`")]
     UnknownRevision(String),
-    #[error("this clone lacks {0} at that revision; fetch it without a filter")]
-    MissingFile(String),
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> Command {
@@ -32,6 +30,8 @@ fn git(folder: &Path, arguments: &[&str]) -> Command {
     command
         .env("GIT_NO_LAZY_FETCH", "1")
         .env("GIT_OPTIONAL_LOCKS", "0");
+    // In a hook these name the repository, and git would then take any folder for its top.
+    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
     command.stdin(Stdio::null()).stderr(Stdio::null());
     command
 }
@@ -42,91 +42,165 @@ fn answer(folder: &Path, arguments: &[&str]) -> io::Result<Option<Vec<u8>>> {
     Ok(output.status.success().then_some(output.stdout))
 }
 
-/// The files below `top` that are tracked although an ignore file covers them. Without git there are none.
-pub(super) fn tracked_despite_ignores(top: &Path) -> Vec<PathBuf> {
-    let arguments = [
-        "ls-files",
-        "-z",
-        "--cached",
-        "--ignored",
-        "--exclude-standard",
-    ];
-    let listing = answer(top, &arguments).ok().flatten().unwrap_or_default();
-    let names = listing
+fn names(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing
         .split(|byte| *byte == 0)
-        .filter(|name| !name.is_empty());
-    names
-        .map(|name| top.join(OsStr::from_bytes(name)))
+        .filter(|name| !name.is_empty())
+}
+
+fn path_of(name: &[u8]) -> PathBuf {
+    OsStr::from_bytes(name).into()
+}
+
+/// The files below `top` that git tracks, or only those of them that an ignore file covers. Without git there are none.
+pub(super) fn tracked(top: &Path, only_ignored: bool) -> Vec<PathBuf> {
+    let which: &[&str] = if only_ignored {
+        &["--ignored", "--exclude-standard"]
+    } else {
+        &["--recurse-submodules"]
+    };
+    let listing = answer(top, &[&["ls-files", "-z", "--cached"], which].concat());
+    names(&listing.ok().flatten().unwrap_or_default())
+        .map(|name| top.join(path_of(name)))
         .collect()
 }
 
-/// The regular files that `folder` had at a revision, and that `is_wanted` by their path below it.
-pub(super) fn files_at(
-    folder: &Path,
-    revision: &str,
-    is_wanted: &dyn Fn(&str) -> bool,
-) -> Result<Entries, GitError> {
-    if answer(folder, &["rev-parse", "--git-dir"])?.is_none() {
-        return Err(GitError::NoRepository(folder.display().to_string()));
-    }
+/// A regular file or a submodule.
+pub(super) struct TreeEntry {
+    pub(super) path: PathBuf,
+    pub(super) id: String,
+    pub(super) is_submodule: bool,
+}
+
+/// What `folder` held at a revision. Before the first commit, `HEAD` holds nothing.
+pub(super) fn tree_at(folder: &Path, revision: &str) -> Result<Vec<TreeEntry>, GitError> {
     let Some(listing) = answer(folder, &["ls-tree", "-rz", "--end-of-options", revision])? else {
-        return Err(GitError::UnknownRevision(revision.into()));
-    };
-    let (mut ids, mut paths) = (Vec::new(), Vec::new());
-    for entry in listing.split(|byte| *byte == 0) {
-        // An entry is `MODE TYPE ID<tab>PATH`, and the mode of a regular file starts with 100.
-        let Some(tab) = memchr::memchr(b'\t', entry) else {
-            continue;
-        };
-        let (head, path) = (&entry[..tab], &entry[tab + 1..]);
-        if head.starts_with(b"100") && is_wanted(&String::from_utf8_lossy(path)) {
-            ids.extend(head.rsplit(|byte| *byte == b' ').next().unwrap_or_default());
-            ids.push(b'\n');
-            paths.push(Path::new(OsStr::from_bytes(path)));
+        if answer(folder, &["rev-parse", "--git-dir"])?.is_none() {
+            return Err(GitError::NoRepository(folder.display().to_string()));
         }
-    }
-    let mut child = git(folder, &["cat-file", "--batch"])
+        let is_unborn = revision == "HEAD"
+            && answer(folder, &["rev-parse", "--quiet", "--verify", "HEAD"])?.is_none();
+        return if is_unborn {
+            Ok(Vec::new())
+        } else {
+            Err(GitError::UnknownRevision(revision.into()))
+        };
+    };
+    // An entry is `MODE TYPE ID<tab>PATH`, and the mode of a regular file starts with 100.
+    let entries = names(&listing).filter_map(|entry| {
+        let (head, path) = entry.split_at(memchr::memchr(b'\t', entry)?);
+        let is_submodule = head.starts_with(b"160000");
+        let id = String::from_utf8_lossy(head.rsplit(|byte| *byte == b' ').next()?).into_owned();
+        (is_submodule || head.starts_with(b"100")).then(|| TreeEntry {
+            path: path_of(&path[1..]),
+            id,
+            is_submodule,
+        })
+    });
+    Ok(entries.collect())
+}
+
+/// Runs a command that answers while it is still being asked. One thread that did both would block on a full pipe.
+fn converse<T>(
+    folder: &Path,
+    arguments: &[&str],
+    requests: Vec<u8>,
+    read: impl FnOnce(&mut dyn BufRead) -> Result<T, GitError>,
+) -> Result<T, GitError> {
+    let mut child = git(folder, arguments)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
-    let (Some(mut requests), Some(answers)) = (child.stdin.take(), child.stdout.take()) else {
+    let (Some(mut input), Some(output)) = (child.stdin.take(), child.stdout.take()) else {
         return Err(io::Error::from(io::ErrorKind::BrokenPipe).into());
     };
-    // git answers while it is still being asked, so one thread doing both would block on a full pipe.
-    let entries = std::thread::scope(|scope| {
-        scope.spawn(move || requests.write_all(&ids));
-        read_blobs(io::BufReader::new(answers), &paths)
+    let answers = std::thread::scope(|scope| {
+        scope.spawn(move || input.write_all(&requests));
+        read(&mut io::BufReader::new(output))
     });
     child.wait()?;
-    entries
+    answers
 }
 
-/// Each blob comes as a line `ID blob SIZE`, its bytes, and a line feed.
-fn read_blobs(mut answers: impl BufRead, paths: &[&Path]) -> Result<Entries, GitError> {
-    let mut entries = Entries::new();
-    for path in paths {
-        let mut heading = String::new();
-        answers.read_line(&mut heading)?;
-        let Some(size) = heading
-            .split_whitespace()
-            .nth(2)
-            .and_then(|size| size.parse::<u64>().ok())
-        else {
-            return Err(GitError::MissingFile(path.display().to_string()));
-        };
-        let mut blob = answers.by_ref().take(size + 1);
-        if size > MAX_FILE {
-            io::copy(&mut blob, &mut io::sink())?;
-            continue;
-        }
-        let mut bytes = Vec::new();
-        blob.read_to_end(&mut bytes)?;
-        bytes.pop();
-        archive::insert(
-            &mut entries,
-            Path::new("/").join(path),
-            Stored::File(bytes.into()),
-        );
+/// The filter of each file that git stores in another form than it checks out.
+pub(super) fn filters(
+    folder: &Path,
+    files: &[TreeEntry],
+) -> Result<HashMap<PathBuf, String>, GitError> {
+    let paths = files
+        .iter()
+        .flat_map(|file| [file.path.as_os_str().as_bytes(), b"\0"]);
+    converse(
+        folder,
+        &["check-attr", "-z", "--stdin", "filter"],
+        paths.flatten().copied().collect(),
+        |answers| {
+            let mut listing = Vec::new();
+            answers.read_to_end(&mut listing)?;
+            let fields: Vec<&[u8]> = names(&listing).collect();
+            let set = fields
+                .chunks_exact(3)
+                .filter(|answer| !matches!(answer[2], b"unspecified" | b"unset"));
+            Ok(set
+                .map(|answer| {
+                    (
+                        path_of(answer[0]),
+                        String::from_utf8_lossy(answer[2]).into_owned(),
+                    )
+                })
+                .collect())
+        },
+    )
+}
+
+/// A file as it would be checked out, through the filter that this clone's own configuration names.
+pub(super) fn filtered(folder: &Path, revision: &str, path: &Path) -> io::Result<Option<Vec<u8>>> {
+    answer(
+        folder,
+        &[
+            "cat-file",
+            "--filters",
+            "--end-of-options",
+            &format!("{revision}:./{}", path.display()),
+        ],
+    )
+}
+
+pub(super) enum Blob {
+    Bytes(Vec<u8>),
+    TooLarge,
+    /// A partial clone has left it out.
+    Missing,
+}
+
+pub(super) fn blobs(folder: &Path, files: &[TreeEntry]) -> Result<Vec<Blob>, GitError> {
+    let ids = files.iter().flat_map(|file| [file.id.as_bytes(), b"\n"]);
+    converse(
+        folder,
+        &["cat-file", "--batch"],
+        ids.flatten().copied().collect(),
+        |answers| files.iter().map(|_| read_blob(answers)).collect(),
+    )
+}
+
+/// A blob comes as a line `ID blob SIZE`, its bytes, and a line feed.
+fn read_blob(answers: &mut dyn BufRead) -> Result<Blob, GitError> {
+    let mut heading = String::new();
+    answers.read_line(&mut heading)?;
+    let Some(size) = heading
+        .split_whitespace()
+        .nth(2)
+        .and_then(|size| size.parse::<u64>().ok())
+    else {
+        return Ok(Blob::Missing);
+    };
+    let mut blob = answers.take(size + 1);
+    if size > MAX_FILE {
+        io::copy(&mut blob, &mut io::sink())?;
+        return Ok(Blob::TooLarge);
     }
-    Ok(entries)
+    let mut bytes = Vec::new();
+    blob.read_to_end(&mut bytes)?;
+    bytes.pop();
+    Ok(Blob::Bytes(bytes))
 }

@@ -26,6 +26,8 @@ pub(super) struct GitIgnores {
 /// The files that were added to git by force. git is asked only once something is ignored.
 struct ForcedFiles {
     top: PathBuf,
+    /// Every file counts as ignored, so these are all that git tracks.
+    is_all: bool,
     /// Sorted.
     paths: OnceLock<Vec<PathBuf>>,
 }
@@ -33,7 +35,7 @@ struct ForcedFiles {
 impl ForcedFiles {
     fn has_any_at_or_below(&self, path: &Path) -> bool {
         let paths = self.paths.get_or_init(|| {
-            let mut paths = git::tracked_despite_ignores(&self.top);
+            let mut paths = git::tracked(&self.top, !self.is_all);
             paths.sort();
             paths
         });
@@ -44,7 +46,7 @@ impl ForcedFiles {
 
 impl GitIgnores {
     /// The ignore files above `path`, or `None` outside a git repository.
-    pub(super) fn above(path: &Path) -> Option<Self> {
+    pub(super) fn above(path: &Path, only_tracked: bool) -> Option<Self> {
         let folder = path.canonicalize().ok()?;
         let levels = folder
             .ancestors()
@@ -58,13 +60,14 @@ impl GitIgnores {
         }
         let forced = Arc::new(ForcedFiles {
             top: folder.clone(),
+            is_all: only_tracked,
             paths: OnceLock::new(),
         });
         Some(Self {
             folder,
             files,
             forced,
-            is_ignored: false,
+            is_ignored: only_tracked,
         })
     }
 

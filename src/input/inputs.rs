@@ -45,6 +45,8 @@ pub(crate) struct LooseFile {
     /// kubectl gave it in this scan, with every object of each kind in it.
     pub(crate) has_whole_lists: bool,
     pub(crate) origin: FileOrigin,
+    /// It was found in a folder that git keeps.
+    pub(crate) is_in_repository: bool,
 }
 
 /// What its place and its name say of a loose file.
@@ -96,6 +98,7 @@ impl LooseFile {
             needed: true,
             has_whole_lists: false,
             origin: FileOrigin::Configuration,
+            is_in_repository: false,
         }
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Landmarks<'a> {
     pub(crate) dumps: &'a [DumpSpec],
     /// Patterns of what is no part of a node or of a repository's configuration, such as images and logs.
     pub(crate) skipped: &'a [String],
+    /// Paths that only a node which has run has.
+    pub(crate) signs_of_running: &'a [String],
 }
 
 /// Whether a path fits a pattern. A pattern without a slash is of the last name alone.
@@ -96,6 +98,14 @@ impl<'a> Landmarks<'a> {
             return Some(NodeForm::Copy(copy));
         }
         interfaces_file(folder).and(Some(NodeForm::AddressesOnly))
+    }
+
+    /// Whether a `folder` that has a node's files at `root` was taken from a node, and is no template for one.
+    pub(super) fn has_run(&self, root: &Root, folder: &Root) -> bool {
+        interfaces_file(folder).is_some()
+            || folder.exists(INFO_FILE)
+            || self.dump_in(folder).is_some()
+            || self.signs_of_running.iter().any(|path| root.exists(path))
     }
 
     /// The support tool that gathered this root, if one did.

@@ -21,6 +21,7 @@ mod kubectl;
 mod landmarks;
 #[cfg(target_os = "linux")]
 mod netlink;
+mod past;
 mod paths;
 mod progress;
 mod root;
@@ -41,7 +42,8 @@ pub(crate) use inputs::{FileOrigin, Inputs, LooseFile, NodeInput};
 pub(crate) use interfaces::{Interface, write_interfaces};
 pub(crate) use kubectl::{KindsToFetch, Resource, Subset};
 pub(crate) use landmarks::{FolderCopy, Landmarks, fits_path};
-pub(crate) use paths::{base_name, folder_part};
+pub(crate) use past::Uncompared;
+pub(crate) use paths::{absolute, base_name, folder_part};
 pub(crate) use progress::{Advance, Progress, Task};
 pub(crate) use root::{Lookup, Root};
 pub(crate) use source::{Place, Position, Source, SourceForm, SourceId, Span};

@@ -97,6 +97,12 @@ impl Root {
         }
     }
 
+    /// For an entry of a folder that was reached by no link.
+    pub(super) fn is_link(&self, path: &Path) -> bool {
+        let entry = path.parent().zip(path.file_name());
+        entry.is_some_and(|(folder, name)| self.type_of(folder, name) == Ok(Some(FileType::Link)))
+    }
+
     /// Whether its folder has an entry of this name, even a link that leads nowhere.
     pub(crate) fn is_listed(&self, path: &Path) -> bool {
         let Some(folder) = path.parent() else {

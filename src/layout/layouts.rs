@@ -173,6 +173,7 @@ impl Layouts {
             copies: self.copies.iter().collect(),
             dumps: &self.dumps,
             skipped: &self.repository.skipped,
+            signs_of_running: &self.repository.node_signs,
         }
     }
 

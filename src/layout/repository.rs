@@ -23,6 +23,14 @@ pub(crate) struct RepositorySpec {
     cluster_files: Vec<String>,
     /// Those of them that list all of a cluster's nodes, so that two show two clusters even in one folder.
     node_lists: Vec<String>,
+    /// Kinds of file that create their machines, so that one which is taken out of them is gone.
+    creators: Vec<String>,
+    /// Patterns of the types of Terraform's resources that are machines, or that give a machine its address.
+    machine_resources: Vec<String>,
+    /// Keys whose values nothing reads. Several that follow each other are joined by dots, and cover all below them.
+    remarks: Vec<String>,
+    /// In a git repository, a folder is a node's root only if it also has one of these, as a running node does.
+    node_signs: Vec<String>,
     file: Vec<RepositoryFileSpec>,
     /// The first that fits an address decides, and those with `from` come first.
     declaration: Vec<DeclarationSpec>,
@@ -127,6 +135,10 @@ pub(crate) struct RepositoryLayout {
     pub(crate) wrappers: Vec<Selector>,
     pub(crate) cluster_files: Vec<String>,
     pub(crate) node_lists: Vec<String>,
+    pub(crate) creators: Vec<String>,
+    pub(crate) machine_resources: Vec<String>,
+    pub(crate) remarks: Vec<String>,
+    pub(crate) node_signs: Vec<String>,
     pub(crate) files: Vec<RepositoryFileSpec>,
     pub(crate) by_selector: Vec<(DeclarationSpec, Vec<Selector>)>,
     pub(crate) by_label: Vec<DeclarationSpec>,
@@ -144,6 +156,10 @@ impl RepositoryLayout {
         self.signs.append(&mut spec.signs);
         self.cluster_files.append(&mut spec.cluster_files);
         self.node_lists.append(&mut spec.node_lists);
+        self.creators.append(&mut spec.creators);
+        self.machine_resources.append(&mut spec.machine_resources);
+        self.remarks.append(&mut spec.remarks);
+        self.node_signs.append(&mut spec.node_signs);
         self.variables
             .extend(compile(&mut spec.variables, "repository.variables")?);
         self.wrappers
@@ -201,6 +217,10 @@ impl Owner {
 
     pub(crate) fn is_node(self) -> bool {
         matches!(self, Self::ControlPlane | Self::Node)
+    }
+
+    pub(crate) fn is_machine(self) -> bool {
+        self.is_node() || self == Self::Machine
     }
 
     /// Whether the cluster is made of it, and does not only use it or hand it out.

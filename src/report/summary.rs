@@ -31,6 +31,14 @@ pub(super) fn totals(audit: &Audit) -> String {
 
 /// What stands in place of a cause where nothing is broken. `None` if something is, or may be in a file not read.
 pub(super) fn outlook(audit: &Audit) -> Option<String> {
+    if audit.has_nothing_to_check && !audit.has_failed() {
+        return Some(
+            "Nothing to check: the repository has no Kubernetes configuration yet.".to_owned(),
+        );
+    }
+    if audit.is_of_change && !audit.has_failed() {
+        return Some(outcome_of_change(audit));
+    }
     // The verdicts rest on ignored findings too.
     let mut verdicts = audit.clusters.iter().map(|judged| judged.verdict);
     if audit.has_failed()
@@ -75,6 +83,40 @@ pub(super) fn outlook(audit: &Audit) -> Option<String> {
             several.len()
         ),
     })
+}
+
+fn outcome_of_change(audit: &Audit) -> String {
+    let new = audit
+        .findings()
+        .filter(|(_, finding)| !audit.is_inherited(finding));
+    let (errors, others): (Vec<_>, Vec<_>) = new
+        .map(|(_, finding)| finding)
+        .partition(|finding| finding.level == Level::Error);
+    let warnings = others
+        .iter()
+        .filter(|finding| finding.level == Level::Warning)
+        .count();
+    let is_left = |finding: &&&Finding| {
+        finding.rule.id.ends_with("left-behind") || finding.rule.names_check("named-nodes", None)
+    };
+    let left = errors.iter().filter(is_left).count();
+    match (left, errors.len() - left, warnings) {
+        (0, 0, 0) => "The change passes: it leaves nothing behind, and brings no error.".to_owned(),
+        (0, 0, _) => format!(
+            "The change leaves nothing behind and brings no error, but {}.",
+            count(warnings, "warning")
+        ),
+        (_, 0, _) => format!(
+            "The change fails: it leaves {} behind.",
+            count(left, "place")
+        ),
+        (0, other, _) => format!("The change fails: it brings {}.", count(other, "error")),
+        (_, other, _) => format!(
+            "The change fails: it leaves {} behind, and brings {}.",
+            count(left, "place"),
+            count(other, "other error")
+        ),
+    }
 }
 
 /// What a `yes` speaks for, and what it does not. `None` where there is no `yes`.

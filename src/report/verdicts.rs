@@ -50,6 +50,10 @@ impl Question {
 
     /// Each answer that some cluster gives, the worst first. Each names at most `names_shown` of its clusters.
     pub(super) fn replies(self, audit: &Audit, names_shown: usize) -> Vec<Reply> {
+        // A repository does not show what its nodes run, so it answers none of these.
+        if audit.is_of_files_alone() {
+            return Vec::new();
+        }
         let mut clusters: BTreeMap<Answer, Vec<&str>> = BTreeMap::new();
         for judged in &audit.clusters {
             if let Some(answer) = self.answer(judged) {

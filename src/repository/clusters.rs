@@ -7,6 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use foldhash::HashSet;
+
 use super::file::RepositoryFile;
 use super::input_group::InputGroup;
 use crate::address::parse_ip;
@@ -30,6 +32,52 @@ pub(crate) struct DeclaredCluster {
     is_whole: bool,
     /// It gives its endpoint in a file that stands for all of the cluster, and not for one node.
     has_own_endpoint: bool,
+}
+
+/// Makes an input of each cluster in a file that is a map of several. That takes a control plane in each, and a sign
+/// that its keys are no groups of one cluster's machines: a folder for each, or the word `clusters` in the file.
+pub(crate) fn split_maps(inputs: Vec<InputGroup>) -> Vec<InputGroup> {
+    let folders: HashSet<String> = inputs
+        .iter()
+        .flat_map(|input| folder_part(&input.path).split('/'))
+        .map(str::to_owned)
+        .collect();
+    let mut split = Vec::new();
+    for input in inputs {
+        let declarations = input
+            .repository
+            .iter()
+            .flat_map(RepositoryFile::declarations);
+        let control_planes = declarations.filter(|(owner, _)| *owner == Owner::ControlPlane);
+        let keys: BTreeSet<&str> = control_planes
+            .map(|(_, address)| address.cluster_key.as_str())
+            .collect();
+        let says_so = || {
+            input
+                .repository
+                .iter()
+                .any(|file| file.source.text.contains("clusters"))
+        };
+        if keys.len() < 2
+            || keys.contains("")
+            || !(keys.iter().all(|key| folders.contains(*key)) || says_so())
+        {
+            split.push(input);
+            continue;
+        }
+        for key in &keys {
+            let mut part = input.copy_of_files();
+            part.path = format!("{}/{key}", input.path);
+            for file in &mut part.repository {
+                (file.is_cluster_file, file.is_node_list) = (true, true);
+                file.addresses.retain(|address| {
+                    address.cluster_key == *key || !keys.contains(address.cluster_key.as_str())
+                });
+            }
+            split.push(part);
+        }
+    }
+    split
 }
 
 /// The clusters that the inputs show, by the kind of file that shows the most.

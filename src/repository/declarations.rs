@@ -4,7 +4,7 @@ use super::file::{Declaration, RepositoryFile, WrittenAddress};
 use super::label::{Label, LabelWords};
 use crate::address::is_public_resolver;
 use crate::contents::Contents;
-use crate::input::Place;
+use crate::input::{Place, Span};
 use crate::layout::{DeclarationSpec, Owner, RepositoryLayout};
 use crate::syntax::matches;
 
@@ -28,13 +28,16 @@ pub(super) fn selected(
 
 impl RepositoryFile {
     /// Records a declaration at one of its places, unless a certain one is there already.
-    pub(super) fn declare(&mut self, place: &Place, declaration: Declaration) {
-        let Some(position) = self.position_at(place.span.start) else {
+    pub(super) fn declare(&mut self, span: Span, declaration: Declaration, name: &str) {
+        let Some(position) = self.position_at(span.start) else {
             return;
         };
         let address = &mut self.addresses[position];
         if can_be(address, declaration.owner) && !address.is_certain() {
             address.declares = Some(declaration);
+            if address.name.is_empty() {
+                address.name = name.into();
+            }
         }
     }
 }
@@ -60,6 +63,9 @@ impl<'a> ByLabel<'a> {
             .0
             .iter()
             .find(|spec| spec.fits(address, label, &words))?;
+        if label.is_in_resource && spec.is.is_machine() {
+            return None;
+        }
         Some(Declaration {
             is_certain: spec.certain && !label.is_doubtful,
             ..spec.declaration()
@@ -81,9 +87,11 @@ impl DeclarationSpec {
         } else {
             self.kind.iter().any(|kind| matches(kind, &label.kind))
         };
-        // A port shows that the address is being dialled, and is not given to a machine here.
-        let is_dialled =
-            address.port.is_some() && self.is.is_of_cluster() && self.is != Owner::Endpoint;
+        // A port shows that the address is being dialled, and is not given to anything here.
+        let is_dialled = address.port.is_some()
+            && (self.is.is_of_cluster() || self.is == Owner::Service)
+            && self.is != Owner::Endpoint
+            && label.key() != "hosts";
         fits_kind
             && !is_dialled
             && can_be(address, self.is)
@@ -94,8 +102,8 @@ impl DeclarationSpec {
     }
 }
 
-fn can_be(address: &WrittenAddress, owner: Owner) -> bool {
+pub(super) fn can_be(address: &WrittenAddress, owner: Owner) -> bool {
     !address.is_remark
         && !is_public_resolver(address.ip)
-        && (!address.is_range || owner == Owner::Pool)
+        && (!(address.is_range || address.is_bound) || owner == Owner::Pool)
 }

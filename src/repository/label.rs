@@ -36,8 +36,12 @@ pub(super) struct Label {
     /// Roles, groups and other words that stand near.
     pub(super) near: Vec<CompactString>,
     pub(super) name: CompactString,
-    /// Something shows that it may not be one machine's own, such as a forwarded port beside it.
+    /// Something shows that it may not be one machine's own, such as a forwarded port or `enabled = false`.
     pub(super) is_doubtful: bool,
+    /// It is in a Terraform resource, whose type says whether it is a machine's.
+    pub(super) is_in_resource: bool,
+    /// The name of the object that it is in.
+    pub(super) object: CompactString,
 }
 
 impl Label {
@@ -49,6 +53,33 @@ impl Label {
 
     pub(super) fn key(&self) -> &str {
         self.telling_keys().next().unwrap_or("")
+    }
+
+    /// The key above a map of machines, as `north` in `clusters.north.nodes.cp1.ip`.
+    pub(super) fn cluster_key(&self) -> &str {
+        const LISTS: [&str; 8] = [
+            "node",
+            "controlplane",
+            "master",
+            "worker",
+            "machine",
+            "vm",
+            "server",
+            "host",
+        ];
+        let lists = LISTS.map(String::from);
+        let keys: Vec<&str> = self.telling_keys().collect();
+        let mut from_outside = keys.windows(3).rev();
+        let found = from_outside
+            .find(|keys| Words::of([keys[0]]).hold_one_of(&lists) && keys[2] != "variable");
+        found.map_or("", |keys| keys[1])
+    }
+
+    /// Whether these keys, joined by dots, follow each other among those above it.
+    pub(super) fn is_below(&self, path: &str) -> bool {
+        let wanted = path.split('.');
+        let mut runs = self.keys.windows(wanted.clone().count());
+        runs.any(|run| run.iter().map(CompactString::as_str).eq(wanted.clone()))
     }
 
     pub(super) fn words(&self) -> LabelWords {

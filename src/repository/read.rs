@@ -2,23 +2,22 @@
 
 use std::sync::Arc;
 
+use super::comments::Comments;
 use super::declarations::{self, ByLabel};
 use super::file::{RepositoryFile, WrittenAddress};
 use super::label::Label;
+use super::text_labels::{self, line_before};
 use super::tree_labels::{self, Labels};
-use super::{text_labels, variables};
-use crate::address::{Mention, addresses_in, is_routable};
+use super::{ansible, spellings, terraform, variables};
+use crate::address::{Mention, addresses_in, has_address};
 use crate::contents::{Contents, Kind};
 use crate::input::{Source, Span, fits_path};
-use crate::layout::{FileUse, Layouts, RepositoryFileSpec, RepositoryLayout};
+use crate::layout::{FileUse, Layouts, Owner, RepositoryFileSpec, RepositoryLayout};
 use crate::read::{has_extension, kind_by_shape};
 use crate::syntax::{Tree, inventory, secrets, yaml};
 
 /// A file with more addresses than this is a list of data, such as a blocklist, and declares none of them.
 pub(crate) const MAX_LABELLED: usize = 20_000;
-/// Keys whose values are prose.
-const PROSE_KEYS: [&str; 4] = ["description", "summary", "help", "example"];
-
 /// Whether it is a script or an installer's file that speaks of Kubernetes.
 pub(crate) fn is_installer(source: &Source, layouts: &Layouts) -> bool {
     let layout = &layouts.repository;
@@ -29,10 +28,13 @@ pub(crate) fn is_installer(source: &Source, layouts: &Layouts) -> bool {
         && kind_of(source, layout).is_some()
 }
 
-/// Whether the objects came from a cluster, and were not written by a person.
-pub(crate) fn is_export(contents: &Contents) -> bool {
-    let mut documents = contents.documents.iter();
-    documents.any(|document| document.kind == Kind::Node || !document.uid().is_empty())
+/// Whether the objects came from a cluster. In a repository, one that was saved from a cluster may be applied to it
+/// again, unless it is of a kind that the cluster makes itself.
+pub(crate) fn is_export(contents: &Contents, is_in_repository: bool) -> bool {
+    contents.documents.iter().any(|document| {
+        document.kind == Kind::Node
+            || (!document.uid().is_empty() && (!is_in_repository || document.kind == Kind::Pod))
+    })
 }
 
 /// `contents` is what the file gave the rules. `None` if it has nothing to add to that.
@@ -41,40 +43,61 @@ pub(crate) fn read_written(
     contents: &Contents,
     layouts: &Layouts,
 ) -> Option<RepositoryFile> {
-    let layout = &layouts.repository;
-    let found =
-        addresses_in(&source.text).filter(|mention| mention.host.ip().is_some_and(is_routable));
-    let mut found = found.peekable();
-    let mut file = RepositoryFile {
-        source: source.clone(),
-        kind: Kind::Text.name().into(),
-        is_cluster_file: false,
-        is_node_list: false,
-        addresses: Vec::new(),
+    let (layout, text) = (&layouts.repository, &source.text);
+    let mut addresses: Vec<WrittenAddress> = addresses_in(text)
+        .filter_map(|mention| written(text, &mention))
+        .collect();
+    let spelled = spellings::in_text(text);
+    let may_compute = || {
+        variables::may_use_one(source) || terraform::is_one(source) || ansible::may_compute(source)
     };
-    if found.peek().is_none() {
-        return variables::may_use_one(source).then_some(file);
-    }
-    let file_use = use_of(source, layout);
-    if file_use == FileUse::Generated || is_export(contents) {
+    if addresses.is_empty() && spelled.is_empty() && !may_compute() {
         return None;
     }
-    let mentions: Vec<Mention> = found.collect();
-    if let Some(kind) = kind_of(source, layout) {
-        file.kind = kind.into();
+    let file_use = use_of(source, layout);
+    if file_use == FileUse::Generated {
+        return None;
     }
-    file.addresses.extend(
-        mentions
-            .iter()
-            .filter_map(|mention| written(&source.text, mention, file_use)),
+    addresses.shrink_to_fit();
+    let mut file = RepositoryFile {
+        source: source.clone(),
+        kind: kind_of(source, layout).unwrap_or(Kind::Text.name()).into(),
+        file_use,
+        is_cluster_file: false,
+        is_node_list: false,
+        creates_machines: false,
+        addresses,
+    };
+    file.add_computed(
+        spelled
+            .into_iter()
+            .map(|(ip, range)| WrittenAddress::bare(ip.into(), Span::new(range.start, range.end))),
     );
-    if file_use != FileUse::Remarks && file.addresses.len() <= MAX_LABELLED {
-        let labels = labels(&file, contents, layouts);
-        apply_labels(&mut file, labels, file_use, layout);
+
+    if !file.addresses.is_empty() {
+        let comments = Comments::of(&source.local, text);
+        for address in &mut file.addresses {
+            address.is_remark =
+                file_use == FileUse::Remarks || comments.cover(address.span.range().start);
+        }
+        if file_use != FileUse::Remarks && file.addresses.len() <= MAX_LABELLED {
+            let labels = labels(&file, contents, layouts);
+            apply_labels(&mut file, labels, layout);
+        }
     }
     if file_use.may_declare() {
         for (place, declaration) in declarations::selected(contents, layout) {
-            file.declare(&place, declaration);
+            let object = place
+                .object
+                .as_deref()
+                .filter(|_| declaration.owner == Owner::Service);
+            file.declare(
+                place.span,
+                declaration,
+                object
+                    .and_then(|label| label.rsplit([' ', '/']).next())
+                    .unwrap_or(""),
+            );
         }
     }
     if file_use == FileUse::Guesses {
@@ -86,8 +109,16 @@ pub(crate) fn read_written(
             declaration.is_certain = false;
         }
     }
-    file.is_cluster_file = layout.cluster_files.iter().any(|kind| *kind == file.kind);
-    file.is_node_list = layout.node_lists.iter().any(|kind| *kind == file.kind);
+    let is_among = |kinds: &[String]| kinds.iter().any(|kind| *kind == file.kind);
+    (
+        file.is_cluster_file,
+        file.is_node_list,
+        file.creates_machines,
+    ) = (
+        is_among(&layout.cluster_files),
+        is_among(&layout.node_lists),
+        is_among(&layout.creators),
+    );
     Some(file)
 }
 
@@ -98,8 +129,19 @@ impl RepositoryFileSpec {
                 .path
                 .iter()
                 .any(|pattern| fits_path(pattern, &source.local)))
-            && (self.holds.is_empty() || self.holds.iter().any(|part| source.text.contains(part)))
+            && (self.holds.is_empty() || self.holds.iter().any(|part| holds(&source.text, part)))
     }
+}
+
+/// A line feed in `part` also stands for the start of the text, and for a line end as Windows writes it.
+fn holds(text: &str, part: &str) -> bool {
+    text.contains(part)
+        || part
+            .strip_prefix('\n')
+            .is_some_and(|start| text.starts_with(start))
+        || part
+            .strip_suffix('\n')
+            .is_some_and(|end| text.contains(&format!("{end}\r\n")))
 }
 
 fn kind_of<'a>(source: &Source, layout: &'a RepositoryLayout) -> Option<&'a str> {
@@ -115,61 +157,60 @@ fn use_of(source: &Source, layout: &RepositoryLayout) -> FileUse {
         .unwrap_or_default()
 }
 
-fn written(text: &str, mention: &Mention, file_use: FileUse) -> Option<WrittenAddress> {
+fn written(text: &str, mention: &Mention) -> Option<WrittenAddress> {
+    let (before, after) = (&text[..mention.range.start], &text[mention.range.end..]);
+    let is_digit = |c: char| c.is_ascii_digit();
+    let ends_range = before.strip_suffix('-').is_some_and(|first| {
+        first.ends_with(is_digit) && has_address(line_before(first, first.len()))
+    });
+    let starts_range = after
+        .strip_prefix('-')
+        .is_some_and(|last| last.starts_with(is_digit));
     Some(WrittenAddress {
-        ip: mention.host.ip()?,
-        span: Span::new(mention.range.start, mention.range.end),
-        port: mention.port,
-        prefix: mention.prefix,
-        is_range: mention.is_range(),
-        is_remark: file_use == FileUse::Remarks || is_in_comment(text, mention.range.start),
-        key: "".into(),
-        name: "".into(),
-        declares: None,
+        is_bound: starts_range || ends_range,
+        ..WrittenAddress::new(mention, Span::new(mention.range.start, mention.range.end))?
     })
 }
 
-fn is_in_comment(text: &str, offset: usize) -> bool {
-    let line = text_labels::line_before(text, offset).trim_start();
-    // `//10.0.0.5/share` is a mount, and `#{…}` a value in Ruby.
-    let starts_comment =
-        |rest: &str| rest.starts_with("// ") || (rest.starts_with('#') && !rest.starts_with("#{"));
-    let mut word_starts = line
-        .match_indices([' ', '\t'])
-        .map(|(at, _)| &line[at + 1..]);
-    starts_comment(line)
-        || line.starts_with([';', '*']) && !line.starts_with("*.") && !line.starts_with("*/")
-        || line.starts_with("//") && line.len() > 2
-        || word_starts.any(starts_comment)
+/// What the file's trees say, if it parses.
+pub(super) fn tree_labels(file: &RepositoryFile, layouts: &Layouts) -> Labels {
+    let source = &file.source;
+    let mut labels = Labels::default();
+    for tree in trees(file) {
+        let own_kind = if terraform::is_one(source) {
+            ""
+        } else {
+            tree.get("kind").text()
+        };
+        let mut label = Label {
+            is_in_object: !own_kind.is_empty(),
+            is_in_resource: terraform::is_one(source) && terraform::is_resource(&tree),
+            object: tree.at(&["metadata", "name"]).text().into(),
+            ..first_label(file)
+        };
+        if label.is_in_object {
+            label.kind = own_kind.into();
+        } else if !is_ansibles(file)
+            && !terraform::is_one(source)
+            && let Some(kind) = kind_by_shape(&tree, layouts)
+        {
+            label.kind = kind.into();
+        }
+        tree_labels::add(&mut labels, &source.text, &tree, label);
+    }
+    labels
 }
 
 /// One label for each of the file's addresses.
 fn labels(file: &RepositoryFile, contents: &Contents, layouts: &Layouts) -> Vec<Label> {
     let source = &file.source;
-    let start = Label {
-        kind: file.kind.clone(),
-        ..label_from_path(source)
-    };
-    let mut from_trees = Labels::default();
-    for tree in trees(file) {
-        let own_kind = tree.get("kind").text();
-        let mut label = Label {
-            is_in_object: !own_kind.is_empty(),
-            ..start.clone()
-        };
-        if label.is_in_object {
-            label.kind = own_kind.into();
-        } else if let Some(kind) = kind_by_shape(&tree, layouts).filter(|_| !is_ansibles(file)) {
-            label.kind = kind.into();
-        }
-        tree_labels::add(&mut from_trees, &source.text, &tree, label);
-    }
+    let mut from_trees = tree_labels(file, layouts);
     variables::relabel(&mut from_trees, contents, &layouts.repository);
 
     // A template of an object does not parse, and is an object all the same.
     let start = Label {
         is_in_object: file.kind == Kind::Text && source.text.contains("apiVersion:"),
-        ..start
+        ..first_label(file)
     };
     let ranges: Vec<_> = file
         .addresses
@@ -179,31 +220,53 @@ fn labels(file: &RepositoryFile, contents: &Contents, layouts: &Layouts) -> Vec<
     let from_text = text_labels::of(&source.text, &ranges, &start);
     let pairs = file.addresses.iter().zip(from_text);
     pairs
-        .map(|(address, in_text)| better_label(from_trees.remove(&address.span.start), in_text))
+        .map(|(address, in_text)| {
+            better_label(
+                from_trees.written.remove(&address.span.start),
+                in_text,
+                &layouts.repository,
+            )
+        })
         .collect()
 }
 
-fn is_ansibles(file: &RepositoryFile) -> bool {
+pub(super) fn is_ansibles(file: &RepositoryFile) -> bool {
     file.kind == Kind::Inventory || file.kind == Kind::InventoryVariables
 }
 
-fn better_label(in_tree: Option<Label>, in_text: Label) -> Label {
+fn better_label(in_tree: Option<Label>, in_text: Label, layout: &RepositoryLayout) -> Label {
     match in_tree {
-        Some(label) if !label.is_in_text || PROSE_KEYS.contains(&label.key()) => label,
+        Some(label) if !label.is_in_text || is_dead(&label, layout) => label,
         Some(label) => Label {
-            kind: label.kind,
-            is_in_object: label.is_in_object,
             is_in_text: true,
-            ..in_text
+            name: if label.name.is_empty() {
+                in_text.name
+            } else {
+                label.name.clone()
+            },
+            keys: in_text.keys,
+            near: [in_text.near, label.near.clone()].concat(),
+            ..label
         },
         None => in_text,
     }
 }
 
+fn is_dead(label: &Label, layout: &RepositoryLayout) -> bool {
+    layout
+        .remarks
+        .iter()
+        .any(|keys| label.key() == keys || (keys.contains('.') && label.is_below(keys)))
+}
+
 /// Ansible names a file of variables after its host or its group.
-fn label_from_path(source: &Source) -> Label {
-    let mut label = Label::default();
-    let mut parts = source
+fn first_label(file: &RepositoryFile) -> Label {
+    let mut label = Label {
+        kind: file.kind.clone(),
+        ..Label::default()
+    };
+    let mut parts = file
+        .source
         .local
         .split('/')
         .skip_while(|part| !part.ends_with("_vars"));
@@ -217,35 +280,48 @@ fn label_from_path(source: &Source) -> Label {
     label
 }
 
-fn trees(file: &RepositoryFile) -> Vec<Tree> {
+pub(super) fn trees(file: &RepositoryFile) -> Vec<Tree> {
     let source = &file.source;
     let is_named_as_yaml = has_extension(&source.local, &["yaml", "yml", "json"]);
-    if file.kind == Kind::Inventory && !is_named_as_yaml && !source.text.contains("hosts:") {
-        vec![inventory::parse(&source.text)]
-    } else if is_named_as_yaml || is_ansibles(file) || source.text.contains("apiVersion:") {
-        yaml::parse(&source.text).unwrap_or_default()
-    } else {
-        Vec::new()
+    if terraform::is_one(source) {
+        return terraform::trees(&source.text);
     }
+    if !is_named_as_yaml && !is_ansibles(file) && !source.text.contains("apiVersion:") {
+        return Vec::new();
+    }
+    let trees = yaml::parse(&source.text).unwrap_or_default();
+    // As Ansible does, this takes an inventory for INI unless it is a map of groups in YAML.
+    let has_groups = |tree: &Tree| {
+        tree.entries()
+            .iter()
+            .any(|(_, group)| !group.entries().is_empty())
+    };
+    if file.kind == Kind::Inventory && !is_named_as_yaml && !trees.iter().any(has_groups) {
+        return vec![inventory::parse(&source.text)];
+    }
+    trees
 }
 
-fn apply_labels(
-    file: &mut RepositoryFile,
-    labels: Vec<Label>,
-    file_use: FileUse,
-    layout: &RepositoryLayout,
-) {
+fn apply_labels(file: &mut RepositoryFile, labels: Vec<Label>, layout: &RepositoryLayout) {
     let by_label = ByLabel::for_text(&file.source.text, layout);
     if let Some(label) = labels.first() {
         file.kind = label.kind.clone();
     }
+    let may_hold_clusters = terraform::is_one(&file.source);
     for (address, label) in file.addresses.iter_mut().zip(labels) {
         address.key = label.key().into();
-        address.is_remark |= PROSE_KEYS.contains(&label.key());
+        address.is_remark |= is_dead(&label, layout);
         // A password that looks like an address must not become a finding.
-        if file_use.may_declare() && !secrets::is_secret_name(label.key()) {
+        if file.file_use.may_declare() && !secrets::is_secret_name(label.key()) {
             address.declares = by_label.declaration(address, &label);
         }
-        address.name = label.name;
+        if may_hold_clusters {
+            address.cluster_key = label.cluster_key().into();
+        }
+        address.name = if address.owner() == Some(Owner::Service) {
+            label.object
+        } else {
+            label.name
+        };
     }
 }

@@ -7,16 +7,19 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::file::{RepositoryFile, WrittenAddress};
+use super::since::Change;
+use super::{ansible, terraform, variables};
+use crate::contents::Contents;
 use crate::input::Place;
-use crate::layout::Owner;
+use crate::layout::{Layouts, Owner};
 
 #[derive(Debug, Default)]
 pub(crate) struct Roster {
     pub(crate) files: Vec<RepositoryFile>,
     /// The positions of each address's declarations among the files and their addresses, the most telling first.
     declarations: BTreeMap<IpAddr, Vec<(usize, usize)>>,
-    /// What `--since` found to be declared no longer.
-    pub(crate) retired: BTreeMap<IpAddr, Retired>,
+    /// What `--since` found that the change has given up.
+    pub(crate) change: Change,
 }
 
 /// One place that declares an address.
@@ -27,19 +30,14 @@ pub(crate) struct RosterEntry<'a> {
     pub(crate) owner: Owner,
 }
 
-/// An address that a file declared at an earlier revision, and declares no longer.
-#[derive(Clone, Debug)]
-pub(crate) struct Retired {
-    /// Whose it was, in words.
-    pub(crate) owner: String,
-    /// The file that declared it.
-    pub(crate) path: String,
-    /// What is declared in its place, and where.
-    pub(crate) successor: Option<(IpAddr, Place)>,
-}
-
 impl Roster {
-    pub(crate) fn index(&mut self) {
+    /// Follows variables to their definitions, and then files each declaration under its address. The objects that use a
+    /// variable are added to `shared`.
+    pub(crate) fn conclude(&mut self, shared: &mut Contents, layouts: &Layouts) {
+        variables::substitute(&mut self.files, shared, layouts);
+        ansible::resolve(&mut self.files, layouts);
+        terraform::declare_machines(&mut self.files, layouts);
+
         let mut found = Vec::new();
         for (file_position, file) in self.files.iter().enumerate() {
             for (position, address) in file.addresses.iter().enumerate() {
@@ -100,8 +98,11 @@ impl<'a> RosterEntry<'a> {
 
     /// Empty unless it is a machine's address, and the file names that machine.
     pub(crate) fn machine_name(&self) -> &'a str {
-        let is_a_machine = self.owner.is_node() || self.owner == Owner::Machine;
-        if is_a_machine { &self.address.name } else { "" }
+        if self.owner.is_machine() {
+            &self.address.name
+        } else {
+            ""
+        }
     }
 
     /// Such as `control plane cp1`.

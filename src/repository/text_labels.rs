@@ -1,4 +1,4 @@
-//! Labels the addresses in any text: Terraform, a Vagrantfile, a script or a template.
+//! Labels the addresses in any text: a Vagrantfile, a script, a template, or a command inside a string.
 //!
 //! These languages compute, so no parser would give their values. What they share is enough for a label: a key or a
 //! flag in front of the address, and brackets around it that have keys of their own.
@@ -16,7 +16,7 @@ const REACH: usize = 200;
 const LONGEST_ENTRY: usize = 1000;
 const OUTER_KEYS: usize = 6;
 /// The key that an address gets at the start of a line that is meant for `/etc/hosts`.
-const HOSTS_LINE: &str = "etc/hosts";
+pub(super) const HOSTS_LINE: &str = "etc/hosts";
 
 /// The labels of the addresses at `ranges`, which are in order.
 pub(super) fn of(text: &str, ranges: &[Range<usize>], start: &Label) -> Vec<Label> {
@@ -136,7 +136,7 @@ fn take_siblings(label: &mut Label, text: &str, at: usize) {
 /// The key that is given the value at `offset`, as in `key = "`, `key: https://`, `:key => [` or `--key `.
 ///
 /// A bare word in front of a value is no key, since it may be a password.
-fn key_before(text: &str, offset: usize) -> Option<&str> {
+pub(super) fn key_before(text: &str, offset: usize) -> Option<&str> {
     let mut before = line_before(text, offset);
     if let Some(scheme) = before.trim_end_matches('[').strip_suffix("://") {
         before = scheme.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
@@ -147,7 +147,12 @@ fn key_before(text: &str, offset: usize) -> Option<&str> {
     let front = assigned
         .unwrap_or(before)
         .trim_end_matches([' ', '\t', '"', '\'']);
-    let key = &front[front.trim_end_matches(is_in_key).len()..];
+    let mut rest = front.trim_end_matches(is_in_key);
+    // An annotation has its domain in front, as in `lbipam.cilium.io/ips`.
+    if rest.ends_with(".io/") {
+        rest = rest.trim_end_matches('/').trim_end_matches(is_in_key);
+    }
+    let key = &front[rest.len()..];
     let is_key = assigned.is_some() || key.starts_with("--") || front.ends_with("kubeadm join");
     (is_key && !key.is_empty()).then_some(key)
 }

@@ -4,7 +4,7 @@ use compact_str::{CompactString, format_compact};
 use foldhash::HashMap;
 
 use super::label::{Label, NAME_KEYS, ROLE_KEYS};
-use crate::address::{addresses_in, has_address, parse_ip};
+use crate::address::{addresses_in, has_address};
 use crate::syntax::{Scalar, Tree, yaml};
 
 /// Keys that hold the key of the `value` beside them, as in a variable of a container or in a JSON patch.
@@ -15,8 +15,13 @@ const MAX_NESTED_YAML: usize = 2;
 /// Each address gets a copy of the words near it, and no machine has more roles than this.
 const MAX_NEAR_WORDS: usize = 64;
 
-/// The label of each address, by the offset at which it starts.
-pub(super) type Labels = HashMap<u32, Label>;
+#[derive(Default)]
+pub(super) struct Labels {
+    /// The label of each address, by the offset at which it starts.
+    pub(super) written: HashMap<u32, Label>,
+    /// The values and host names that may come to an address once Ansible has worked them out.
+    pub(super) computed: Vec<(Scalar, Label)>,
+}
 
 /// `start` holds what is known of the whole document.
 pub(super) fn add(labels: &mut Labels, source: &str, tree: &Tree, start: Label) {
@@ -121,7 +126,9 @@ impl Walk<'_> {
                     .extend(value.scalars().map(|role| role.text.clone()));
             } else if value.is_true() && !self.label.keys.is_empty() {
                 self.label.near.push(key.text.clone());
-            } else if SSH_PORT_KEYS.contains(&&*key.text) && value.text() != "22" {
+            } else if (SSH_PORT_KEYS.contains(&&*key.text) && value.text() != "22")
+                || (key.text == "enabled" && value.text() == "false")
+            {
                 self.label.is_doubtful = true;
             }
         }
@@ -135,8 +142,10 @@ impl Walk<'_> {
                 .near
                 .extend(groups.iter().map(|group| CompactString::from(*group)));
         }
-        if parse_ip(&key.text).is_some() {
+        if has_address(&key.text) && is_plain(&key.text) && !key.text.contains('/') {
             self.record(key);
+        } else if is_of_machines && key.text.contains('[') {
+            self.labels.computed.push((key.clone(), self.label.clone()));
         } else if is_of_machines {
             self.label.name = key.text.clone();
         }
@@ -145,6 +154,10 @@ impl Walk<'_> {
             && let Some(beside) = KEY_KEYS.iter().find_map(|key| map.get(key).scalar())
         {
             real_key = beside;
+        }
+        // A file for one machine has its name at the top, where it could also be a chart's or a play's.
+        if self.label.keys.is_empty() && self.label.name.is_empty() && value.scalar().is_some() {
+            self.label.name = map.get("name").text().into();
         }
         self.label.keys.push(real_key.text.clone());
         self.tree(value);
@@ -168,6 +181,11 @@ impl Walk<'_> {
 
     fn scalar(&mut self, scalar: &Scalar) {
         if !has_address(&scalar.text) {
+            if scalar.text.contains("{{") && !self.label.is_in_object {
+                self.labels
+                    .computed
+                    .push((scalar.clone(), self.label.clone()));
+            }
             return;
         }
         self.record(scalar);
@@ -192,6 +210,7 @@ impl Walk<'_> {
                 ..self.label.clone()
             };
             self.labels
+                .written
                 .insert(alignment.span(mention.range).start, label);
         }
     }
@@ -209,8 +228,9 @@ fn has_like_entries(map: &Tree) -> bool {
     let are_alike = map
         .entries()
         .iter()
-        .all(|(_, entry)| entry.get(&shared_key.text).scalar().is_some());
-    are_alike && (is_numbered || map.entries().len() > 1)
+        .all(|(_, entry)| !entry.get(&shared_key.text).is_null());
+    let are_groups = ["hosts", "children", "vars"].contains(&&*shared_key.text);
+    are_alike && !are_groups && (is_numbered || map.entries().len() > 1)
 }
 
 /// Whether a value is an address, a URL or a list of such, and no command or sentence.

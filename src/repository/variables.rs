@@ -64,7 +64,7 @@ pub(super) fn relabel(labels: &mut Labels, contents: &Contents, layout: &Reposit
     each_definition(contents, layout, &mut |name, value| {
         let is_upper_case = !name.bytes().any(|byte| byte.is_ascii_lowercase());
         for (_, place) in value.addresses() {
-            if is_upper_case && let Some(label) = labels.get_mut(&place.span.start) {
+            if is_upper_case && let Some(label) = labels.written.get_mut(&place.span.start) {
                 label.kind = VARIABLE.into();
                 label.is_in_object = false;
             }
@@ -73,7 +73,7 @@ pub(super) fn relabel(labels: &mut Labels, contents: &Contents, layout: &Reposit
 }
 
 /// Adds to `shared` the objects that use a variable, and to `files` what those objects declare with it.
-pub(crate) fn substitute(files: &mut [RepositoryFile], shared: &mut Contents, layouts: &Layouts) {
+pub(super) fn substitute(files: &mut [RepositoryFile], shared: &mut Contents, layouts: &Layouts) {
     if !files.iter().any(|file| may_use_one(&file.source)) {
         return;
     }
@@ -99,7 +99,7 @@ pub(crate) fn substitute(files: &mut [RepositoryFile], shared: &mut Contents, la
             .find(|file| file.source.id == definitions.source.id)
         {
             for (place, declaration) in declarations::selected(&users, &layouts.repository) {
-                file.declare(&place, declaration);
+                file.declare(place.span, declaration, "");
             }
         }
         shared.absorb(users);

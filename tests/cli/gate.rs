@@ -198,7 +198,7 @@ fn a_repository_scan_honours_gitignore_and_locates_from_the_top() {
         let scan = |arguments: &[&str]| {
             Run::of(
                 kdoctor(&sandbox.path(folder))
-                    .args(["scan", path, "--format"])
+                    .args(["scan", path, "--verbose", "--format"])
                     .args(arguments),
             )
         };

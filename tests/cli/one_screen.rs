@@ -9,7 +9,8 @@ fn assert_fits(run: &Run) {
     assert!(lines.len() <= limit, "{}", run.stdout);
     let closing = lines[lines.len().saturating_sub(16)..].join("\n");
     assert!(
-        closing.contains("Comes back after a restart:"),
+        closing.contains("Comes back after a restart:")
+            || run.stdout.starts_with("Objects and files"),
         "{}",
         run.stdout
     );

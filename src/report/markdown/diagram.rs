@@ -90,7 +90,7 @@ fn callee(cluster: &Cluster, target: &LinkEnd) -> String {
     let Host::Ip(ip) = target.host else {
         return format!("whatever {} resolves to", label(&target.host.to_string()));
     };
-    if let Some(retired) = cluster.roster.retired.get(&ip) {
+    if let Some(retired) = cluster.roster.change.addresses.get(&ip) {
         let owner = label(&retired.owner);
         return match &retired.successor {
             Some((now, _)) => format!("<b>{owner}</b><br>has {}", label(&now.to_string())),

@@ -148,7 +148,7 @@ fn add_other_settings(clients: &mut Clients, judged: &Judged) {
             .roster
             .owner(ip)
             .is_some_and(|entry| entry.owner.is_of_cluster());
-        let is_repeated = is_declared || cluster.roster.retired.contains_key(&ip);
+        let is_repeated = is_declared || cluster.roster.change.addresses.contains_key(&ip);
         let is_dialled =
             finding.rule.role == Some(Role::Dial) || (is_repeated && finding.is_in_unknown_place());
         if !is_dialled || told.contains(&finding.place().identity()) {

@@ -9,10 +9,13 @@ use super::intervals::{IntervalSet, selected_intervals};
 use crate::address::{Host, addresses_in, is_routable, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Contents, Kind, Selected};
+use crate::layout::Owner;
+use crate::repository::Roster;
 use crate::rules::check::{Check, Parameter, RuleKey, Run};
 use crate::rules::selectors::addresses_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::{Finding, Rule, State};
+use std::net::IpAddr;
 
 const ADDRESSES: Parameter = Parameter {
     name: "addresses",
@@ -123,7 +126,8 @@ const ALL_ANNOUNCED: Parameter = Parameter {
 
 pub(in crate::rules) const OFF_LINK: Check = Check {
     about: "Warns of an address that is announced on the link and is on no node's network. A router may still send it \
-            there. It is only a note where the nodes' prefixes are unknown.",
+            there. It is only a note where the nodes' prefixes are unknown. In a repository it is broken, \
+            unless something shows that network or a way to route to it.",
     matches: Some("The addresses, networks or `FIRST-LAST` ranges."),
     parameters: &[ANNOUNCED, ALL_ANNOUNCED],
     other: Some("A network that the nodes are on."),
@@ -159,6 +163,16 @@ impl NodeNetworks {
                     network,
                 });
             }
+        }
+        for entry in cluster
+            .roster
+            .entries()
+            .filter(|entry| entry.owner.is_node() && entry.address.is_certain())
+        {
+            found.insert(NodeNetwork {
+                is_prefix_known: entry.address.prefix.is_some(),
+                network: entry.address.network(),
+            });
         }
         // Those whose prefix is known sort last, and make the better example.
         Self {
@@ -215,11 +229,43 @@ fn off_link<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             let finding = Finding::new(rule, State::Fragile, node_id, place)
                 .about(address)
                 .against(example.network);
-            sink.report(if example.is_prefix_known {
+            sink.report(if cluster.nodes.is_empty() {
+                in_repository(finding, &cluster.roster, interval.first)
+            } else if example.is_prefix_known {
                 finding
             } else {
                 finding.only_a_note()
             });
         }
     }
+}
+
+/// A repository need not declare all of its nodes' networks. So it takes their prefixes, or a pool that is far from
+/// them, and no other sign that the pool's network exists.
+fn in_repository<'r>(mut finding: Finding<'r>, roster: &Roster, pool: IpAddr) -> Finding<'r> {
+    let is_within = |ip, bits: u8| {
+        IpNetwork::new(pool, if pool.is_ipv4() { bits } else { bits * 2 + 16 })
+            .is_ok_and(|near| near.contains(ip))
+    };
+    let mut addresses = roster.files.iter().flat_map(|file| &file.addresses);
+    let has_other_sign = addresses.any(|address| {
+        let is_of_site = address
+            .owner()
+            .is_some_and(|owner| owner.is_machine() || owner == Owner::Network);
+        is_of_site && !address.is_remark && is_within(address.ip, 24)
+    });
+    let mut nodes = roster.entries().filter(|entry| entry.owner.is_node());
+    let may_be_near =
+        nodes.any(|entry| entry.address.prefix.is_none() && is_within(entry.address.ip, 16));
+    if has_other_sign || may_be_near {
+        return finding.only_a_note();
+    }
+    if !roster
+        .files
+        .iter()
+        .any(|file| file.source.text.contains("BGP"))
+    {
+        finding.set_state(State::Broken);
+    }
+    finding
 }

@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use crate::address::{Host, parse_ip};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::input::Place;
+use crate::repository::since::short_name;
 use crate::rules::check::{Check, Parameter, RuleKey, Run};
 use crate::rules::sink::FindingSink;
 use crate::rules::{Case, Finding, Rule, State};
@@ -26,8 +27,13 @@ pub(in crate::rules) const NAMED_NODES: Check = Check {
     ),
     parameters: &[SCHEDULER_MESSAGES],
     reads: &[RuleKey::IfStale],
+    other: Some("The node's new name."),
     cases: &[
         (Case::Missing, "No Node has any of the names."),
+        (
+            Case::Name,
+            "`--since` or `--move` gives the node another name.",
+        ),
         (
             Case::Unlisted,
             "No Node in the input has one, but the input may lack some.",
@@ -103,6 +109,19 @@ fn named_nodes<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 names.push((name.clone(), value.place()));
             }
         });
+        let given_up = |name: &CompactString| cluster.roster.change.names.get(short_name(name));
+        if let Some((name, place)) = names
+            .first()
+            .filter(|_| names.iter().all(|(name, _)| given_up(name).is_some()))
+        {
+            let finding =
+                Finding::new(rule, State::Broken, None, place.clone()).about(Host::name(name));
+            sink.report(match given_up(name) {
+                Some(Some(new)) => finding.in_case(Case::Name).against(new),
+                _ => finding.in_case(Case::Missing),
+            });
+            continue;
+        }
         let present = names.iter().find(|(name, place)| nodes.has(name, place));
         let Some((name, place)) = present.or(names.first()) else {
             continue;

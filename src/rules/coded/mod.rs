@@ -51,6 +51,7 @@ pub(crate) static ALL: &[Check] = &[
     repository::clashes::TWO_NODES,
     repository::clashes::VIRTUAL_IP,
     repository::clashes::TWO_ADDRESSES,
+    repository::services::CHECK,
     repository::pools::CHECK,
     upgrade::CHECK,
     endpoint::AGREEMENT,
@@ -101,4 +102,5 @@ pub(crate) static ALL: &[Check] = &[
     repository::written::DECLARED,
     repository::written::REPEATED,
     repository::written::LEFT_BEHIND,
+    repository::stranded::CHECK,
 ];

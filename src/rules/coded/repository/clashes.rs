@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{disagreement, network_around};
+use super::disagreement;
 use crate::layout::Owner;
 use crate::repository::RosterEntry;
 use crate::rules::check::{Check, Run};
@@ -86,9 +86,9 @@ fn two_addresses<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let mut by_node: BTreeMap<_, BTreeMap<&str, Vec<RosterEntry>>> = BTreeMap::new();
     for entry in sink.cluster.roster.entries() {
         let address = entry.address;
-        if (entry.owner.is_node() || entry.owner == Owner::Machine) && !address.name.is_empty() {
+        if entry.owner.is_machine() && !address.name.is_empty() {
             let short_name = address.name.split('.').next();
-            let network = network_around(address.ip, None).network();
+            let network = address.network().network();
             let by_file = by_node.entry((short_name, network)).or_default();
             by_file
                 .entry(&entry.file.source.path)

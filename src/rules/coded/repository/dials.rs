@@ -56,7 +56,11 @@ fn endpoint<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let networks = node_networks(roster);
     let mut dials = rule.selectors.addresses(&cluster.shared);
     // A client of the declared endpoint is right whatever that is, so only the endpoint itself is judged.
-    dials.retain(|(ip, _)| !roster.is(*ip, Owner::Endpoint));
+    dials.retain(|(ip, place)| {
+        !roster.of(*ip).any(|entry| {
+            entry.owner == Owner::Endpoint && !place.field.ends_with(&*entry.address.key)
+        })
+    });
     for file in &roster.files {
         for address in file.addresses.iter().filter(|address| !address.is_remark) {
             // An installer that is told an endpoint often sets up the virtual IP for it.

@@ -3,11 +3,9 @@
 pub(super) mod clashes;
 pub(super) mod dials;
 pub(super) mod pools;
+pub(super) mod services;
+pub(super) mod stranded;
 pub(super) mod written;
-
-use std::net::IpAddr;
-
-use ipnetwork::IpNetwork;
 
 use crate::address::Host;
 use crate::cluster::Ranges;
@@ -16,18 +14,13 @@ use crate::rules::finding::Finding;
 use crate::rules::rule::Rule;
 use crate::rules::spec::State;
 
-/// The networks that the declared nodes are on. One that is given without a prefix length is taken to be the usual size.
+/// The networks that the declared nodes are on.
 fn node_networks(roster: &Roster) -> Ranges {
     let mut networks = Ranges::default();
     for entry in roster.entries().filter(|entry| entry.owner.is_node()) {
-        networks.insert(network_around(entry.address.ip, entry.address.prefix));
+        networks.insert(entry.address.network());
     }
     networks
-}
-
-fn network_around(ip: IpAddr, prefix: Option<u8>) -> IpNetwork {
-    let usual = if ip.is_ipv4() { 24 } else { 64 };
-    IpNetwork::new(ip, prefix.unwrap_or(usual)).unwrap_or(ip.into())
 }
 
 /// A finding that one declaration does not agree with another.

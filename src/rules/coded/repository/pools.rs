@@ -50,14 +50,14 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             let inside = taken.inside(pool).iter().map(|(_, entry)| entry);
             let is_certain =
                 |entry: &RosterEntry| entry.address.is_certain() && entry.owner != Owner::Endpoint;
-            let Some(entry) = inside.min_by_key(|entry| !is_certain(entry)) else {
+            let Some(entry) = inside.clone().min_by_key(|entry| !is_certain(entry)) else {
                 continue;
             };
             let place = file.place(first);
             // People give the whole network, and have each Service ask for its address.
             let is_whole_network = first
                 .prefix
-                .is_some_and(|prefix| prefix <= super::network_around(first.ip, None).prefix());
+                .is_some_and(|prefix| prefix <= if first.ip.is_ipv4() { 24 } else { 64 });
             let may_be_on_purpose =
                 pool.is_single() || is_whole_network || on_request.contains(&place.identity());
             let is_broken = first.is_certain() && is_certain(entry) && !may_be_on_purpose;
@@ -78,7 +78,12 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 Case::Usual
             })
             .against(entry.describe())
-            .citing([entry.place()]);
+            .citing([entry.place()])
+            .citing(
+                inside
+                    .filter(|other| other.address.ip != entry.address.ip)
+                    .map(RosterEntry::place),
+            );
             sink.report(finding);
         }
     }

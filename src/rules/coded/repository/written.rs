@@ -36,7 +36,7 @@ pub(in crate::rules) const REPEATED: Check = Check {
 
 pub(in crate::rules) const LEFT_BEHIND: Check = Check {
     variant: Some("left-behind"),
-    about: "With `--since`, each place that holds an address which was declared then and is no longer. It is broken, \
+    about: "With `--since`, each line that the change did not add, and that holds an address which its thing has given up. It is broken, \
             or harmless in a comment, in prose or in a fixture.",
     other: Some("The file that declared it."),
     detail: Some("Whose the address was."),
@@ -172,13 +172,9 @@ fn left_behind<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         }
     }
     for (file, address) in each_address(cluster) {
-        let Some(retired) = cluster.roster.retired.get(&address.ip) else {
+        let Some(retired) = cluster.roster.change.left(file, address) else {
             continue;
         };
-        // A pool may well end at an address that something used to have.
-        if address.is_range || address.owner() == Some(Owner::Pool) {
-            continue;
-        }
         let (current, evidence) = retired.successor.clone().unzip();
         let state = if address.is_remark {
             State::Harmless
