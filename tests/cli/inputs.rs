@@ -286,3 +286,34 @@ fn etcds_log_is_read_where_its_setting_puts_it() {
     );
     assert_eq!(stored_address(), NEW);
 }
+
+#[test]
+fn a_bundle_in_a_folder_is_read_or_named_whatever_it_is_called() {
+    for name in ["CP2.TAR.GZ", "cp2.tar.gz.1", "ignored.tgz"] {
+        let sandbox = Sandbox::with("kubeadm/stock-moved");
+        sandbox
+            .copy("kubeadm/stock", "all/cp1")
+            .write(".git/HEAD", "")
+            .write(".gitignore", "*.tgz\n");
+        sandbox.run("collect made.tgz --root node/root --hostname cp2 --address 192.168.64.3/24");
+        std::fs::rename(sandbox.path("made.tgz"), sandbox.path("all").join(name)).unwrap();
+        assert_ne!(sandbox.scan("all").code, 0, "{name}");
+        sandbox.write(format!("all/{name}"), b"BZh91AY&SY");
+        assert_eq!(sandbox.scan("all").code, 2, "{name}");
+    }
+}
+
+#[test]
+fn a_link_to_another_part_of_the_input_is_followed() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let export = "node/exports/cluster.yaml";
+    sandbox
+        .write("node/saved/cluster.yaml", sandbox.read(export))
+        .remove(export);
+    std::os::unix::fs::symlink("../saved/cluster.yaml", sandbox.path(export)).unwrap();
+    let run = sandbox.scan("node");
+    assert_eq!(
+        (run.code, run.verdicts()),
+        (0, vec!["yes yes no".to_owned()])
+    );
+}

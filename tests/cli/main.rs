@@ -5,6 +5,8 @@
 mod ablation;
 mod bundles;
 mod cases;
+mod changes;
+mod checkouts;
 mod clusters;
 mod collect;
 mod damage;
