@@ -17,7 +17,7 @@ inputs:
     description: Fail unless every verdict is known (true or false)
     default: "false"
   since:
-    description: The git revision to compare declared addresses with; auto for a pull request's base, or none
+    description: The git revision to compare declared addresses with; auto for the base of a pull request, a push or a merge queue, or none
     default: auto
   baseline:
     description: A file of known findings to leave out

@@ -20,15 +20,49 @@ add_lines() {
   done <<<"$2"
 }
 
-# A pull request is checked out as a merge commit, whose first parent is its base.
-pull_request_base() {
+# has_commit REV: also if it takes a fetch.
+has_commit() {
+  git rev-parse --verify --quiet "$1^{commit}" ||
+    { git fetch --quiet --no-tags --depth=1 origin "$1" && git rev-parse --verify --quiet "$1^{commit}"; }
+}
+
+first_parent() {
   git rev-parse --verify --quiet "$GITHUB_SHA^1" && return
   git fetch --quiet --no-tags --depth=2 origin "$GITHUB_SHA" && git rev-parse --verify --quiet "$GITHUB_SHA^1"
 }
 
+# from_event KEY: the commit under that key. A runner of one's own may have no jq.
+from_event() {
+  grep -oE "\"$1\": *\"[0-9a-f]+\"" "$GITHUB_EVENT_PATH" | grep -oE -m 1 '[0-9a-f]{40,}'
+}
+
+# Prints the revision that the event's change starts from, or nothing if the event is no change.
+base_of_event() {
+  local base
+  case ${GITHUB_EVENT_NAME:-} in
+    # It is checked out as a merge commit.
+    pull_request) first_parent ;;
+    # Here GitHub names the base itself.
+    pull_request_target) has_commit "$GITHUB_SHA" ;;
+    merge_group) base=$(from_event base_sha) && has_commit "$base" ;;
+    push)
+      base=$(from_event before) || return
+      # A new branch has zeros there, and a forced push a commit that may be gone.
+      if [[ $base == *[!0]* ]] && has_commit "$base"; then return; fi
+      # The first commit of all is compared with the empty tree.
+      if git cat-file commit "$GITHUB_SHA" | grep -q '^parent '; then first_parent; else git hash-object -t tree /dev/null; fi
+      ;;
+  esac
+}
+
 # Paths outside the checkout, such as bundles that an earlier step collected, have no earlier revision.
-scans_pull_request() {
-  [[ ${GITHUB_EVENT_NAME:-} == pull_request ]] && ! grep -qE '^[[:space:]]*(/|\.\.)' <<<"$INPUT_PATHS"
+scans_checkout() {
+  local top path
+  top=$(git rev-parse --show-toplevel 2>/dev/null) || return
+  while read -r path; do
+    [[ -z $path || $(realpath -m -- "$path")/ != "$top"/* ]] || return 0
+  done <<<"$INPUT_PATHS"
+  return 1
 }
 
 # The first scan has decided the step and has logged any complaint, so of this one only the text counts.
@@ -56,12 +90,9 @@ case $INPUT_REQUIRE_COMPLETE in
 esac
 if [[ $INPUT_SINCE != auto ]]; then
   [[ $INPUT_SINCE == none ]] || add_lines --since= "$INPUT_SINCE"
-elif scans_pull_request; then
-  if base=$(pull_request_base); then
-    arguments+=("--since=$base")
-  else
-    echo "::warning::kdoctor cannot see the pull request's base, and misses addresses left behind; check out with fetch-depth: 2"
-  fi
+elif scans_checkout; then
+  base=$(base_of_event) || fail "cannot see the base of this change; check out with fetch-depth: 0, or set since"
+  add_lines --since= "$base"
 fi
 add_lines --when= "${INPUT_WHEN// /}"
 add_lines --baseline= "$INPUT_BASELINE"

@@ -10,7 +10,7 @@ use crate::{KDOCTOR, bash, exits, half_done_change, project, read, repository, y
 /// Checks the exit code and its output, and returns the `sarif-file` output.
 #[track_caller]
 fn run(workspace: &Path, with: &[(&str, &str)], code: i32) -> Option<String> {
-    run_on("push", workspace, with, code)
+    run_on("schedule", workspace, with, code)
 }
 
 #[track_caller]
@@ -136,6 +136,54 @@ fn a_pull_request_is_compared_with_its_base() {
     run_on("pull_request", top.path(), &[("since", "none")], 0);
     run(top.path(), &[], 0);
     run(top.path(), &[("since", "HEAD~")], 1);
+}
+
+#[test]
+fn an_absolute_path_is_compared_too() {
+    let top = half_done_change();
+    let path = top.path().join("site");
+    run_on(
+        "pull_request",
+        top.path(),
+        &[("paths", path.to_str().unwrap())],
+        1,
+    );
+}
+
+#[test]
+fn a_push_and_a_merge_queue_take_their_base_from_the_event() {
+    let top = half_done_change();
+    let base = bash(top.path())
+        .args(["-c", "git rev-parse HEAD~"])
+        .output()
+        .unwrap()
+        .stdout;
+    let base = String::from_utf8(base).unwrap();
+    let (base, none) = (base.trim(), "0".repeat(40));
+    let events = [
+        ("push", format!(r#"{{"before":"{base}"}}"#), 1),
+        // The first push of a branch.
+        ("push", format!(r#"{{"before": "{none}"}}"#), 1),
+        (
+            "merge_group",
+            format!(r#"{{"merge_group": {{"base_sha": "{base}"}}}}"#),
+            1,
+        ),
+        (
+            "merge_group",
+            format!(r#"{{"merge_group": {{"base_sha": "{none}"}}}}"#),
+            2,
+        ),
+    ];
+    for (name, event, code) in events {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, event).unwrap();
+        let runner = [
+            ("GITHUB_EVENT_NAME", name),
+            ("GITHUB_EVENT_PATH", file.path().to_str().unwrap()),
+        ];
+        run_in(&runner, top.path(), &[], code);
+    }
 }
 
 #[test]
