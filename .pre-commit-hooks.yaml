@@ -5,7 +5,7 @@
   language: rust
   # Without this, pre-commit takes any cargo on the PATH, however old.
   language_version: "1.95"
-  entry: kdoctor scan .
+  entry: kdoctor scan . --tracked
   pass_filenames: false
   always_run: true
 
@@ -13,6 +13,6 @@
   name: kdoctor
   description: Finds pinned addresses in Kubernetes configuration. Runs the kdoctor on your PATH.
   language: system
-  entry: kdoctor scan .
+  entry: kdoctor scan . --tracked
   pass_filenames: false
   always_run: true
