@@ -148,7 +148,8 @@ impl NodeCopy {
             },
             ReadFile::Etcd(path, mut data) => {
                 for object in &mut data.objects {
-                    redact_object(object);
+                    needs.blank_data(object);
+                    redact_metadata(object);
                 }
                 self.insert(&path, BundleEntry::File(serde_json::to_vec_pretty(&data)?));
             }
@@ -228,9 +229,9 @@ fn json_file(json: String) -> BundleEntry {
     BundleEntry::File((json + "\n").into_bytes())
 }
 
-/// Blanks the secrets in the data, labels and annotations of an object from etcd.
-fn redact_object(object: &mut Value) {
-    for section in Section::ALL {
+/// An object from etcd has only the labels and annotations that a selector names, and one may hold a command line.
+fn redact_metadata(object: &mut Value) {
+    for section in [Section::Labels, Section::Annotations] {
         let pointer = format!("/{}", section.path().join("/"));
         let Some(Value::Object(entries)) = object.pointer_mut(&pointer) else {
             continue;

@@ -1,5 +1,6 @@
 //! For every sample: its bundle gives the findings of its node, and holds no value that a scan does not need.
 
+use std::fs;
 use std::path::Path;
 
 use serde_json::json;
@@ -124,4 +125,47 @@ fn a_urls_path_and_query_stay_out_of_reports() {
                 - clientConfig:\n    url: https://10.9.9.9:8443/hooks/HUSH\n";
     let reports = sandbox.write("hook.yaml", hook).every_report("hook.yaml");
     assert!(reports.contains("10.9.9.9:8443") && !reports.contains(MARKER));
+}
+
+#[test]
+fn a_config_map_from_etcd_keeps_only_what_is_needed() {
+    let sandbox = Sandbox::with("incidents/s1-api-down");
+    let path = "node/root/var/lib/etcd/member/snap/db";
+    let mut data = fs::read(sandbox.path(path)).unwrap();
+    // Each marker is as long as what it replaces, so the database stays sound.
+    for (old, new) in [
+        ("lameduck 5s", "tsig k HUSH"),
+        (
+            "encryptionAlgorithm: RSA-2048",
+            "x: {name: a-key, value: HUSH}",
+        ),
+    ] {
+        let starts = Vec::from_iter(memchr::memmem::find_iter(&data, old));
+        assert!(!starts.is_empty());
+        for start in starts {
+            data[start..start + old.len()].copy_from_slice(new.as_bytes());
+        }
+    }
+    sandbox.write(path, data);
+    sandbox.run("collect --root node/root --address 192.168.64.3/24 --hostname cp1 out");
+    let kept = sandbox.read("out/root/var/lib/etcd/member/snap/db.kdoctor.json");
+    assert!(
+        kept.contains("serviceSubnet: 10.96.0.0/12") && !kept.contains("HUSH"),
+        "{kept}"
+    );
+}
+
+#[test]
+fn the_line_after_an_unquoted_token_stays() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let flags = "KUBELET_EXTRA_ARGS=--node-ip=192.168.64.2\n";
+    sandbox.write(
+        "node/root/etc/default/kubelet",
+        format!("TOKEN=HUSH\n{flags}"),
+    );
+    sandbox.run("collect --root node/root --address 192.168.64.2/24 --hostname cp1 out");
+    assert_eq!(
+        sandbox.read("out/root/etc/default/kubelet"),
+        format!("TOKEN=xxxx\n{flags}")
+    );
 }

@@ -3,6 +3,7 @@
 //! Nobody can list all that a secret may look like, so the question is turned round. A file keeps its structure, its
 //! addresses, the hosts in its URLs, and the values that a layout or a rule names. All else is blanked.
 
+mod config_map;
 mod excerpt;
 mod in_text;
 mod structure;

@@ -1,7 +1,7 @@
 //! What a selector has to see of a node's files to give the same answer on a copy of them.
 
 use super::Selector;
-use crate::contents::{Contents, Document, Selected};
+use crate::contents::{Contents, Document, Kind, Selected};
 use crate::syntax::{TreePath, matches};
 
 /// How much of a value is needed.
@@ -65,9 +65,11 @@ impl Selector {
             {
                 visit(&value, Need::Matching(start));
             }
+            // A ConfigMap's value of several lines is a whole file, such as a Corefile.
+            let is_file = document.kind == Kind::ConfigMap && value.scalar.text.contains('\n');
             visit(
                 &value,
-                if is_free_text {
+                if is_free_text || is_file {
                     Need::Hosts
                 } else {
                     Need::Whole

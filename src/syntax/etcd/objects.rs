@@ -30,8 +30,6 @@ pub(crate) enum Section {
 }
 
 impl Section {
-    pub(crate) const ALL: [Self; 3] = [Self::Labels, Self::Annotations, Self::Data];
-
     /// The keys that lead to it in an object.
     pub(crate) fn path(self) -> &'static [&'static str] {
         match self {
