@@ -6,6 +6,8 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use flate2::read::GzDecoder;
+
 use super::Outcome;
 use super::error::CommandError;
 use super::inputs::{NodeArguments, RuleFolders};
@@ -13,6 +15,7 @@ use super::nodes::test_here;
 use super::output::{cannot_write, complain, to_file_with_mode, to_stdout};
 use crate::audit::{self, Config};
 use crate::bundle::{Bundle, BundleEntry, PRIVATE_FILE, PRIVATE_FOLDER};
+use crate::input::INFO_FILE;
 use crate::report::count;
 use crate::rules::{Catalogue, Examples};
 
@@ -108,6 +111,10 @@ fn choose_destination(out: &Path) -> Result<BundleDestination, CommandError> {
         return Ok(BundleDestination::Stdout);
     }
     if name.ends_with(".tar.gz") || name.ends_with(".tgz") {
+        let has_content = fs::metadata(out).is_ok_and(|file| file.len() > 0);
+        if has_content && !is_bundle(out).unwrap_or(false) {
+            return Err(CommandError::NotABundle(out.into()));
+        }
         return Ok(BundleDestination::Archive);
     }
     let is_empty_folder = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none());
@@ -115,6 +122,16 @@ fn choose_destination(out: &Path) -> Result<BundleDestination, CommandError> {
         return Err(CommandError::BundleFolderInUse(out.into()));
     }
     Ok(BundleDestination::Folder)
+}
+
+fn is_bundle(archive: &Path) -> io::Result<bool> {
+    let mut archive = tar::Archive::new(GzDecoder::new(fs::File::open(archive)?));
+    for entry in archive.entries()? {
+        if entry?.path()?.ends_with(INFO_FILE) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The bundle is written under a hidden name, and gets its own only when it is whole.

@@ -53,6 +53,8 @@ pub(crate) enum CommandError {
     WouldReplaceInput(PathBuf),
     #[error("{} exists and is no baseline, so it is not replaced; --write-baseline takes the baseline's name first", .0.display())]
     NotABaseline(PathBuf),
+    #[error("{} exists and is no bundle, so it is not replaced; give the bundle another name", .0.display())]
+    NotABundle(PathBuf),
     #[error("--output and --write-baseline name the same file")]
     OneFileForTwoOutputs,
     #[error("cannot write the output: {0}")]

@@ -85,6 +85,22 @@ fn an_older_bundle_is_never_mixed_into() {
 }
 
 #[test]
+fn only_a_bundle_is_replaced() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let collect = |name| {
+        sandbox
+            .run(&format!("collect {name} --root node/root"))
+            .code
+    };
+    assert_eq!([collect("cp1.tgz"), collect("cp1.tgz")], [0, 0]);
+    sandbox.write("backup.tgz", "mine");
+    assert_eq!(
+        (collect("backup.tgz"), &*sandbox.read("backup.tgz")),
+        (2, "mine")
+    );
+}
+
+#[test]
 fn format_1_opens_and_a_newer_one_says_to_upgrade() {
     let sandbox = Sandbox::with("incidents/s5-override");
     sandbox
