@@ -76,6 +76,21 @@ fn a_variable_that_points_at_another_machine_moves_none() {
 }
 
 #[test]
+fn a_record_or_a_virtual_ip_that_leaves_a_machines_address_moves_no_machine() {
+    let variables =
+        "records:\n  vault: {hostname: vault, ip: 10.0.0.6}\nkube_vip_address: 10.0.0.6\n";
+    let sandbox = repository(&[HOSTS, ("group_vars/all.yml", variables), PROBE]);
+    sandbox
+        .replace("group_vars/all.yml", "ip: 10.0.0.6", "ip: 10.0.0.7")
+        .replace(
+            "group_vars/all.yml",
+            "address: 10.0.0.6",
+            "address: 10.0.0.10",
+        );
+    assert_eq!(left_behind(&sandbox), PASSES);
+}
+
+#[test]
 fn a_dropped_inventory_and_a_renamed_folder_pass() {
     let sandbox = repository(&[("old/hosts.ini", HOSTS.1), PROBE]);
     git(&sandbox, "mv old new");

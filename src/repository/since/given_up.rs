@@ -201,6 +201,15 @@ impl<'a> Comparison<'a> {
                 if name_of(&old).is_empty() && is_to_another && self.holders(old).next().is_some() {
                     return false;
                 }
+                // A DNS record looks like a machine's entry, and may turn to any address that is in use.
+                let is_anothers = |entry: RosterEntry| {
+                    !entry.address.is_added
+                        && name_of(&entry) != name_of(&old)
+                        && !name_of(&entry).is_empty()
+                };
+                if !old.address.is_certain() && self.holders(new).any(is_anothers) {
+                    return false;
+                }
                 let is_kept = |entry: RosterEntry| {
                     entry.address.is_added
                         && sort_of(&entry) == sort_of(&old)
@@ -263,13 +272,17 @@ impl<'a> Comparison<'a> {
         let is_other = |entry: &RosterEntry| {
             (entry.address.is_added && entry.owner != Owner::Endpoint)
                 || (is_alike(entry) && has_other_name(entry))
+                || (old.owner == Owner::VirtualIp
+                    && entry.owner.is_node()
+                    && entry.address.is_certain())
         };
         let others: Vec<RosterEntry> = self.holders(old).filter(is_other).collect();
         let is_worker =
             |entry: &RosterEntry| entry.owner == Owner::Node && entry.address.is_certain();
         (!others.is_empty()).then(|| Signs {
             name: short_name(name_of(&old)).into(),
-            took_api_along: old.owner == Owner::ControlPlane && others.iter().all(is_worker),
+            took_api_along: matches!(old.owner, Owner::ControlPlane | Owner::VirtualIp)
+                && others.iter().all(is_worker),
         })
     }
 }

@@ -56,7 +56,7 @@ pub(crate) struct Retired {
 #[derive(Clone, Debug)]
 struct Signs {
     name: CompactString,
-    /// It was a control plane, and what has its address is none.
+    /// The API was at its address, and what has that now is no control plane.
     took_api_along: bool,
 }
 
@@ -75,7 +75,7 @@ impl Change {
         let Some(signs) = &retired.shared else {
             return Some(retired);
         };
-        let is_for_api = address.owner() == Some(Owner::Endpoint)
+        let is_for_api = matches!(address.owner(), Some(Owner::Endpoint | Owner::VirtualIp))
             || address
                 .port
                 .is_some_and(|port| PORTS_OF_CONTROL_PLANES.contains(&port));
