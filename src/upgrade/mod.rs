@@ -271,7 +271,14 @@ fn mounts(program: &Program, written: &Written) -> Vec<(Place, Change, Harm)> {
         let mut users = program.settings.iter().filter(is_inside);
         let reader = users.find(|flag| {
             let is_read = is_one_of(&["*{-file,config}"], &flag.name);
-            is_read && !matches!(written.fate(&flag.name), Fate::Dropped)
+            is_read
+                && match written.fate(&flag.name) {
+                    Fate::Kept => true,
+                    Fate::Dropped => false,
+                    Fate::Values(paths) => paths
+                        .iter()
+                        .any(|path| std::path::Path::new(path).starts_with(inside)),
+                }
         });
         let harm = reader.map_or(Harm::Little, |flag| {
             Harm::Proven(format!(

@@ -149,6 +149,35 @@ fn an_edit_that_an_upgrade_drops_comes_with_the_lines_that_keep_it() {
 }
 
 #[test]
+fn a_dropped_mount_stops_nothing_if_its_flag_is_written_anew_too() {
+    let sandbox = Sandbox::with("kubeadm/stock");
+    let ca = sandbox.read("node/root/etc/kubernetes/pki/ca.crt");
+    sandbox
+        .write("node/root/opt/ssl/ca.crt", ca)
+        .replace(
+            API,
+            "--client-ca-file=/etc/kubernetes/pki",
+            "--client-ca-file=/opt/ssl",
+        )
+        .replace(
+            API,
+            "    volumeMounts:\n",
+            "    volumeMounts:\n    - {mountPath: /opt/ssl, name: own}\n",
+        )
+        .replace(
+            API,
+            "  volumes:\n",
+            "  volumes:\n  - {hostPath: {path: /opt/ssl}, name: own}\n",
+        );
+    let run = sandbox.scan("node --when upgrade");
+    assert!(
+        run.code == 0 && run.stdout.contains("drops the mount /opt/ssl"),
+        "{}",
+        run.stdout
+    );
+}
+
+#[test]
 fn a_plan_for_all_of_talos_s_control_planes_warns_of_quorum() {
     let sandbox = Sandbox::new();
     for number in 1..=3 {
