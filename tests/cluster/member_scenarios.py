@@ -120,6 +120,14 @@ def other_folders(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.file("cp2", "/var/lib/etcd/member/wal").rename(cluster.file("cp2", "/var/lib/etcd/log"))
     manifest = cluster.file("cp2", ETCD_MANIFEST)
     manifest.write_text(manifest.read_text().replace("- etcd\n", "- etcd\n    - --wal-dir=/var/lib/etcd/log\n"))
+    # Without these an upgrade would drop both edits, which is an error of its own.
+    patches = {
+        "cp1": "{op: replace, path: /spec/volumes/1/hostPath/path, value: /var/lib/etcd-restored}",
+        "cp2": "{op: add, path: /spec/containers/0/command/-, value: --wal-dir=/var/lib/etcd/log}",
+    }
+    for node, patch in patches.items():
+        cluster.file(node, "/etc/kubernetes/patches").mkdir(exist_ok=True)
+        cluster.file(node, "/etc/kubernetes/patches/etcd+json.yaml").write_text(f"- {patch}\n")
     untouched = (abandoned / "member/snap/db").read_bytes()
     cluster.switch_on()
     cluster.kubectl("create", "configmap", "only-in-the-live-folder")
