@@ -24,7 +24,7 @@ groups:
           description: Run `sudo kdoctor scan --when upgrade,join` there.
 
       - alert: KdoctorCertificateEndsSoon
-        expr: kdoctor_certificate_days_left < 30
+        expr: kdoctor_certificate_remaining_seconds < 30 * 86400
         for: 5m
         labels:
           severity: warning

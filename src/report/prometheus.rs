@@ -35,9 +35,9 @@ pub(crate) fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
         ),
         ("links", "Links in this state.", links(audit)),
         (
-            "certificate_days_left",
-            "Days until the first certificate that a link needs ends; 0 once one has.",
-            days_left(audit),
+            "certificate_remaining_seconds",
+            "Time until the first certificate that a link needs ends, in steps of a day; 0 once one has.",
+            seconds_left(audit),
         ),
         (
             "hidden_findings",
@@ -120,14 +120,14 @@ fn links(audit: &Audit) -> Vec<Sample> {
 }
 
 /// Without any certificate there is no value, since 0 would raise an alarm.
-fn days_left(audit: &Audit) -> Vec<Sample> {
+fn seconds_left(audit: &Audit) -> Vec<Sample> {
     let soonest = audit
         .clusters
         .iter()
         .filter_map(|judged| judged.links.days_left)
         .min();
     soonest.map_or(Vec::new(), |days| {
-        single(usize::try_from(days).unwrap_or(0))
+        single(usize::try_from(days * 24 * 60 * 60).unwrap_or(0))
     })
 }
 

@@ -105,7 +105,7 @@ fn a_certificate_warns_for_a_month_and_is_then_an_error() {
     }
     let metrics = on("2028-06-01", "scan node --format prometheus").stdout;
     assert!(
-        metrics.contains("\nkdoctor_certificate_days_left 0\n"),
+        metrics.contains("\nkdoctor_certificate_remaining_seconds 0\n"),
         "{metrics}"
     );
     assert!(

@@ -30,8 +30,8 @@ tests:
   - name: a certificate's last month
     interval: 5m
     input_series:
-      - {series: 'kdoctor_certificate_days_left{instance="forgotten"}', values: 12x6}
-      - {series: 'kdoctor_certificate_days_left{instance="upgraded"}', values: 300x6}
+      - {series: 'kdoctor_certificate_remaining_seconds{instance="forgotten"}', values: 1036800x6}
+      - {series: 'kdoctor_certificate_remaining_seconds{instance="upgraded"}', values: 25920000x6}
     alert_rule_test:
       - eval_time: 20m
         alertname: KdoctorCertificateEndsSoon
