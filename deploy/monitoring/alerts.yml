@@ -29,7 +29,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A certificate on {{ $labels.instance }} has {{ $value }} days left."
+          summary: "A certificate on {{ $labels.instance }} ends in {{ $value | humanizeDuration }}."
           description: Run `sudo kdoctor scan` there. It names the file, and how to renew it.
 
       - alert: KdoctorMoreFragile

@@ -38,7 +38,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: forgotten, severity: warning}
             exp_annotations:
-              summary: A certificate on forgotten has 12 days left.
+              summary: A certificate on forgotten ends in 12d 0h 0m 0s.
               description: Run `sudo kdoctor scan` there. It names the file, and how to renew it.
 
   - name: only a rise in warnings is news
