@@ -91,6 +91,15 @@ fn a_record_or_a_virtual_ip_that_leaves_a_machines_address_moves_no_machine() {
 }
 
 #[test]
+fn an_entry_that_only_looks_like_a_machine_fails_nothing() {
+    let records = "records:\n  search: {hostname: search, ip: 10.0.0.101}\n";
+    let user = ("probe.sh", "ping 10.0.0.101\n");
+    let sandbox = repository(&[HOSTS, ("host_vars/router.yml", records), user]);
+    sandbox.replace("host_vars/router.yml", "10.0.0.101", "10.0.0.100");
+    assert_eq!(left_behind(&sandbox), PASSES);
+}
+
+#[test]
 fn a_dropped_inventory_and_a_renamed_folder_pass() {
     let sandbox = repository(&[("old/hosts.ini", HOSTS.1), PROBE]);
     git(&sandbox, "mv old new");

@@ -201,13 +201,19 @@ impl<'a> Comparison<'a> {
                 if name_of(&old).is_empty() && is_to_another && self.holders(old).next().is_some() {
                     return false;
                 }
-                // A DNS record looks like a machine's entry, and may turn to any address that is in use.
+                // A DNS record looks like a machine's entry, and may turn to any address that is in use. Where nothing
+                // but the shape of an entry shows a machine, and no word a role, there is no proof of a thing at all.
+                let is_only_a_shape = old.owner == Owner::Machine
+                    && !old.file.creates_machines
+                    && !old.file.is_cluster_file;
                 let is_anothers = |entry: RosterEntry| {
                     !entry.address.is_added
                         && name_of(&entry) != name_of(&old)
                         && !name_of(&entry).is_empty()
                 };
-                if !old.address.is_certain() && self.holders(new).any(is_anothers) {
+                if !old.address.is_certain()
+                    && (is_only_a_shape || self.holders(new).any(is_anothers))
+                {
                     return false;
                 }
                 let is_kept = |entry: RosterEntry| {
