@@ -32,6 +32,8 @@ pub(crate) enum CommandError {
     Signals(io::Error),
     #[error("--via says how to reach a node; name one with --node")]
     ViaWithoutNode,
+    #[error("--agent names the kdoctor to send to a node; name one with --node or --kind")]
+    AgentWithoutNode,
     #[error(
         "--live dials from the nodes themselves, so it cannot test a copy; run it on a node or with --node, or collect with --live"
     )]

@@ -1,4 +1,4 @@
-//! `--node`, `--via` and `--kind`, and the agent that they start on each node.
+//! `--node`, `--via`, `--kind` and `--agent`, and the agent that they start on each node.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use super::{Outcome, signals};
 use crate::input::{Fetched, LiveReport};
 use crate::live::{self, Probes};
 use crate::remote::AgentRequest;
-use crate::remote::{self, Link, RemoteError, Settings, Shell, Via};
+use crate::remote::{self, KindCluster, Link, Programs, RemoteError, Settings, Shell, Via};
 use crate::rules::files_in;
 
 /// A node's name, and what came of reaching it.
@@ -27,6 +27,9 @@ pub(super) struct RemoteArguments {
     /// Work on the containers of this kind cluster
     #[arg(long, value_name = "NAME", conflicts_with_all = ["nodes", "addresses", "hostname", "since"])]
     kind: Option<String>,
+    /// The Linux kdoctor to send to the nodes, where this one cannot run there
+    #[arg(long, value_name = "FILE")]
+    agent: Option<PathBuf>,
 }
 
 fn node_name(name: &str) -> Result<String, &'static str> {
@@ -41,11 +44,16 @@ impl RemoteArguments {
         !self.nodes.is_empty() || self.kind.is_some()
     }
 
-    pub(super) fn require_node_for_via(&self) -> Result<(), CommandError> {
-        if self.via.is_some() && !self.is_given() {
-            return Err(CommandError::ViaWithoutNode);
+    pub(super) fn require_node(&self) -> Result<(), CommandError> {
+        match (&self.via, &self.agent) {
+            (Some(_), _) if !self.is_given() => Err(CommandError::ViaWithoutNode),
+            (_, Some(_)) if !self.is_given() => Err(CommandError::AgentWithoutNode),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    pub(super) fn kind_cluster(&self) -> Result<Option<KindCluster>, RemoteError> {
+        self.kind.as_deref().map(KindCluster::find).transpose()
     }
 
     /// Reaches every node, and does `first` with each.
@@ -54,14 +62,21 @@ impl RemoteArguments {
         settings: &Settings,
         first: impl Fn(Link<Shell>) -> Result<T, RemoteError> + Sync,
     ) -> Result<Vec<ByNode<T>>, CommandError> {
-        let (mut nodes, usual) = match &self.kind {
-            Some(cluster) => (remote::kind_nodes(cluster)?, Via::kind()),
-            None => (self.nodes.clone(), Via::ssh()),
+        let programs = match &self.agent {
+            Some(path) => Programs::only(path).map_err(|error| CommandError::Read {
+                path: path.clone(),
+                error,
+            })?,
+            None => Programs::at_hand(),
+        };
+        let (usual, mut nodes) = match self.kind_cluster()? {
+            Some(cluster) => (cluster.via(), cluster.nodes),
+            None => (Via::ssh(), self.nodes.clone()),
         };
         nodes.sort();
         nodes.dedup();
         let via = self.via.as_ref().unwrap_or(&usual);
-        let results = remote::connect_all(via, &nodes, settings, first);
+        let results = remote::connect_all(via, &nodes, &programs, settings, first);
         Ok(nodes.into_iter().zip(results).collect())
     }
 
@@ -71,7 +86,7 @@ impl RemoteArguments {
         rules: &[PathBuf],
         skips_etcd: bool,
     ) -> Result<Reached, CommandError> {
-        self.require_node_for_via()?;
+        self.require_node()?;
         let mut reached = Reached::default();
         if !self.is_given() {
             return Ok(reached);
@@ -86,6 +101,12 @@ impl RemoteArguments {
                 });
             reached.fetched.push(Fetched { node, bundle });
         }
+        if let Some(Err(error)) = self.kind_cluster()?.map(|cluster| cluster.check_balancer()) {
+            reached.fetched.push(Fetched {
+                node: "kind's balancer".into(),
+                bundle: Err(error.to_string()),
+            });
+        }
         Ok(reached)
     }
 
@@ -99,6 +120,9 @@ impl RemoteArguments {
         }
         if let Some(via) = &self.via {
             words.extend(["--via".to_owned(), via.to_string()]);
+        }
+        if let Some(agent) = &self.agent {
+            words.extend(["--agent".to_owned(), agent.display().to_string()]);
         }
         words
     }

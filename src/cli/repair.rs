@@ -13,7 +13,7 @@ use crate::cluster::GivenMove;
 use crate::coordinator::{Coordinator, Failure, Operator, Reach};
 use crate::input::Fetched;
 use crate::quote;
-use crate::remote::{Agent, Channel, InProcess, Link, Shell, at_once};
+use crate::remote::{Agent, Channel, InProcess, Link, RemoteError, Shell, at_once};
 use crate::repair::{Executor, RepairEvent, Scanner, Surroundings, ThisMachine};
 use crate::report::repair as report;
 use crate::rules::Catalogue;
@@ -150,7 +150,7 @@ pub(super) fn run(arguments: &RepairArguments) -> Result<Outcome, CommandError> 
     let machine = (!inputs.remote.is_given())
         .then(ThisMachine::as_root)
         .transpose()?;
-    inputs.remote.require_node_for_via()?;
+    inputs.remote.require_node()?;
     let (options, catalogue, config) = inputs.load_without_nodes()?;
     if let Some((name, _)) = options.renames.first() {
         return Err(CommandError::MoveOfName(name.clone()));
@@ -162,6 +162,9 @@ pub(super) fn run(arguments: &RepairArguments) -> Result<Outcome, CommandError> 
         config,
     };
     let Some(machine) = machine else {
+        if !arguments.undo && !arguments.abandon {
+            mend_kinds_balancer(arguments)?;
+        }
         let settings = nodes::settings(
             inputs.rule_folders(),
             &setup.config.text,
@@ -221,6 +224,22 @@ impl Setup<'_> {
         };
         outcome.map_err(CommandError::Refused)
     }
+}
+
+fn mend_kinds_balancer(arguments: &RepairArguments) -> Result<(), CommandError> {
+    let Some(cluster) = arguments.inputs.remote.kind_cluster()? else {
+        return Ok(());
+    };
+    let name = match cluster.check_balancer() {
+        Err(RemoteError::BalancerEmptied(name)) => name,
+        other => return Ok(other?),
+    };
+    print(&format!(
+        "{name} has lost its listener and its backends, so no node reaches the API.\n"
+    ))?;
+    confirm(arguments.yes, "Write them again?")?;
+    cluster.fill_balancer(&name)?;
+    print(&format!("  wrote both files in {name}\n"))
 }
 
 fn change_service(

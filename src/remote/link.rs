@@ -21,6 +21,12 @@ pub(crate) enum RemoteError {
     CannotList { program: String, said: String },
     #[error("there is no kind cluster called {0}")]
     NoKindCluster(String),
+    #[error("kind's balancer is stopped, and every node dials it; run `{program} start {name}`")]
+    BalancerStopped { name: String, program: String },
+    #[error(
+        "{0} has lost its listener, as kind v0.32.0's balancer does at each start; `kdoctor repair` with --kind writes it again"
+    )]
+    BalancerEmptied(String),
 }
 
 /// What carries bytes to an agent and back.

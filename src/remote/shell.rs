@@ -4,19 +4,17 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
-use std::sync::OnceLock;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
-
-use flate2::Compression;
-use flate2::write::GzEncoder;
 
 use super::link::{Channel, Link, RemoteError};
 use super::message::{self, GREETING, Settings};
+use super::programs::Programs;
 use super::threads::at_once;
 use super::via::Via;
 
 const START: &str = include_str!("start.sh");
-/// The line by which that script asks for the program.
+/// The line by which that script asks for a program. What `uname -sm` prints follows it.
 const ASK: &str = "send kdoctor";
 /// Logins that go on at once. sshd and a jump host begin to refuse at ten.
 const AT_ONCE: usize = 8;
@@ -32,35 +30,20 @@ pub(crate) struct Shell {
     complaints: File,
 }
 
-/// This program, packed when the first node asks for it.
-#[derive(Default)]
-struct PackedProgram(OnceLock<Result<Vec<u8>, String>>);
-
-impl PackedProgram {
-    fn bytes(&self) -> io::Result<&[u8]> {
-        let pack = || {
-            let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
-            io::copy(&mut File::open(std::env::current_exe()?)?, &mut packer)?;
-            packer.finish()
-        };
-        let packed = self.0.get_or_init(|| {
-            pack().map_err(|error| format!("cannot read kdoctor's own program: {error}"))
-        });
-        packed
-            .as_deref()
-            .map_err(|reason| io::Error::other(reason.clone()))
-    }
-}
-
 /// Reaches the nodes in parallel, and does `first` with each. The results are in the order of the nodes.
 pub(crate) fn connect_all<T: Send>(
     via: &Via,
     nodes: &[String],
+    programs: &Programs,
     settings: &Settings,
     first: impl Fn(Link<Shell>) -> Result<T, RemoteError> + Sync,
 ) -> Vec<Result<T, RemoteError>> {
-    let program = PackedProgram::default();
-    let reach = |node: &String| first(Link::new(node, Shell::open(via, node, &program, settings)?));
+    // After a move ssh asks about every node's key, and two questions at once cannot be told apart.
+    let terminal = (via.may_ask() && File::open("/dev/tty").is_ok()).then(Mutex::default);
+    let reach = |node: &String| {
+        let shell = Shell::open(via, node, terminal.as_ref(), programs, settings)?;
+        first(Link::new(node, shell))
+    };
     let mut results = Vec::new();
     for batch in nodes.chunks(AT_ONCE) {
         results.extend(at_once(batch, reach));
@@ -72,20 +55,23 @@ impl Shell {
     fn open(
         via: &Via,
         node: &str,
-        program: &PackedProgram,
+        terminal: Option<&Mutex<()>>,
+        programs: &Programs,
         settings: &Settings,
     ) -> Result<Self, RemoteError> {
         let unreachable = |said| RemoteError::Unreachable {
             node: node.to_owned(),
             said,
         };
+        let login = terminal.map(Mutex::lock);
         let mut shell = Self::spawn(via, node)
             .map_err(|error| unreachable(format!("cannot run the command of --via: {error}")))?;
-        match shell.start_agent(program, settings) {
+        match shell.start_agent(programs, settings, login) {
             Ok(()) => Ok(shell),
             Err(error) => {
                 let said = shell.last_words();
-                Err(unreachable(if said.is_empty() {
+                let is_own_fault = error.kind() == io::ErrorKind::Other;
+                Err(unreachable(if said.is_empty() || is_own_fault {
                     error.to_string()
                 } else {
                     said
@@ -112,30 +98,37 @@ impl Shell {
         })
     }
 
-    fn start_agent(&mut self, program: &PackedProgram, settings: &Settings) -> io::Result<()> {
-        let script = START
-            .replace("@MACHINE@", &this_machine())
-            .replace("@ASK@", ASK);
-        self.output.write_all(script.as_bytes())?;
+    /// `login` is dropped at the script's first word, when no more questions can come.
+    fn start_agent<T>(
+        &mut self,
+        programs: &Programs,
+        settings: &Settings,
+        mut login: Option<T>,
+    ) -> io::Result<()> {
+        self.output
+            .write_all(START.replace("@ASK@", ASK).as_bytes())?;
+        let mut sent = 0;
         loop {
             let mut line = Vec::new();
             if self.input.read_until(b'\n', &mut line)? == 0 {
-                return Err(io::Error::other("the command ended without a word"));
+                let ended = "the command ended without a word";
+                return Err(io::Error::new(io::ErrorKind::UnexpectedEof, ended));
             }
             // Any other line is from the login.
-            match String::from_utf8_lossy(&line).trim_end() {
-                GREETING => return message::send(&mut self.output, settings),
-                ASK => {
-                    let bytes = program.bytes()?;
-                    writeln!(self.output, "{}", bytes.len())?;
-                    self.output.write_all(bytes)?;
-                }
-                other if other.starts_with("kdoctor agent ") => {
-                    return Err(io::Error::other(
-                        "its own kdoctor is of another release; install this one there",
-                    ));
-                }
-                _ => {}
+            let line = String::from_utf8_lossy(&line);
+            if line.trim_end() == GREETING {
+                return message::send(&mut self.output, settings);
+            } else if line.starts_with("kdoctor agent ") {
+                return Err(io::Error::other(
+                    "the kdoctor that runs there is of another release; name a build of this one with --agent FILE",
+                ));
+            } else if let Some(machine) = line.strip_prefix(ASK) {
+                drop(login.take());
+                let next = programs.for_machine(machine.trim()).nth(sent);
+                let bytes = next.map_or(Ok(&[][..]), |program| program.packed())?;
+                writeln!(self.output, "{}", bytes.len())?;
+                self.output.write_all(bytes)?;
+                sent += 1;
             }
         }
     }
@@ -151,16 +144,6 @@ impl Shell {
         self.child.kill().ok();
         self.child.wait().ok();
     }
-}
-
-/// As `uname -sm` prints it for a machine that can run this program.
-fn this_machine() -> String {
-    let system = if cfg!(target_os = "linux") {
-        "Linux"
-    } else {
-        "another system"
-    };
-    format!("{system} {}", std::env::consts::ARCH)
 }
 
 impl Channel for Shell {

@@ -1,10 +1,8 @@
-//! The command by which a node is reached, and the nodes of a kind cluster.
+//! The command by which a node is reached.
 
 use std::fmt;
 use std::process::Command;
 use std::str::FromStr;
-
-use super::link::RemoteError;
 
 const PLACEHOLDER: &str = "{node}";
 
@@ -47,8 +45,13 @@ impl Via {
         Self::of(&["ssh", PLACEHOLDER])
     }
 
-    pub(crate) fn kind() -> Self {
-        Self::of(&[&kind_runtime(), "exec", "-i", PLACEHOLDER])
+    pub(super) fn container(runtime: &str) -> Self {
+        Self::of(&[runtime, "exec", "-i", PLACEHOLDER])
+    }
+
+    /// Whether a login may ask on the terminal. Entering a container does not.
+    pub(super) fn may_ask(&self) -> bool {
+        self.words.get(1).is_none_or(|word| word != "exec")
     }
 
     fn of(words: &[&str]) -> Self {
@@ -72,39 +75,4 @@ impl Via {
             .arg("sh");
         command
     }
-}
-
-/// kind itself goes by this variable, whose value is the program's name.
-fn kind_runtime() -> String {
-    let chosen = std::env::var("KIND_EXPERIMENTAL_PROVIDER").ok();
-    chosen
-        .filter(|name| !name.is_empty())
-        .unwrap_or_else(|| "docker".into())
-}
-
-/// The containers of a kind cluster, also the stopped ones. Its balancer dials names, and has no shell.
-pub(crate) fn kind_nodes(cluster: &str) -> Result<Vec<String>, RemoteError> {
-    let program = kind_runtime();
-    let label = format!("label=io.x-k8s.kind.cluster={cluster}");
-    let listing = Command::new(&program)
-        .args(["ps", "-a", "--filter", &label, "--format", "{{.Names}}"])
-        .output();
-    let cannot_list = |said: String| RemoteError::CannotList {
-        program: program.clone(),
-        said,
-    };
-    let listing = listing.map_err(|error| cannot_list(error.to_string()))?;
-    if !listing.status.success() {
-        return Err(cannot_list(
-            String::from_utf8_lossy(&listing.stderr).trim().to_owned(),
-        ));
-    }
-    let names = String::from_utf8_lossy(&listing.stdout);
-    let mut nodes: Vec<String> = names.split_whitespace().map(str::to_owned).collect();
-    nodes.retain(|name| !name.ends_with("-external-load-balancer"));
-    nodes.sort();
-    if nodes.is_empty() {
-        return Err(RemoteError::NoKindCluster(cluster.to_owned()));
-    }
-    Ok(nodes)
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 
 use crate::sandbox::{Run, Sandbox};
@@ -17,13 +18,26 @@ fn program(sandbox: &Sandbox, name: &str, text: &str) {
     fs::set_permissions(sandbox.path(path), fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-fn run(sandbox: &Sandbox, arguments: &[&str]) -> Run {
-    let path = format!(
+/// The stand-ins, and then the system's programs but for any kdoctor that is installed.
+fn search_path(sandbox: &Sandbox) -> String {
+    let system = std::env::var("PATH").unwrap();
+    let folders = system
+        .split(':')
+        .filter(|folder| !Path::new(folder).join("kdoctor").exists());
+    format!(
         "{}:{}",
         sandbox.path("bin").display(),
-        std::env::var("PATH").unwrap()
-    );
-    Run::of(sandbox.command().env("PATH", path).args(arguments))
+        Vec::from_iter(folders).join(":")
+    )
+}
+
+fn run(sandbox: &Sandbox, arguments: &[&str]) -> Run {
+    Run::of(
+        sandbox
+            .command()
+            .env("PATH", search_path(sandbox))
+            .args(arguments),
+    )
 }
 
 /// A node called cp1 that has another processor, and greets each login.
@@ -123,4 +137,137 @@ fn kdoctor_brings_itself_uses_sudo_and_leaves_nothing() {
         run.stderr
     );
     assert_eq!(fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0);
+}
+
+/// A program that can be sent, and serves as [`INSTALLED_AGENT`] does.
+fn write_agent(sandbox: &Sandbox, path: &str) {
+    let text = format!("#!/bin/sh\n[ \"$1\" = agent ] || exit 0\n{INSTALLED_AGENT}\n");
+    sandbox.write(path, text);
+}
+
+#[test]
+fn a_node_that_cannot_run_this_kdoctor_gets_the_one_that_is_named() {
+    let sandbox = foreign_node();
+    fs::remove_file(sandbox.path("bin/kdoctor")).unwrap();
+    let refusal = run(&sandbox, &["scan", "--node", "cp1"]).stderr;
+    let advice = "(Linux s390x): none at hand is built for it. Name a static Linux build for it with --agent";
+    assert!(refusal.contains(advice), "{refusal}");
+
+    write_agent(&sandbox, "agent");
+    let plan = run(&sandbox, &["plan", "--node", "cp1", "--agent", "agent"]);
+    assert!(
+        plan.stdout
+            .contains("`kdoctor repair --node cp1 --agent agent`"),
+        "{}",
+        plan.stderr
+    );
+}
+
+#[test]
+fn the_loaders_words_are_passed_on() {
+    let sandbox = foreign_node();
+    fs::remove_file(sandbox.path("bin/kdoctor")).unwrap();
+    sandbox.write(
+        "agent",
+        "#!/bin/sh\necho 'version GLIBC_2.39 not found' >&2; exit 1\n",
+    );
+    let refusal = run(&sandbox, &["scan", "--node", "cp1", "--agent", "agent"]).stderr;
+    assert!(
+        refusal.contains(": version GLIBC_2.39 not found. Name"),
+        "{refusal}"
+    );
+}
+
+#[test]
+fn the_builds_that_came_with_the_program_are_found_unasked() {
+    for folder in ["own/bin/agents", "own/share/kdoctor/agents"] {
+        let sandbox = foreign_node();
+        fs::remove_file(sandbox.path("bin/kdoctor")).unwrap();
+        program(&sandbox, "uname", "echo Linux aarch64");
+        write_agent(&sandbox, &format!("{folder}/kdoctor-aarch64-linux"));
+        fs::create_dir_all(sandbox.path("own/bin")).unwrap();
+        // Another process copies it, since a file that this one had open for writing may be refused as busy.
+        let script = format!(
+            "cp '{}' own/bin && own/bin/kdoctor scan --node cp1",
+            env!("CARGO_BIN_EXE_kdoctor")
+        );
+        let mut shell = Command::new("sh");
+        shell
+            .current_dir(sandbox.path(""))
+            .env("PATH", search_path(&sandbox));
+        assert_eq!(
+            shell.args(["-c", &script]).output().unwrap().status.code(),
+            Some(1)
+        );
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn logins_come_one_at_a_time_on_a_terminal() {
+    let sandbox = foreign_node();
+    let ssh = "mkdir asking || echo >clash; sleep 0.3; rmdir asking; NODE=cp1 exec sh";
+    program(&sandbox, "ssh", ssh);
+    let scan = format!(
+        "'{}' scan --node a --node b --node c",
+        env!("CARGO_BIN_EXE_kdoctor")
+    );
+    let mut terminal = Command::new("script");
+    terminal
+        .current_dir(sandbox.path(""))
+        .env("PATH", search_path(&sandbox));
+    let output = terminal
+        .args(["-qec", &scan, "/dev/null"])
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(!sandbox.path("clash").exists());
+}
+
+/// A cluster of kind under podman, whose balancer's files lie in `envoy/`.
+fn kind_with_balancer(is_running: bool) -> Sandbox {
+    let sandbox = foreign_node();
+    program(&sandbox, "docker", "echo podman version 5.4");
+    let podman = format!(
+        r#"case "$1 $2" in
+-v*) echo podman version 5.4 ;;
+ps*) printf '%s\n' a-control-plane a-external-load-balancer ;;
+inspect*) echo {is_running} ;;
+'exec -i') NODE=cp1 exec sh ;;
+exec*) shift 2; for word; do shift; set -- "$@" "${{word#/home/}}"; done; "$@" ;;
+esac"#
+    );
+    program(&sandbox, "podman", &podman);
+    sandbox.write("envoy/lds.yaml", "resources: []");
+    sandbox
+}
+
+#[test]
+fn a_stopped_balancer_is_named_with_the_provider_that_kind_would_take() {
+    let sandbox = kind_with_balancer(false);
+    for command in [&["scan"][..], &["repair", "--yes"]] {
+        let run = run(&sandbox, &[command, &["--kind", "a"]].concat());
+        let cure = "`podman start a-external-load-balancer`";
+        assert!(run.code == 2 && run.stderr.contains(cure), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn an_emptied_balancer_is_named_by_a_scan_and_filled_by_a_repair() {
+    let sandbox = kind_with_balancer(true);
+    let is_named = || {
+        run(&sandbox, &["scan", "--kind", "a"])
+            .stderr
+            .contains("has lost its listener")
+    };
+    assert!(is_named());
+    run(&sandbox, &["repair", "--kind", "a"]);
+    assert!(is_named(), "nothing may change without a yes");
+    run(&sandbox, &["repair", "--kind", "a", "--yes"]);
+    assert!(!is_named());
+    let backends = fs::read_to_string(sandbox.path("envoy/cds.yaml")).unwrap();
+    assert!(
+        backends.contains(r#""address":"a-control-plane""#),
+        "{backends}"
+    );
 }
