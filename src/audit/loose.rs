@@ -9,7 +9,8 @@ use tracing::debug;
 
 use crate::contents::{Contents, Document, Kind, Program, ProgramName};
 use crate::input::{
-    Fault, FileOrigin, LooseFile, Source, SourceForm, Unread, UnreadCause, base_name,
+    Fault, FileOrigin, LARGEST_SEARCHED, LooseFile, Source, SourceForm, Unread, UnreadCause,
+    base_name,
 };
 use crate::layout::{FileFormat, FileSpec, Layouts, ServiceSpec};
 use crate::read::{FileToRead, Launch, Reading, recorded, settings};
@@ -17,9 +18,6 @@ use crate::repository::{
     MAX_LABELLED, RepositoryFile, is_export, is_installer, read_written, terraform, unwrap_objects,
 };
 use crate::syntax::matches;
-
-/// A larger file was not written by hand, so only rules read it.
-const LARGEST_WRITTEN_FILE: u64 = 8 << 20;
 
 /// What a loose file holds.
 #[derive(Debug, Default)]
@@ -76,7 +74,7 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
     let is_written = file.origin == FileOrigin::Configuration
         && !is_export(&loose.contents, file.is_in_repository);
     if is_written && source.form == SourceForm::Text {
-        if source.text.len() as u64 <= LARGEST_WRITTEN_FILE {
+        if source.text.len() as u64 <= LARGEST_SEARCHED {
             loose.add_repository_file(source, layouts);
         } else {
             loose.note_bulk(
@@ -91,7 +89,7 @@ pub(crate) fn read_loose(file: &LooseFile, reading: &Reading) -> Loose {
 /// Reads a file that no rule reads, such as a script, for the addresses that it declares or repeats.
 fn search(file: &LooseFile, layouts: &Layouts) -> Loose {
     let mut loose = Loose::default();
-    match file.content.text_up_to(LARGEST_WRITTEN_FILE) {
+    match file.content.text_up_to(LARGEST_SEARCHED) {
         Ok(text) => {
             let source = Source::new(
                 file.path.clone(),

@@ -9,10 +9,11 @@ use std::path::{Component, Path, PathBuf};
 use tar::EntryType;
 use tracing::debug;
 
+use super::bundle::EXPORTS_FOLDER;
 use super::compression::{self, Compression};
-use super::file::{Content, Fault, HEAD_LENGTH, MAX_FILE};
+use super::file::{Content, Fault, HEAD_LENGTH, LARGEST_SEARCHED, MAX_FILE};
 use super::landmarks::Landmarks;
-use super::paths::base_name;
+use super::paths::{base_name, has_other_extension};
 use super::store::{Entries, Stored};
 use crate::syntax::etcd::is_database;
 
@@ -24,7 +25,8 @@ const MAX_STREAM: u64 = 16 * MAX_FILE;
 const MAX_HEADER: u64 = 64 << 20;
 /// A report gives only this much of a refused entry's name, which a hostile archive can make very long.
 const SHOWN_NAME_LENGTH: usize = 200;
-const LARGEST_BINARY: u64 = 1 << 20;
+/// No certificate in DER is larger.
+const LARGEST_BINARY: u64 = 16 << 10;
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 const ARCHIVE_NAMES: &str = "*.{tar,tgz,txz,tzst,zip,tar.gz,tar.xz,tar.zst}";
 const COMPRESSED_NAMES: &str = "*.{gz,xz,zst}";
@@ -211,6 +213,13 @@ fn is_of_no_use(name: &Path, head: &[u8]) -> bool {
         && encoding_rs::Encoding::for_bom(head).is_none()
 }
 
+fn is_only_searched(name: &Path, head: &[u8]) -> bool {
+    !head.contains(&0)
+        && !is_packed(head)
+        && has_other_extension(&name.file_name().unwrap_or_default().to_string_lossy())
+        && !name.iter().any(|folder| folder == EXPORTS_FOLDER)
+}
+
 /// A decoder's own words may quote the archive's bytes, so they are not passed on.
 fn damaged(_: impl std::error::Error) -> Fault {
     Fault::DamagedArchive
@@ -243,6 +252,10 @@ impl ArchiveContents {
         // Of a program or an image, no reader needs more than to see that it is binary.
         if size > LARGEST_BINARY && is_of_no_use(name, &head) {
             return Ok(Ok(Stored::File(head.into())));
+        }
+        // Nor of a table or a log, than that it is too large to be searched.
+        if size > LARGEST_SEARCHED && is_only_searched(name, &head) {
+            return Ok(Ok(Stored::TooLarge(head.into())));
         }
         if size > MAX_FILE - self.size {
             return Err(Fault::TooLarge);

@@ -12,6 +12,9 @@ use std::sync::Arc;
 /// The largest file that is read whole. etcd's data is read by the page and has no limit.
 pub(super) const MAX_FILE: u64 = 512 << 20;
 
+/// A larger file was not written by hand, so only rules read it.
+pub(crate) const LARGEST_SEARCHED: u64 = 8 << 20;
+
 /// Enough of a file's start to tell a tar archive or a database by its magic number.
 pub(super) const HEAD_LENGTH: usize = 512;
 
@@ -69,6 +72,8 @@ impl From<io::Error> for Fault {
 pub(crate) enum Content {
     Disk(PathBuf),
     Memory(Arc<[u8]>),
+    /// The first bytes of an archive's entry that was not worth keeping.
+    TooLarge(Arc<[u8]>),
 }
 
 impl Content {
@@ -98,6 +103,7 @@ impl Content {
     fn bytes_up_to(&self, limit: u64) -> Result<Vec<u8>, Fault> {
         match self {
             Self::Memory(bytes) if bytes.len() as u64 > limit => Err(Fault::TooLarge),
+            Self::TooLarge(_) => Err(Fault::TooLarge),
             Self::Memory(bytes) => Ok(bytes.to_vec()),
             Self::Disk(path) => {
                 let file = File::open(path)?;
@@ -122,7 +128,7 @@ impl Content {
     /// A stream of the bytes, for a file that is too large to read whole.
     pub(crate) fn open(&self) -> Result<Box<dyn Read + '_>, Fault> {
         Ok(match self {
-            Self::Memory(bytes) => Box::new(&bytes[..]),
+            Self::Memory(bytes) | Self::TooLarge(bytes) => Box::new(&bytes[..]),
             Self::Disk(path) => Box::new(File::open(path)?),
         })
     }

@@ -14,17 +14,13 @@ use super::bundle::{self, EXPORTS_FOLDER, INFO_FILE, INTERFACES_FILE, ROOT_FOLDE
 use super::file::Fault;
 use super::gitignore::{GitIgnores, IGNORE_FILE};
 use super::inputs::{FileOrigin, Inputs, LooseFile, NodeInput};
-use super::landmarks::{Landmarks, NodeForm, fits_path};
-use super::paths::{base_name, join};
+use super::landmarks::{Landmarks, NodeForm};
+use super::paths::{base_name, has_other_extension, join};
 use super::root::{Lookup, Root};
 use super::store::{Entries, Store};
 use super::unread::{Unread, UnreadCause};
 
 const MAX_DEPTH: usize = 64;
-
-/// In a folder, only files that look like configuration are parsed. A file named on the command line always is.
-const EXTENSIONS: &str = "*.{yaml,yml,json,conf,config,kubeconfig,cfg,env,toml,ini,service,crt,cert,cer,pem,der,pub,\
-                          db,snapshot,snap,tpl,tmpl,j2,txt,tar,tgz,gz,xz,txz,zst,tzst,zip,jsonl,ndjson,YAML,YML,JSON}";
 
 /// Says which paths the configuration excludes. The default excludes none.
 #[derive(Clone, Copy, Default)]
@@ -459,10 +455,9 @@ fn is_hidden(name: &str) -> bool {
 }
 
 fn origin(folder: &Folder, name: &str) -> FileOrigin {
-    let has_other_extension = name.contains('.') && !fits_path(EXTENSIONS, name);
     if folder.is_exports {
         FileOrigin::Export
-    } else if folder.is_hidden || is_hidden(name) || has_other_extension {
+    } else if folder.is_hidden || is_hidden(name) || has_other_extension(name) {
         FileOrigin::Other
     } else {
         FileOrigin::Configuration

@@ -35,7 +35,7 @@ pub(crate) use bundle::{
 };
 pub(crate) use discover::{Fetched, Request, discover, discover_at};
 pub(crate) use dump::DumpSpec;
-pub(crate) use file::{Content, Fault, decode};
+pub(crate) use file::{Content, Fault, LARGEST_SEARCHED, decode};
 pub(crate) use folder::Exclusion;
 pub(crate) use git::GitError;
 pub(crate) use inputs::{FileOrigin, Inputs, LooseFile, NodeInput};

@@ -34,3 +34,11 @@ pub(super) fn join(folder: &str, name: &str) -> String {
         _ => format!("{}/{name}", folder.trim_end_matches('/')),
     }
 }
+
+/// In a folder, only files that look like configuration are parsed. A file named on the command line always is.
+const EXTENSIONS: &str = "*.{yaml,yml,json,conf,config,kubeconfig,cfg,env,toml,ini,service,crt,cert,cer,pem,der,pub,\
+                          db,snapshot,snap,tpl,tmpl,j2,txt,tar,tgz,gz,xz,txz,zst,tzst,zip,jsonl,ndjson,YAML,YML,JSON}";
+
+pub(super) fn has_other_extension(name: &str) -> bool {
+    name.contains('.') && !super::landmarks::fits_path(EXTENSIONS, name)
+}

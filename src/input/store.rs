@@ -18,6 +18,7 @@ pub(super) type Entries = BTreeMap<PathBuf, Stored>;
 #[derive(Clone, Debug)]
 pub(super) enum Stored {
     File(Arc<[u8]>),
+    TooLarge(Arc<[u8]>),
     Link(PathBuf),
     Folder,
 }
@@ -71,6 +72,7 @@ impl Store {
         };
         match entries.get(&path)? {
             Stored::File(bytes) => Some(Content::Memory(bytes.clone())),
+            Stored::TooLarge(head) => Some(Content::TooLarge(head.clone())),
             Stored::Link(_) | Stored::Folder => None,
         }
     }
@@ -128,7 +130,7 @@ fn list_archive(entries: &Entries, folder: &Path) -> Vec<(OsString, FileType)> {
             && let Some(name) = path.file_name()
         {
             let file_type = match stored {
-                Stored::File(_) => FileType::File,
+                Stored::File(_) | Stored::TooLarge(_) => FileType::File,
                 Stored::Link(_) => FileType::Link,
                 Stored::Folder => FileType::Folder,
             };

@@ -123,7 +123,7 @@ impl<'a> Database<'a> {
     pub(super) fn open(content: &'a Content) -> Result<Self, EtcdError> {
         let storage = match content {
             Content::Disk(path) => Storage::File(File::open(path)?),
-            Content::Memory(bytes) => Storage::Memory(bytes),
+            Content::Memory(bytes) | Content::TooLarge(bytes) => Storage::Memory(bytes),
         };
         let meta = storage.meta()?;
         if meta.page_count.checked_mul(meta.page_size).is_none() {
