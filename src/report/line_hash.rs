@@ -20,12 +20,20 @@ const CHUNK: usize = 1 << 20;
 
 /// `HASH:COUNT` for the line of each offset, by that offset.
 pub(super) fn line_hashes(text: &str, offsets: &[u32]) -> HashMap<u32, String> {
-    let line_of = |offset: u32| {
-        let before = &text.as_bytes()[..text.len().min(offset as usize)];
-        memchr::memrchr(b'\n', before).map_or(0, |line_feed| line_feed + 1)
-    };
-    let mut lines: Vec<usize> = offsets.iter().map(|offset| line_of(*offset)).collect();
-    lines.sort_unstable();
+    let mut offsets = offsets.to_vec();
+    offsets.sort_unstable();
+    // Each search goes back only to the offset before, since thousands may lie on one line.
+    let mut lines = Vec::with_capacity(offsets.len());
+    let (mut line, mut searched) = (0, 0);
+    for offset in offsets
+        .iter()
+        .map(|offset| text.len().min(*offset as usize))
+    {
+        let line_feed = memchr::memrchr(b'\n', &text.as_bytes()[searched..offset]);
+        line = line_feed.map_or(line, |at| searched + at + 1);
+        lines.push(line);
+        searched = offset;
+    }
     let hashes: HashMap<usize, u64> = lines
         .iter()
         .map(|line| (*line, hash_from(&text[*line..])))
@@ -33,8 +41,7 @@ pub(super) fn line_hashes(text: &str, offsets: &[u32]) -> HashMap<u32, String> {
     let lines_by_hash = lines_with_hashes(text, &hashes, lines.last().copied().unwrap_or(0));
 
     let mut by_offset = HashMap::default();
-    for &offset in offsets {
-        let line = line_of(offset);
+    for (offset, line) in offsets.into_iter().zip(lines) {
         let hash = hashes[&line];
         let count = lines_by_hash[&hash].partition_point(|other| *other <= line);
         by_offset.insert(offset, format!("{hash:x}:{count}"));
