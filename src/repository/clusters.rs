@@ -7,10 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::file::RepositoryFile;
 use super::input_group::InputGroup;
+use super::{terraform, variables};
 use crate::address::parse_ip;
 use crate::contents::Kind;
 use crate::input::{Unread, UnreadCause, folder_part};
@@ -18,6 +19,8 @@ use crate::layout::Owner;
 
 /// Each file is compared with each cluster, which would be too slow with more.
 const MAX_CLUSTERS: usize = 2000;
+/// Among more clusters than this, a shared file that can say nothing of any is not judged with each.
+const MANY_CLUSTERS: usize = 8;
 
 #[derive(Clone, Default)]
 pub(crate) struct DeclaredCluster {
@@ -206,24 +209,44 @@ pub(crate) fn share_out(
     clusters: &[DeclaredCluster],
 ) -> Vec<Vec<InputGroup>> {
     let own_names = own_names(clusters);
+    let mut homes: Vec<Vec<usize>> = vec![Vec::new(); inputs.len()];
+    for (home, cluster) in clusters.iter().enumerate() {
+        for position in &cluster.inputs {
+            homes[*position] = vec![home];
+        }
+    }
+    // The clusters whose own files name each address.
+    let mut named_by: HashMap<IpAddr, BTreeSet<usize>> = HashMap::default();
+    for (input, homes) in inputs.iter().zip(&mut homes) {
+        if homes.is_empty() {
+            *homes = homes_of(input, clusters, &own_names);
+        }
+        if homes.len() <= MANY_CLUSTERS {
+            for ip in input.addresses() {
+                named_by.entry(ip).or_default().extend(&*homes);
+            }
+        }
+    }
     let mut groups: Vec<Vec<InputGroup>> = clusters.iter().map(|_| Vec::new()).collect();
-    for (position, input) in inputs.into_iter().enumerate() {
-        let own = clusters
-            .iter()
-            .position(|cluster| cluster.inputs.contains(&position));
-        let homes = own.map_or_else(
-            || homes(&input, clusters, &own_names),
-            |cluster| vec![cluster],
-        );
+    for (mut input, mut homes) in inputs.into_iter().zip(homes) {
+        if homes.len() > MANY_CLUSTERS && input.repository.iter().all(only_uses_addresses) {
+            let users = input.addresses().filter_map(|ip| named_by.get(&ip));
+            let users: BTreeSet<usize> = users.flatten().copied().chain([homes[0]]).collect();
+            homes.retain(|home| users.contains(home));
+            for file in &mut input.repository {
+                file.is_shared_widely = true;
+            }
+        }
         give(input, &homes, &mut groups);
     }
+    let folders = Vec::from_iter(
+        clusters
+            .iter()
+            .map(|cluster| folder_part(cluster.first_path())),
+    );
     for (cluster, group) in clusters.iter().zip(&mut groups) {
         let folder = folder_part(cluster.first_path());
-        let shares_folder = clusters
-            .iter()
-            .filter(|other| folder_part(other.first_path()) == folder)
-            .count()
-            > 1;
+        let shares_folder = folders.iter().filter(|other| **other == folder).count() > 1;
         let name = if shares_folder || folder.is_empty() {
             cluster.first_path()
         } else {
@@ -234,6 +257,21 @@ pub(crate) fn share_out(
         }
     }
     groups
+}
+
+/// Whether it is a plain file or object that declares at most a storage server, and has no part in any variable.
+fn only_uses_addresses(file: &RepositoryFile) -> bool {
+    let text = &file.source.text;
+    let may_define_variables = file.kind == Kind::InventoryVariables
+        || terraform::is_one(&file.source)
+        || ["ConfigMap", "ExternalSecret", "substitute"]
+            .iter()
+            .any(|word| text.contains(word));
+    !may_define_variables
+        && !variables::may_use_one(&file.source)
+        && file
+            .declarations()
+            .all(|(owner, _)| owner == Owner::Storage)
 }
 
 /// Gives the input to each of its homes. One that holds no address is judged alike in all, so one of them is enough.
@@ -252,7 +290,11 @@ pub(crate) fn give(input: InputGroup, homes: &[usize], groups: &mut [Vec<InputGr
 /// For each cluster, the names in its paths that are in no other's, such as `staging`.
 fn own_names(clusters: &[DeclaredCluster]) -> Vec<BTreeSet<&str>> {
     let names: Vec<BTreeSet<&str>> = clusters.iter().map(DeclaredCluster::names).collect();
-    let is_unique = |name: &&str| names.iter().filter(|others| others.contains(name)).count() == 1;
+    let mut uses: HashMap<&str, usize> = HashMap::default();
+    for name in names.iter().flatten() {
+        *uses.entry(name).or_default() += 1;
+    }
+    let is_unique = |name: &&str| uses[name] == 1;
     names
         .iter()
         .map(|own| own.iter().copied().filter(is_unique).collect())
@@ -260,7 +302,7 @@ fn own_names(clusters: &[DeclaredCluster]) -> Vec<BTreeSet<&str>> {
 }
 
 /// The clusters that an input belongs to. Each sign narrows down what the ones before it left.
-fn homes(
+fn homes_of(
     input: &InputGroup,
     clusters: &[DeclaredCluster],
     own_names: &[BTreeSet<&str>],
@@ -271,23 +313,28 @@ fn homes(
             .zip(input.path.split('/'));
         pairs.take_while(|(a, b)| a == b).count()
     };
+    let names: Vec<&str> = names_in(&input.path).collect();
     let shared_names = |home: usize| {
-        names_in(&input.path)
-            .filter(|name| own_names[home].contains(name))
+        names
+            .iter()
+            .filter(|name| own_names[home].contains(*name))
             .count()
     };
     let shared_addresses = |home: usize| {
         let cluster = &clusters[home];
-        let mut addresses = input.repository.iter().flat_map(|file| &file.addresses);
-        usize::from(addresses.any(|address| {
-            cluster.machines.contains(&address.ip) || cluster.endpoints.contains(&address.ip)
-        }))
+        usize::from(
+            input
+                .addresses()
+                .any(|ip| cluster.machines.contains(&ip) || cluster.endpoints.contains(&ip)),
+        )
     };
     let mut homes: Vec<usize> = (0..clusters.len()).collect();
     let signs: [&dyn Fn(usize) -> usize; 3] = [&shared_names, &shared_folders, &shared_addresses];
     for sign in signs {
-        let most = homes.iter().map(|home| sign(*home)).max();
-        homes.retain(|home| Some(sign(*home)) == most);
+        let strengths: Vec<usize> = homes.iter().map(|home| sign(*home)).collect();
+        let most = strengths.iter().max();
+        let mut strengths = strengths.iter();
+        homes.retain(|_| strengths.next() == most);
     }
     homes
 }

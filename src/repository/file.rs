@@ -22,6 +22,8 @@ pub(crate) struct RepositoryFile {
     pub(crate) is_node_list: bool,
     /// It creates the machines that it declares, and does not only list them.
     pub(crate) creates_machines: bool,
+    /// Many clusters share it, and it is judged with only a few of them.
+    pub(crate) is_shared_widely: bool,
     /// In the order of the text.
     pub(crate) addresses: Vec<WrittenAddress>,
 }

@@ -1,5 +1,7 @@
 //! One input before it is given to a cluster: a node with its exports, or one loose file.
 
+use std::net::IpAddr;
+
 use super::file::RepositoryFile;
 use crate::contents::Contents;
 use crate::read::Machine;
@@ -16,6 +18,11 @@ pub(crate) struct InputGroup {
 }
 
 impl InputGroup {
+    pub(super) fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        let written = self.repository.iter().flat_map(|file| &file.addresses);
+        written.map(|address| address.ip)
+    }
+
     /// The same input for another cluster that shares it. A node is never shared.
     pub(super) fn copy_of_files(&self) -> Self {
         Self {

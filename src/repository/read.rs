@@ -63,6 +63,7 @@ pub(crate) fn read_written(
         source: source.clone(),
         kind: kind_of(source, layout).unwrap_or(Kind::Text.name()).into(),
         file_use,
+        is_shared_widely: false,
         is_cluster_file: false,
         is_node_list: false,
         creates_machines: false,

@@ -118,6 +118,44 @@ pub(crate) fn compare(before: &[&Roster], rosters: &mut [&mut Roster]) {
     for (roster, change) in rosters.iter_mut().zip(changes) {
         roster.change = change;
     }
+    pass_on_through_shared_files(rosters);
+}
+
+/// A widely shared file is not judged with every cluster. So what one of them gives up is looked for in such a file
+/// wherever that is judged, and what such a file gives up is looked for in every cluster.
+fn pass_on_through_shared_files(rosters: &mut [&mut Roster]) {
+    let files = rosters.iter().flat_map(|roster| &roster.files);
+    let shared = files.filter(|file| file.is_shared_widely);
+    let shared: HashSet<String> = shared.map(|file| file.source.path.clone()).collect();
+    let given_up = rosters.iter().flat_map(|roster| &roster.change.addresses);
+    let given_up: HashMap<IpAddr, Retired> = given_up
+        .map(|(ip, retired)| (*ip, retired.clone()))
+        .collect();
+    for roster in rosters {
+        let mut passed_on = Vec::new();
+        for file in &roster.files {
+            for address in &file.addresses {
+                let is_its_own = || {
+                    roster
+                        .of(address.ip)
+                        .any(|entry| entry.owner.is_of_cluster())
+                };
+                if let Some(retired) = given_up.get(&address.ip)
+                    && (file.is_shared_widely || shared.contains(&retired.path))
+                    && !is_its_own()
+                {
+                    passed_on.push((address.ip, retired));
+                }
+            }
+        }
+        for (ip, retired) in passed_on {
+            roster
+                .change
+                .addresses
+                .entry(ip)
+                .or_insert_with(|| retired.clone());
+        }
+    }
 }
 
 /// A line counts as the same if only its blanks or its quotes differ, as after a formatter.
