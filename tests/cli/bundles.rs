@@ -1,4 +1,4 @@
-//! For every sample: its bundle gives the findings of its node, and holds no value that a scan does not need.
+//! For every sample: its bundle gives the findings of its node, and no output holds a value that a scan does not need.
 
 use std::fs;
 use std::path::Path;
@@ -29,6 +29,10 @@ fn with_markers(path: &Path, text: &str) -> String {
             marked += &format!("{indent}description HUSH\n");
         }
         marked += line;
+        // The lines with an address are those that reports and diffs show.
+        if content.starts_with("- --") || content.starts_with("server") || name == "hosts" {
+            marked += " # HUSH";
+        }
         marked.push('\n');
     }
     if name.ends_with(".env") {
@@ -56,7 +60,7 @@ fn findings(run: &Run) -> Vec<String> {
     found
 }
 
-fn check(sample: &str) {
+fn marked(sample: &str) -> Sandbox {
     let sandbox = Sandbox::with(sample);
     for file in files_in(&sandbox.path("node/root")) {
         if let Ok(text) = std::fs::read_to_string(&file)
@@ -65,6 +69,11 @@ fn check(sample: &str) {
             sandbox.write(&file, with_markers(&file, &text));
         }
     }
+    sandbox
+}
+
+fn check_bundle(sample: &str) {
+    let sandbox = marked(sample);
     sandbox.run("collect bundle --root node/root");
     for file in files_in(&sandbox.path("bundle")) {
         let text = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
@@ -89,20 +98,53 @@ fn check(sample: &str) {
     assert_eq!(bundle.verdicts(), node.verdicts(), "{sample}");
 }
 
+fn check_outputs(sample: &str) {
+    let sandbox = marked(sample);
+    let mut outputs = sandbox.every_report("node");
+    for command in [
+        "plan node",
+        "plan node --prevent",
+        "plan node --move 192.168.64.0/24=10.99.0.0/24",
+        "explain x509 node",
+        "scan node --write-baseline /dev/stdout",
+    ] {
+        let run = sandbox.run(command);
+        outputs += &(run.stdout + &run.stderr);
+    }
+    assert_eq!(
+        outputs.lines().find(|line| line.contains(MARKER)),
+        None,
+        "{sample}"
+    );
+}
+
+fn samples() -> Vec<String> {
+    let folders = walkdir::WalkDir::new(testdata()).max_depth(3);
+    let folders = folders
+        .into_iter()
+        .map(|folder| folder.unwrap().into_path());
+    let samples: Vec<String> = folders
+        .filter(|folder| folder.join("root/etc").is_dir() && !folder.ends_with("root"))
+        .map(|folder| {
+            folder
+                .strip_prefix(testdata())
+                .unwrap()
+                .to_string_lossy()
+                .into()
+        })
+        .collect();
+    assert!(samples.len() > 40, "{samples:?}");
+    samples
+}
+
 #[test]
 fn every_samples_bundle_gives_its_findings_and_holds_no_marker() {
-    let folders = walkdir::WalkDir::new(testdata())
-        .max_depth(3)
-        .sort_by_file_name();
-    let mut checked = 0;
-    for folder in folders {
-        let folder = folder.unwrap().into_path();
-        if folder.join("root/etc").is_dir() && !folder.ends_with("root") {
-            check(&folder.strip_prefix(testdata()).unwrap().to_string_lossy());
-            checked += 1;
-        }
-    }
-    assert!(checked > 40, "{checked}");
+    samples().iter().for_each(|sample| check_bundle(sample));
+}
+
+#[test]
+fn no_report_plan_or_baseline_of_any_sample_holds_a_marker() {
+    samples().iter().for_each(|sample| check_outputs(sample));
 }
 
 #[test]
