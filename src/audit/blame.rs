@@ -31,12 +31,7 @@ impl InputPaths {
                 paths
                     .owners
                     .insert(as_path(&input.path).into(), Home { cluster, is_node });
-                if input
-                    .loose
-                    .documents
-                    .iter()
-                    .any(|document| document.source.has_whole_lists())
-                {
+                if input.loose.sources().any(|source| source.has_whole_lists()) {
                     paths.fetched.insert(cluster);
                 }
             }

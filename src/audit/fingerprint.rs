@@ -88,12 +88,12 @@ pub(super) fn assign(clusters: &mut [Judged], repository: &Repository) {
         .par_iter_mut()
         .for_each(|judged| assign_in_cluster(judged, repository));
     // Findings that agree in everything but their line are numbered in order.
-    let mut uses = foldhash::HashMap::<CompactString, usize>::default();
-    for finding in clusters.iter_mut().flat_map(|judged| &mut judged.findings) {
-        let count = uses.entry(finding.fingerprint.clone()).or_insert(0);
-        *count += 1;
-        if *count > 1 {
-            finding.fingerprint = digest(&[&finding.fingerprint, &count.to_string()]);
+    let findings = clusters.iter_mut().flat_map(|judged| &mut judged.findings);
+    let mut fingerprints: Vec<_> = findings.map(|finding| &mut finding.fingerprint).collect();
+    fingerprints.par_sort();
+    for equal in fingerprints.chunk_by_mut(|a, b| a == b) {
+        for (count, fingerprint) in (2..).zip(&mut equal[1..]) {
+            **fingerprint = digest(&[fingerprint, &format_compact!("{count}")]);
         }
     }
 }

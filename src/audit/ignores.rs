@@ -149,7 +149,7 @@ fn covers_source(config: &Config, pattern: &str, source: &Source) -> bool {
 fn find_comments(clusters: &[Judged]) -> BTreeMap<String, CommentsByLine> {
     let mut sources: Vec<&Arc<Source>> = Vec::new();
     for (_, contents) in clusters.iter().flat_map(|judged| judged.cluster.contents()) {
-        sources.extend(contents.documents.iter().map(|document| &document.source));
+        sources.extend(contents.sources());
         sources.extend(contents.certificates.iter().map(|file| &file.place.source));
     }
     let written = clusters

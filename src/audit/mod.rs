@@ -236,12 +236,15 @@ struct ClusterFindings<'r> {
     unchecked: Vec<(&'r Rule, MissingInput)>,
 }
 
-fn find(cluster: Cluster, catalogue: &Catalogue, clock: Clock) -> ClusterFindings<'_> {
+fn find(mut cluster: Cluster, catalogue: &Catalogue, clock: Clock) -> ClusterFindings<'_> {
+    let packed = cluster.shared.take_packed();
     let mut links = Links::of(&cluster, &catalogue.layouts, clock);
     let edits = upgrade::dropped_edits(&cluster, &catalogue.layouts, clock, &links);
-    let (mut findings, mut unchecked) = rules::judge(&cluster, catalogue, &mut links, &edits);
+    let (mut findings, mut unchecked) =
+        rules::judge(&cluster, packed, catalogue, &mut links, &edits);
     verdict::settle_by_links(&cluster, &links, &mut unchecked);
-    findings.par_sort_by(|a, b| order(a).cmp(&order(b)));
+    // A stable sort would need as much room again. The level decides which of two equal findings stays.
+    findings.par_sort_unstable_by(|a, b| order(a).cmp(&order(b)).then(a.level.cmp(&b.level)));
     findings.dedup_by(|a, b| order(a) == order(b));
     unchecked.sort_by_key(|(rule, input)| (*input, &rule.id));
     ClusterFindings {

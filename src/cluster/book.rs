@@ -91,6 +91,10 @@ pub(crate) struct OwnRange<'a> {
 }
 
 impl AddressBook {
+    pub(super) fn has_formers(&self) -> bool {
+        !self.formers.is_empty() || !self.moved.is_empty()
+    }
+
     pub(super) fn declare(&mut self, declared: &Declared) {
         for range in &declared.stable {
             self.stable.insert(*range);

@@ -110,6 +110,11 @@ fn add_addresses(contents: &Contents, found: &mut BTreeSet<IpAddr>) {
     for document in contents.documents.iter().chain(&contents.stored_workloads) {
         document.select(&TreePath::default(), &mut |value| add(&value.scalar.text));
     }
+    for object in &contents.packed {
+        object
+            .unpack()
+            .select(&TreePath::default(), &mut |value| add(&value.scalar.text));
+    }
     for setting in contents
         .programs
         .iter()

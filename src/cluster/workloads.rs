@@ -1,6 +1,6 @@
-//! Takes the objects that name a moved address from etcd's data into the cluster.
+//! Takes the objects that name a moved address into the cluster, from etcd's data and from a large export.
 //!
-//! Of those objects only the addresses were read. That is enough to say that one is stale, and too little for any
+//! Of those in etcd's data only the addresses were read. That is enough to say that one is stale, and too little for any
 //! other judgement, so the rest are dropped.
 
 use foldhash::HashSet;
@@ -12,6 +12,7 @@ use crate::syntax::TreePath;
 
 impl Cluster {
     pub(super) fn admit_stored_workloads(&mut self) {
+        self.unpack_what_has_moved();
         let mut stored = std::mem::take(&mut self.shared.stored_workloads);
         for node in &mut self.nodes {
             stored.append(&mut node.contents.stored_workloads);
@@ -27,9 +28,27 @@ impl Cluster {
             .iter()
             .map(|object| object.label.clone())
             .collect();
+        seen.extend(
+            self.shared
+                .packed
+                .iter()
+                .map(|object| object.unpack().label),
+        );
         stored
             .retain(|object| seen.insert(object.label.clone()) && self.names_moved_address(object));
         self.shared.documents.append(&mut stored);
+    }
+
+    /// A plan patches these, so it needs more than their findings.
+    fn unpack_what_has_moved(&mut self) {
+        if !self.book.has_formers() {
+            return;
+        }
+        let mut packed = std::mem::take(&mut self.shared.packed);
+        let moved = packed.extract_if(.., |object| self.names_moved_address(&object.unpack()));
+        let mut moved = moved.map(|object| object.unpack()).collect();
+        self.shared.documents.append(&mut moved);
+        self.shared.packed = packed;
     }
 
     fn names_moved_address(&self, object: &Document) -> bool {

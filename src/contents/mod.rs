@@ -6,6 +6,7 @@
 mod all;
 mod document;
 mod members;
+mod packed;
 mod program;
 mod selected;
 mod vocabulary;
@@ -13,6 +14,7 @@ mod vocabulary;
 pub(crate) use all::Contents;
 pub(crate) use document::{CertificateFile, Document, Presence};
 pub(crate) use members::{ListedMember, MemberList};
+pub(crate) use packed::PackedObject;
 pub(crate) use program::{Program, Setting};
 pub(crate) use selected::Selected;
 pub(crate) use vocabulary::{

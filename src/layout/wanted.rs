@@ -6,7 +6,7 @@
 use super::layouts::Layouts;
 use super::spec::ResourceSpec;
 use crate::address::has_address;
-use crate::contents::Kind;
+use crate::contents::{Document, Kind};
 use crate::input::{KindsToFetch, Resource, Subset};
 use crate::select::Selector;
 use crate::syntax::etcd::{EntryFilter, Interest, Section, StoredKind};
@@ -15,6 +15,8 @@ use crate::syntax::{Scalar, Tree};
 pub(crate) struct WantedObjects<'a> {
     layouts: &'a Layouts,
     selectors: Vec<(&'a Selector, Asker)>,
+    /// Those that go through all of a cluster's objects for themselves, as a check's and a layout's do.
+    searching: Vec<&'a Selector>,
 }
 
 /// Whose selector it is.
@@ -39,7 +41,14 @@ impl<'a> WantedObjects<'a> {
         let mut wanted = Self {
             layouts,
             selectors: Vec::new(),
+            searching: Vec::new(),
         };
+        wanted.add_searching(
+            layouts
+                .selectors()
+                .chain(&layouts.keep)
+                .chain(&layouts.nested),
+        );
         wanted.add(selectors, Asker::Layout);
         wanted
     }
@@ -50,6 +59,29 @@ impl<'a> WantedObjects<'a> {
 
     pub(crate) fn add_users_rule(&mut self, selectors: impl IntoIterator<Item = &'a Selector>) {
         self.add(selectors, Asker::UsersRule);
+    }
+
+    pub(crate) fn add_searching(&mut self, selectors: impl IntoIterator<Item = &'a Selector>) {
+        let of_objects = selectors
+            .into_iter()
+            .filter(|selector| !selector.selects_settings());
+        self.searching.extend(of_objects);
+    }
+
+    /// Whether it says nothing of the cluster, and is compared with nothing, so that it can be judged alone.
+    pub(crate) fn stands_alone(&self, object: &Document) -> bool {
+        let read_in_rust = [Kind::Service, Kind::DaemonSet, Kind::Secret];
+        let is_searched_for = |selector: &&Selector| {
+            selector.finds_in(object) || (selector.has_keys() && selector.applies_to(object))
+        };
+        !matches!(&*object.namespace, "" | "kube-system" | "kube-public")
+            && !object.uid().is_empty()
+            && object.tree.get("kind").text() == object.kind
+            && object.program.is_empty()
+            && object.cas.is_empty()
+            && !object.is_mirror_pod()
+            && !read_in_rust.iter().any(|kind| object.kind == *kind)
+            && !self.searching.iter().any(is_searched_for)
     }
 
     fn add(&mut self, selectors: impl IntoIterator<Item = &'a Selector>, asker: Asker) {

@@ -109,9 +109,8 @@ impl<'a, 'r> Judge<'a, 'r> {
             has_kubectls_objects: scene
                 .cluster
                 .shared
-                .documents
-                .iter()
-                .any(|object| object.source.has_whole_lists()),
+                .sources()
+                .any(|source| source.has_whole_lists()),
             days_left: AtomicI64::new(i64::MAX),
         }
     }

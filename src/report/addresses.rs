@@ -3,14 +3,13 @@
 //! It answers "what would a change of this address cost?": whose it is, how likely it is to change, and in how many
 //! places it is written.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use serde::Serialize;
 
 use crate::address::is_routable;
 use crate::audit::Judged;
-use crate::cluster::Stability;
+use crate::cluster::{Cluster, Stability};
 use crate::layout::Owner;
 use crate::repository::RosterEntry;
 
@@ -25,7 +24,7 @@ pub(super) struct AddressRow<'a> {
     /// What shows the stability.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) evidence: String,
-    pub(super) pins: usize,
+    pub(super) pins: u32,
     /// Where a repository declares it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     declared: Vec<DeclarationRow<'a>>,
@@ -52,44 +51,45 @@ impl<'a> From<RosterEntry<'a>> for DeclarationRow<'a> {
     }
 }
 
-/// Each address that a finding is about, and each that a scanned node is known by.
-pub(super) fn rows<'a>(judged: &'a Judged) -> Vec<AddressRow<'a>> {
+/// Each address that a finding is about, and each that a scanned node is known by, with the number of its findings.
+pub(super) fn pins(judged: &Judged) -> Vec<(IpAddr, u32)> {
     let cluster = &judged.cluster;
-    let mut pins: BTreeMap<IpAddr, usize> = BTreeMap::new();
-    for node in cluster.nodes.iter().filter(|node| node.is_complete) {
-        for address in node.own_addresses() {
-            if !cluster.is_unremarkable(address.ip) {
-                pins.insert(address.ip, 0);
-            }
+    let nodes = cluster.nodes.iter().filter(|node| node.is_complete);
+    let own = nodes.flat_map(|node| node.own_addresses().map(|address| address.ip));
+    let pinned = judged.findings.iter().filter_map(|finding| finding.ip());
+    let mut pins: Vec<_> = own
+        .filter(|ip| !cluster.is_unremarkable(*ip))
+        .map(|ip| (ip, 0))
+        .collect();
+    pins.extend(pinned.filter(|ip| is_routable(*ip)).map(|ip| (ip, 1)));
+    pins.sort_unstable();
+    pins.dedup_by(|later, first| {
+        let is_same = later.0 == first.0;
+        if is_same {
+            first.1 += later.1;
         }
+        is_same
+    });
+    pins
+}
+
+pub(super) fn row(cluster: &Cluster, (address, pins): (IpAddr, u32)) -> AddressRow<'_> {
+    let (stability, evidence) = cluster.stability(address, None);
+    let owner = cluster.describe_owner(address);
+    AddressRow {
+        address,
+        cluster: &cluster.name,
+        is_owner_unknown: owner.is_none(),
+        owner: owner.unwrap_or_else(|| "unknown".into()),
+        stability,
+        evidence,
+        pins,
+        declared: cluster
+            .roster
+            .of(address)
+            .map(DeclarationRow::from)
+            .collect(),
     }
-    for finding in &judged.findings {
-        if let Some(ip) = finding.ip()
-            && is_routable(ip)
-        {
-            *pins.entry(ip).or_default() += 1;
-        }
-    }
-    let mut rows = Vec::with_capacity(pins.len());
-    for (address, pins) in pins {
-        let (stability, evidence) = cluster.stability(address, None);
-        let owner = cluster.describe_owner(address);
-        rows.push(AddressRow {
-            address,
-            cluster: &cluster.name,
-            is_owner_unknown: owner.is_none(),
-            owner: owner.unwrap_or_else(|| "unknown".into()),
-            stability,
-            evidence,
-            pins,
-            declared: cluster
-                .roster
-                .of(address)
-                .map(DeclarationRow::from)
-                .collect(),
-        });
-    }
-    rows
 }
 
 impl Stability {

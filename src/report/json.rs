@@ -18,8 +18,8 @@ use crate::rules::{Finding, Level, MissingInput, State, When};
 
 const SCHEMA: u32 = 1;
 /// How many items are held as text at once, and how many of those one thread words at a time.
-const BATCH: usize = 4096;
-const CHUNK: usize = 256;
+const BATCH: usize = 2048;
+const CHUNK: usize = 64;
 
 #[derive(Serialize)]
 struct VerdictRow<'a> {
@@ -79,20 +79,19 @@ struct UncheckedRow<'a> {
 }
 
 pub(crate) fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
-    let findings: Vec<_> = audit.findings().collect();
-    let addresses: Vec<_> = audit
-        .clusters
-        .par_iter()
-        .flat_map_iter(addresses::rows)
-        .collect();
-
     write!(out, "{{\n  \"schema\": {SCHEMA}")?;
     write_array(out, "verdicts", &verdict_rows(audit))?;
     write_array(out, "nodes", &node_rows(audit))?;
-    write_array_with(out, "findings", &findings, |&(cluster, finding)| {
+    write_array_with(out, "findings", audit.findings(), |&(cluster, finding)| {
         finding_row(cluster, finding)
     })?;
-    write_array(out, "addresses", &addresses)?;
+    let pins = audit.clusters.iter().flat_map(|judged| {
+        let pins = addresses::pins(judged).into_iter();
+        pins.map(|pins| (&judged.cluster, pins))
+    });
+    write_array_with(out, "addresses", pins, |&(cluster, pins)| {
+        addresses::row(cluster, pins)
+    })?;
     let links: Vec<_> = audit
         .clusters
         .par_iter()
@@ -189,22 +188,24 @@ fn finding_row<'a>(cluster: &'a Cluster, finding: &'a Finding) -> FindingRow<'a>
 }
 
 fn write_array<T: Serialize + Sync>(out: &mut dyn Write, name: &str, rows: &[T]) -> io::Result<()> {
-    write_array_with(out, name, rows, |row| row)
+    write_array_with(out, name, rows.iter(), |row| *row)
 }
 
 /// Writes a comma and `"name": [...]`, making each item's row only when its turn comes.
-fn write_array_with<'a, T: Sync, Row: Serialize>(
+fn write_array_with<T: Sync, Row: Serialize>(
     out: &mut dyn Write,
     name: &str,
-    items: &'a [T],
-    to_row: impl Fn(&'a T) -> Row + Sync,
+    items: impl Iterator<Item = T>,
+    to_row: impl Fn(&T) -> Row + Sync,
 ) -> io::Result<()> {
-    let Some((first, others)) = items.split_first() else {
+    let mut items = items.peekable();
+    let Some(first) = items.next() else {
         return write!(out, ",\n  \"{name}\": []");
     };
     write!(out, ",\n  \"{name}\": [\n    ")?;
-    serde_json::to_writer(&mut *out, &to_row(first))?;
-    for batch in others.chunks(BATCH) {
+    serde_json::to_writer(&mut *out, &to_row(&first))?;
+    while items.peek().is_some() {
+        let batch: Vec<T> = items.by_ref().take(BATCH).collect();
         let texts: io::Result<Vec<Vec<u8>>> = batch
             .par_chunks(CHUNK)
             .map(|chunk| further_lines(chunk.iter().map(&to_row)))

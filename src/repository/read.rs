@@ -31,10 +31,11 @@ pub(crate) fn is_installer(source: &Source, layouts: &Layouts) -> bool {
 /// Whether the objects came from a cluster. In a repository, one that was saved from a cluster may be applied to it
 /// again, unless it is of a kind that the cluster makes itself.
 pub(crate) fn is_export(contents: &Contents, is_in_repository: bool) -> bool {
-    contents.documents.iter().any(|document| {
-        document.kind == Kind::Node
-            || (!document.uid().is_empty() && (!is_in_repository || document.kind == Kind::Pod))
-    })
+    !contents.packed.is_empty()
+        || contents.documents.iter().any(|document| {
+            document.kind == Kind::Node
+                || (!document.uid().is_empty() && (!is_in_repository || document.kind == Kind::Pod))
+        })
 }
 
 /// `contents` is what the file gave the rules. `None` if it has nothing to add to that.

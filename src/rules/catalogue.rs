@@ -108,6 +108,14 @@ impl Catalogue {
     pub(crate) fn wanted(&self) -> WantedObjects<'_> {
         let mut wanted = WantedObjects::by_layouts(&self.layouts);
         for rule in &self.rules {
+            // A rule without a check takes one object at a time with its `[[match]]`, which comes first.
+            let one_at_a_time = if rule.check.is_none() {
+                rule.selectors.len()
+            } else {
+                0
+            };
+            wanted.add_searching(rule.all_selectors().skip(one_at_a_time));
+            wanted.add_searching(rule.all_selectors().flat_map(|selector| selector.vetoes()));
             if rule.component.is_some() {
                 wanted.add_built_in_rule(rule.all_selectors());
             } else {

@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 use strum::IntoStaticStr;
+use thin_vec::ThinVec;
 
 use super::freshness::{Freshness, Stale};
 use super::pin::{Pin, PinId};
@@ -52,6 +54,7 @@ impl Level {
     }
 }
 
+/// A large export has hundreds of thousands, so its lists and texts are of the kinds that take the least room.
 #[derive(Clone, Debug)]
 pub(crate) struct Finding<'a> {
     pub(crate) rule: &'a Rule,
@@ -72,13 +75,13 @@ pub(crate) struct Finding<'a> {
     /// A text for this case wins over the rule's text for the state.
     pub(crate) case: Case,
     /// What the value was compared with, which is `{other}` in a text.
-    pub(crate) other: Option<String>,
+    pub(crate) other: Option<Box<str>>,
     /// `{detail}` in a text. Each check says what it puts here.
-    pub(crate) detail: String,
+    pub(crate) detail: Box<str>,
     /// The places to change. There is always at least one.
-    pub(crate) locations: Vec<Place>,
+    pub(crate) locations: SmallVec<[Place; 1]>,
     /// The places that the judgement rests on.
-    pub(crate) related: Vec<Place>,
+    pub(crate) related: ThinVec<Place>,
     pub(crate) fingerprint: CompactString,
 }
 
@@ -97,9 +100,9 @@ impl<'a> Finding<'a> {
             may_stop: rule.suspect,
             is_personal: rule.personal,
             other: None,
-            detail: String::new(),
-            locations: vec![place],
-            related: Vec::new(),
+            detail: Box::default(),
+            locations: smallvec![place],
+            related: ThinVec::new(),
             fingerprint: CompactString::default(),
         }
     }
@@ -139,12 +142,12 @@ impl<'a> Finding<'a> {
     }
 
     pub(super) fn against(mut self, other: impl ToString) -> Self {
-        self.other = Some(other.to_string());
+        self.other = Some(other.to_string().into());
         self
     }
 
     pub(super) fn with_detail(mut self, detail: impl ToString) -> Self {
-        self.detail = detail.to_string();
+        self.detail = detail.to_string().into();
         self
     }
 

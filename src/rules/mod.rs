@@ -54,18 +54,20 @@ use self::pin::Claims;
 use self::registry::run_of;
 use self::sink::FindingSink;
 use crate::cluster::{Cluster, NodeId};
-use crate::contents::{Contents, Document};
+use crate::contents::{Contents, Document, PackedObject};
 use crate::links::Links;
 use crate::upgrade::Edit;
 
 /// Fewer documents than this cost more to hand to another thread than to judge.
 const DOCUMENTS_PER_TASK: usize = 256;
+const PACKED_AT_ONCE: usize = 16 * DOCUMENTS_PER_TASK;
 const NODES_PER_TASK: usize = 8;
 
 /// What the rules make of one cluster: its findings, and for each rule the input that it lacked. A link
 /// learns here of the findings at its place.
 pub(crate) fn judge<'r>(
     cluster: &Cluster,
+    packed: Vec<PackedObject>,
     catalogue: &'r Catalogue,
     links: &mut Links<'r>,
     edits: &[Edit],
@@ -95,6 +97,7 @@ pub(crate) fn judge<'r>(
     for part in parts {
         sink.absorb(part);
     }
+    judge_packed(&mut sink, catalogue, packed);
     records::drop_overridden(cluster, &mut sink.findings);
 
     let faults = faults::without_findings(&sink.findings, links, edits);
@@ -112,6 +115,29 @@ pub(crate) fn judge<'r>(
         sink.drop_repeats();
     }
     sink.finish()
+}
+
+/// Each object is freed once it is judged, and few findings wait to be gathered, so the two never take their room at once.
+fn judge_packed<'r>(
+    sink: &mut FindingSink<'_, 'r>,
+    catalogue: &'r Catalogue,
+    mut packed: Vec<PackedObject>,
+) {
+    while !packed.is_empty() {
+        let batch = packed.split_off(packed.len().saturating_sub(PACKED_AT_ONCE));
+        packed.shrink_to_fit();
+        let judge_chunk = |objects: &[PackedObject]| {
+            let documents: Vec<Document> = objects.iter().map(PackedObject::unpack).collect();
+            judge_documents(sink.cluster, catalogue, None, &documents, &[&sink.claims])
+        };
+        let parts: Vec<FindingSink> = batch
+            .par_chunks(DOCUMENTS_PER_TASK)
+            .map(judge_chunk)
+            .collect();
+        for part in parts {
+            sink.absorb(part);
+        }
+    }
 }
 
 /// Judges one node's contents, or without a node the shared ones. `whole` holds what the cluster's checks found.

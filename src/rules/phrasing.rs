@@ -169,7 +169,7 @@ impl Finding<'_> {
                 .unwrap_or(&place.source.local)
                 .into(),
             Placeholder::Other => self.other.as_deref().unwrap_or("").into(),
-            Placeholder::Detail => self.detail.as_str().into(),
+            Placeholder::Detail => (*self.detail).into(),
             Placeholder::Title => self.rule.title.as_str().into(),
             Placeholder::AddSan => self.cure(cluster, |cures| &cures.add_san),
             Placeholder::SetNodeIp => self.cure(cluster, |cures| &cures.set_node_ip),

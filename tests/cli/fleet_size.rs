@@ -137,3 +137,38 @@ fn a_pool_is_off_the_link_however_many_networks_the_nodes_are_on() {
             .contains(&"address-pool-off-link".into())
     );
 }
+
+#[test]
+fn a_large_export_gives_the_findings_of_a_small_one() {
+    let sandbox = Sandbox::with("kubeadm/stock-moved");
+    let pod = |name: &str, owner: &str, address: &str| {
+        let metadata =
+            format!("{{name: {name}, namespace: shop, uid: u-{name}, ownerReferences: [{owner}]}}");
+        let spec = format!(
+            "{{hostAliases: [{{ip: \"{address}\"}}], containers: [{{args: [--db=10.7.7.7]}}]}}"
+        );
+        format!("---\napiVersion: v1\nkind: Pod\nmetadata: {metadata}\nspec: {spec}\n")
+    };
+    let replicas = "{kind: ReplicaSet, name: web-1}";
+    let objects = [
+        pod("web-1-a", replicas, "10.7.7.8"),
+        pod("web-1-b", replicas, "10.7.7.8"),
+        pod("alone", "", "10.7.7.9"),
+        pod("alone", "", "10.7.7.9"),
+        pod("moved", "", "192.168.64.2"),
+    ]
+    .concat();
+    let outputs = |padding: usize| {
+        let padding = format!("# {}\n", "-".repeat(padding));
+        sandbox.write("node/exports/shop.yaml", objects.clone() + &padding);
+        (
+            sandbox.scan("node").findings(),
+            sandbox.run("plan node").stdout,
+        )
+    };
+    let small = outputs(0);
+    let in_shop =
+        |finding: &&serde_json::Value| finding["locations"][0]["path"] == "node/exports/shop.yaml";
+    assert_eq!(small.0.iter().filter(in_shop).count(), 6);
+    assert_eq!(outputs(9 << 20), small);
+}

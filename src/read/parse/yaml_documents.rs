@@ -9,12 +9,20 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::text::{MAX_ADDRESSES, count_addresses, too_many_addresses};
 use super::{FileToRead, ParsedFile};
 use crate::address::parse_ip;
-use crate::contents::{Contents, Kind};
+use crate::contents::{Contents, Kind, PackedObject};
 use crate::input::{Unread, UnreadCause};
 use crate::layout::FileFormat;
 use crate::read::lookalike::Lookalike;
 use crate::read::{kubeconfig, objects};
 use crate::syntax::{SyntaxError, Tree, yaml};
+
+/// In a smaller file, packing its objects saves too little to be worth its time.
+const LARGE_EXPORT: usize = 8 << 20;
+
+enum Kept {
+    Whole(Box<Contents>),
+    Packed(PackedObject),
+}
 
 impl FileToRead<'_> {
     pub(super) fn yaml_documents(&self, parsed: &mut ParsedFile) -> Result<(), SyntaxError> {
@@ -22,6 +30,7 @@ impl FileToRead<'_> {
         let recognised = AtomicBool::new(false);
         let shortfall = OnceLock::new();
         let budget = AddressBudget::for_text(&source.text);
+        let is_large = source.text.len() > LARGE_EXPORT && !source.is_on_node();
         let (kept, error) = yaml::objects(&source.text, |tree| {
             if budget.is_spent() {
                 return None;
@@ -38,14 +47,25 @@ impl FileToRead<'_> {
                 recognised.store(true, Ordering::Relaxed);
             }
             budget.charge(&mut taken.contents);
-            taken.contents.documents.shrink_to_fit();
-            (!taken.contents.documents.is_empty()).then_some(taken.contents)
+            match &taken.contents.documents[..] {
+                [] => None,
+                [object] if is_large && self.reading.wanted.stands_alone(object) => {
+                    Some(Kept::Packed(PackedObject::of(object)))
+                }
+                _ => {
+                    taken.contents.documents.shrink_to_fit();
+                    Some(Kept::Whole(Box::new(taken.contents)))
+                }
+            }
         });
         if budget.is_spent() {
             return Err(too_many_addresses());
         }
-        for contents in kept {
-            parsed.contents.absorb(contents);
+        for object in kept {
+            match object {
+                Kept::Packed(object) => parsed.contents.packed.push(object),
+                Kept::Whole(contents) => parsed.contents.absorb(*contents),
+            }
         }
         self.check_nested_yaml(parsed);
         self.check_redaction(parsed);

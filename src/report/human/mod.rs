@@ -124,7 +124,11 @@ fn write_links(page: &mut Page, audit: &Audit) {
 
 /// Addresses with a known owner come first, and among them those with the most pins.
 fn write_addresses(page: &mut Page, audit: &Audit) {
-    let mut rows: Vec<_> = audit.clusters.iter().flat_map(addresses::rows).collect();
+    let mut rows = Vec::new();
+    for judged in &audit.clusters {
+        let pins = addresses::pins(judged).into_iter();
+        rows.extend(pins.map(|pins| addresses::row(&judged.cluster, pins)));
+    }
     if rows.is_empty() {
         return;
     }

@@ -105,8 +105,8 @@ fn describe(node: &Node) -> String {
 fn write_cluster_files(page: &mut Page, audit: &Audit) {
     let mut files: Vec<&str> = Vec::new();
     for judged in &audit.clusters {
-        for document in &judged.cluster.shared.documents {
-            files.push(origin(&document.source));
+        for source in judged.cluster.shared.sources() {
+            files.push(origin(source));
         }
         for certificate in &judged.cluster.shared.certificates {
             files.push(&certificate.place.source.path);

@@ -107,7 +107,7 @@ fn judge_record<'r>(
     let freshness = own_freshness(cluster, Role::Advertise, id, &record.host);
     if freshness.is_stale() {
         let mut finding = Finding::of_pin(rule, pin, freshness);
-        finding.other = current.map(|ip| ip.to_string());
+        finding.other = current.map(|ip| ip.to_string().into());
         return Some(finding);
     }
 

@@ -67,7 +67,7 @@ impl<'a> PeerUrl<'a> {
     ) -> Finding<'r> {
         let pin = Pin::new(Host::Ip(self.ip), self.places[0].clone(), self.node_id);
         let mut finding = sink.judge(rule, pin, freshness);
-        finding.locations = self.places.to_vec();
+        finding.locations = self.places.into();
         finding
     }
 }
@@ -149,7 +149,7 @@ fn on_loopback<'r>(cluster: &Cluster, rule: &'r Rule, member: &Member) -> Option
         Pin::new(host.clone(), places.first()?.clone(), member.node),
         freshness,
     );
-    finding.locations = places.clone();
+    finding.locations = places[..].into();
     let finding = finding
         .against(format!("{:x}", member.id))
         .with_detail(&member.name);

@@ -121,7 +121,7 @@ fn entries<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 }
                 _ if finding.stale.is_some() => {
                     finding.set_state(State::Harmless);
-                    finding.detail = finding.place().field.to_string();
+                    finding.detail = finding.place().field.as_str().into();
                     sink.report(finding);
                 }
                 _ => {}

@@ -109,7 +109,8 @@ fn describe_chain<'r>(
         "kubelet → {entry} → {proxy} ({}) → {}",
         route.file.source.local,
         hosts.join(", ")
-    );
+    )
+    .into();
 
     let pod_place = |pod: &Document| Place {
         field: "spec.hostNetwork".into(),
@@ -119,7 +120,7 @@ fn describe_chain<'r>(
         && !is_reachable_from_host(pod)
     {
         finding.set_state(State::Broken);
-        finding.locations = vec![pod_place(pod)];
+        finding.locations = [pod_place(pod)].into();
         finding = finding
             .in_case(Case::Isolated)
             .citing([entry.place.clone()]);

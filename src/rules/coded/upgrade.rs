@@ -31,7 +31,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, faults: &Faults<'_, '
             Harm::Unknown => (finding.case, finding.may_stop) = (Case::Unknown, true),
             Harm::Proven(harm) => {
                 finding.set_state(State::Broken);
-                finding.other = Some(format!("{effect}, and then {harm}"));
+                finding.other = Some(format!("{effect}, and then {harm}").into());
             }
         }
         sink.report(finding);

@@ -149,7 +149,7 @@ impl<'a> Sorter<'a> {
             (Fix::KeepName, _, Some(index)) => {
                 let node = &mut self.input.nodes[index];
                 let is_kept = node.distribution.follows_kubeadm()
-                    && finding.other.as_ref() == Some(&node.info.name);
+                    && finding.other.as_deref() == Some(&node.info.name);
                 node.is_renamed |= is_kept;
                 is_kept
             }
@@ -168,7 +168,9 @@ impl<'a> Sorter<'a> {
                 let certificates = &mut self.input.nodes[index].certificates;
                 let certificate = certificates.entry(kind).or_default();
                 if !certificate.is_missing {
-                    certificate.needs.extend(finding.other.clone());
+                    certificate
+                        .needs
+                        .extend(finding.other.as_deref().map(String::from));
                 }
                 certificate.is_missing || finding.other.is_some() || finding.current().is_some()
             }

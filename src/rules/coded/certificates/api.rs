@@ -196,7 +196,7 @@ fn against_configuration<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             if !sans.cover(host)
                 && !is_not_dialled
                 && !wrong.contains(&place.identity())
-                && reported.insert((Some(id), Some(host.to_string())))
+                && reported.insert((Some(id), Some(host.to_string().into())))
             {
                 let finding = Finding::new(rule, State::Fragile, Some(id), file.place.clone());
                 sink.report(
