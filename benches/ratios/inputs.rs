@@ -1,9 +1,11 @@
 //! The benchmark's inputs, made from the samples in `testdata/`.
 
 use std::fs;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use rcgen::{CertificateParams, DnType, KeyPair};
 
 use crate::Result;
@@ -166,6 +168,51 @@ pub(crate) fn findings(file: &Path, count: usize) -> Result<()> {
             out,
             "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: app{number}\n{data}"
         )?;
+    }
+    Ok(())
+}
+
+/// A moved node on which one file has the old address in so many lines.
+pub(crate) fn lines_of_one_address(folder: &Path, lines: usize) -> Result<()> {
+    copy(&sample("stock-moved"), folder, &|path, mut text| {
+        if path.ends_with("etc/hosts") {
+            text.extend(
+                (0..lines).map(|number| format!("192.168.64.2 name{number}.example.test\n")),
+            );
+        }
+        Ok(text)
+    })
+}
+
+/// An export as `jq -c` writes it, with so many servers on its one line.
+pub(crate) fn addresses_on_one_line(file: &Path, count: usize) -> Result<()> {
+    let volume = |number| {
+        serde_json::json!({
+            "apiVersion": "v1",
+            "kind": "PersistentVolume",
+            "metadata": {"name": format!("pv{number}"), "uid": format!("u{number}")},
+            "spec": {"nfs": {"server": address(number)}},
+        })
+    };
+    let items: Vec<_> = (0..count).map(volume).collect();
+    let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items});
+    Ok(fs::write(file, list.to_string())?)
+}
+
+/// Five archives that each hold so many bytes of a program.
+pub(crate) fn archives(folder: &Path, bytes: usize) -> Result<()> {
+    copy(&sample("stock"), &folder.join("cp1"), &|_, text| Ok(text))?;
+    let first = folder.join("tool0.tgz");
+    let mut archive = tar::Builder::new(GzEncoder::new(
+        fs::File::create(&first)?,
+        Compression::fast(),
+    ));
+    let mut header = tar::Header::new_gnu();
+    header.set_size(bytes as u64);
+    archive.append_data(&mut header, "tool", std::io::repeat(0).take(bytes as u64))?;
+    archive.into_inner()?.finish()?;
+    for number in 1..5 {
+        fs::copy(&first, folder.join(format!("tool{number}.tgz")))?;
     }
     Ok(())
 }

@@ -154,7 +154,7 @@ fn main() -> Result<()> {
         "1,000 control planes with exports: time / ripgrep's",
         medians([&scan(&heavy), &search(&heavy)], 5, scratch)?,
         "s",
-        5.0,
+        4.0,
     );
 
     let repository = make("repository-2000", 2000, repository::write)?;
@@ -208,7 +208,49 @@ fn main() -> Result<()> {
         1.2,
     );
 
+    let archives = make("archives-400", 400_000_000, inputs::archives)?;
+    row(
+        "Five archives of 400 MB: memory / 200 MiB",
+        [peak_mib(&scan(&archives), scratch)?, 200.0],
+        "MiB",
+        1.0,
+    );
+
+    let sarif = |path: PathBuf| kdoctor(&["scan", "--format", "sarif"], &path);
     let pairs = [
+        (
+            "clusters and shared files",
+            scan(&make(
+                "clusters-500",
+                500,
+                repository::clusters_and_shared_files,
+            )?),
+            scan(&make(
+                "clusters-50",
+                50,
+                repository::clusters_and_shared_files,
+            )?),
+        ),
+        (
+            "lines of one address in a plan",
+            kdoctor(
+                &["plan"],
+                &make("lines-20000", 20_000, inputs::lines_of_one_address)?,
+            ),
+            kdoctor(
+                &["plan"],
+                &make("lines-2000", 2000, inputs::lines_of_one_address)?,
+            ),
+        ),
+        (
+            "addresses on one line in SARIF",
+            sarif(make(
+                "line-20000.json",
+                20_000,
+                inputs::addresses_on_one_line,
+            )?),
+            sarif(make("line-2000.json", 2000, inputs::addresses_on_one_line)?),
+        ),
         (
             "nodes",
             scan(&fleet),

@@ -60,3 +60,25 @@ pub(crate) fn write(folder: &Path, files: usize) -> Result<()> {
     }
     Ok(())
 }
+
+/// So many clusters, and as many volumes in a folder that all of them share.
+pub(crate) fn clusters_and_shared_files(folder: &Path, count: usize) -> Result<()> {
+    fs::create_dir_all(folder.join("base"))?;
+    for number in 0..count {
+        let host = format!("{}.{}", number / 250, number % 250 + 1);
+        let site = folder.join(format!("inventory/site{number}"));
+        fs::create_dir_all(&site)?;
+        fs::write(
+            site.join("hosts.ini"),
+            format!("[masters]\ncp ansible_host=10.10.{host}\n"),
+        )?;
+        let head = "apiVersion: v1\nkind: PersistentVolume";
+        fs::write(
+            folder.join(format!("base/pv{number}.yaml")),
+            format!(
+                "{head}\nmetadata:\n  name: pv{number}\nspec:\n  nfs:\n    server: 10.50.{host}\n"
+            ),
+        )?;
+    }
+    Ok(())
+}
