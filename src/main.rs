@@ -1,6 +1,10 @@
 use std::process::ExitCode;
 use std::{env, panic, process};
 
+/// A scan of a fleet makes millions of small values on several threads, and the C library's allocator took a fifth of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// What Rust gives for a panic that unwinds.
 const EXIT_ON_PANIC: i32 = 101;
 
