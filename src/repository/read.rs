@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::comments::Comments;
 use super::declarations::{self, ByLabel};
 use super::file::{RepositoryFile, WrittenAddress};
@@ -59,6 +61,9 @@ pub(crate) fn read_written(
     if file_use == FileUse::Generated {
         return None;
     }
+    // The numbers of a reverse name look like an address, and are that of another.
+    let starts: HashSet<usize> = spelled.iter().map(|(_, range)| range.start).collect();
+    addresses.retain(|address| !starts.contains(&address.span.range().start));
     addresses.shrink_to_fit();
     let mut file = RepositoryFile {
         source: source.clone(),

@@ -25,16 +25,15 @@ pub(super) fn of(text: &str, ranges: &[Range<usize>], start: &Label) -> Vec<Labe
     let mut open = Vec::new();
     let mut previous_end = 0;
     for range in ranges {
-        follow_brackets(text, previous_end..range.start, &mut open);
+        // Two ways to read an address may overlap.
+        let between = previous_end.min(range.start)..range.start;
+        follow_brackets(text, between.clone(), &mut open);
         let mut label = start.clone();
         if let Some(name) = hosts_line_name(text, range).filter(|_| writes_hosts) {
             label.keys.push(HOSTS_LINE.into());
             label.near.push(name.into());
             label.name = name.into();
-        } else if let Some(before) = labels
-            .last()
-            .filter(|_| continues_list(&text[previous_end..range.start]))
-        {
+        } else if let Some(before) = labels.last().filter(|_| continues_list(&text[between])) {
             label = before.clone();
         } else {
             label_by_keys(&mut label, text, range.start, &open);

@@ -340,3 +340,11 @@ fn the_report_speaks_to_a_reviewer() {
         run.stdout
     );
 }
+
+#[test]
+fn a_reverse_name_is_its_address_and_no_other() {
+    let records = "ptr-record=6.0.0.10.in-addr.arpa,w1\nptr-record=1.6.0.0.10.in-addr.arpa,odd\n";
+    let sandbox = repository(&[HOSTS, ("dnsmasq.conf", records)]);
+    sandbox.replace("hosts.ini", "10.0.0.6", "10.0.0.8");
+    assert_eq!(left_behind(&sandbox)[0], "dnsmasq.conf");
+}
