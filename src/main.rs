@@ -1,3 +1,4 @@
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::{env, panic, process};
 
@@ -10,9 +11,14 @@ const EXIT_ON_PANIC: i32 = 101;
 
 fn main() -> ExitCode {
     // A release aborts on a panic. That would dump core, and the keys that a scan or a repair has read would be on disk.
-    let print_panic = panic::take_hook();
-    panic::set_hook(Box::new(move |info| {
-        print_panic(info);
+    panic::set_hook(Box::new(|info| {
+        // Rust's own message may quote the text that was being read.
+        let place = info.location().map(ToString::to_string).unwrap_or_default();
+        writeln!(
+            io::stderr(),
+            "kdoctor: an internal error at {place}; please report it"
+        )
+        .ok();
         process::exit(EXIT_ON_PANIC);
     }));
     kdoctor::run(env::args_os())
