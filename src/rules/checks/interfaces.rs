@@ -260,10 +260,15 @@ fn in_repository<'r>(mut finding: Finding<'r>, roster: &Roster, pool: IpAddr) ->
     if has_other_sign || may_be_near {
         return finding.only_a_note();
     }
-    if !roster
-        .files
-        .iter()
-        .any(|file| file.source.text.contains("BGP"))
+    // A lone machine that is called a node does not show where the cluster is.
+    let lists_cluster = roster.entries().any(|entry| {
+        entry.owner == Owner::ControlPlane || (entry.owner.is_node() && entry.file.is_cluster_file)
+    });
+    if lists_cluster
+        && !roster
+            .files
+            .iter()
+            .any(|file| file.source.text.contains("BGP"))
     {
         finding.set_state(State::Broken);
     }
