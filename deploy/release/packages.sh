@@ -45,13 +45,16 @@ reload_script() {
   echo '[ ! -d /run/systemd/system ] || systemctl daemon-reload || true'
 }
 
-# A unit of the same name in /etc is the operator's own. Only timers are stopped, since a repair must run to its end.
+# A unit of the same name in /etc is the operator's own, unless it is a mere copy.
+# Only timers are stopped, since a repair must run to its end.
 disable_script() {
   cat <<SCRIPT
 command -v systemctl >/dev/null || exit 0
 for unit in ${units[*]##*/}; do
-  [ ! -e "/etc/systemd/system/\$unit" ] || continue
+  own=/etc/systemd/system/\$unit
+  [ ! -e "\$own" ] || cmp -s "\$own" "/usr/lib/systemd/system/\$unit" || continue
   systemctl --quiet disable "\$unit" || true
+  rm -f "\$own"
   case \$unit in *.timer) [ ! -d /run/systemd/system ] || systemctl stop "\$unit" || true ;; esac
 done
 SCRIPT

@@ -108,3 +108,20 @@ fn the_service_runs_a_copy_that_goes_with_it() {
     with_executor(node, |executor| executor.remove_service()).unwrap();
     assert_eq!(node.files(), before);
 }
+
+#[test]
+fn a_packages_unit_is_only_enabled() {
+    let scene = Scene::new(&["10.0.0.1"]);
+    let node = &scene.nodes[0];
+    node.write("/usr/lib/systemd/system/kdoctor-repair.service", "[Unit]");
+    let before = node.files();
+    node.write(
+        "/etc/systemd/system/kdoctor-repair.service",
+        "an earlier one",
+    );
+    with_executor(node, |executor| {
+        executor.install_service("/usr/bin/kdoctor")
+    })
+    .unwrap();
+    assert_eq!(node.files(), before);
+}
