@@ -9,6 +9,15 @@
   pass_filenames: false
   always_run: true
 
+# A hook in Python would have pip build this repository, which needs Rust. So uvx fetches the wheel.
+- id: kdoctor-wheel
+  name: kdoctor
+  description: Finds pinned addresses in Kubernetes configuration. Runs the released wheel with uvx.
+  language: system
+  entry: uvx --from kdoctor-cli==0.1.0 kdoctor scan . --tracked
+  pass_filenames: false
+  always_run: true
+
 - id: kdoctor-system
   name: kdoctor
   description: Finds pinned addresses in Kubernetes configuration. Runs the kdoctor on your PATH.

@@ -1,12 +1,13 @@
 #!/bin/bash
 # Installs the last commit in each way that docs/install.md gives, and scans two samples with each binary.
-# The chroot needs root, user namespaces or sudo, and the packages need dpkg and rpm.
+# The chroot needs root, user namespaces or sudo, and the packages need dpkg and rpm, and the wheel Python.
 set -euo pipefail
 
 top=$(cd "$(dirname "$0")/.." && pwd)
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$top/target}
 # What is tested is what gets packaged and linked, so optimising would only add minutes.
 export CARGO_PROFILE_RELEASE_OPT_LEVEL=${CARGO_PROFILE_RELEASE_OPT_LEVEL:-0}
+export CARGO_PROFILE_DIST_LTO=off CARGO_PROFILE_DIST_CODEGEN_UNITS=16
 export CARGO_PROFILE_RELEASE_CODEGEN_UNITS=${CARGO_PROFILE_RELEASE_CODEGEN_UNITS:-16}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -55,10 +56,20 @@ cargo install --quiet --locked --path "$work/$crate" --root "$work/from-crate"
 check "cargo install from the packaged crate" "$work/from-crate/bin/kdoctor"
 
 "$work/source/deploy/release/build-static.sh" "$work/static/kdoctor"
-archive=$("$work/source/deploy/release/archive.sh" "$work/static/kdoctor" "$work/dist")
+agent=agents/kdoctor-$(uname -m)-linux
+install -D "$work/static/kdoctor" "$work/$agent"
+
+python3 -m venv "$work/python"
+"$work/python/bin/pip" install --quiet maturin
+PATH=$work/python/bin:$PATH "$work/source/deploy/release/wheel.sh" "$work/wheels" "$work/agents" 2>/dev/null
+"$work/python/bin/pip" install --quiet --no-index "$work"/wheels/*.whl
+[[ -s $work/python/share/kdoctor/$agent ]] || fail "the wheel has no $agent"
+check "the wheel" "$work/python/bin/kdoctor"
+
+archive=$("$work/source/deploy/release/archive.sh" "$work/static/kdoctor" "$work/dist" "$work/agents")
 (cd "$work/dist" && sha256sum --check --quiet ./*.sha256)
 tar -xzf "$archive" -C "$work/dist" --strip-components 1
-for file in completions/{kdoctor.bash,_kdoctor,kdoctor.fish} man/kdoctor{,-scan}.1; do
+for file in completions/{kdoctor.bash,_kdoctor,kdoctor.fish} man/kdoctor{,-scan}.1 "$agent"; do
   grep -q scan "$work/dist/$file" || fail "the release archive has no usable $file"
 done
 cp "$work/dist/kdoctor" .
