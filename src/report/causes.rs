@@ -150,15 +150,16 @@ pub(super) fn sections<'a>(audit: &'a Audit<'a>, is_verbose: bool) -> Vec<Report
     for judged in &audit.clusters {
         let mut by_cause: BTreeMap<SectionCause, Vec<&Finding>> = BTreeMap::new();
         for finding in &judged.findings {
-            by_cause
-                .entry(SectionCause::of(finding))
-                .or_default()
-                .push(finding);
+            if is_verbose || is_worth_telling(finding) {
+                by_cause.entry(SectionCause::of(finding)).or_default();
+            }
+        }
+        for finding in &judged.findings {
+            if let Some(findings) = by_cause.get_mut(&SectionCause::of(finding)) {
+                findings.push(finding);
+            }
         }
         for (cause, mut findings) in by_cause {
-            if !is_verbose && !findings.iter().any(|finding| is_worth_telling(finding)) {
-                continue;
-            }
             findings.sort_by_key(|finding| reading_order(finding));
             sections.push(ReportSection {
                 cluster: &judged.cluster,

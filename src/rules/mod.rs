@@ -123,9 +123,10 @@ fn judge_packed<'r>(
     catalogue: &'r Catalogue,
     mut packed: Vec<PackedObject>,
 ) {
+    // A list that grows by doubling would be held twice for a moment. Room that is never written costs nothing.
+    sink.findings.reserve(2 * packed.len());
     while !packed.is_empty() {
         let batch = packed.split_off(packed.len().saturating_sub(PACKED_AT_ONCE));
-        packed.shrink_to_fit();
         let judge_chunk = |objects: &[PackedObject]| {
             let documents: Vec<Document> = objects.iter().map(PackedObject::unpack).collect();
             judge_documents(sink.cluster, catalogue, None, &documents, &[&sink.claims])

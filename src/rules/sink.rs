@@ -98,7 +98,7 @@ impl<'c, 'r> FindingSink<'c, 'r> {
 
     pub(super) fn absorb(&mut self, other: Self) {
         // Taking over the other's list spares a copy of what may be a large export's findings.
-        if self.findings.is_empty() {
+        if self.findings.capacity() == 0 {
             self.findings = other.findings;
         } else {
             self.findings.extend(other.findings);
