@@ -9,6 +9,8 @@ mod logs;
 mod tests;
 mod tls;
 
+pub(crate) use self::tls::client as tls_client;
+
 use std::collections::BTreeMap;
 use std::thread;
 

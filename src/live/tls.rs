@@ -75,23 +75,26 @@ pub(super) fn provider() -> Arc<CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
 }
 
+/// For a repair that calls etcd. The paths are those of PEM files.
+pub(crate) fn client(ca: &str, certificate: &str, key: &str) -> Option<ClientConfig> {
+    let pems = Pems::read(&Credentials::Files {
+        ca: Some(ca.into()),
+        identity: Some((certificate.into(), key.into())),
+    });
+    config(Verifier::new(&pems, true), pems.identity(&provider()))
+}
+
 pub(super) fn shake_hands(probe: &Probe, host: &str, mut socket: TcpStream) -> Dialled {
     let pems = Pems::read(&probe.credentials);
-    let provider = provider();
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pems.ca).flatten());
-    let by_authority =
-        WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build();
-    let verifier = Arc::new(Verifier {
-        by_authority: by_authority.ok().filter(|_| probe.verifies),
-        provider: provider.clone(),
-        objection: OnceLock::new(),
-    });
-    let identity = pems.identity(&provider);
+    let verifier = Verifier::new(&pems, probe.verifies);
+    let identity = pems.identity(&provider());
     let has_identity = identity.is_some();
 
     let name = probe.server_name.as_deref().unwrap_or(host);
-    let Some(mut connection) = client(provider, verifier.clone(), identity, name) else {
+    let connection = config(verifier.clone(), identity)
+        .zip(ServerName::try_from(name.to_owned()).ok())
+        .and_then(|(config, name)| ClientConnection::new(config.into(), name).ok());
+    let Some(mut connection) = connection else {
         return Dialled::Silent(format!("{name} is no name that TLS takes"));
     };
     let handshake = connection.complete_io(&mut socket);
@@ -131,25 +134,19 @@ pub(super) fn shake_hands(probe: &Probe, host: &str, mut socket: TcpStream) -> D
     }
 }
 
-fn client(
-    provider: Arc<CryptoProvider>,
-    verifier: Arc<Verifier>,
-    identity: Option<CertifiedKey>,
-    name: &str,
-) -> Option<ClientConnection> {
-    let builder = ClientConfig::builder_with_provider(provider)
+fn config(verifier: Arc<Verifier>, identity: Option<CertifiedKey>) -> Option<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .ok()?;
     let builder = builder
         .dangerous()
         .with_custom_certificate_verifier(verifier);
-    let config = match identity {
+    Some(match identity {
         Some(identity) => {
             builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
         }
         None => builder.with_no_client_auth(),
-    };
-    ClientConnection::new(config.into(), ServerName::try_from(name.to_owned()).ok()?).ok()
+    })
 }
 
 /// A server says whether it takes the client's certificate only once it is asked for something. A kubelet looks at
@@ -177,6 +174,20 @@ struct Verifier {
     by_authority: Option<Arc<WebPkiServerVerifier>>,
     provider: Arc<CryptoProvider>,
     objection: OnceLock<String>,
+}
+
+impl Verifier {
+    fn new(pems: &Pems, verifies: bool) -> Arc<Self> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pems.ca).flatten());
+        let by_authority =
+            WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
+        Arc::new(Self {
+            by_authority: by_authority.ok().filter(|_| verifies),
+            provider: provider(),
+            objection: OnceLock::new(),
+        })
+    }
 }
 
 impl ServerCertVerifier for Verifier {

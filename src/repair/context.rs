@@ -15,6 +15,7 @@ use super::host::backup::{self, Backup};
 use super::host::disk::Disk;
 use super::host::system::System;
 use super::host::tools::etcd::EtcdTools;
+use super::host::tools::members::Members;
 use super::host::tools::runtime::Runtime;
 use super::node_info::NodeInfo;
 use crate::cluster::GivenMove;
@@ -121,6 +122,13 @@ impl<'a> Context<'a> {
 
     pub(super) fn runtime(&self) -> Result<Runtime> {
         Runtime::find(self.system, &self.info.runtime_endpoint)
+    }
+
+    pub(super) fn members(&self) -> Result<Members<'a>> {
+        Ok(Members {
+            system: self.system,
+            credentials: &self.info.require_etcd()?.credentials,
+        })
     }
 
     pub(super) fn etcd_tools(&self) -> Result<&EtcdTools<'a>> {

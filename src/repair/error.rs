@@ -99,6 +99,8 @@ pub(crate) enum RepairError {
     #[error("timed out waiting until {what}: {why}")]
     NotBack { what: String, why: String },
 
+    #[error("etcd at {endpoint}: {source}")]
+    Etcd { endpoint: String, source: io::Error },
     #[error("this node runs no etcd that kdoctor knows")]
     NoEtcd,
     #[error("etcd has no data in {0}. If it is gone for good, add --without with this node's name")]

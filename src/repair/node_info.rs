@@ -38,13 +38,11 @@ pub(super) struct LocalEtcd {
     /// Where it serves clients after the repair, on loopback if it listens there.
     pub(super) client_url: String,
     pub(super) credentials: Credentials,
-    /// The same files, as etcd's own container sees them.
-    pub(super) credentials_inside: Credentials,
 }
 
 /// What a client shows etcd, and checks it by.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Credentials {
+pub(crate) struct Credentials {
     pub(super) ca: String,
     pub(super) certificate: String,
     pub(super) key: String,

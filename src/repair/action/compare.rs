@@ -47,16 +47,16 @@ impl Comparison {
         context: &Context,
         is_old: impl Fn(u64) -> bool,
     ) -> Result<()> {
-        let (etcd, tools) = (context.info.require_etcd()?, context.etcd_tools()?);
+        let (etcd, members) = (context.info.require_etcd()?, context.members()?);
         let is_own_asked = self.sources.contains(&etcd.name) && !self.endpoints.is_empty();
         for endpoint in is_own_asked
             .then_some(&etcd.client_url)
             .into_iter()
             .chain(&self.endpoints)
         {
-            if tools
-                .serving_cluster(endpoint)
-                .is_ok_and(|id| id.is_none_or(&is_old))
+            if members
+                .read(endpoint)
+                .is_ok_and(|reply| is_old(reply.cluster_id))
             {
                 return Err(RepairError::StillServing(endpoint.clone()));
             }

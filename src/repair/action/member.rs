@@ -9,8 +9,9 @@ use super::etcd_data::{Exchange, NewData};
 use crate::address::{hosts_in, is_routable};
 use crate::repair::context::{Context, retry};
 use crate::repair::error::{RepairError, Result};
-use crate::repair::host::tools::etcd::{LiveMember, etcdctl};
+use crate::repair::host::tools::members::etcdctl;
 use crate::repair::node_info::NodeInfo;
+use crate::syntax::etcd::{EtcdRequest, LiveMember};
 
 /// Long enough for an election, as when the member that just went down was the leader.
 pub(super) const ELECTION: Duration = Duration::from_secs(20);
@@ -20,15 +21,9 @@ const OLD_URLS: &str = "objects/peer-urls.json";
 
 /// The other members must be able to agree without this one.
 fn require_quorum(context: &Context, others: &[String]) -> Result<()> {
-    let tools = context.etcd_tools()?;
-    if !tools.works_while_etcd_is_down() {
-        context.caution(
-            "without ctr or etcdctl, etcd can be asked for quorum only once this member runs",
-        );
-        return Ok(());
-    }
+    let etcd = context.members()?;
     retry(ELECTION.min(context.patience), || {
-        match tools.first_serving(others) {
+        match etcd.first_serving(others) {
             Some(_) => Ok(()),
             None => Err(RepairError::NoQuorum(others.join(", "))),
         }
@@ -37,13 +32,17 @@ fn require_quorum(context: &Context, others: &[String]) -> Result<()> {
 
 /// A clone has a member's name and data. Its entry is the original's for as long as that runs.
 fn require_silent(context: &Context, member: &LiveMember) -> Result<()> {
-    let (tools, own) = (context.etcd_tools()?, context.system.addresses());
+    let (etcd, own) = (context.members()?, context.system.addresses());
     for url in &member.client_urls {
         let mut addresses = hosts_in(url)
             .into_iter()
             .filter_map(|mention| mention.host.ip());
         let is_elsewhere = addresses.any(|ip| is_routable(ip) && !own.contains(&ip));
-        if is_elsewhere && tools.member_at(url).is_ok_and(|id| id == Some(member.id)) {
+        if is_elsewhere
+            && etcd
+                .status(url)
+                .is_ok_and(|status| status.member_id == member.id)
+        {
             return Err(RepairError::MemberAnswers {
                 name: member.name.clone(),
                 url: url.clone(),
@@ -62,8 +61,13 @@ fn keeps_updates_only_in_its_log(image: &str) -> bool {
     patch.is_some_and(|patch| (1..=19).contains(&patch))
 }
 
-fn describe_etcdctl(info: &NodeInfo, endpoints: &[String], words: &[&str]) -> Option<Detail> {
+fn describe_etcdctl(info: &NodeInfo, endpoints: &[String], words: Vec<String>) -> Option<Detail> {
     Some(etcdctl(&info.etcd.as_ref()?.credentials, endpoints, words).into())
+}
+
+/// etcd refuses two members with one URL, so in a swap one of them has this for a moment.
+pub(super) fn placeholder_url(id: u64) -> String {
+    format!("https://moved-{id:x}.invalid:2380")
 }
 
 /// etcd stores each member's peer URLs in its data, and no flag changes them.
@@ -86,25 +90,18 @@ impl UpdateMember {
         }
     }
 
-    fn set_urls(&self, context: &Context, id: u64, urls: &str) -> Result<()> {
-        let words = [
-            "member",
-            "update",
-            &format!("{id:x}"),
-            &format!("--peer-urls={urls}"),
-        ];
+    fn set_urls(&self, context: &Context, id: u64, peer_urls: &[String]) -> Result<()> {
+        let update = EtcdRequest::Update { id, peer_urls };
         context
-            .etcd_tools()?
-            .ask(&self.endpoints(context.info), &words)
+            .members()?
+            .ask(&self.endpoints(context.info), update)
             .map(drop)
     }
 
     /// This node's member, and another that holds one of the URLs.
     fn find(&self, context: &Context, urls: &[String]) -> Result<(LiveMember, Option<LiveMember>)> {
         let name = &context.info.require_etcd()?.name;
-        let mut members = context
-            .etcd_tools()?
-            .members(&self.endpoints(context.info))?;
+        let mut members = context.members()?.list(&self.endpoints(context.info))?;
         let own = members.iter().position(|member| member.name == *name);
         let own = members.remove(own.ok_or_else(|| RepairError::NoSuchMember(name.clone()))?);
         members.retain(|other| other.peer_urls.iter().any(|url| urls.contains(url)));
@@ -123,19 +120,25 @@ impl UpdateMember {
         }
         // After a swap another member still holds the URL, and etcd refuses a duplicate. Its own part corrects it.
         if let Some(LiveMember { id, .. }) = holder {
-            self.set_urls(context, id, &format!("https://moved-{id:x}.invalid:2380"))?;
+            self.set_urls(context, id, &[placeholder_url(id)])?;
         }
-        self.set_urls(context, own.id, &self.peer_urls.join(","))
+        self.set_urls(context, own.id, &self.peer_urls)
     }
 }
 
 impl Act for UpdateMember {
     fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
-        let urls = format!("--peer-urls={}", self.peer_urls.join(","));
-        let endpoints = self.endpoints(info);
-        let list = describe_etcdctl(info, &endpoints, &["member", "list"]);
-        let update = describe_etcdctl(info, &endpoints, &["member", "update", "MEMBER_ID", &urls]);
-        let mut details: Vec<Detail> = list.into_iter().chain(update).collect();
+        let update = EtcdRequest::Update {
+            id: 0,
+            peer_urls: &self.peer_urls,
+        };
+        let describe = |request: EtcdRequest| {
+            describe_etcdctl(info, &self.endpoints(info), request.words("MEMBER_ID"))
+        };
+        let mut details: Vec<Detail> = [EtcdRequest::Members, update]
+            .into_iter()
+            .filter_map(describe)
+            .collect();
         if info
             .etcd
             .as_ref()
@@ -152,10 +155,8 @@ impl Act for UpdateMember {
             require_quorum(context, &self.others)?;
         }
         // Where nobody can list the members now, the step asks once somebody can.
-        if let Some(serving) = context.etcd_tools()?.first_serving(&self.others) {
-            let members = context
-                .etcd_tools()?
-                .members(std::slice::from_ref(serving))?;
+        if let Some(serving) = context.members()?.first_serving(&self.others) {
+            let members = context.members()?.list(std::slice::from_ref(serving))?;
             let name = &context.info.require_etcd()?.name;
             for member in members.iter().filter(|member| member.name == *name) {
                 require_silent(context, member)?;
@@ -181,7 +182,7 @@ impl Act for UpdateMember {
         };
         let candidates = any.endpoints(context.info);
         let serving = context
-            .etcd_tools()?
+            .members()?
             .first_serving(&candidates)
             .ok_or_else(|| RepairError::NoQuorum(candidates.join(", ")))?;
         let there = Self {
@@ -192,7 +193,7 @@ impl Act for UpdateMember {
         match there.find(context, &old)? {
             (_, Some(_)) => context.caution(&RepairError::UrlTaken(old.join(",")).to_string()),
             (own, None) => {
-                there.set_urls(context, own.id, &old.join(","))?;
+                there.set_urls(context, own.id, &old)?;
                 context.say(&format!("etcd has this member at {} again", old.join(",")));
             }
         }
@@ -213,42 +214,30 @@ pub(in crate::repair) struct Rejoin {
 }
 
 impl Rejoin {
-    fn removal(&self) -> [String; 3] {
-        [
-            "member".to_owned(),
-            "remove".to_owned(),
-            format!("{:x}", self.old_id),
-        ]
+    fn removal(&self) -> EtcdRequest<'_> {
+        EtcdRequest::Remove { id: self.old_id }
     }
 
-    fn addition(&self, info: &NodeInfo) -> Vec<String> {
-        let name = info.etcd.as_ref().map_or(&info.name, |etcd| &etcd.name);
-        let urls = format!("--peer-urls={}", self.peer_urls.join(","));
-        let mut words = vec!["member", "add", &urls];
-        words.extend(self.is_learner.then_some("--learner"));
-        words
-            .into_iter()
-            .chain(["--", name])
-            .map(str::to_owned)
-            .collect()
+    fn addition(&self) -> EtcdRequest<'_> {
+        EtcdRequest::Add {
+            peer_urls: &self.peer_urls,
+            is_learner: self.is_learner,
+        }
     }
 
     fn attempt(&self, context: &Context) -> Result<()> {
-        let tools = context.etcd_tools()?;
-        let members = tools.members(&self.others)?;
+        let etcd = context.members()?;
+        let members = etcd.list(&self.others)?;
         if let Some(old) = members.iter().find(|member| member.id == self.old_id) {
             require_silent(context, old)?;
-            tools.ask(&self.others, &self.removal().each_ref().map(String::as_str))?;
+            etcd.ask(&self.others, self.removal())?;
         }
-        if tools
-            .members(&self.others)?
+        if etcd
+            .list(&self.others)?
             .iter()
             .all(|member| member.peer_urls != self.peer_urls)
         {
-            tools.ask(
-                &self.others,
-                &Vec::from_iter(self.addition(context.info).iter().map(String::as_str)),
-            )?;
+            etcd.ask(&self.others, self.addition())?;
         }
         Ok(())
     }
@@ -257,9 +246,9 @@ impl Rejoin {
 impl Act for Rejoin {
     fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail> {
         let mut details = Vec::new();
-        for words in [&self.removal()[..], &self.addition(info)] {
-            let words: Vec<&str> = words.iter().map(String::as_str).collect();
-            details.extend(describe_etcdctl(info, &self.others, &words));
+        let name = info.etcd.as_ref().map_or(&info.name, |etcd| &etcd.name);
+        for request in [self.removal(), self.addition()] {
+            details.extend(describe_etcdctl(info, &self.others, request.words(name)));
         }
         for folder in info.etcd.iter().flat_map(|etcd| etcd.folders()) {
             details.push(Detail::Note(format!(
@@ -271,12 +260,9 @@ impl Act for Rejoin {
     }
 
     fn check(&self, context: &Context) -> Result<()> {
-        if !context.etcd_tools()?.works_while_etcd_is_down() {
-            return Err(RepairError::NoEtcdTool("etcdctl"));
-        }
         require_quorum(context, &self.others)?;
         // A plan from old bundles must not take the data of a member that has joined since.
-        let members = context.etcd_tools()?.members(&self.others)?;
+        let members = context.members()?.list(&self.others)?;
         let name = &context.info.require_etcd()?.name;
         for old in members.iter().filter(|member| member.id == self.old_id) {
             require_silent(context, old)?;

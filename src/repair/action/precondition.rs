@@ -43,18 +43,15 @@ fn require_quorum_without(
     others: &[(String, Vec<String>)],
     majority: usize,
 ) -> Result<()> {
-    let tools = context.etcd_tools()?;
+    let etcd = context.members()?;
     // A member that does not serve is no loss.
-    if tools
-        .serving_cluster(&context.info.require_etcd()?.client_url)
-        .is_err()
-    {
+    if etcd.read(&context.info.require_etcd()?.client_url).is_err() {
         return Ok(());
     }
     retry(ELECTION.min(context.patience), || {
         let silent = others
             .iter()
-            .filter(|(_, urls)| tools.first_serving(urls).is_none());
+            .filter(|(_, urls)| etcd.first_serving(urls).is_none());
         let silent: Vec<&str> = silent.map(|(name, _)| name.as_str()).collect();
         if others.len() - silent.len() < majority {
             return Err(RepairError::QuorumNeeded(silent.join(" and ")));

@@ -9,9 +9,10 @@ use super::act::{Act, Detail};
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
 use crate::repair::host::system::Call;
-use crate::repair::host::tools::etcd::etcdctl;
 use crate::repair::host::tools::kubectl;
+use crate::repair::host::tools::members::etcdctl;
 use crate::repair::node_info::NodeInfo;
+use crate::syntax::etcd::EtcdRequest;
 
 const READY: [&str; 3] = ["get", "--raw", "/readyz"];
 
@@ -70,12 +71,12 @@ impl Act for Wait {
             (Self::Learner, Some(etcd)) => etcdctl(
                 &etcd.credentials,
                 std::slice::from_ref(&etcd.client_url),
-                &["endpoint", "status"],
+                EtcdRequest::Status.words(""),
             ),
             (Self::Etcd, Some(etcd)) => etcdctl(
                 &etcd.credentials,
                 std::slice::from_ref(&etcd.client_url),
-                &["get", "health"],
+                EtcdRequest::Read.words(""),
             ),
             (Self::OwnApiServer, _) => kubectl::at_own_server(info).with(READY),
             (Self::Endpoint, _) => kubectl::at_endpoint().with(READY),
@@ -87,7 +88,7 @@ impl Act for Wait {
 
     fn check(&self, context: &Context) -> Result<()> {
         match self {
-            Self::Etcd | Self::Learner => context.etcd_tools().map(drop),
+            Self::Etcd | Self::Learner => context.members().map(drop),
             Self::OwnApiServer | Self::Endpoint | Self::MirrorPod { .. } => {
                 kubectl::require(context.system)
             }
@@ -99,15 +100,13 @@ impl Act for Wait {
         let Context { info, system, .. } = *context;
         match self {
             Self::Etcd => {
-                let (url, tools) = (&info.require_etcd()?.client_url, context.etcd_tools()?);
-                context.wait("etcd serves on this node", || {
-                    tools.serving_cluster(url).map(drop)
-                })
+                let (url, etcd) = (&info.require_etcd()?.client_url, context.members()?);
+                context.wait("etcd serves on this node", || etcd.read(url).map(drop))
             }
             Self::Learner => {
-                let (url, tools) = (&info.require_etcd()?.client_url, context.etcd_tools()?);
+                let (url, etcd) = (&info.require_etcd()?.client_url, context.members()?);
                 context.wait("etcd's learner runs on this node", || {
-                    tools.member_at(url).map(drop)
+                    etcd.status(url).map(drop)
                 })
             }
             Self::OwnApiServer => {

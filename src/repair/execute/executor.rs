@@ -85,9 +85,7 @@ impl<'a> Executor<'a> {
             endpoints.insert(0, etcd.client_url.clone());
         }
         let context = self.context("", &info);
-        Ok(Some(
-            context.etcd_tools()?.first_serving(&endpoints).is_some(),
-        ))
+        Ok(Some(context.members()?.first_serving(&endpoints).is_some()))
     }
 
     /// Scans the node again, and makes the part's steps for what is there now.

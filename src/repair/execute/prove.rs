@@ -10,7 +10,8 @@ use crate::layout::When;
 use crate::links::{LinkState, Reason};
 use crate::repair::context::{holds, retry};
 use crate::repair::error::{RepairError, Result};
-use crate::repair::host::tools::etcd::{EtcdTools, LiveMember};
+use crate::repair::host::tools::members::Members;
+use crate::syntax::etcd::LiveMember;
 
 /// The steps have waited for each server already, so what is still down after this has some fault.
 const SETTLING: Duration = Duration::from_secs(120);
@@ -23,7 +24,10 @@ impl Executor<'_> {
         let context = self.context("", &info);
         // A learner serves no API server, and each voter's node asks the questions about etcd too.
         if let Some(etcd) = &info.etcd
-            && matches!(context.etcd_tools()?.is_learner(&etcd.client_url), Ok(true))
+            && context
+                .members()?
+                .status(&etcd.client_url)
+                .is_ok_and(|status| status.is_learner)
         {
             return Ok(Vec::new());
         }
@@ -32,7 +36,7 @@ impl Executor<'_> {
             doubts = self.links_down()?;
             if let (true, Some(etcd)) = (doubts.is_empty(), &info.etcd) {
                 doubts.extend(
-                    disagreement(context.etcd_tools()?, &etcd.client_url, gone)
+                    disagreement(context.members()?, &etcd.client_url, gone)
                         .unwrap_or_else(|error| Some(error.briefly())),
                 );
             }
@@ -119,7 +123,7 @@ impl Executor<'_> {
 
 /// Each read waits for a majority, so in one cluster no later read has a lower revision than an earlier one. The first
 /// voter is asked once more at the end, in case it is the one that is behind.
-fn disagreement(tools: &EtcdTools, own_url: &str, gone: &[String]) -> Result<Option<String>> {
+fn disagreement(members: Members, own_url: &str, gone: &[String]) -> Result<Option<String>> {
     let ids = |members: &[LiveMember]| {
         BTreeSet::from_iter(
             members
@@ -127,7 +131,7 @@ fn disagreement(tools: &EtcdTools, own_url: &str, gone: &[String]) -> Result<Opt
                 .map(|member| (member.id, member.peer_urls.clone())),
         )
     };
-    let mut voters = tools.members(&[own_url.to_owned()])?;
+    let mut voters = members.list(&[own_url.to_owned()])?;
     let expected = ids(&voters);
     voters.retain(|member| !member.is_learner && !gone.contains(&member.name));
     if voters.len() < 2 {
@@ -136,7 +140,11 @@ fn disagreement(tools: &EtcdTools, own_url: &str, gone: &[String]) -> Result<Opt
     let mut highest = (0, "");
     for (position, voter) in voters.iter().chain(voters.first()).enumerate() {
         let name = &voter.name;
-        let Some(Ok(revision)) = voter.client_urls.first().map(|url| tools.revision_at(url)) else {
+        let Some(Ok(revision)) = voter
+            .client_urls
+            .first()
+            .map(|url| members.read(url).map(|reply| reply.revision))
+        else {
             return Ok(Some(format!("etcd's member {name} does not serve")));
         };
         if revision < highest.0 {
@@ -146,7 +154,7 @@ fn disagreement(tools: &EtcdTools, own_url: &str, gone: &[String]) -> Result<Opt
             )));
         }
         highest = (revision, name);
-        if position < voters.len() && ids(&tools.members(&voter.client_urls)?) != expected {
+        if position < voters.len() && ids(&members.list(&voter.client_urls)?) != expected {
             return Ok(Some(format!(
                 "etcd's member {name} has another list of members"
             )));

@@ -159,6 +159,13 @@ impl Disk<'_> {
             .map_err(cannot("move", from))
     }
 
+    pub(in crate::repair) fn exchange(self, one: &str, other: &str) -> Result<()> {
+        let exchanged = self.0.exchange(&self.at(one), &self.at(other));
+        exchanged
+            .and_then(|()| sync_parent(&self.at(one)))
+            .map_err(cannot("move", one))
+    }
+
     /// What is not there is as good as removed.
     pub(in crate::repair) fn remove(self, path: &str) -> Result<()> {
         match self.0.remove(&self.at(path)) {

@@ -3,5 +3,6 @@
 
 pub(super) mod backup;
 pub(super) mod disk;
+mod grpc;
 pub(super) mod system;
 pub(super) mod tools;

@@ -12,10 +12,15 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
+use rustix::fs::{CWD, RenameFlags};
+
+use super::grpc;
 use crate::input::{Inputs, LiveReport, Request, discover};
 use crate::live::{self, Probes};
 use crate::quote;
 use crate::repair::error::{RepairError, Result};
+use crate::repair::node_info::Credentials;
+use crate::syntax::etcd::{EtcdReply, EtcdRequest};
 
 /// How much of a program's complaint is shown. Its last lines hold the cause.
 const COMPLAINT_LINES: usize = 3;
@@ -51,10 +56,19 @@ pub(crate) trait System {
     /// Dials the node's links, as `--live` does.
     fn test(&self, probes: &Probes) -> LiveReport;
 
+    /// Asks one member of etcd. An error is why there is no answer.
+    fn ask_etcd(
+        &self,
+        endpoint: &str,
+        credentials: &Credentials,
+        request: EtcdRequest,
+    ) -> io::Result<EtcdReply>;
     fn run(&self, call: &Call) -> io::Result<CallOutcome>;
     /// Starts a program, which runs until the result is dropped or kdoctor ends, in whichever way.
     fn spawn(&self, call: &Call) -> io::Result<Box<dyn Background>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Gives each of two folders the other's name, in one step.
+    fn exchange(&self, one: &Path, other: &Path) -> io::Result<()>;
     /// Removes a file, or a folder with all that it holds.
     fn remove(&self, path: &Path) -> io::Result<()>;
 }
@@ -200,6 +214,20 @@ impl System for ThisMachine {
         live::test(probes)
     }
 
+    fn ask_etcd(
+        &self,
+        endpoint: &str,
+        credentials: &Credentials,
+        request: EtcdRequest,
+    ) -> io::Result<EtcdReply> {
+        let (method, message) = request.encode();
+        let answer = grpc::call(endpoint, credentials, method, &message);
+        let answer = answer.map_err(|error| io::Error::other(error.to_string()))?;
+        request
+            .decode(&answer)
+            .ok_or_else(|| io::Error::other("its answer is garbled"))
+    }
+
     fn run(&self, call: &Call) -> io::Result<CallOutcome> {
         let mut stdin = tempfile::tempfile()?;
         stdin.write_all(call.input.as_bytes())?;
@@ -224,6 +252,16 @@ impl System for ThisMachine {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         fs::rename(from, to)
+    }
+
+    fn exchange(&self, one: &Path, other: &Path) -> io::Result<()> {
+        Ok(rustix::fs::renameat_with(
+            CWD,
+            one,
+            CWD,
+            other,
+            RenameFlags::EXCHANGE,
+        )?)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

@@ -10,7 +10,7 @@ use super::scene::sans_in;
 use super::stand_in::{Machine, StandIn, World};
 use crate::address::hosts_in;
 use crate::repair::host::system::Call;
-use crate::syntax::etcd::written;
+use crate::syntax::etcd::{EtcdReply, EtcdRequest, LiveMember, written};
 
 pub(super) const ENDPOINT: &str = "api.example";
 pub(super) const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
@@ -160,19 +160,23 @@ fn etcd_tool(node: &StandIn, words: &[&str], folder: Option<&str>) -> Option<Str
             yes_if(true)
         }
         ["snapshot", "restore", snapshot] => restore(node, snapshot, words),
-        _ => flag(words, "--endpoints")?.split(',').find_map(|url| {
-            let host = host_of(url)?;
-            let machine = if host == "127.0.0.1" {
-                node
-            } else {
-                node.world.machine_at(&host)?
-            };
-            machine
-                .etcd_address()
-                .filter(|address| host == "127.0.0.1" || *address == host)?;
-            ask_member(&node.world, machine, &plain, words)
-        }),
+        _ => None,
     }
+}
+
+/// `None` if no member answers there, or it refuses.
+pub(super) fn ask_etcd(node: &StandIn, endpoint: &str, request: EtcdRequest) -> Option<EtcdReply> {
+    let host = host_of(endpoint)?;
+    let is_local = host == "127.0.0.1";
+    let machine = if is_local {
+        node
+    } else {
+        node.world.machine_at(&host)?
+    };
+    machine
+        .etcd_address()
+        .filter(|address| is_local || *address == host)?;
+    ask_member(&node.world, machine, request)
 }
 
 fn restore(node: &StandIn, snapshot: &str, words: &[&str]) -> Option<String> {
@@ -219,55 +223,57 @@ fn is_learner(machine: &Machine) -> Option<bool> {
     )
 }
 
-fn ask_member(world: &World, machine: &Machine, plain: &[&str], words: &[&str]) -> Option<String> {
-    let id = |hex| u64::from_str_radix(hex, 16).unwrap();
-    let url = flag(words, "--peer-urls").unwrap_or_default().to_owned();
-    let is_free = |data: &Data| {
-        data.members
-            .values()
-            .all(|member| member.peer_url != url)
-            .then_some(())
+fn ask_member(world: &World, machine: &Machine, request: EtcdRequest) -> Option<EtcdReply> {
+    let require_free = |data: &Data, url: &String| {
+        let mut members = data.members.values();
+        members.all(|member| member.peer_url != *url).then_some(())
     };
-    let served = world.served_at(machine);
-    match *plain {
-        ["endpoint", "status"] => {
-            return Some(
-                json!([{"Status": {"header": {"member_id": machine.data()?.own_id}, "isLearner": is_learner(machine)?}}]).to_string(),
-            );
+    let mut reply = EtcdReply::default();
+    match request {
+        EtcdRequest::Status => {
+            (reply.member_id, reply.is_learner) = (machine.data()?.own_id, is_learner(machine)?);
         }
-        ["get", "health"] => {
-            return Some(json!({"header": {"cluster_id": served.as_ref()?.cluster, "revision": served?.index}}).to_string());
+        EtcdRequest::Read | EtcdRequest::Members => {
+            let served = world.served_at(machine)?;
+            (reply.cluster_id, reply.revision) = (served.cluster, served.index);
+            reply
+                .members
+                .extend(served.members.into_iter().map(|(id, member)| LiveMember {
+                    id,
+                    name: member.name,
+                    peer_urls: vec![member.peer_url],
+                    client_urls: vec![member.client_url],
+                    is_learner: member.is_learner,
+                }));
         }
-        ["member", "list"] => {
-            let listed = |(id, member): (u64, Member)| json!({"ID": id, "name": member.name, "peerURLs": [member.peer_url], "clientURLs": [member.client_url], "isLearner": member.is_learner});
-            return Some(
-                json!({"members": Vec::from_iter(served?.members.into_iter().map(listed))})
-                    .to_string(),
-            );
-        }
-        ["member", "update", member] => world.commit(machine, |data| {
-            data.members.get_mut(&id(member))?.peer_url.clear();
-            is_free(data)?;
-            data.members.get_mut(&id(member))?.peer_url.clone_from(&url);
+        EtcdRequest::Update { id, peer_urls } => world.commit(machine, |data| {
+            data.members.get_mut(&id)?.peer_url.clear();
+            require_free(data, &peer_urls[0])?;
+            data.members
+                .get_mut(&id)?
+                .peer_url
+                .clone_from(&peer_urls[0]);
             Some(())
         })?,
-        ["member", "remove", member] => {
-            world.commit(machine, |data| data.members.remove(&id(member)).map(drop))?
+        EtcdRequest::Remove { id } => {
+            world.commit(machine, |data| data.members.remove(&id).map(drop))?
         }
-        ["member", "add", _] => world.commit(machine, |data| {
-            is_free(data)?;
+        EtcdRequest::Add {
+            peer_urls,
+            is_learner,
+        } => world.commit(machine, |data| {
+            require_free(data, &peer_urls[0])?;
             let member = Member {
                 name: String::new(),
-                peer_url: url.clone(),
+                peer_url: peer_urls[0].clone(),
                 client_url: String::new(),
-                is_learner: words.contains(&"--learner"),
+                is_learner,
             };
             data.members.insert(1000 + data.index, member);
             Some(())
         })?,
-        _ => return None,
     }
-    yes_if(true)
+    Some(reply)
 }
 
 impl World {

@@ -17,6 +17,8 @@ use super::programs;
 use crate::input::{Dialled, Inputs, LiveReport};
 use crate::live::Probes;
 use crate::repair::host::system::{Background, Call, CallOutcome, System, ThisMachine};
+use crate::repair::node_info::Credentials;
+use crate::syntax::etcd::{EtcdReply, EtcdRequest};
 
 pub(super) const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
 const PROGRAMS: [&str; 6] = [
@@ -298,6 +300,29 @@ impl StandIn {
     }
 }
 
+impl StandIn {
+    /// Notes a call, unless the power fails before it or its program is missing.
+    fn begin(&self, call: &Call) -> io::Result<()> {
+        if programs::changes_something(call) {
+            self.before_change()?;
+        }
+        if !self.has(&call.words[0]) || !self.world.has_power() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        let command = call.to_string();
+        if self
+            .world
+            .interrupt_at
+            .get()
+            .is_some_and(|words| command.contains(words))
+        {
+            self.world.is_interrupted.set(true);
+        }
+        self.commands.borrow_mut().push(command);
+        Ok(())
+    }
+}
+
 impl System for StandIn {
     fn root(&self) -> &Path {
         &self.folder
@@ -360,23 +385,18 @@ impl System for StandIn {
         report
     }
 
+    fn ask_etcd(
+        &self,
+        endpoint: &str,
+        _: &Credentials,
+        request: EtcdRequest,
+    ) -> io::Result<EtcdReply> {
+        self.begin(&Call::new(["etcd's API", endpoint]).with(request.words("ID")))?;
+        programs::ask_etcd(self, endpoint, request).ok_or_else(|| io::Error::other("it failed"))
+    }
+
     fn run(&self, call: &Call) -> io::Result<CallOutcome> {
-        if programs::changes_something(call) {
-            self.before_change()?;
-        }
-        if !self.has(&call.words[0]) || !self.world.has_power() {
-            return Err(io::ErrorKind::NotFound.into());
-        }
-        let command = call.to_string();
-        if self
-            .world
-            .interrupt_at
-            .get()
-            .is_some_and(|words| command.contains(words))
-        {
-            self.world.is_interrupted.set(true);
-        }
-        self.commands.borrow_mut().push(command);
+        self.begin(call)?;
         let answer = programs::answer(self, call);
         Ok(CallOutcome {
             is_success: answer.is_ok(),
@@ -401,6 +421,11 @@ impl System for StandIn {
         }
         self.before_change()?;
         ThisMachine.rename(from, to)
+    }
+
+    fn exchange(&self, one: &Path, other: &Path) -> io::Result<()> {
+        self.before_change()?;
+        ThisMachine.exchange(one, other)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

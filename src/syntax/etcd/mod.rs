@@ -3,8 +3,9 @@
 //! This is how a scan sees a cluster's objects while its API server is down. `bolt` walks the database file,
 //! `revisions` finds the newest value of each key in it, and `objects` decodes those that the caller has an
 //! [`Interest`] in. `workloads` takes the addresses out of the others.
-//! `raft` reads the log beside the database, which knows the members better.
+//! `raft` reads the log beside the database, which knows the members better. `api` is for asking an etcd that runs.
 
+mod api;
 mod bolt;
 mod data;
 mod error;
@@ -21,6 +22,7 @@ use self::bolt::Database;
 use self::revisions::RevisionWalk;
 use crate::input::{Content, Progress, Task};
 
+pub(crate) use api::{EtcdReply, EtcdRequest, LiveMember};
 pub(crate) use bolt::is_database;
 pub(crate) use data::{EtcdData, StoredKind};
 pub(crate) use error::EtcdError;

@@ -2,4 +2,5 @@
 
 pub(in crate::repair) mod etcd;
 pub(in crate::repair) mod kubectl;
+pub(in crate::repair) mod members;
 pub(in crate::repair) mod runtime;

@@ -90,16 +90,6 @@ impl Runtime {
             (Self::Crictl(crictl), _) => crictl.clone().with(["stop", "--timeout", "3", id]),
         }
     }
-
-    /// The words that go before a program that is to run in a running container.
-    pub(in crate::repair) fn exec(&self, id: &str) -> Call {
-        match self {
-            Self::Ctr(ctr) => ctr
-                .clone()
-                .with(["tasks", "exec", "--exec-id", &unique_id(), id]),
-            Self::Crictl(crictl) => crictl.clone().with(["exec", id]),
-        }
-    }
 }
 
 /// The columns are the id, the process and the status.

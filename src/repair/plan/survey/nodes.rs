@@ -155,11 +155,7 @@ fn local_etcd(node: &Node, etcd: &Program) -> Option<LocalEtcd> {
         Some(Presence::Absent) => ("cert-file", "key-file"),
         _ => ("peer-cert-file", "peer-key-file"),
     };
-    let inside = Credentials {
-        ca: etcd.text("trusted-ca-file").to_owned(),
-        certificate: etcd.text(certificate).to_owned(),
-        key: etcd.text(key).to_owned(),
-    };
+    let file = |setting| etcd.host_path(etcd.text(setting));
     let folder = |setting| {
         etcd.host_path(etcd.text(setting))
             .trim_end_matches('/')
@@ -176,11 +172,10 @@ fn local_etcd(node: &Node, etcd: &Program) -> Option<LocalEtcd> {
         wal_dir: Some(folder("wal-dir")).filter(is_elsewhere),
         client_url: local_client_url(etcd),
         credentials: Credentials {
-            ca: etcd.host_path(&inside.ca),
-            certificate: etcd.host_path(&inside.certificate),
-            key: etcd.host_path(&inside.key),
+            ca: file("trusted-ca-file"),
+            certificate: file(certificate),
+            key: file(key),
         },
-        credentials_inside: inside,
         data_dir,
     })
 }
