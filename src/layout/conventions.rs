@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use fast_glob::glob_match;
 
+use super::recipe::RecipeSpec;
 use super::spec::{Cures, LayoutSpec};
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +14,7 @@ pub(crate) struct Conventions {
     nat_addresses: Vec<IpAddr>,
     /// By the name of the layout.
     cures: Vec<(String, Cures)>,
+    recipes: Vec<(String, RecipeSpec)>,
     api_ports: Vec<u16>,
     name_suffixes: Vec<String>,
     control_plane_labels: Vec<String>,
@@ -25,6 +27,12 @@ impl Conventions {
         self.vpn_interfaces.append(&mut layout.vpn_interfaces);
         self.nat_addresses.append(&mut layout.nat_addresses);
         self.cures.push((layout.name.clone(), layout.cure.clone()));
+        self.recipes.extend(
+            layout
+                .repair
+                .take()
+                .map(|recipe| (layout.name.clone(), recipe)),
+        );
         self.api_ports.append(&mut layout.api_ports);
         self.name_suffixes.append(&mut layout.name_suffixes);
         self.control_plane_labels
@@ -49,6 +57,11 @@ impl Conventions {
     pub(crate) fn cures_of(&self, layout: &str) -> Option<&Cures> {
         let (_, cures) = self.cures.iter().find(|(name, _)| name == layout)?;
         Some(cures)
+    }
+
+    pub(crate) fn recipe_of(&self, layout: &str) -> Option<&RecipeSpec> {
+        let (_, recipe) = self.recipes.iter().find(|(name, _)| name == layout)?;
+        Some(recipe)
     }
 
     pub(crate) fn is_api_port(&self, port: u16) -> bool {

@@ -6,6 +6,7 @@
 mod conventions;
 mod layouts;
 mod link_spec;
+mod recipe;
 mod repository;
 mod required;
 mod spec;
@@ -15,6 +16,7 @@ mod wanted;
 pub(crate) use conventions::Conventions;
 pub(crate) use layouts::{Layout, Layouts};
 pub(crate) use link_spec::{Callers, LinkLayout, ServerLayout, Service, When};
+pub(crate) use recipe::{RecipeSpec, Situation, StepSpec};
 pub(crate) use repository::{
     DeclarationSpec, FileUse, Owner, RepositoryFileSpec, RepositoryLayout,
 };

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::link_spec::{LinkSpec, ServerSpec};
+use super::recipe::RecipeSpec;
 use super::repository::RepositorySpec;
 use crate::input::{DumpSpec, FolderCopy, Subset};
 use crate::select::{OneOrMany, SelectorSpec};
@@ -77,6 +78,7 @@ pub(crate) struct LayoutSpec {
     /// The addresses that a hypervisor's NAT gives to every one of its machines.
     pub(super) nat_addresses: Vec<IpAddr>,
     pub(super) cure: Cures,
+    pub(super) repair: Option<RecipeSpec>,
     /// The ports on which its nodes reach a control plane. A proxy's route to one of these leads to the API.
     pub(super) api_ports: Vec<u16>,
     /// Patterns of what it adds to a node's name, in the name of the Node or of its etcd member.

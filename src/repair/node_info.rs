@@ -20,8 +20,47 @@ pub(crate) struct NodeInfo {
     pub(super) runtime_endpoint: String,
     /// The URL at which its own API server is reached after the repair.
     pub(crate) api_server: Option<String>,
-    /// Its etcd, if that is a static pod or kubespray's service.
     pub(super) etcd: Option<LocalEtcd>,
+    #[serde(default)]
+    pub(super) recipe: Recipe,
+}
+
+/// The units, paths and tools of the node's distribution. The default is kubeadm's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Recipe {
+    /// Set if one service runs all of Kubernetes, where kubeadm has a kubelet run pods.
+    pub(super) service: Option<String>,
+    pub(super) units: Vec<String>,
+    pub(super) stop_etcd: Vec<String>,
+    pub(super) kubectl: Vec<String>,
+    pub(super) admin_kubeconfig: String,
+    pub(super) kubelet_kubeconfig: String,
+    pub(super) back_up: Vec<String>,
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self {
+            service: None,
+            units: vec!["kubelet".into()],
+            stop_etcd: Vec::new(),
+            kubectl: vec!["kubectl".into()],
+            admin_kubeconfig: "/etc/kubernetes/admin.conf".into(),
+            kubelet_kubeconfig: "/etc/kubernetes/kubelet.conf".into(),
+            back_up: Vec::new(),
+        }
+    }
+}
+
+impl Recipe {
+    pub(super) fn is_kubeadms(&self) -> bool {
+        self.service.is_none()
+    }
+
+    /// What an operator calls the thing that is stopped and started.
+    pub(super) fn what_runs(&self) -> &str {
+        self.service.as_deref().unwrap_or("the kubelet")
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -63,6 +63,11 @@ impl Finding<'_> {
         self.rule.allows_patch()
     }
 
+    /// Whether its rule says that no edit repairs it.
+    pub(crate) fn is_for_a_person(&self) -> bool {
+        self.rule.repair == Some(Repair::ByHand) && self.place().source.is_on_node()
+    }
+
     pub(crate) fn corrects_itself(&self) -> bool {
         self.rule.repair == Some(Repair::ByItself)
     }

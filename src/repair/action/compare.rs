@@ -2,13 +2,14 @@
 //!
 //! A member's database file is not its whole state. etcd acknowledges a write once a majority has it in the log, and
 //! brings the database up to date later. So members are compared by their logs, as in an election, and the best one's
-//! log is played into a copy of its database by a throwaway etcd that no other process can reach.
+//! log is played into a copy of its database by a throwaway etcd that no other process can reach. Embedded
+//! members need no such database: see `readdress`.
 
 use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
-use super::etcd_data;
 use super::handoff::{self, HANDOFF, Handoff, LogReport};
+use super::{etcd_data, readdress};
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::backup::{self, BACKUPS, hex};
@@ -154,7 +155,7 @@ impl Act for CompareLog {
             "Note in {HANDOFF}/{plan} how far the log in {} goes.",
             etcd.log_dir()
         ))];
-        if self.0.sources.contains(&etcd.name) {
+        if self.0.sources.contains(&etcd.name) && info.recipe.is_kubeadms() {
             details.push(Detail::Note(
                 "If no other goes as far, mark a copy of it as committed, and add a snapshot of that:".to_owned(),
             ));
@@ -168,18 +169,20 @@ impl Act for CompareLog {
         if is_restored(context)? {
             return Ok(());
         }
-        let tools = context.etcd_tools()?;
         let handoff = Handoff(context);
         let mut reports = handoff.reports_of(&self.0.compared)?;
-        if let Some(best) = self.0.best(&reports)? {
-            handoff.require_database(best)?;
+        if context.info.recipe.is_kubeadms() {
+            if let Some(best) = self.0.best(&reports)? {
+                handoff.require_database(best)?;
+            }
+            let tools = context.etcd_tools()?;
+            if !tools.has(&["etcd", "--version"]) {
+                return Err(RepairError::NoEtcdTool("etcd"));
+            }
+            tools.restorer()?;
         }
         reports.push(Self::own_report(context)?);
         self.0.best(&reports)?;
-        if !tools.has(&["etcd", "--version"]) {
-            return Err(RepairError::NoEtcdTool("etcd"));
-        }
-        tools.restorer()?;
         self.0.require_no_quorum(context, |_| true)
     }
 
@@ -193,7 +196,7 @@ impl Act for CompareLog {
         let mut own = Self::own_report(context)?;
         reports.push(own.clone());
         let best = self.0.best(&reports)?.map(|report| report.member.clone());
-        if best.as_ref() == Some(&own.member) {
+        if best.as_ref() == Some(&own.member) && context.info.recipe.is_kubeadms() {
             own.database = Some(Self::add_database(
                 context,
                 &handoff.database_of(&own.member),
@@ -219,6 +222,17 @@ impl Act for CompareLog {
     /// The copy that is played and its snapshot. The backup's own margin holds one of them.
     fn room(&self, _: &NodeInfo, etcd_bytes: u64) -> Vec<(String, u64)> {
         vec![(BACKUPS.to_owned(), etcd_bytes)]
+    }
+
+    fn undo_drops_writes(&self, context: &Context) -> bool {
+        !context.info.recipe.is_kubeadms() && readdress::has_gone_on(context, true).unwrap_or(true)
+    }
+
+    fn undo_on_node(&self, context: &Context) -> Result<()> {
+        if context.info.recipe.is_kubeadms() {
+            return Ok(());
+        }
+        readdress::go_back(context)
     }
 
     fn clear_away(&self, context: &Context) -> Result<()> {

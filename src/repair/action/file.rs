@@ -10,7 +10,7 @@ use super::text_edit::TextEdit;
 use crate::bundle::abridge;
 use crate::edit::{DiffLine, diff, listed_addresses};
 use crate::repair::context::Context;
-use crate::repair::error::Result;
+use crate::repair::error::{RepairError, Result};
 use crate::repair::host::backup;
 use crate::repair::host::disk::parent;
 use crate::repair::node_info::NodeInfo;
@@ -26,11 +26,13 @@ const UPGRADE_LEFTOVERS: &str = "/etc/kubernetes/tmp";
 pub(in crate::repair) struct BackUp;
 
 impl Act for BackUp {
-    fn describe(&self, _: &NodeInfo, plan: &str) -> Vec<Detail> {
+    fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail> {
         let folder = backup::folder_of(plan);
-        vec![Detail::Note(format!(
-            "Copy {KUBERNETES}, and each other file that changes, to {folder}."
-        ))]
+        vec![Detail::Note(if info.recipe.is_kubeadms() {
+            format!("Copy {KUBERNETES}, and each other file that changes, to {folder}.")
+        } else {
+            format!("Copy each file that changes to {folder}.")
+        })]
     }
 
     fn room(&self, _: &NodeInfo, _: u64) -> Vec<(String, u64)> {
@@ -47,6 +49,52 @@ impl Act for BackUp {
         }
         context.say(&format!("the backup is in {}", context.backup.folder));
         Ok(())
+    }
+}
+
+/// Copies what else a stopped server cannot do without, such as its token and an SQLite database.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::repair) struct BackUpServer;
+
+impl Act for BackUpServer {
+    fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail> {
+        let (paths, folder) = (info.recipe.back_up.join(", "), backup::folder_of(plan));
+        vec![Detail::Note(format!(
+            "Copy those of these that there are to {folder}/server: {paths}."
+        ))]
+    }
+
+    fn check(&self, context: &Context) -> Result<()> {
+        let paths = context.info.recipe.back_up.iter();
+        let needed: u64 = paths.filter_map(|path| context.disk.size(path).ok()).sum();
+        if 2 * needed > context.disk.free_space(backup::BACKUPS)?.1 {
+            return Err(RepairError::NoRoom {
+                needed: (2 * needed).div_ceil(1 << 20),
+                folder: backup::BACKUPS.into(),
+            });
+        }
+        Ok(())
+    }
+
+    fn apply(&self, context: &Context) -> Result<()> {
+        let (disk, whole) = (context.disk, context.backup.path("server"));
+        if disk.exists(&whole) {
+            return Ok(());
+        }
+        // A database and its log must be from one moment, so the copy gets its name only when it has all.
+        let partial = format!("{whole}.partial");
+        disk.remove(&partial)?;
+        disk.create_folder(&partial)?;
+        for path in context
+            .info
+            .recipe
+            .back_up
+            .iter()
+            .filter(|path| disk.exists(path))
+        {
+            disk.copy(path, &format!("{partial}{path}"), None)?;
+        }
+        disk.rename(&partial, &whole)
     }
 }
 

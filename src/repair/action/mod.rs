@@ -12,6 +12,7 @@ mod kube_proxy;
 mod member;
 mod object;
 mod precondition;
+mod readdress;
 mod remember;
 mod restore;
 mod service;
@@ -27,13 +28,14 @@ pub(crate) use self::act::Detail;
 pub(super) use self::certificate::{Reissue, ca_key_of};
 pub(super) use self::compare::{CompareLog, Comparison};
 pub(super) use self::etcd_data::{BackUpEtcd, is_half_exchanged};
-pub(super) use self::file::{BackUp, EditFile, SetAside, WriteFile};
+pub(super) use self::file::{BackUp, BackUpServer, EditFile, SetAside, WriteFile};
 pub(super) use self::handoff::ClearHandoff;
 pub(crate) use self::handoff::HANDOFF;
 pub(super) use self::kube_proxy::RestartKubeProxy;
 pub(super) use self::member::{Rejoin, UpdateMember};
 pub(super) use self::object::{EditObject, ObjectName};
 pub(super) use self::precondition::Precondition;
+pub(super) use self::readdress::Readdress;
 pub(super) use self::remember::Remember;
 pub(super) use self::restore::Restore;
 pub(super) use self::service::{FileReader, Start, Stop};
@@ -51,6 +53,7 @@ pub(super) enum Action {
     BackUp(BackUp),
     Stop(Stop),
     BackUpEtcd(BackUpEtcd),
+    BackUpServer(BackUpServer),
     SetAside(SetAside),
     EditFile(EditFile),
     WriteFile(WriteFile),
@@ -58,6 +61,7 @@ pub(super) enum Action {
     Reissue(Reissue),
     CompareLog(CompareLog),
     Restore(Restore),
+    Readdress(Readdress),
     Rejoin(Rejoin),
     Restart(FileReader),
     Start(Start),
@@ -77,6 +81,7 @@ impl Action {
             Self::BackUp(action) => action,
             Self::Stop(action) => action,
             Self::BackUpEtcd(action) => action,
+            Self::BackUpServer(action) => action,
             Self::SetAside(action) => action,
             Self::EditFile(action) => action,
             Self::WriteFile(action) => action,
@@ -84,6 +89,7 @@ impl Action {
             Self::Reissue(action) => action,
             Self::CompareLog(action) => action,
             Self::Restore(action) => action,
+            Self::Readdress(action) => action,
             Self::Rejoin(action) => action,
             Self::Restart(action) => action,
             Self::Start(action) => action,
@@ -118,7 +124,10 @@ impl Action {
     }
 
     pub(super) fn replaces_etcd_data(&self) -> bool {
-        matches!(self, Self::Restore(_) | Self::Rejoin(_))
+        matches!(
+            self,
+            Self::Restore(_) | Self::Readdress(_) | Self::Rejoin(_)
+        )
     }
 }
 

@@ -193,7 +193,7 @@ impl Act for EditObject {
     }
 
     fn check(&self, context: &Context) -> Result<()> {
-        kubectl::require(context.system)
+        kubectl::require(context.system, context.info)
     }
 
     fn apply(&self, context: &Context) -> Result<()> {

@@ -28,8 +28,8 @@ fn lookup(name: &str) -> Call {
 }
 
 /// The certificate does not name the new host yet, but each of kubeadm's has this name.
-fn ask_api(url: &str) -> Call {
-    kubectl::as_kubelet().with([
+fn ask_api(info: &NodeInfo, url: &str) -> Call {
+    kubectl::as_kubelet(info).with([
         &format!("--server={url}"),
         "--tls-server-name=kubernetes",
         "get",
@@ -61,10 +61,10 @@ fn require_quorum_without(
 }
 
 impl Act for Precondition {
-    fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
+    fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
         vec![match self {
             Self::Resolves(name) => lookup(name).into(),
-            Self::LeadsToApi(url) => ask_api(url).into(),
+            Self::LeadsToApi(url) => ask_api(info, url).into(),
             Self::QuorumWithout { majority, .. } => Detail::Note(format!(
                 "If this member of etcd serves, {majority} others must serve too."
             )),
@@ -77,13 +77,15 @@ impl Act for Precondition {
                 Err(RepairError::Unresolved(name.clone()))
             }
             Self::Resolves(_) => Ok(()),
-            Self::LeadsToApi(url) if kubectl::is_installed(context.system).is_err() => {
+            Self::LeadsToApi(url)
+                if kubectl::is_installed(context.system, context.info).is_err() =>
+            {
                 context.caution(&format!(
                     "not checked, as this node has no kubectl: whether it reaches {url}"
                 ));
                 Ok(())
             }
-            Self::LeadsToApi(url) => match ask_api(url).output(context.system) {
+            Self::LeadsToApi(url) => match ask_api(context.info, url).output(context.system) {
                 Ok(_) => Ok(()),
                 Err(error) => Err(RepairError::EndpointUnserved(url.clone(), Box::new(error))),
             },

@@ -27,7 +27,7 @@ fn names(containers: &[Container]) -> String {
 }
 
 /// Asks first, so that etcd writes out what it holds, and then kills.
-fn stop_containers(context: &Context, containers: &[Container]) -> Result<()> {
+pub(super) fn stop_containers(context: &Context, containers: &[Container]) -> Result<()> {
     let runtime = context.runtime()?;
     let signal_all = |signal: Option<Signal>| -> Result<usize> {
         let mut count = 0;
@@ -62,7 +62,7 @@ fn describe_stop(info: &NodeInfo, containers: &[Container]) -> Detail {
 }
 
 /// Stops the kubelet, then containers. Moving a manifest away would not do: a kubelet that cannot reach the API
-/// keeps the pod.
+/// keeps the pod. Where one service runs all of Kubernetes, the containers only say which programs are meant.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct Stop(pub(in crate::repair) Vec<Container>);
 
@@ -75,33 +75,56 @@ impl Stop {
         self.0.contains(&Container::of_system("etcd"))
     }
 
-    /// etcd may be a service, and not one of the containers.
-    fn etcd_service(&self, info: &NodeInfo) -> Option<Call> {
-        let unit = info.etcd_unit()?;
-        self.stops_etcd().then(|| systemctl(["stop", unit]))
+    /// etcd may be a service of its own, or outlive the distribution's.
+    fn of_etcd(&self, info: &NodeInfo) -> Option<Call> {
+        let command = &info.recipe.stop_etcd;
+        let of_unit = info.etcd_unit().map(|unit| systemctl(["stop", unit]));
+        let call = of_unit.or_else(|| (!command.is_empty()).then(|| Call::new(command)));
+        call.filter(|_| self.stops_etcd())
     }
+}
+
+fn on_units<'a>(words: impl IntoIterator<Item = &'a str>, info: &NodeInfo) -> Vec<Call> {
+    let call = systemctl(words);
+    info.recipe
+        .units
+        .iter()
+        .map(|unit| call.clone().with([unit]))
+        .collect()
 }
 
 impl Act for Stop {
     fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
-        let mut details = vec![
-            systemctl(["stop", "kubelet"]).into(),
-            describe_stop(info, &self.0),
-        ];
-        details.extend(self.etcd_service(info).map(Detail::from));
+        let mut details = Vec::from_iter(on_units(["stop"], info).into_iter().map(Detail::from));
+        details.extend(
+            info.recipe
+                .is_kubeadms()
+                .then(|| describe_stop(info, &self.0)),
+        );
+        details.extend(self.of_etcd(info).map(Detail::from));
         details
     }
 
     fn check(&self, context: &Context) -> Result<()> {
-        systemctl(["is-enabled", "kubelet"]).can_run(context.system)?;
-        context.runtime().map(drop)
+        for call in on_units(["is-enabled"], context.info) {
+            call.can_run(context.system)?;
+        }
+        if context.info.recipe.is_kubeadms() {
+            context.runtime()?;
+        }
+        Ok(())
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
-        systemctl(["stop", "kubelet"]).output(context.system)?;
-        context.say("stopped the kubelet");
-        stop_containers(context, &self.0)?;
-        if let Some(stop) = self.etcd_service(context.info) {
+        let recipe = &context.info.recipe;
+        for call in on_units(["stop"], context.info) {
+            call.output(context.system)?;
+        }
+        context.say(&format!("stopped {}", recipe.what_runs()));
+        if recipe.is_kubeadms() {
+            stop_containers(context, &self.0)?;
+        }
+        if let Some(stop) = self.of_etcd(context.info) {
             stop.output(context.system)?;
         }
         Ok(())
@@ -119,7 +142,9 @@ impl Start {
             info.etcd_unit()
                 .map(|unit| systemctl(["start", "--no-block", unit])),
         );
-        calls.push(systemctl(["start", "kubelet"]));
+        // The same goes for a service that has etcd inside.
+        let no_wait = (!info.recipe.is_kubeadms()).then_some("--no-block");
+        calls.extend(on_units(["start"].into_iter().chain(no_wait), info));
         calls
     }
 }
@@ -133,7 +158,7 @@ impl Act for Start {
         for call in Self::calls(context.info) {
             call.output(context.system)?;
         }
-        context.say("started the kubelet");
+        context.say(&format!("started {}", context.info.recipe.what_runs()));
         Ok(())
     }
 }

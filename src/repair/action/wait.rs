@@ -31,6 +31,8 @@ pub(in crate::repair) enum Wait {
     },
     /// A Node still reads Ready from before a reboot. Only a lease that moves shows that the kubelet is talking.
     Lease,
+    /// The API server dials a kubelet at the address in its Node, which may follow a minute late.
+    NodeAddress,
 }
 
 fn get_mirror_pod(info: &NodeInfo, pod: &str) -> Call {
@@ -40,7 +42,7 @@ fn get_mirror_pod(info: &NodeInfo, pod: &str) -> Call {
 
 fn get_lease(info: &NodeInfo) -> Call {
     let name = format!("lease/{}", info.name);
-    kubectl::as_kubelet().with([
+    kubectl::as_kubelet(info).with([
         "-n",
         "kube-node-lease",
         "get",
@@ -50,13 +52,42 @@ fn get_lease(info: &NodeInfo) -> Call {
     ])
 }
 
-fn wait_for_lease(context: &Context) -> Result<()> {
-    if kubectl::is_installed(context.system).is_err() {
-        context.caution(
-            "not checked, as this node has no kubectl: whether the kubelet renews its lease",
-        );
-        return Ok(());
+pub(super) fn get_node(info: &NodeInfo) -> Call {
+    kubectl::as_kubelet(info).with(["get", &format!("node/{}", info.name), "-o", "json"])
+}
+
+fn wait_for_address(context: &Context) -> Result<()> {
+    let info = context.info;
+    let is_old = |entry: &Value| {
+        info.old_addresses
+            .iter()
+            .any(|old| entry["address"] == old.to_string())
+    };
+    context.wait("the Node has its new address", || {
+        let node: Value = get_node(info).json(context.system)?;
+        holds(
+            !node["status"]["addresses"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(is_old),
+        )
+    })
+}
+
+/// Whether the node can ask as its kubelet. Some distributions' servers run none.
+pub(super) fn can_ask_as_kubelet(context: &Context, question: &str) -> bool {
+    let recipe = &context.info.recipe;
+    if kubectl::is_installed(context.system, context.info).is_err() {
+        context.caution(&format!(
+            "not checked, as this node has no kubectl: whether {question}"
+        ));
+        return false;
     }
+    recipe.is_kubeadms() || context.disk.exists(&recipe.kubelet_kubeconfig)
+}
+
+fn wait_for_lease(context: &Context) -> Result<()> {
     let renewed_at = || get_lease(context.info).output(context.system);
     let first = context.wait("the kubelet's kubeconfig reaches the API", renewed_at)?;
     context.wait("the kubelet renews its lease", || {
@@ -79,9 +110,10 @@ impl Act for Wait {
                 EtcdRequest::Read.words(""),
             ),
             (Self::OwnApiServer, _) => kubectl::at_own_server(info).with(READY),
-            (Self::Endpoint, _) => kubectl::at_endpoint().with(READY),
+            (Self::Endpoint, _) => kubectl::at_endpoint(info).with(READY),
             (Self::MirrorPod { pod, .. }, _) => get_mirror_pod(info, pod),
             (Self::Lease, _) => get_lease(info),
+            (Self::NodeAddress, _) => get_node(info),
         };
         vec![call.into()]
     }
@@ -90,9 +122,9 @@ impl Act for Wait {
         match self {
             Self::Etcd | Self::Learner => context.members().map(drop),
             Self::OwnApiServer | Self::Endpoint | Self::MirrorPod { .. } => {
-                kubectl::require(context.system)
+                kubectl::require(context.system, context.info)
             }
-            Self::Lease => Ok(()),
+            Self::Lease | Self::NodeAddress => Ok(()),
         }
     }
 
@@ -116,7 +148,7 @@ impl Act for Wait {
                 })
             }
             Self::Endpoint => {
-                let ready = kubectl::at_endpoint().with(READY);
+                let ready = kubectl::at_endpoint(info).with(READY);
                 context.wait("the API answers at admin.conf's endpoint", || {
                     ready.output(system).map(drop)
                 })
@@ -133,7 +165,13 @@ impl Act for Wait {
                     )
                 },
             ),
-            Self::Lease => wait_for_lease(context),
+            Self::Lease if can_ask_as_kubelet(context, "the kubelet renews its lease") => {
+                wait_for_lease(context)
+            }
+            Self::NodeAddress if can_ask_as_kubelet(context, "the Node has its new address") => {
+                wait_for_address(context)
+            }
+            Self::Lease | Self::NodeAddress => Ok(()),
         }
     }
 }

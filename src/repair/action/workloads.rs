@@ -112,7 +112,7 @@ impl Act for PatchWorkloads {
     }
 
     fn check(&self, context: &Context) -> Result<()> {
-        kubectl::require(context.system)
+        kubectl::require(context.system, context.info)
     }
 
     fn apply(&self, context: &Context) -> Result<()> {

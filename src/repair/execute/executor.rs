@@ -116,7 +116,7 @@ impl<'a> Executor<'a> {
             for action in procedure.actions() {
                 if procedure.position.number == first || !action.depends_on_earlier_parts() {
                     action.act().check(&context)?;
-                } else if action.is_part_of_restore() && !matches!(action, Action::Rejoin(_)) {
+                } else if matches!(action, Action::Restore(_)) {
                     context.etcd_tools()?.restorer()?;
                 }
             }

@@ -57,7 +57,7 @@ impl Executor<'_> {
             is_confirmed: procedure
                 .actions()
                 .any(|action| matches!(action, Action::Wait(_)))
-                && kubectl::is_installed(self.around.system).is_ok(),
+                && kubectl::is_installed(self.around.system, &procedure.info).is_ok(),
             backups: self.journals(part.node_name())?.prune(self.disk)?,
             procedure,
             left,
@@ -130,7 +130,7 @@ impl Executor<'_> {
         for sign in &signs {
             sign.apply(&context)?;
         }
-        Ok(!signs.is_empty() && kubectl::is_installed(self.around.system).is_ok())
+        Ok(!signs.is_empty() && kubectl::is_installed(self.around.system, &info).is_ok())
     }
 
     fn scan_again(&self, procedure: &Procedure, may_settle: bool) -> Result<Vec<Leftover>> {

@@ -47,10 +47,10 @@ impl Executor<'_> {
         let journal = self.newest_journal(node)?;
         let info = self.info_for_undo(&journal);
         let (context, actions) = (self.context(&journal.repair.plan, &info), journal.begun());
-        let can_ask = kubectl::is_installed(self.around.system).is_ok();
+        let can_ask = kubectl::is_installed(self.around.system, &info).is_ok();
         let mut check = UndoCheck {
             serves: !can_ask
-                || kubectl::as_kubelet()
+                || kubectl::as_kubelet(&info)
                     .with(["get", "--raw", "/readyz"])
                     .succeeds(self.around.system),
             changes_files: actions.iter().any(|action| {
@@ -149,7 +149,7 @@ fn undo_in_cluster(actions: &[&Action], context: &Context) -> Result<()> {
     // Data from before a restore has none of the repair's changes in it.
     if actions
         .iter()
-        .any(|action| matches!(action, Action::Restore(_)))
+        .any(|action| matches!(action, Action::Restore(_) | Action::Readdress(_)))
     {
         return Ok(());
     }

@@ -83,7 +83,7 @@ fn names(input: &RepairInput, is_meant: impl Fn(&PlannedMember) -> bool) -> Stri
 /// The names of the members whose files are not in the input, as a list.
 pub(super) fn unscanned_members(input: &RepairInput) -> String {
     names(input, |member| {
-        !member.is_embedded && !member.is_gone && input.node_of(member).is_none()
+        !member.is_gone && input.node_of(member).is_none()
     })
 }
 
@@ -95,7 +95,14 @@ pub(super) fn notes(input: &RepairInput, procedures: &[Procedure], restores: boo
     }
     let unscanned = unscanned_members(input);
     let touches_etcd = input.etcd.members.iter().any(PlannedMember::is_stale);
-    if restores {
+    notes.extend(input.caveats.iter().cloned());
+    if restores && input.etcd.members.iter().any(|member| member.is_embedded) {
+        notes.push(
+            "etcd can have no quorum as its members are, so all stop, and the one whose log goes furthest brings the \
+             others their new addresses. Nothing is reset, and no snapshot is restored."
+                .to_owned(),
+        );
+    } else if restores {
         notes.push(format!(
             "etcd can have no quorum as its members are, so all are restored from the data of the one whose log goes \
              furthest, of {}.",
@@ -193,8 +200,9 @@ pub(super) fn unproven(node: &NodeState) -> Option<String> {
     let has_external_etcd = node.is_control_plane && node.info.etcd.is_none();
     match &node.distribution {
         NodeSetup::OnKubeadm(distribution) | NodeSetup::Other(distribution) => Some(format!(
-            "{name} runs {distribution}, and kdoctor itself repairs only kubeadm, kind and kubespray"
+            "{name} runs {distribution}, and these steps are from its source and were not run on a real cluster"
         )),
+        NodeSetup::Recipe(_) => None,
         NodeSetup::LooseFiles => Some("loose files do not say where on a node they are".to_owned()),
         _ if node.has_external_ca && needs_signing => Some(format!(
             "{name} has no CA key, so an external CA must sign its certificates"

@@ -28,7 +28,7 @@ fn spell_out(step: &mut Step, node: &NodeState) {
                 .iter()
                 .map(|etcd| format!("cp -a {} {BACKUP}/", words(etcd.folders())))
                 .collect(),
-            Action::Stop(stop) => stop_commands(stop),
+            Action::Stop(stop) if node.info.recipe.is_kubeadms() => stop_commands(stop),
             Action::Reissue(reissue) => {
                 step.actions.push(action.clone());
                 sign(reissue, node.has_external_ca)
@@ -48,6 +48,14 @@ fn spell_out(step: &mut Step, node: &NodeState) {
 
 pub(super) fn back_up(node: &NodeState) -> String {
     let mut paths: Vec<&str> = node.files.keys().map(String::as_str).collect();
+    paths.extend(
+        node.info
+            .recipe
+            .back_up
+            .iter()
+            .filter(|_| node.is_control_plane)
+            .map(String::as_str),
+    );
     if node.distribution.follows_kubeadm() {
         paths.retain(|path| !path.starts_with("/etc/kubernetes/"));
         paths.insert(0, "/etc/kubernetes");

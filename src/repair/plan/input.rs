@@ -10,9 +10,11 @@ use crate::cluster::{GivenMove, RangeMove};
 use crate::contents::KubeadmMap;
 use crate::edit::{Replacements, WantedSetting};
 use crate::input::Source;
+use crate::layout::StepSpec;
 use crate::repair::action::{FileReader, ObjectName, Precondition, StoredSetting, WriteFile};
 use crate::repair::moves::Moves;
 use crate::repair::node_info::NodeInfo;
+use crate::syntax::etcd::MemberUpdate;
 
 #[derive(Debug, Default)]
 pub(crate) struct RepairInput {
@@ -46,6 +48,8 @@ pub(crate) struct RepairInput {
     pub(super) is_prevention: bool,
     /// What the survey has to tell the operator.
     pub(super) notes: Vec<String>,
+    /// How far the recipes in use have been tried.
+    pub(super) caveats: BTreeSet<String>,
     /// Nodes that the cluster has and the input lacks.
     pub(super) unscanned_nodes: Vec<String>,
     /// What the scan could not work out, and a repair cannot do without. Each names the flag that answers it.
@@ -86,6 +90,12 @@ pub(in crate::repair) struct NodeState {
     pub(super) manifest_copies: BTreeSet<String>,
     /// What the rules say to do, where no proven steps say it better.
     pub(super) advice: BTreeSet<String>,
+    /// The procedure that its layout has for its situation, if kdoctor runs none.
+    #[serde(skip)]
+    pub(super) by_hand: Vec<StepSpec>,
+    /// Whether its recipe has a way for `--add-san`.
+    #[serde(skip)]
+    pub(super) takes_sans: bool,
     /// Files to write along with any other repair of its control plane.
     pub(super) new_files: Vec<WriteFile>,
     pub(super) requested: RequestedChanges,
@@ -100,7 +110,8 @@ impl NodeState {
             return false;
         };
         let mut certificates = self.certificates.iter();
-        self.files.contains_key(&etcd.manifest)
+        !self.info.recipe.is_kubeadms()
+            || self.files.contains_key(&etcd.manifest)
             || self.requested.settings.contains_key(&etcd.manifest)
             || self
                 .files
@@ -129,6 +140,8 @@ pub(super) enum NodeSetup {
     Kubespray,
     /// Any other that runs kubeadm and adds ways of its own, by name.
     OnKubeadm(String),
+    /// Its layout says how to repair it, in the situation that it is in.
+    Recipe(String),
     Other(String),
     /// Files that do not say where on a node they are.
     LooseFiles,
@@ -139,7 +152,12 @@ impl NodeSetup {
         self.is_proven() || matches!(self, Self::OnKubeadm(_))
     }
 
-    /// Whether its repair has been run on real clusters.
+    /// Whether its parts are put in order with the others', and are made of actions.
+    pub(super) fn is_managed(&self) -> bool {
+        self.follows_kubeadm() || matches!(self, Self::Recipe(_))
+    }
+
+    /// Whether it is a kind of kubeadm whose repair has been run on real clusters.
     pub(super) fn is_proven(&self) -> bool {
         matches!(self, Self::Kubeadm | Self::Kind | Self::Kubespray)
     }
@@ -251,6 +269,14 @@ impl PlannedMember {
         !self.is_stray && !self.is_learner && !self.is_gone
     }
 
+    /// `None` if it stays where it is.
+    pub(super) fn update(&self) -> Option<MemberUpdate> {
+        Some(MemberUpdate {
+            id: self.id.filter(|_| self.is_stale())?,
+            peer_urls: self.wanted_urls.clone(),
+        })
+    }
+
     pub(super) fn is_stale(&self) -> bool {
         self.stored_urls != self.wanted_urls
     }
@@ -317,10 +343,10 @@ pub(crate) struct Leftover {
 }
 
 impl RepairInput {
-    pub(super) fn kubeadm_nodes(&self) -> impl Iterator<Item = &NodeState> {
+    pub(super) fn managed_nodes(&self) -> impl Iterator<Item = &NodeState> {
         self.nodes
             .iter()
-            .filter(|node| node.distribution.follows_kubeadm())
+            .filter(|node| node.distribution.is_managed())
     }
 
     pub(super) fn all_moves(&self) -> Moves {

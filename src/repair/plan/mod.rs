@@ -1,17 +1,17 @@
 //! From findings to ordered actions.
 //!
-//! `survey` reduces a scan to a [`RepairInput`]. `order` gives each node its [`NodePart`], and a distribution's recipe turns
+//! `survey` reduces a scan to a [`RepairInput`]. `order` gives each node its [`NodePart`], and `steps` turns
 //! that into a [`Procedure`] of steps. `kdoctor plan` prints those, and `kdoctor repair` runs them.
 
 mod briefing;
 mod by_hand;
 mod changes;
 mod input;
-mod kubeadm;
 mod order;
 mod other_distributions;
 mod part;
 mod procedure;
+mod steps;
 mod survey;
 mod task;
 
@@ -25,7 +25,7 @@ pub(crate) use self::part::NodePart;
 pub(crate) use self::procedure::{PlanPosition, Procedure};
 pub(super) use self::survey::{corrected_export, stale_workloads};
 pub(crate) use self::survey::{still_broken, survey};
-use self::task::{EtcdWork, Task};
+use self::task::Task;
 use super::action::PatchWorkloads;
 use super::error::{RepairError, Result};
 use super::host::backup::hex;
@@ -71,16 +71,15 @@ impl Plan {
             .map(|(node, task)| (node, task.clone()))
             .collect();
         let mut printed = other_distributions::procedures(input)?;
-        let mut kubeadm_tasks = order::parts(input, restores);
-        let mut workloads = order::add_workloads(input, &mut kubeadm_tasks);
+        let mut own_tasks = order::parts(input, restores);
+        let mut workloads = order::add_workloads(input, &mut own_tasks);
 
+        // A printed step may be for every server, and then has no node's name.
         let has_steps = |node: &&NodeState| {
-            let of_tasks = kubeadm_tasks.iter().map(|(node, _)| &node.info);
-            let mut infos = printed
-                .iter()
-                .map(|procedure| &procedure.info)
-                .chain(of_tasks);
-            infos.any(|info| info.name == node.info.name)
+            (!printed.is_empty() && !node.distribution.is_managed())
+                || own_tasks
+                    .iter()
+                    .any(|(other, _)| other.info.name == node.info.name)
         };
         let unproven = input
             .nodes
@@ -88,9 +87,9 @@ impl Plan {
             .filter(has_steps)
             .find_map(briefing::unproven);
         if unproven.is_none() {
-            tasks.extend(kubeadm_tasks);
+            tasks.extend(own_tasks);
         } else {
-            for part in parts(input, &kubeadm_tasks, workloads.take()) {
+            for part in parts(input, &own_tasks, workloads.take()) {
                 printed.push(by_hand::spelled_out(part.planned_procedure()?, &part.node));
             }
         }
@@ -144,15 +143,9 @@ fn parts(
     let plan = id(input, tasks);
     let lasting_moves = Arc::new(input.lasting_moves());
     let moves = Arc::new(input.all_moves());
-    let needs_handoff = |task: &Task| {
-        matches!(
-            task,
-            Task::CompareLog(_)
-                | Task::ControlPlane {
-                    etcd: EtcdWork::Restore(_),
-                    ..
-                }
-        )
+    let needs_handoff = |task: &Task| match task {
+        Task::ControlPlane { etcd, .. } => etcd.is_second_round(),
+        other => matches!(other, Task::CompareLog(_)),
     };
     let mut parts = Vec::new();
     for (index, (node, task)) in tasks.iter().enumerate() {

@@ -1,7 +1,7 @@
-//! The order of a kubeadm repair, which etcd decides.
+//! The order of a repair, which etcd decides.
 //!
 //! While most members are in touch, nodes are repaired one at a time and the member list is edited. Otherwise no
-//! quorum can form, and every member is restored from one database. kubeadm's ConfigMaps come as soon as the control
+//! quorum can form, and all members get their new addresses at once. kubeadm's ConfigMaps come as soon as the control
 //! plane is whole, then the workers, and the workloads last.
 
 use std::cmp::Ordering;
@@ -13,7 +13,8 @@ use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use crate::cluster::GivenMove;
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
-    Comparison, EditObject, ObjectName, PatchWorkloads, Precondition, Rejoin, Restore, UpdateMember,
+    Comparison, EditObject, ObjectName, PatchWorkloads, Precondition, Readdress, Rejoin, Restore,
+    UpdateMember,
 };
 use crate::repair::moves::Moves;
 
@@ -22,7 +23,7 @@ type Parts<'a> = Vec<(&'a NodeState, Task)>;
 /// `serves` is etcd's own word on whether it has quorum, where it was asked.
 pub(super) fn needs_restore(input: &RepairInput, serves: Option<bool>) -> bool {
     let etcd = &input.etcd;
-    let is_stacked = input.kubeadm_nodes().any(|node| node.info.etcd.is_some());
+    let is_stacked = input.managed_nodes().any(|node| node.info.etcd.is_some());
     let is_cut_off =
         etcd.is_scattered() && !etcd.can_gather && !serves.unwrap_or(etcd.may_have_quorum);
     is_stacked && (is_cut_off || etcd.is_kept_by_minority)
@@ -31,7 +32,7 @@ pub(super) fn needs_restore(input: &RepairInput, serves: Option<bool>) -> bool {
 pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     let is_restored = |node: &NodeState| restores && input.member_on(node).is_some();
     let (control_planes, mut others): (Vec<_>, Vec<_>) = input
-        .kubeadm_nodes()
+        .managed_nodes()
         .partition(|node| is_restored(node) || needs_control_plane_restart(input, node));
     let mut parts = if restores {
         restore_all(input, &control_planes)
@@ -53,13 +54,14 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     if !parts.iter().any(is_whole)
         && has_object_work
         && let Some(node) = input
-            .kubeadm_nodes()
+            .managed_nodes()
             .find(|node| node.is_control_plane && !is_learner(input, node))
     {
         parts.push((node, Task::Objects(object_edits(input))));
     }
     others.retain(|node| {
         node.is_renamed
+            || (!node.info.recipe.is_kubeadms() && !node.moves.is_empty())
             || !node.requested.settings.is_empty()
             || node.files.values().any(|file| file.matters)
     });
@@ -77,7 +79,11 @@ fn needs_control_plane_restart(input: &RepairInput, node: &NodeState) -> bool {
         FileUser::Resolver => resolves_peers,
         _ => false,
     };
-    let has_work = node.is_renamed
+    // Such a service takes its address, and issues its certificates, only as it starts.
+    let must_start_again =
+        !node.info.recipe.is_kubeadms() && (!node.moves.is_empty() || !node.new_files.is_empty());
+    let has_work = must_start_again
+        || node.is_renamed
         || !node.requested.settings.is_empty()
         || !node.manifest_copies.is_empty()
         || node.files.values().any(is_read_by_it)
@@ -270,7 +276,16 @@ fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a>
         let (mut work, mut stop) = (EtcdWork::None, EtcdStop::default());
         if let Some(member) = input.member_on(node) {
             stop.is_data_given_up = member.is_given_up;
-            work = if member.is_learner {
+            work = if member.is_embedded {
+                EtcdWork::Readdress(Readdress {
+                    comparison: comparison.clone(),
+                    members: etcd
+                        .members
+                        .iter()
+                        .filter_map(PlannedMember::update)
+                        .collect(),
+                })
+            } else if member.is_learner {
                 let cluster = etcd.initial_cluster(|other| !other.is_gone);
                 rejoin(
                     member,
@@ -309,6 +324,13 @@ fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a>
 
 /// A ConfigMap is also looked at where the scan saw nothing wrong in it, since the scan may not have read it.
 fn object_edits(input: &RepairInput) -> Vec<EditObject> {
+    if !input
+        .nodes
+        .iter()
+        .any(|node| node.distribution.follows_kubeadm())
+    {
+        return Vec::new();
+    }
     let api = input.api_moves();
     let is_moved = |address: IpAddr| {
         api.iter()
@@ -375,7 +397,7 @@ pub(super) fn add_workloads<'a>(
             return None;
         }
         parts.push((
-            input.kubeadm_nodes().find(|node| can_ask(node))?,
+            input.managed_nodes().find(|node| can_ask(node))?,
             Task::Objects(Vec::new()),
         ));
     }

@@ -1,11 +1,12 @@
-//! Nodes that kubeadm does not manage. Their hosts files and balancers are repaired as on any node. The other steps
-//! come from the findings and were not run on a real cluster, so kdoctor only prints them.
+//! Nodes whose steps kdoctor only prints, as they were not run on a real cluster. Their hosts files and balancers are
+//! repaired as on any node.
 
 use super::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
 use super::procedure::{PlanPosition, Procedure, Step};
 use super::task::Task;
 use super::{by_hand, changes};
-use crate::quote::word;
+use crate::layout::StepSpec;
+use crate::quote::words;
 use crate::repair::action::{Action, FileReader};
 use crate::repair::error::Result;
 
@@ -14,7 +15,7 @@ fn nodes_with(input: &RepairInput, host_services: bool) -> Vec<NodeState> {
     let others = input
         .nodes
         .iter()
-        .filter(|node| !node.distribution.follows_kubeadm());
+        .filter(|node| !node.distribution.is_managed());
     let mut nodes: Vec<NodeState> = others.cloned().collect();
     nodes.sort_by_key(|node| !node.is_control_plane);
     for node in &mut nodes {
@@ -37,84 +38,105 @@ pub(super) fn tasks(input: &RepairInput) -> Vec<(NodeState, Task)> {
 
 /// The part that it prints.
 pub(super) fn procedures(input: &RepairInput) -> Result<Vec<Procedure>> {
+    let mut nodes = nodes_with(input, false);
+    nodes.retain(|node| {
+        let is_member_stale = input.member_on(node).is_some_and(PlannedMember::is_stale);
+        is_member_stale
+            || node.files.values().any(|file| file.matters)
+            || (!node.by_hand.is_empty() && !node.moves.is_empty())
+    });
     let mut procedures = Vec::new();
-    for node in nodes_with(input, false) {
-        let stale_member = input.member_on(&node).filter(|member| member.is_stale());
-        if stale_member.is_some() || node.files.values().any(|file| file.matters) {
-            procedures.push(Procedure {
-                steps: steps(&node, stale_member)?,
-                info: node.info,
-                position: PlanPosition::default(),
-                afterwards: Vec::new(),
-            });
+    // The servers come first, and share one procedure.
+    for alike in nodes.chunk_by(|one, next| one.is_control_plane == next.is_control_plane) {
+        for run in alike[0].by_hand.chunk_by(|one, next| one.on == next.on) {
+            let count = if run[0].on.is_some() { 1 } else { alike.len() };
+            for node in &alike[..count] {
+                procedures.push(procedure(run, node)?);
+            }
+        }
+        for node in alike.iter().filter(|_| alike[0].by_hand.is_empty()) {
+            procedures.push(procedure(&usual_steps(node), node)?);
         }
     }
+    procedures.retain(|procedure| !procedure.steps.is_empty());
     Ok(procedures)
 }
 
-fn steps(node: &NodeState, stale_member: Option<&PlannedMember>) -> Result<Vec<Step>> {
-    let mut steps = Vec::new();
-    if !node.advice.is_empty() {
-        let advice: Vec<&str> = node.advice.iter().map(String::as_str).collect();
-        steps.push(Step::by_hand(
-            "Read what the rules advise, as an edit may not be enough",
-            &advice.join(" "),
-            [],
-        ));
-    }
-    let mut edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
-    let mut restarts: Vec<Action> = edits
-        .extract_if(.., |action| matches!(action, Action::Restart(_)))
-        .collect();
-    if !edits.is_empty() {
-        let reason = "Take a snapshot of the cluster's data too, in the way that the distribution documents.";
-        steps.push(Step::by_hand("Back up", reason, [by_hand::back_up(node)]));
-        let reason = "They hold an address that has moved. If an installer or an inventory wrote them, change it \
-                      there too, or its next run brings the old address back.";
-        steps.push(Step::new("Correct the files", reason, edits));
-    }
-    if let Some(member) = stale_member {
-        let reason = "etcd keeps each peer URL in its data. This needs quorum; without it, restore a snapshot as the \
-                      distribution documents.";
-        let update = format!(
-            "etcdctl member update MEMBER_ID --peer-urls {}",
-            word(&member.wanted_urls.join(","))
-        );
-        steps.push(Step::by_hand(
-            "Update etcd's member list",
-            reason,
-            ["etcdctl member list".to_owned(), update],
-        ));
-    }
-    let commands = restart_command(node)
-        .map(|restart| ["systemctl daemon-reload".to_owned(), restart.to_owned()]);
-    if commands.is_some() {
-        restarts.retain(|action| !matches!(action, Action::Restart(FileReader::Unknown(_))));
-    }
-    let mut restart = Step::by_hand(
-        "Restart",
-        "The programs read their files only at start.",
-        commands.into_iter().flatten(),
-    );
-    restart.actions.extend(restarts);
-    if !restart.actions.is_empty() {
-        steps.push(restart);
-    }
-    Ok(steps)
+fn procedure(specs: &[StepSpec], node: &NodeState) -> Result<Procedure> {
+    let mut info = node.info.clone();
+    info.name = specs[0].on.clone().unwrap_or(info.name);
+    let mut steps = specs
+        .iter()
+        .map(|spec| filled_in(spec, node))
+        .collect::<Result<Vec<_>>>()?;
+    steps.retain(|step| !step.actions.is_empty() || !step.reason.is_empty());
+    Ok(Procedure {
+        steps,
+        info,
+        position: PlanPosition::default(),
+        afterwards: Vec::new(),
+    })
 }
 
-fn restart_command(node: &NodeState) -> Option<&'static str> {
-    let NodeSetup::Other(name) = &node.distribution else {
-        return None;
+fn filled_in(spec: &StepSpec, node: &NodeState) -> Result<Step> {
+    let (old, new) = match node.moves.iter().next() {
+        Some((old, new)) => (old.to_string(), new.to_string()),
+        None => ("OLD".into(), "NEW".into()),
     };
-    match (name.to_lowercase().as_str(), node.is_control_plane) {
-        ("k3s", true) => Some("systemctl restart k3s"),
-        ("k3s", false) => Some("systemctl restart k3s-agent"),
-        ("rke2", true) => Some("systemctl restart rke2-server"),
-        ("rke2", false) => Some("systemctl restart rke2-agent"),
-        ("k0s", true) => Some("systemctl restart k0scontroller"),
-        ("k0s", false) => Some("systemctl restart k0sworker"),
-        ("microk8s", _) => Some("snap restart microk8s"),
-        _ => None,
+    let commands = spec
+        .commands
+        .iter()
+        .map(|command| command.replace("{old}", &old).replace("{new}", &new));
+    let mut step = Step::by_hand(&spec.title, &spec.reason, commands);
+    if spec.edits {
+        let mut edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
+        edits.retain(|action| {
+            !matches!(action, Action::Restart(FileReader::Unknown(_)))
+                || node.info.recipe.is_kubeadms()
+        });
+        if edits.is_empty() && step.actions.is_empty() {
+            step.reason.clear();
+        }
+        step.actions.splice(..0, edits);
     }
+    Ok(step)
+}
+
+/// For a node whose layout has no procedure of its own.
+fn usual_steps(node: &NodeState) -> Vec<StepSpec> {
+    let step = |title: &str, reason: &str, commands: Vec<String>| StepSpec {
+        title: title.into(),
+        reason: reason.into(),
+        commands,
+        ..StepSpec::default()
+    };
+    let reason =
+        "Take a snapshot of the cluster's data too, in the way that the distribution documents.";
+    let back_up = step("Back up", reason, vec![by_hand::back_up(node)]);
+    let advice = Vec::from_iter(node.advice.iter().map(String::as_str)).join(" ");
+    let advice = step(
+        "Read what the rules advise, as an edit may not be enough",
+        &advice,
+        Vec::new(),
+    );
+    let reason = "They hold an address that has moved. If an installer or an inventory wrote them, change it there too, or \
+                  its next run brings the old address back.";
+    let edits = StepSpec {
+        edits: true,
+        ..step("Correct the files", reason, Vec::new())
+    };
+    let mut steps = vec![back_up, advice, edits];
+    let recipe = &node.info.recipe;
+    if !recipe.is_kubeadms() && !recipe.units.is_empty() {
+        let commands = vec![
+            "systemctl daemon-reload".into(),
+            format!("systemctl restart --no-block {}", words(&recipe.units)),
+        ];
+        steps.push(step(
+            "Restart",
+            "The programs read their files only at start.",
+            commands,
+        ));
+    }
+    steps
 }

@@ -8,8 +8,8 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use super::input::{FileUser, NodeState};
-use super::kubeadm;
 use super::procedure::{PlanPosition, Procedure};
+use super::steps;
 use super::task::{EtcdWork, Finish, Task};
 use crate::cluster::GivenMove;
 use crate::repair::action::{PatchWorkloads, Wait};
@@ -100,7 +100,7 @@ impl NodePart {
 
     /// The steps for the node as the plan saw it.
     pub(super) fn planned_procedure(&self) -> Result<Procedure> {
-        kubeadm::procedure(
+        steps::procedure(
             &self.position,
             &self.task,
             self.workloads.as_ref(),
@@ -114,9 +114,11 @@ impl NodePart {
         self.settle_files(&mut node);
         if matches!(self.task, Task::HostServices) {
             node.files.retain(|_, file| file.user.is_host_service());
-        } else if !node.distribution.is_proven() {
+        } else if node.info.recipe.service != planned.info.recipe.service
+            || (node.info.recipe.is_kubeadms() && !node.distribution.is_proven())
+        {
             return Err(RepairError::Unproven(
-                "this node is neither plain kubeadm, kind nor kubespray".to_owned(),
+                "this node is not set up as the plan's is".to_owned(),
             ));
         }
         node.requested.clone_from(&planned.requested);
@@ -140,7 +142,7 @@ impl NodePart {
             .old_addresses
             .clone_from(&planned.info.old_addresses);
         node.info.follow(&planned.moves);
-        kubeadm::procedure(&self.position, &self.task, self.workloads.as_ref(), &node)
+        steps::procedure(&self.position, &self.task, self.workloads.as_ref(), &node)
     }
 
     /// A file that is as the plan saw it keeps the plan's edits, which were chosen with every node in view. In any

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::repair::action::{Comparison, EditObject, Precondition, Rejoin, Restore, UpdateMember};
+use crate::repair::action::{
+    Comparison, EditObject, Precondition, Readdress, Rejoin, Restore, UpdateMember,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Task {
@@ -28,8 +30,16 @@ pub(super) enum EtcdWork {
     None,
     Update(UpdateMember),
     Restore(Restore),
+    Readdress(Readdress),
     /// With every member, as `--initial-cluster` lists them.
     Rejoin(Rejoin, String),
+}
+
+impl EtcdWork {
+    /// Whether it follows a round in which the members have compared their logs.
+    pub(super) fn is_second_round(&self) -> bool {
+        matches!(self, Self::Restore(_) | Self::Readdress(_))
+    }
 }
 
 /// How much of the cluster works when a control plane's part ends.

@@ -31,7 +31,7 @@ pub(crate) use objects::{EntryFilter, Interest, SERVICE_ACCOUNT_TOKEN, Section};
 pub(crate) use raft::Membership;
 #[cfg(test)]
 pub(crate) use wal::written;
-pub(crate) use wal::{LogEnd, LogError, LogTail};
+pub(crate) use wal::{LogEnd, LogError, LogTail, MemberUpdate};
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use workloads::is_decodable;

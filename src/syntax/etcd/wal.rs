@@ -24,6 +24,10 @@ pub(super) const STATE: u64 = 3;
 const CHECKSUM: u64 = 4;
 const SNAPSHOT: u64 = 5;
 
+/// raft's numbers for a kind of entry, and for a kind of change.
+const CHANGE_OF_MEMBERS: u64 = 1;
+const UPDATE_MEMBER: u64 = 2;
+
 static CASTAGNOLI: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_ISCSI);
 
 #[derive(Debug, thiserror::Error)]
@@ -142,6 +146,14 @@ impl LogEnd {
     }
 }
 
+/// A member as an entry of the log describes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct MemberUpdate {
+    pub(crate) id: u64,
+    #[serde(rename = "peerURLs")]
+    pub(crate) peer_urls: Vec<String>,
+}
+
 /// What it takes to go on writing a log.
 #[derive(Debug, Default)]
 pub(crate) struct LogTail {
@@ -201,15 +213,41 @@ impl LogTail {
 
     /// Appends a record which says that every entry is committed. Only ever for a copy of a member's log.
     pub(crate) fn commit_all(&self) -> Result<(), LogError> {
+        self.commit_after(self.end, &[])
+    }
+
+    /// Appends, after the entry `last`, one that gives each member its peer URLs, and marks all as committed. etcd applies
+    /// such entries as it starts, with no quorum, just as it does those that --force-new-cluster appends.
+    pub(crate) fn commit_after(
+        &self,
+        last: LogEnd,
+        updates: &[MemberUpdate],
+    ) -> Result<(), LogError> {
+        let mut records = Vec::new();
+        for (index, update) in (last.index + 1..).zip(updates) {
+            let change = [
+                encode::number(1, index),
+                encode::number(2, UPDATE_MEMBER),
+                encode::number(3, update.id),
+                encode::bytes(4, &serde_json::to_vec(update).map_err(io::Error::from)?),
+            ];
+            let entry = [
+                encode::number(1, CHANGE_OF_MEMBERS),
+                encode::number(2, last.term),
+                encode::number(3, index),
+                encode::bytes(4, &change.concat()),
+            ];
+            records.push((ENTRY, entry.concat()));
+        }
         let state = [
-            encode::number(1, self.term.max(self.end.term)),
+            encode::number(1, self.term.max(last.term)),
             encode::number(2, self.vote),
-            encode::number(3, self.committed.max(self.end.index)),
+            encode::number(3, self.committed.max(last.index + updates.len() as u64)),
         ];
-        let (frame, _) = frame(STATE, &state.concat(), self.checksum);
+        records.push((STATE, state.concat()));
         let file = OpenOptions::new().write(true).open(&self.last_file)?;
         file.set_len(self.length)?;
-        file.write_all_at(&frame, self.length)?;
+        file.write_all_at(&frames(&records, self.checksum), self.length)?;
         Ok(file.sync_all()?)
     }
 }
@@ -219,6 +257,17 @@ fn continued(checksum: u32, bytes: &[u8]) -> u32 {
     let mut digest = CASTAGNOLI.digest_with_initial((!checksum).reverse_bits());
     digest.update(bytes);
     digest.finalize()
+}
+
+/// The records, each after its kind, as they follow one with this checksum.
+fn frames(records: &[(u64, Vec<u8>)], mut checksum: u32) -> Vec<u8> {
+    let mut all = Vec::new();
+    for (kind, data) in records {
+        let (bytes, next) = frame(*kind, data, checksum);
+        all.extend(bytes);
+        checksum = next;
+    }
+    all
 }
 
 /// A record in its frame, and its checksum.
@@ -245,13 +294,7 @@ pub(crate) mod written {
 
     /// A file with these records, each after its kind.
     pub(in crate::syntax::etcd) fn file(records: &[(u64, Vec<u8>)]) -> Vec<u8> {
-        let (mut file, mut checksum) = (Vec::new(), 0);
-        for (kind, data) in records {
-            let (bytes, next) = frame(*kind, data, checksum);
-            file.extend(bytes);
-            checksum = next;
-        }
-        [file, vec![0; 1024]].concat()
+        [frames(records, 0), vec![0; 1024]].concat()
     }
 
     /// A log that has an entry for each term in the list, and notes the first as committed.
@@ -312,6 +355,23 @@ mod tests {
         );
         tail.commit_all().unwrap();
         assert_eq!(written::committed(folder.path()), 3);
+    }
+
+    #[test]
+    fn updates_follow_the_last_entry_and_a_second_try_takes_their_place() {
+        let folder = folder_with(&written::log(9, &[1, 2, 2]));
+        let last = LogTail::read(folder.path()).unwrap().end;
+        let update = MemberUpdate {
+            id: 7,
+            peer_urls: vec!["https://10.0.0.9:2380".into()],
+        };
+        for _ in 0..2 {
+            let tail = LogTail::read(folder.path()).unwrap();
+            tail.commit_after(last, &[update.clone(), update.clone()])
+                .unwrap();
+        }
+        let tail = LogTail::read(folder.path()).unwrap();
+        assert_eq!((tail.end.term, tail.end.index, tail.committed), (2, 5, 5));
     }
 
     #[test]

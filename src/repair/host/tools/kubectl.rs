@@ -5,41 +5,36 @@ use crate::repair::host::disk::Disk;
 use crate::repair::host::system::{Call, System};
 use crate::repair::node_info::NodeInfo;
 
-pub(in crate::repair) const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
-const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
-
-fn kubectl(kubeconfig: &str) -> Call {
-    Call::new([
-        "kubectl",
-        "--kubeconfig",
-        kubeconfig,
-        "--request-timeout=10s",
-    ])
+fn kubectl(info: &NodeInfo, kubeconfig: &str) -> Call {
+    Call::new(&info.recipe.kubectl).with(["--kubeconfig", kubeconfig, "--request-timeout=10s"])
 }
 
-pub(in crate::repair) fn is_installed(system: &dyn System) -> Result<()> {
-    Call::new(["kubectl", "version", "--client"]).can_run(system)
+pub(in crate::repair) fn is_installed(system: &dyn System, info: &NodeInfo) -> Result<()> {
+    Call::new(&info.recipe.kubectl)
+        .with(["version", "--client"])
+        .can_run(system)
 }
 
 /// Fails unless a repair could act as the administrator.
-pub(in crate::repair) fn require(system: &dyn System) -> Result<()> {
-    Disk(system).read(ADMIN_CONF)?;
-    is_installed(system)
+pub(in crate::repair) fn require(system: &dyn System, info: &NodeInfo) -> Result<()> {
+    Disk(system).read(&info.recipe.admin_kubeconfig)?;
+    is_installed(system, info)
 }
 
-/// As the administrator, at this node's own API server, since the endpoint may lead to one that is still down.
+/// As the administrator, at this node's own API server, since the endpoint may lead to one that is still down. The
+/// other distributions' kubeconfigs lead there already.
 pub(in crate::repair) fn at_own_server(info: &NodeInfo) -> Call {
-    let server = info.api_server.iter().map(|url| format!("--server={url}"));
-    kubectl(ADMIN_CONF).with(server)
+    let server = info.api_server.iter().filter(|_| info.recipe.is_kubeadms());
+    at_endpoint(info).with(server.map(|url| format!("--server={url}")))
 }
 
-/// As the administrator, wherever admin.conf leads.
-pub(in crate::repair) fn at_endpoint() -> Call {
-    kubectl(ADMIN_CONF)
+/// As the administrator, wherever that kubeconfig leads.
+pub(in crate::repair) fn at_endpoint(info: &NodeInfo) -> Call {
+    kubectl(info, &info.recipe.admin_kubeconfig)
 }
 
-pub(in crate::repair) fn as_kubelet() -> Call {
-    kubectl(KUBELET_CONF)
+pub(in crate::repair) fn as_kubelet(info: &NodeInfo) -> Call {
+    kubectl(info, &info.recipe.kubelet_kubeconfig)
 }
 
 /// The resources of these kinds that the cluster has, such as `deployments.apps`.

@@ -77,7 +77,8 @@ pub(super) fn dials_endpoint(node: &Node, source: &Arc<Source>) -> bool {
         .any(|config| config.source.id == source.id && is_client(config))
 }
 
-pub(super) fn user_of(node: &Node, source: &Arc<Source>) -> FileUser {
+/// `service` is the distribution's, if one runs all of Kubernetes. Its files have its name in their paths.
+pub(super) fn user_of(node: &Node, source: &Arc<Source>, service: Option<&str>) -> FileUser {
     let document = node
         .contents
         .documents
@@ -94,9 +95,20 @@ pub(super) fn user_of(node: &Node, source: &Arc<Source>) -> FileUser {
             || settings.any(|setting| setting.source.id == source.id)
     };
     let is_a = |kind: Kind| document.is_some_and(|document| document.kind == kind);
-    if CONTROL_PLANE.into_iter().any(is_used_by) {
+    let is_the_services = service.is_some_and(|name| {
+        let settings = node
+            .contents
+            .program_named(name)
+            .into_iter()
+            .flat_map(|program| &program.settings);
+        source.local.contains(name)
+            || settings
+                .into_iter()
+                .any(|setting| setting.source.id == source.id)
+    });
+    if CONTROL_PLANE.into_iter().any(is_used_by) || (is_the_services && node.is_control_plane) {
         FileUser::ControlPlane
-    } else if is_used_by(ProgramName::Kubelet) || is_a(Kind::Pod) {
+    } else if is_the_services || is_used_by(ProgramName::Kubelet) || is_a(Kind::Pod) {
         FileUser::Kubelet
     } else if is_a(Kind::Hosts) {
         FileUser::Resolver

@@ -200,7 +200,7 @@ impl<'a> Sorter<'a> {
     /// Such a place is wrong whoever has its address now, since that is not the cluster.
     fn leads_to_cluster(&self, index: usize, finding: &Finding, place: &Place) -> bool {
         finding.rule.subject() != Subject::External
-            && files::user_of(self.node(index), &place.source) != FileUser::Resolver
+            && files::user_of(self.node(index), &place.source, None) != FileUser::Resolver
     }
 
     fn take_span(&mut self, index: usize, finding: &Finding, place: &Place, new: IpAddr) {
@@ -241,7 +241,7 @@ impl<'a> Sorter<'a> {
         let cluster = &self.judged.cluster;
         if self
             .input
-            .kubeadm_nodes()
+            .managed_nodes()
             .all(|node| !node.is_control_plane)
         {
             return false;
@@ -280,7 +280,7 @@ impl<'a> Sorter<'a> {
             let node = self.node(index);
             let state = &mut self.input.nodes[index];
             let source = &state.sources[&path];
-            let user = files::user_of(node, source);
+            let user = files::user_of(node, source, state.info.recipe.service.as_deref());
             let file = StaleFile {
                 replacements: Replacements::at_offsets(&source.text, &spans.new_at),
                 // People and workloads use the names in /etc/hosts, even those that the cluster does not dial.

@@ -89,9 +89,11 @@ fn can_gather(cluster: &Cluster, majority: usize) -> bool {
         }
     }
     let resolves_all = |node: &&Node| {
-        moved
-            .iter()
-            .all(|other| !node.resolve(&Host::name(&other.name)).is_empty())
+        // An embedded member issues its certificate again as it starts, so that names its new address.
+        !node.runs(KUBEADM_LAYOUT)
+            || moved
+                .iter()
+                .all(|other| !node.resolve(&Host::name(&other.name)).is_empty())
     };
     !stayed.is_empty() && stayed.len() + 1 >= majority && stayed.iter().all(resolves_all)
 }

@@ -11,6 +11,7 @@ mod nodes;
 mod objects;
 mod prevention;
 mod questions;
+mod recipe;
 mod requested;
 mod results;
 mod settings;
@@ -68,6 +69,7 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
     }
 
     members::survey(judged, request, &mut input);
+    recipe::choose(judged, &scanned, request, &mut input);
     findings::sort_out(judged, &scanned, &mut input);
     certificates::add_needs(&mut input);
     requested::add(cluster, &scanned, request, &mut input);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::{certificates, files};
+use super::{certificates, files, recipe};
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{
@@ -52,6 +52,8 @@ pub(super) fn state(cluster: &Cluster, id: NodeId) -> NodeState {
     };
     if state.distribution.follows_kubeadm() {
         state.certificates = certificates::of_node(cluster, node);
+    } else {
+        recipe::describe(cluster, id, &mut state.info);
     }
     let mut absent = node.machine.iter().flat_map(|machine| &machine.absent);
     let cas = state
@@ -95,6 +97,7 @@ fn info(node: &Node) -> NodeInfo {
             .contents
             .program(ProgramName::Etcd)
             .and_then(|etcd| local_etcd(node, etcd)),
+        ..NodeInfo::default()
     };
     info.follow(&moves);
     info

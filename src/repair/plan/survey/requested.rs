@@ -10,7 +10,7 @@ use crate::contents::{Kind, KubeadmMap, ProgramName};
 use crate::edit::WantedSetting;
 use crate::repair::action::{Precondition, StoredSetting};
 use crate::repair::hosts::{Endpoint, San};
-use crate::repair::plan::input::{NodeSetup, RepairInput};
+use crate::repair::plan::input::{NodeSetup, NodeState, RepairInput};
 
 const USUAL_PORT: u16 = 6443;
 
@@ -22,7 +22,7 @@ pub(super) fn add(
     input: &mut RepairInput,
 ) {
     let changes_api = request.endpoint.is_some() || !request.sans.is_empty();
-    if changes_api && let Some(reason) = obstacle(cluster, input) {
+    if changes_api && let Some(reason) = obstacle(cluster, request, input) {
         input.questions.insert(reason);
         return;
     }
@@ -30,7 +30,8 @@ pub(super) fn add(
     if request.prevents && prevention::add(cluster, scanned, input) {
         endpoint = endpoint.or_else(|| prevention::named_endpoint(input));
     }
-    for San(san) in &request.sans {
+    let is_kubeadms = input.nodes.iter().all(|node| !node.takes_sans);
+    for San(san) in request.sans.iter().filter(|_| is_kubeadms) {
         add_san(san, input);
         store(
             cluster,
@@ -44,14 +45,15 @@ pub(super) fn add(
     }
 }
 
-fn obstacle(cluster: &Cluster, input: &RepairInput) -> Option<String> {
+fn obstacle(cluster: &Cluster, request: &Request, input: &RepairInput) -> Option<String> {
     let mut nodes = input.nodes.iter();
-    if let Some(node) =
-        nodes.find(|node| node.is_control_plane && node.distribution != NodeSetup::Kubeadm)
-    {
+    let has_a_way = |node: &NodeState| {
+        node.distribution == NodeSetup::Kubeadm || (node.takes_sans && request.endpoint.is_none())
+    };
+    if let Some(node) = nodes.find(|node| node.is_control_plane && !has_a_way(node)) {
         return Some(format!(
-            "--endpoint and --add-san are for plain kubeadm, and {} is set up by something else, which would undo \
-             them. Change its own settings.",
+            "--endpoint is for plain kubeadm, and --add-san for k3s and RKE2 too. {} is set up by something else, \
+             which would undo them. Change its own settings.",
             node.info.name
         ));
     }

@@ -1,4 +1,5 @@
-//! kubeadm's recipe: the steps of one node's part, each with its reason. `order` decides which parts there are.
+//! The steps of one node's part, each with its reason. `order` decides which parts there are, and the node's recipe
+//! which units, paths and tools each action takes.
 
 use super::changes;
 use super::input::{Leftover, NodeSetup, NodeState};
@@ -6,8 +7,8 @@ use super::procedure::{PlanPosition, Procedure, Step};
 use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
-    Action, BackUp, BackUpEtcd, ClearHandoff, CompareLog, EditObject, ObjectName, PatchWorkloads,
-    Remember, RestartKubeProxy, Start, Stop, Wait,
+    Action, BackUp, BackUpEtcd, BackUpServer, ClearHandoff, CompareLog, EditObject, ObjectName,
+    PatchWorkloads, Remember, RestartKubeProxy, Start, Stop, Wait,
 };
 use crate::repair::error::Result;
 use crate::repair::host::tools::runtime::Container;
@@ -26,7 +27,7 @@ pub(super) fn procedure(
     workloads: Option<&PatchWorkloads>,
     node: &NodeState,
 ) -> Result<Procedure> {
-    let mut steps = vec![require(node), back_up()];
+    let mut steps = vec![require(node), back_up(node)];
     match task {
         Task::ControlPlane { etcd, finish, stop } => {
             steps.extend(repair_control_plane(position, node, etcd, stop)?);
@@ -58,12 +59,14 @@ pub(super) fn procedure(
         }
         Task::Kubelet => {
             let edits = changes::file_edits(node, changes::Scope::ButControlPlane, &[])?;
-            if !edits.is_empty() {
-                steps.extend([stop_kubelet(), correct_files(node, edits)]);
+            if !edits.is_empty() || !node.info.recipe.is_kubeadms() {
+                steps.extend([stop_kubelet(node), correct_files(node, edits)]);
             }
-            steps.push(start());
+            steps.push(start(node));
             let endpoint = node.is_control_plane.then_some(Wait::Endpoint);
-            steps.push(confirm(endpoint.into_iter().chain([Wait::Lease]).collect()));
+            steps.push(confirm(
+                endpoint.into_iter().chain(signs_of_kubelet(node)).collect(),
+            ));
         }
     }
     if let Some(workloads) = workloads {
@@ -137,6 +140,15 @@ fn repair_control_plane(
                 vec![Action::Restore(restore.clone())],
             ))
         }
+        EtcdWork::Readdress(readdress) => {
+            let reason = "Without quorum etcd cannot change its member list. The member with every write gets the change in \
+                          its log, and passes it on once it has dialled the others. No data is rebuilt or copied.";
+            Some(Step::new(
+                "Tell etcd where its members are",
+                reason,
+                vec![Action::Readdress(readdress.clone())],
+            ))
+        }
         EtcdWork::Rejoin(rejoin, cluster) => {
             etcd_flags = vec![
                 ("initial-cluster", cluster.as_str()),
@@ -154,8 +166,8 @@ fn repair_control_plane(
     };
     let edits = changes::file_edits(node, changes::Scope::Everything, &etcd_flags)?;
     let reissues = changes::reissues(node, &position.moves);
-    if data.is_none() && edits.is_empty() && reissues.is_empty() {
-        return Ok(vec![start()]);
+    if data.is_none() && edits.is_empty() && reissues.is_empty() && node.info.recipe.is_kubeadms() {
+        return Ok(vec![start(node)]);
     }
     let reason = "Clients and etcd's peers refuse a certificate that does not name the address. The CA that issued it \
                   signs it again, with its key and every other SAN. kubeadm certs renew would keep the old SANs.";
@@ -171,7 +183,7 @@ fn repair_control_plane(
     } else {
         steps.extend(data.into_iter().chain(files));
     }
-    steps.push(start());
+    steps.push(start(node));
     Ok(steps)
 }
 
@@ -201,7 +213,7 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
         .map(|_| Action::Wait(Wait::Etcd))
         .collect();
     waits.push(Action::Wait(Wait::OwnApiServer));
-    if matches!(etcd, EtcdWork::Restore(_)) {
+    if etcd.is_second_round() {
         waits.push(Action::ClearHandoff(ClearHandoff));
     }
     steps.push(Step::new(
@@ -215,13 +227,23 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
         steps.push(edit_objects(edits));
         signs.push(Wait::Endpoint);
     }
-    signs.push(Wait::Lease);
+    signs.extend(signs_of_kubelet(node));
     steps.push(confirm(signs));
     steps
 }
 
-fn back_up() -> Step {
-    let reason = "The copy goes outside manifests/, where the kubelet would run it in place of the original.";
+/// kubeadm's kubelet has reported its address by the time that it has run the new pods.
+fn signs_of_kubelet(node: &NodeState) -> impl Iterator<Item = Wait> {
+    let may_lag = !node.info.recipe.is_kubeadms() && !node.moves.is_empty();
+    std::iter::once(Wait::Lease).chain(may_lag.then_some(Wait::NodeAddress))
+}
+
+fn back_up(node: &NodeState) -> Step {
+    let reason = if node.info.recipe.is_kubeadms() {
+        "The copy goes outside manifests/, where the kubelet would run it in place of the original."
+    } else {
+        "An undo takes the files from there."
+    };
     Step::new("Back up", reason, vec![Action::BackUp(BackUp)])
 }
 
@@ -239,24 +261,27 @@ fn stop_control_plane(node: &NodeState, etcd: Option<&EtcdStop>) -> Step {
     if node.info.etcd.is_some() && etcd.is_some_and(|stop| !stop.is_data_given_up) {
         actions.push(Action::BackUpEtcd(BackUpEtcd));
     }
+    if let Some(service) = &node.info.recipe.service {
+        actions.push(Action::BackUpServer(BackUpServer));
+        let reason = "It takes its address and its settings only at start, and a copy of its data is whole only while it is stopped.";
+        return Step::new(&format!("Stop {service}"), reason, actions);
+    }
     let reason = "Its programs read their files only at start, and a kubelet that cannot reach the API keeps them \
                   running even if their manifests go. etcd stops only if something of its own changes, and a copy of its data is then whole.";
     Step::new("Stop the control plane", reason, actions)
 }
 
-fn stop_kubelet() -> Step {
-    let reason = "They read their settings only at start. Workloads keep running.";
+fn stop_kubelet(node: &NodeState) -> Step {
+    let reason = "Settings are read only at start. Workloads keep running.";
     let stop = Stop(vec![Container::of_system(KUBE_PROXY)]);
-    Step::new(
-        "Stop the kubelet and kube-proxy",
-        reason,
-        vec![Action::Stop(stop)],
-    )
+    let service = node.info.recipe.service.as_deref();
+    let title = format!("Stop {}", service.unwrap_or("the kubelet and kube-proxy"));
+    Step::new(&title, reason, vec![Action::Stop(stop)])
 }
 
 fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
     let mut reasons = Vec::new();
-    if node.is_control_plane && !node.moves.is_empty() {
+    if node.is_control_plane && !node.moves.is_empty() && node.info.recipe.is_kubeadms() {
         reasons.push(
             "etcd cannot bind an address that the node lacks, and clients dial what their kubeconfigs say. The \
              manifests' annotations count too: kubeadm upgrade would write the old address back from them.",
@@ -273,9 +298,13 @@ fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
     Step::new("Correct the files", &reasons.join(" "), edits)
 }
 
-fn start() -> Step {
+fn start(node: &NodeState) -> Step {
     let reason = "It starts everything else from the corrected files.";
-    Step::new("Start the kubelet", reason, vec![Action::Start(Start)])
+    Step::new(
+        &format!("Start {}", node.info.recipe.what_runs()),
+        reason,
+        vec![Action::Start(Start)],
+    )
 }
 
 fn edit_objects(maps: &[EditObject]) -> Step {
