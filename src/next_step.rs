@@ -3,7 +3,7 @@
 use crate::audit::{Audit, Judged};
 use crate::fix;
 use crate::links::LinkState;
-use crate::repair::{Plan, Request, survey};
+use crate::repair::{Plan, Request, stranded_endpoint, survey};
 use crate::rules::Level;
 
 /// How the scan was called.
@@ -67,6 +67,13 @@ pub(crate) fn next_step(audit: &Audit, invocation: &Invocation) -> Option<String
     let can_plan = nodes.any(|node| node.machine.is_some());
 
     if can_plan && audit.findings().any(|(_, finding)| finding.is_broken()) {
+        if let Some(old) = audit.clusters.iter().find_map(stranded_endpoint) {
+            let verb = if invocation.is_live { "repair" } else { "plan" };
+            return Some(format!(
+                "choose a free address on the nodes' network for the virtual IP, and give it as NEW to {}.",
+                invocation.command(&format!("{verb} --move {old}=NEW"))
+            ));
+        }
         if invocation.is_live && matches!(&audit.clusters[..], [only] if can_repair(only)) {
             return Some(format!(
                 "{} shows the repair, and asks before it starts.",
@@ -152,7 +159,7 @@ mod tests {
             ("kubeadm/stock-moved", None, "repair"),
             ("kubeadm/stock", None, "plan --prevent"),
             ("kubeadm/stock", Some("192.168.64.2=192.168.64.9"), "plan"),
-            ("distributions/k3s-moved", None, "plan"),
+            ("distributions/k3s-moved", None, "repair"),
         ] {
             let options = Options {
                 paths: vec![format!("{}/testdata/{sample}", env!("CARGO_MANIFEST_DIR")).into()],

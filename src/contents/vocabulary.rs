@@ -42,6 +42,8 @@ pub(crate) enum Kind {
     Proxy,
     /// A boot script.
     Script,
+    /// A script that a configuration file has its program run.
+    CalledScript,
     /// A program's configuration file.
     Settings,
     Text,
@@ -76,7 +78,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(crate) const FROM_READERS: [Self; 15] = [
+    pub(crate) const FROM_READERS: [Self; 16] = [
         Self::Blocks,
         Self::EnabledUnit,
         Self::Environment,
@@ -88,6 +90,7 @@ impl Kind {
         Self::Kubeconfig,
         Self::Proxy,
         Self::Script,
+        Self::CalledScript,
         Self::Settings,
         Self::Text,
         Self::Unit,

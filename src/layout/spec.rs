@@ -168,6 +168,8 @@ pub(crate) struct FileSpec {
     pub(crate) loose: bool,
     /// A bundle gets only the lines that hold this word, in any case. It is for files that are mostly about other things.
     pub(crate) collect_lines: Option<String>,
+    /// Paths to the commands in it. Each script that one of them names is read too, as the kind `CalledScript`.
+    pub(crate) commands: Vec<String>,
 }
 
 /// A program that runs on the host, and where its settings come from. Later sources override earlier ones:

@@ -7,6 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::spec::{FileFormat, FileSpec, LayoutSpec, ProgramSpec, ServiceSpec};
 use crate::select::has_wildcard;
+use crate::syntax::TreePath;
 use crate::syntax::{self, SyntaxError};
 
 /// The newest format that this program reads.
@@ -191,6 +192,11 @@ fn check_file(file: &FileSpec) -> Result<(), LayoutError> {
         );
         require(!has_own_kind, "kind", "does not apply to this reader")?;
     }
+    let are_paths = file
+        .commands
+        .iter()
+        .all(|path| TreePath::parse(path).is_ok());
+    require(are_paths, "commands", "must hold paths, as a match does")?;
     if file.collect_lines.is_some() {
         let has_lines = !matches!(file.reader, Ca | Certificate | Etcd | Presence | PublicKeys);
         require(has_lines, "collect_lines", "does not apply to this reader")?;

@@ -30,5 +30,7 @@ pub(crate) use execute::undo::{UndoCheck, UndoStep};
 pub(crate) use host::system::ThisMachine;
 pub(crate) use hosts::{Endpoint, San};
 pub(crate) use journal::{JournalState, Repair};
-pub(crate) use plan::{Leftover, NodePart, Plan, Procedure, RepairInput, still_broken, survey};
+pub(crate) use plan::{
+    Leftover, NodePart, Plan, Procedure, RepairInput, still_broken, stranded_endpoint, survey,
+};
 pub(crate) use request::Request;

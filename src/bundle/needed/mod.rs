@@ -11,7 +11,7 @@ mod structure;
 use std::sync::Arc;
 
 pub(crate) use self::excerpt::{abridge, excerpt};
-use crate::contents::{Contents, Document, Selected, Setting};
+use crate::contents::{Contents, Document, Kind, Selected, Setting};
 use crate::input::Source;
 use crate::layout::{FileFormat, Layouts};
 use crate::read::{TextFile, guess};
@@ -66,12 +66,26 @@ impl<'a> BundleFilter<'a> {
         } else {
             structure::keep_lines(format, &read, self.layouts, &mut mask);
         }
+        self.keep_way_to_scripts(&mut mask);
         structure::keep_public_pem(&mut mask);
         structure::keep_ignore_comments(&mut mask);
         let masked = mask.into_text();
         match &file.only_lines_with {
             Some(word) => only_lines_with(word, &source.text, &masked),
             None => masked,
+        }
+    }
+
+    /// A scan of the bundle must find the same scripts: by their paths, and by their first two bytes.
+    fn keep_way_to_scripts(&self, mask: &mut Mask) {
+        let text = mask.text;
+        for script in self.contents.of_kind(Kind::CalledScript) {
+            for (start, path) in text.match_indices(&script.source.local) {
+                mask.keep(start..start + path.len());
+            }
+        }
+        if text.starts_with("#!") {
+            mask.keep(0..2);
         }
     }
 

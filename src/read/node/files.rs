@@ -1,12 +1,13 @@
 //! Reads the files that a node's layouts list in `[[file]]`, and those that users' rules name.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tracing::debug;
 
 use super::machine::ReadFile;
 use super::reader::{NodeReader, OpenAs, Opened};
 use crate::contents::{Kind, Presence, Program};
+use crate::input::Lookup;
 use crate::layout::{FileFormat, FileSpec};
 
 impl NodeReader<'_> {
@@ -120,6 +121,38 @@ impl NodeReader<'_> {
         if let Some(ReadFile::Text(just_read)) = self.machine.files.last_mut() {
             just_read.only_lines_with = file.collect_lines.clone();
         }
+        self.called_scripts(&opened, file);
+    }
+
+    fn called_scripts(&mut self, opened: &Opened, file: &FileSpec) {
+        let mut words: Vec<PathBuf> = Vec::new();
+        for document in self.documents_of(opened) {
+            for path in &file.commands {
+                document.each(path, &mut |command| {
+                    words.extend(
+                        command
+                            .scalar
+                            .text
+                            .split([' ', '"', '\''])
+                            .map(PathBuf::from),
+                    );
+                });
+            }
+        }
+        let how = OpenAs::needed(FileFormat::Text).of_kind(Kind::CalledScript);
+        for path in words {
+            if self.is_script(&path)
+                && let Some(script) = self.open(&path, how.needed_if(false))
+            {
+                self.assign(&script, file.program.as_deref().unwrap_or(""));
+            }
+        }
+    }
+
+    /// A command also names programs, and files that are none of a scan's business.
+    fn is_script(&self, path: &Path) -> bool {
+        let is_run_by_name = || matches!(self.root.lookup(path), Lookup::File(content) if content.head().is_ok_and(|head| head.starts_with(b"#!")));
+        path.is_absolute() && (path.extension().is_some_and(|end| end == "sh") || is_run_by_name())
     }
 
     /// The kubelet runs only what is in its folder, so rules for Pods must not see a Pod that lies elsewhere.

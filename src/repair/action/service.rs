@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::act::{Act, Detail};
+use crate::contents::ProgramName;
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
 use crate::repair::host::system::Call;
@@ -175,6 +176,17 @@ pub(in crate::repair) enum FileReader {
 }
 
 impl FileReader {
+    /// A reload keeps a proxy's connections. keepalived has none, and only a restart is sure to give up its old
+    /// address at once, and to leave the fault that a missing source address has put it in.
+    fn restart(unit: &str) -> Call {
+        let verb = if unit == ProgramName::Keepalived.name() {
+            "restart"
+        } else {
+            "reload-or-restart"
+        };
+        systemctl([verb, unit])
+    }
+
     fn restart_unit(context: &Context, unit: &str) -> Result<()> {
         // A balancer that binds the node's old address has failed, and must be started. One that is switched off is
         // meant to be.
@@ -190,7 +202,9 @@ impl FileReader {
         }
         // A unit that failed too often in a row refuses to start until this is done. It is an error if none did.
         systemctl(["reset-failed", unit]).succeeds(context.system);
-        systemctl(["reload-or-restart", unit]).output(context.system)?;
+        if !Self::restart(unit).succeeds(context.system) {
+            systemctl(["restart", unit]).output(context.system)?;
+        }
         context.say(&format!("restarted {unit}"));
         Ok(())
     }
@@ -200,7 +214,7 @@ impl Act for FileReader {
     fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
         vec![match self {
             Self::StaticPod(containers) => describe_stop(info, containers),
-            Self::Unit(unit) => systemctl(["reload-or-restart", unit]).into(),
+            Self::Unit(unit) => Self::restart(unit).into(),
             Self::Unknown(path) => {
                 Detail::Note(format!("Restart the program that reads {path} yourself."))
             }

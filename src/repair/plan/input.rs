@@ -30,6 +30,9 @@ pub(crate) struct RepairInput {
     pub(super) own_ranges: Vec<ipnetwork::IpNetwork>,
     /// What clients dial to reach the API, as it was before the repair.
     pub(super) endpoint: Option<String>,
+    /// Its port, and whether the nodes pass it among themselves as a virtual IP.
+    pub(super) endpoint_port: u16,
+    pub(super) is_endpoint_virtual: bool,
     /// How that address changes, as the findings have it.
     pub(super) endpoint_moves: Moves,
     pub(super) etcd: EtcdState,

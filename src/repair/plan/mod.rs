@@ -24,7 +24,7 @@ pub(crate) use self::input::{Leftover, RepairInput};
 pub(crate) use self::part::NodePart;
 pub(crate) use self::procedure::{PlanPosition, Procedure};
 pub(super) use self::survey::{corrected_export, stale_workloads};
-pub(crate) use self::survey::{still_broken, survey};
+pub(crate) use self::survey::{still_broken, stranded_endpoint, survey};
 use self::task::Task;
 use super::action::PatchWorkloads;
 use super::error::{RepairError, Result};
@@ -117,7 +117,10 @@ impl Plan {
                 .new_endpoint
                 .clone()
                 .or(endpoint_move.map(|(_, new)| new.to_string())),
-            old_endpoint: endpoint_move.map(|(old, _)| old),
+            // A virtual IP comes back with the files that declare it.
+            old_endpoint: endpoint_move
+                .map(|(old, _)| old)
+                .filter(|_| !input.is_endpoint_virtual),
         })
     }
 

@@ -108,8 +108,14 @@ pub(super) fn user_of(node: &Node, source: &Arc<Source>, service: Option<&str>) 
     });
     if CONTROL_PLANE.into_iter().any(is_used_by) || (is_the_services && node.is_control_plane) {
         FileUser::ControlPlane
-    } else if is_the_services || is_used_by(ProgramName::Kubelet) || is_a(Kind::Pod) {
+    } else if is_the_services
+        || is_used_by(ProgramName::Kubelet)
+        || source.local.contains("/kubelet.service")
+    {
         FileUser::Kubelet
+    } else if let Some(pod) = document.filter(|document| document.kind == Kind::Pod) {
+        // A kubelet that cannot reach the API keeps the old pod, and this one may be its way there.
+        FileUser::Program(FileReader::StaticPod(containers_of(pod).collect()))
     } else if is_a(Kind::Hosts) {
         FileUser::Resolver
     } else if let Some(containers) = static_pod_mounting(node, &source.local) {
@@ -136,23 +142,22 @@ fn static_pod_mounting(node: &Node, path: &str) -> Option<Vec<Container>> {
         if is_kubeadms_manifest(&pod.source.local) || !mounts(pod, path) {
             continue;
         }
-        let namespace = if pod.namespace.is_empty() {
-            "default"
-        } else {
-            &pod.namespace
-        };
-        containers.extend(
-            pod.tree
-                .at(&["spec", "containers"])
-                .items()
-                .iter()
-                .map(|container| Container {
-                    namespace: namespace.to_owned(),
-                    name: container.get("name").text().to_owned(),
-                }),
-        );
+        containers.extend(containers_of(pod));
     }
     (!containers.is_empty()).then_some(containers)
+}
+
+fn containers_of(pod: &Document) -> impl Iterator<Item = Container> {
+    let namespace = if pod.namespace.is_empty() {
+        "default"
+    } else {
+        &pod.namespace
+    };
+    let containers = pod.tree.at(&["spec", "containers"]).items().iter();
+    containers.map(|container| Container {
+        namespace: namespace.to_owned(),
+        name: container.get("name").text().to_owned(),
+    })
 }
 
 fn mounts(pod: &Document, path: &str) -> bool {

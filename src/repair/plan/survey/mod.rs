@@ -16,9 +16,11 @@ mod requested;
 mod results;
 mod settings;
 
+pub(crate) use self::questions::stranded_endpoint;
 pub(crate) use self::results::still_broken;
 pub(in crate::repair) use self::results::{corrected_export, stale_workloads};
 use super::input::RepairInput;
+use crate::address::Host;
 use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, NodeId};
 use crate::contents::Kind;
@@ -36,6 +38,16 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
         knows_workloads: knows_workloads(cluster),
         ..RepairInput::default()
     };
+    let is_endpoint = |host: &Host| input.endpoint == Some(host.to_string());
+    if let Some(dial) = cluster
+        .api
+        .dials
+        .iter()
+        .find(|dial| is_endpoint(&dial.host))
+    {
+        input.endpoint_port = dial.port;
+        input.is_endpoint_virtual = dial.host.ip().is_some_and(|ip| cluster.book.is_virtual(ip));
+    }
     for range in &cluster.book.moved_ranges {
         input.own_ranges.extend(cluster.ranges_left_out(*range));
     }

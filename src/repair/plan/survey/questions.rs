@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use super::Request;
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Node, NodeId};
+use crate::contents::KUBEADM_LAYOUT;
 use crate::repair::plan::input::{NodeState, RepairInput};
 use crate::rules::{Finding, Why};
 
@@ -23,6 +24,12 @@ pub(super) fn ask(judged: &Judged, scanned: &[NodeId], request: &Request, input:
                 "{old} cannot become {new}: a cluster's Services and pods keep the address family that it was built with."
             ));
         }
+    }
+    if let Some(old) = stranded_endpoint(judged).filter(|_| request.endpoint.is_none()) {
+        questions.insert(format!(
+            "Clients dial the virtual IP {old}, which is on no node's network any more. Choose a free address there, and \
+             add --move {old}=NEW. If a router brings the old one to the nodes, say so with --endpoint {old}."
+        ));
     }
     for pair in input.nodes.windows(2) {
         if pair[0].info.name == pair[1].info.name {
@@ -43,6 +50,27 @@ pub(super) fn ask(judged: &Judged, scanned: &[NodeId], request: &Request, input:
         }
     }
     input.questions.extend(questions);
+}
+
+/// The virtual IP that clients dial, if the control planes have moved away from its network.
+pub(crate) fn stranded_endpoint(judged: &Judged) -> Option<IpAddr> {
+    let cluster = &judged.cluster;
+    let mut control_planes = cluster.control_planes();
+    if !control_planes.any(|(_, node)| node.runs(KUBEADM_LAYOUT) && !node.formers.is_empty()) {
+        return None;
+    }
+    let off_link = judged
+        .findings
+        .iter()
+        .filter(|finding| finding.rule.id == "virtual-ip-off-link");
+    off_link.filter_map(Finding::ip).find(|ip| {
+        cluster.former(*ip).is_none()
+            && cluster
+                .api
+                .dials
+                .iter()
+                .any(|dial| dial.host.ip() == Some(*ip))
+    })
 }
 
 /// An address that something needs, that its node lost, and that has no certain successor.
