@@ -24,6 +24,8 @@ pub(in crate::repair) enum Wait {
     OwnApiServer,
     /// Through admin.conf as it is, and so through any balancer or name.
     Endpoint,
+    /// At this URL, which no kubeconfig has yet.
+    NewEndpoint(String),
     /// kubeadm upgrade takes its addresses from the annotations of the API's copy of a static pod, not from its file.
     MirrorPod {
         pod: String,
@@ -33,6 +35,12 @@ pub(in crate::repair) enum Wait {
     Lease,
     /// The API server dials a kubelet at the address in its Node, which may follow a minute late.
     NodeAddress,
+}
+
+fn ask_new_endpoint(info: &NodeInfo, url: &str) -> Call {
+    kubectl::at_endpoint(info)
+        .with([format!("--server={url}")])
+        .with(READY)
 }
 
 fn get_mirror_pod(info: &NodeInfo, pod: &str) -> Call {
@@ -111,6 +119,7 @@ impl Act for Wait {
             ),
             (Self::OwnApiServer, _) => kubectl::at_own_server(info).with(READY),
             (Self::Endpoint, _) => kubectl::at_endpoint(info).with(READY),
+            (Self::NewEndpoint(url), _) => ask_new_endpoint(info, url),
             (Self::MirrorPod { pod, .. }, _) => get_mirror_pod(info, pod),
             (Self::Lease, _) => get_lease(info),
             (Self::NodeAddress, _) => get_node(info),
@@ -121,7 +130,7 @@ impl Act for Wait {
     fn check(&self, context: &Context) -> Result<()> {
         match self {
             Self::Etcd | Self::Learner => context.members().map(drop),
-            Self::OwnApiServer | Self::Endpoint | Self::MirrorPod { .. } => {
+            Self::OwnApiServer | Self::Endpoint | Self::NewEndpoint(_) | Self::MirrorPod { .. } => {
                 kubectl::require(context.system, context.info)
             }
             Self::Lease | Self::NodeAddress => Ok(()),
@@ -153,6 +162,9 @@ impl Act for Wait {
                     ready.output(system).map(drop)
                 })
             }
+            Self::NewEndpoint(url) => context.wait(&format!("the API answers at {url}"), || {
+                ask_new_endpoint(info, url).output(system).map(drop)
+            }),
             Self::MirrorPod { pod, annotations } => context.wait(
                 &format!("the cluster has this node's new {pod} pod"),
                 || {

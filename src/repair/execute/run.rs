@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::executor::{Beginning, Executor};
-use crate::repair::action::{Act, Action};
+use crate::repair::action::{Act, Action, Wait};
 use crate::repair::context::{Context, RepairEvent, holds, retry};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::tools::kubectl;
@@ -53,11 +53,17 @@ impl Executor<'_> {
         let left = context.left.take();
         drop(context);
         Ok(Ending {
-            broken: self.scan_again(&procedure, unpatched.is_empty())?,
-            is_confirmed: procedure
-                .actions()
-                .any(|action| matches!(action, Action::Wait(_)))
-                && kubectl::is_installed(self.around.system, &procedure.info).is_ok(),
+            broken: if part.is_preparation() {
+                Vec::new()
+            } else {
+                self.scan_again(&procedure, unpatched.is_empty())?
+            },
+            is_confirmed: procedure.actions().any(|action| {
+                matches!(
+                    action,
+                    Action::Wait(Wait::Lease | Wait::Endpoint | Wait::Learner)
+                )
+            }) && kubectl::is_installed(self.around.system, &procedure.info).is_ok(),
             backups: self.journals(part.node_name())?.prune(self.disk)?,
             procedure,
             left,
@@ -134,13 +140,6 @@ impl Executor<'_> {
     }
 
     fn scan_again(&self, procedure: &Procedure, may_settle: bool) -> Result<Vec<Leftover>> {
-        // The first round of a restore leaves the node stopped, and its files as they were.
-        if procedure
-            .actions()
-            .any(|action| matches!(action, Action::CompareLog(_)))
-        {
-            return Ok(Vec::new());
-        }
         let PlanPosition { moves, next, .. } = &procedure.position;
         let mut broken: Vec<Leftover> = Vec::new();
         // An object that has commands for the operator will not mend by waiting.

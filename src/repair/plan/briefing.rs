@@ -2,6 +2,7 @@
 //! run it.
 
 use super::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
+use super::overlap;
 use super::procedure::Procedure;
 
 pub(super) fn changes(input: &RepairInput) -> Vec<String> {
@@ -96,6 +97,7 @@ pub(super) fn notes(input: &RepairInput, procedures: &[Procedure], restores: boo
     let unscanned = unscanned_members(input);
     let touches_etcd = input.etcd.members.iter().any(PlannedMember::is_stale);
     notes.extend(input.caveats.iter().cloned());
+    notes.extend(overlap::note(input).filter(|_| !restores));
     if restores && input.etcd.members.iter().any(|member| member.is_embedded) {
         notes.push(
             "etcd can have no quorum as its members are, so all stop, and the one whose log goes furthest brings the \
@@ -193,10 +195,6 @@ fn blind_spots(input: &RepairInput) -> Vec<String> {
 /// Why kdoctor only prints the steps of a node.
 pub(super) fn unproven(node: &NodeState) -> Option<String> {
     let name = &node.info.name;
-    let needs_signing = node
-        .certificates
-        .values()
-        .any(|certificate| certificate.needs_signing());
     let has_external_etcd = node.is_control_plane && node.info.etcd.is_none();
     match &node.distribution {
         NodeSetup::OnKubeadm(distribution) | NodeSetup::Other(distribution) => Some(format!(
@@ -204,7 +202,7 @@ pub(super) fn unproven(node: &NodeState) -> Option<String> {
         )),
         NodeSetup::Recipe(_) => None,
         NodeSetup::LooseFiles => Some("loose files do not say where on a node they are".to_owned()),
-        _ if node.has_external_ca && needs_signing => Some(format!(
+        _ if node.has_external_ca && node.needs_signing() => Some(format!(
             "{name} has no CA key, so an external CA must sign its certificates"
         )),
         _ if has_external_etcd && !node.moves.is_empty() => Some(format!(

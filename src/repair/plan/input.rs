@@ -35,6 +35,8 @@ pub(crate) struct RepairInput {
     pub(super) is_endpoint_virtual: bool,
     /// How that address changes, as the findings have it.
     pub(super) endpoint_moves: Moves,
+    /// Whether the move is planned: no node has lost an address yet.
+    pub(super) has_both_addresses: bool,
     pub(super) etcd: EtcdState,
     /// kubeadm's ConfigMaps that hold a stale address.
     pub(super) configmaps: BTreeMap<KubeadmMap, Moves>,
@@ -108,6 +110,12 @@ pub(in crate::repair) struct NodeState {
 }
 
 impl NodeState {
+    pub(super) fn needs_signing(&self) -> bool {
+        self.certificates
+            .values()
+            .any(ServingCertificate::needs_signing)
+    }
+
     pub(super) fn etcd_reads_what_changes(&self) -> bool {
         let Some(etcd) = &self.info.etcd else {
             return false;

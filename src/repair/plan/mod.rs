@@ -9,6 +9,7 @@ mod changes;
 mod input;
 mod order;
 mod other_distributions;
+mod overlap;
 mod part;
 mod procedure;
 mod steps;

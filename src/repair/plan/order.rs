@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::input::{FileUser, NodeState, PlannedMember, RepairInput, StaleFile};
+use super::overlap;
 use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use crate::cluster::GivenMove;
 use crate::contents::KubeadmMap;
@@ -18,7 +19,7 @@ use crate::repair::action::{
 };
 use crate::repair::moves::Moves;
 
-type Parts<'a> = Vec<(&'a NodeState, Task)>;
+pub(super) type Parts<'a> = Vec<(&'a NodeState, Task)>;
 
 /// `serves` is etcd's own word on whether it has quorum, where it was asked.
 pub(super) fn needs_restore(input: &RepairInput, serves: Option<bool>) -> bool {
@@ -67,6 +68,9 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     });
     others.sort_by_key(|node| !node.is_control_plane);
     parts.extend(others.into_iter().map(|node| (node, Task::Kubelet)));
+    if !restores {
+        overlap::rearrange(input, &mut parts);
+    }
     parts
 }
 
@@ -87,10 +91,7 @@ fn needs_control_plane_restart(input: &RepairInput, node: &NodeState) -> bool {
         || !node.requested.settings.is_empty()
         || !node.manifest_copies.is_empty()
         || node.files.values().any(is_read_by_it)
-        || node
-            .certificates
-            .values()
-            .any(|certificate| certificate.needs_signing())
+        || node.needs_signing()
         || input.member_on(node).is_some_and(|member| {
             member.is_stale() || member.is_stray || member.named_url.is_some()
         });
@@ -173,14 +174,7 @@ fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Part
         } else {
             Finish::WithoutQuorum
         };
-        parts.push((
-            *node,
-            Task::ControlPlane {
-                etcd: work,
-                finish,
-                stop,
-            },
-        ));
+        parts.push((*node, Task::control_plane(work, finish, stop)));
     }
     parts
 }
@@ -310,14 +304,7 @@ fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a>
             Ordering::Equal => Finish::Whole(object_edits(input)),
             Ordering::Greater => Finish::Learner,
         };
-        parts.push((
-            *node,
-            Task::ControlPlane {
-                etcd: work,
-                finish,
-                stop,
-            },
-        ));
+        parts.push((*node, Task::control_plane(work, finish, stop)));
     }
     parts
 }

@@ -88,6 +88,11 @@ impl NodePart {
         }
     }
 
+    /// Whether it leaves the node's files for a later part to correct.
+    pub(in crate::repair) fn is_preparation(&self) -> bool {
+        matches!(self.task, Task::CompareLog(_) | Task::Sign)
+    }
+
     /// A part that only patches objects does not wait for the node's own API server or its lease.
     pub(crate) fn confirms_its_node(&self) -> bool {
         !matches!(self.task, Task::Objects(_))

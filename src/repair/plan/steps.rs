@@ -2,16 +2,17 @@
 //! which units, paths and tools each action takes.
 
 use super::changes;
-use super::input::{Leftover, NodeSetup, NodeState};
+use super::input::{FileUser, Leftover, NodeSetup, NodeState, StaleFile};
 use super::procedure::{PlanPosition, Procedure, Step};
-use super::task::{EtcdStop, EtcdWork, Finish, Task};
+use super::task::{EtcdStop, EtcdWork, Finish, Signing, Task};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
-    Action, BackUp, BackUpEtcd, BackUpServer, ClearHandoff, CompareLog, EditObject, ObjectName,
-    PatchWorkloads, Remember, RestartKubeProxy, Start, Stop, Wait,
+    Action, BackUp, BackUpEtcd, BackUpServer, ClearHandoff, CompareLog, EditObject, FileReader,
+    ObjectName, PatchWorkloads, Remember, RestartKubeProxy, Start, Stop, Wait,
 };
 use crate::repair::error::Result;
 use crate::repair::host::tools::runtime::Container;
+use crate::repair::moves::Moves;
 
 const CONTROL_PLANE: [&str; 4] = [
     "kube-controller-manager",
@@ -29,10 +30,35 @@ pub(super) fn procedure(
 ) -> Result<Procedure> {
     let mut steps = vec![require(node), back_up(node)];
     match task {
-        Task::ControlPlane { etcd, finish, stop } => {
-            steps.extend(repair_control_plane(position, node, etcd, stop)?);
+        Task::ControlPlane {
+            etcd,
+            finish,
+            stop,
+            signing,
+            opens,
+        } => {
+            let mut node = node.clone();
+            if let Some(url) = opens {
+                steps.push(move_balancers(&mut node, url)?);
+            }
+            let reissues = match signing {
+                Signing::DroppingOld => changes::reissues(&node, &position.moves),
+                Signing::KeepingOld => changes::reissues(&node, &Moves::default()),
+                Signing::Done => Vec::new(),
+            };
+            steps.extend(repair_control_plane(&node, etcd, stop, reissues)?);
             steps.push(remember(position));
-            steps.extend(bring_back(node, etcd, finish));
+            steps.extend(bring_back(&node, etcd, finish));
+        }
+        Task::Sign => {
+            let reason = "During the move its programs are dialled, and dial, at either address. They read a new \
+                          certificate without a restart.";
+            let reissues = changes::reissues(node, &Moves::default());
+            steps.push(Step::new(
+                "Add the new addresses to the certificates",
+                reason,
+                reissues,
+            ));
         }
         Task::CompareLog(comparison) => {
             let reason = "Members stop at different points, and a write may be only in a member's log. The one whose log goes \
@@ -122,12 +148,28 @@ fn remember(position: &PlanPosition) -> Step {
     Step::new("Remember the move", reason, note.into_iter().collect())
 }
 
+/// Takes the balancers' files out of the node's, so that no later step has them.
+fn move_balancers(node: &mut NodeState, url: &str) -> Result<Step> {
+    let is_balancers = |_: &String, file: &mut StaleFile| {
+        matches!(file.user, FileUser::Program(FileReader::Unit(_)))
+    };
+    let balancers = NodeState {
+        files: node.files.extract_if(.., is_balancers).collect(),
+        sources: node.sources.clone(),
+        ..NodeState::default()
+    };
+    let mut actions = changes::file_edits(&balancers, changes::Scope::Everything, &[])?;
+    actions.push(Action::Wait(Wait::NewEndpoint(url.to_owned())));
+    let reason = "The new virtual IP must answer before a client is sent there. The nodes that come later hold the old one.";
+    Ok(Step::new("Move the balancers", reason, actions))
+}
+
 /// A control plane whose files are all right keeps running.
 fn repair_control_plane(
-    position: &PlanPosition,
     node: &NodeState,
     etcd: &EtcdWork,
     stop: &EtcdStop,
+    reissues: Vec<Action>,
 ) -> Result<Vec<Step>> {
     let mut etcd_flags = Vec::new();
     let data = match etcd {
@@ -165,7 +207,6 @@ fn repair_control_plane(
         EtcdWork::None | EtcdWork::Update(_) => None,
     };
     let edits = changes::file_edits(node, changes::Scope::Everything, &etcd_flags)?;
-    let reissues = changes::reissues(node, &position.moves);
     if data.is_none() && edits.is_empty() && reissues.is_empty() && node.info.recipe.is_kubeadms() {
         return Ok(vec![start(node)]);
     }
@@ -204,7 +245,7 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
             steps.push(confirm(vec![Wait::Learner]));
             return steps;
         }
-        Finish::Serving | Finish::Whole(_) => {}
+        Finish::WithoutEndpoint | Finish::Serving | Finish::Whole(_) => {}
     }
     let mut waits: Vec<Action> = node
         .info
@@ -222,6 +263,9 @@ fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
         waits,
     ));
 
+    if matches!(finish, Finish::WithoutEndpoint) {
+        return steps;
+    }
     let mut signs = changes::mirror_pods(node);
     if let Finish::Whole(edits) = finish {
         steps.push(edit_objects(edits));

@@ -14,7 +14,14 @@ pub(super) enum Task {
         finish: Finish,
         #[serde(default)]
         stop: EtcdStop,
+        #[serde(default)]
+        signing: Signing,
+        /// The URL of a new virtual IP, which its balancers are to serve before anything else on it changes.
+        #[serde(default)]
+        opens: Option<String>,
     },
+    /// Add the new addresses to its certificates. Its programs read those again as they run.
+    Sign,
     /// The first round of a restore.
     CompareLog(Comparison),
     /// Only the cluster's objects lag.
@@ -23,6 +30,28 @@ pub(super) enum Task {
     Kubelet,
     /// Correct only its hosts file and its balancers, as the rest of it is not kubeadm's.
     HostServices,
+}
+
+impl Task {
+    pub(super) fn control_plane(etcd: EtcdWork, finish: Finish, stop: EtcdStop) -> Self {
+        Self::ControlPlane {
+            etcd,
+            finish,
+            stop,
+            signing: Signing::default(),
+            opens: None,
+        }
+    }
+}
+
+/// What becomes of the old addresses in a control plane's certificates.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) enum Signing {
+    #[default]
+    DroppingOld,
+    KeepingOld,
+    /// An earlier part has signed them.
+    Done,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +76,8 @@ impl EtcdWork {
 pub(super) enum Finish {
     /// etcd needs the members that come later.
     WithoutQuorum,
+    /// It serves, but its kubelet may find the new virtual IP only after the parts that come later.
+    WithoutEndpoint,
     Serving,
     /// A learner answers no API server, so the cluster is not asked through it.
     Learner,

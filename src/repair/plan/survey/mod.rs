@@ -84,6 +84,7 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
     recipe::choose(judged, &scanned, request, &mut input);
     findings::sort_out(judged, &scanned, &mut input);
     certificates::add_needs(&mut input);
+    input.has_both_addresses = has_both_addresses(cluster, &input);
     requested::add(cluster, &scanned, request, &mut input);
     for (id, state) in scanned.iter().zip(&mut input.nodes) {
         state
@@ -102,6 +103,16 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
     }
     questions::ask(judged, &scanned, request, &mut input);
     input
+}
+
+/// A virtual IP that moves by itself counts too.
+fn has_both_addresses(cluster: &Cluster, input: &RepairInput) -> bool {
+    let mut formers = cluster.nodes.iter().flat_map(|node| node.formers.values());
+    let has_move =
+        input.has_moved() || (input.is_endpoint_virtual && input.endpoint_move().is_some());
+    has_move
+        && formers.all(|former| former.is_still_held)
+        && input.nodes.iter().all(|node| node.distribution.is_proven())
 }
 
 fn knows_workloads(cluster: &Cluster) -> bool {
