@@ -30,6 +30,8 @@ pub(crate) enum Repair {
     UpdateMember,
     /// The kubelet is told to keep the name that its certificate has.
     KeepName,
+    /// The place is what a network add-on's agent recorded as it started, and it is started again.
+    RestartAgent,
 }
 
 /// What cures one place of a finding.
@@ -44,6 +46,7 @@ pub(crate) enum Fix {
     SignAgain,
     UpdateMember,
     KeepName,
+    RestartAgent,
     ByHand,
 }
 
@@ -94,7 +97,15 @@ impl Finding<'_> {
             Repair::SignAgain => Fix::SignAgain,
             Repair::UpdateMember => Fix::UpdateMember,
             Repair::KeepName if self.is_broken() || self.case == Case::Saved => Fix::KeepName,
-            Repair::KeepName => Fix::ByHand,
+            // Any other address is one that the agent would pick again.
+            Repair::RestartAgent
+                if self
+                    .stale
+                    .is_some_and(|stale| matches!(stale.why, Why::Former | Why::Missing)) =>
+            {
+                Fix::RestartAgent
+            }
+            Repair::KeepName | Repair::RestartAgent => Fix::ByHand,
         }
     }
 

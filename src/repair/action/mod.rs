@@ -10,6 +10,7 @@ mod file;
 mod handoff;
 mod kube_proxy;
 mod member;
+mod network_agent;
 mod object;
 mod precondition;
 mod readdress;
@@ -33,6 +34,7 @@ pub(super) use self::handoff::ClearHandoff;
 pub(crate) use self::handoff::HANDOFF;
 pub(super) use self::kube_proxy::RestartKubeProxy;
 pub(super) use self::member::{Rejoin, UpdateMember};
+pub(super) use self::network_agent::RestartNetworkAgent;
 pub(super) use self::object::{EditObject, ObjectName};
 pub(super) use self::precondition::Precondition;
 pub(super) use self::readdress::Readdress;
@@ -70,6 +72,7 @@ pub(super) enum Action {
     EditObject(EditObject),
     PatchWorkloads(PatchWorkloads),
     RestartKubeProxy(RestartKubeProxy),
+    RestartNetworkAgent(RestartNetworkAgent),
     Wait(Wait),
     ByHand(ByHand),
 }
@@ -98,6 +101,7 @@ impl Action {
             Self::EditObject(action) => action,
             Self::PatchWorkloads(action) => action,
             Self::RestartKubeProxy(action) => action,
+            Self::RestartNetworkAgent(action) => action,
             Self::Wait(action) => action,
             Self::ByHand(action) => action,
         }

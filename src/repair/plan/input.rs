@@ -86,6 +86,12 @@ pub(in crate::repair) struct NodeState {
     pub(super) has_external_ca: bool,
     /// Whether its etcd cannot take part as its files are.
     pub(super) is_etcd_down: bool,
+    /// Its old addresses that the pod network's agent is seen to have recorded.
+    #[serde(default)]
+    pub(super) stale_records: BTreeSet<IpAddr>,
+    /// It has lost an address, and its Node, which would show such a record, is not in the input.
+    #[serde(default)]
+    pub(super) may_have_stale_record: bool,
     /// By path on the node.
     pub(super) files: BTreeMap<String, StaleFile>,
     pub(super) certificates: BTreeMap<CertificateKind, ServingCertificate>,

@@ -71,6 +71,17 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     if !restores {
         overlap::rearrange(input, &mut parts);
     }
+    for node in input
+        .managed_nodes()
+        .filter(|node| !node.stale_records.is_empty())
+    {
+        if !parts
+            .iter()
+            .any(|(other, task)| other.info.name == node.info.name && task.ends_in_whole_cluster())
+        {
+            parts.push((node, Task::NetworkAgent));
+        }
+    }
     parts
 }
 

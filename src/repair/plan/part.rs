@@ -128,6 +128,8 @@ impl NodePart {
         }
         node.requested.clone_from(&planned.requested);
         node.new_files.clone_from(&planned.new_files);
+        node.stale_records.clone_from(&planned.stale_records);
+        node.may_have_stale_record = planned.may_have_stale_record;
         for (kind, certificate) in &mut node.certificates {
             if let Some(known) = planned
                 .certificates

@@ -8,7 +8,7 @@ use super::task::{EtcdStop, EtcdWork, Finish, Signing, Task};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
     Action, BackUp, BackUpEtcd, BackUpServer, ClearHandoff, CompareLog, EditObject, FileReader,
-    ObjectName, PatchWorkloads, Remember, RestartKubeProxy, Start, Stop, Wait,
+    ObjectName, PatchWorkloads, Remember, RestartKubeProxy, RestartNetworkAgent, Start, Stop, Wait,
 };
 use crate::repair::error::Result;
 use crate::repair::host::tools::runtime::Container;
@@ -78,6 +78,7 @@ pub(super) fn procedure(
             steps.push(edit_objects(edits));
             steps.push(confirm(vec![Wait::Endpoint]));
         }
+        Task::NetworkAgent => steps.push(confirm(vec![Wait::Lease])),
         Task::HostServices => {
             let edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
             let reason = "A balancer that binds or dials an old address serves nobody, and names follow /etc/hosts.";
@@ -94,6 +95,9 @@ pub(super) fn procedure(
                 endpoint.into_iter().chain(signs_of_kubelet(node)).collect(),
             ));
         }
+    }
+    if task.ends_in_whole_cluster() {
+        steps.extend(restart_network_agent(position, node));
     }
     if let Some(workloads) = workloads {
         let reason = "They name an address that has moved. Only those fields change, and a workload's pods are replaced. If \
@@ -113,6 +117,32 @@ pub(super) fn procedure(
     })
 }
 
+fn restart_network_agent(position: &PlanPosition, node: &NodeState) -> Option<Step> {
+    if node.stale_records.is_empty() && !node.may_have_stale_record {
+        return None;
+    }
+    let restart = RestartNetworkAgent {
+        stale: node
+            .stale_records
+            .iter()
+            .chain(&node.info.old_addresses)
+            .copied()
+            .collect(),
+        is_last_chance: position.next.is_none(),
+    };
+    let reason = "flannel, Calico and Cilium find the node's address only as they start, and the other nodes send this \
+                  one's pod traffic there.";
+    let actions = vec![
+        Action::Wait(Wait::NodeAddress),
+        Action::RestartNetworkAgent(restart),
+    ];
+    Some(Step::new(
+        "Restart the pod network's agent",
+        reason,
+        actions,
+    ))
+}
+
 /// kubespray writes every file anew from its inventory, so its next run would bring the old address back.
 fn inventory_line(node: &NodeState) -> Option<Leftover> {
     let address = node.info.new_addresses.first()?;
@@ -124,7 +154,8 @@ fn inventory_line(node: &NodeState) -> Option<Leftover> {
     (node.distribution == NodeSetup::Kubespray).then(|| Leftover {
         place: "kubespray's inventory".to_owned(),
         problem: "Its next run would bring the old address back.".to_owned(),
-        advice: "Change those of these values that it sets, and pass --flush-cache to the next playbook.".to_owned(),
+        advice: "Change those of these values that it sets, and pass --flush-cache to the next playbook. Leave \
+                 force_etcd_cert_refresh on for that run, or the first etcd node hands out the old certificates again.".to_owned(),
         commands: vec![format!("{} ansible_host={address} {ip}={address} {access_ip}={address}", node.info.name)],
         is_broken: false,
     })

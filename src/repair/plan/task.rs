@@ -28,11 +28,25 @@ pub(super) enum Task {
     Objects(Vec<EditObject>),
     /// Correct it and restart its kubelet. A control plane on it keeps running.
     Kubelet,
+    /// Only its pod network's agent lags, which needs the whole cluster to come back.
+    NetworkAgent,
     /// Correct only its hosts file and its balancers, as the rest of it is not kubeadm's.
     HostServices,
 }
 
 impl Task {
+    /// Whether its node reaches the whole cluster by the end of it.
+    pub(super) fn ends_in_whole_cluster(&self) -> bool {
+        matches!(
+            self,
+            Self::ControlPlane {
+                finish: Finish::Whole(_),
+                ..
+            } | Self::Kubelet
+                | Self::NetworkAgent
+        )
+    }
+
     pub(super) fn control_plane(etcd: EtcdWork, finish: Finish, stop: EtcdStop) -> Self {
         Self::ControlPlane {
             etcd,

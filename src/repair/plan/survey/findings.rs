@@ -97,6 +97,11 @@ pub(super) fn sort_out(judged: &Judged, scanned: &[NodeId], input: &mut RepairIn
         .any(|left| !left.commands.is_empty());
 }
 
+/// An agent picks the old address again for as long as its node has that.
+pub(super) fn keeps_an_address(node: &Node) -> bool {
+    node.formers.values().any(|former| former.is_still_held)
+}
+
 /// In etcd's data all of an object's values are at one place, and only their fields tell them apart.
 fn spot(place: &Place) -> impl Eq + std::hash::Hash + use<> {
     let is_in_an_object = !place.source.has_text() && place.object.is_some();
@@ -157,6 +162,16 @@ impl<'a> Sorter<'a> {
                 .input
                 .member_on(&self.input.nodes[index])
                 .is_some_and(|member| member.is_stale()),
+            (Fix::RestartAgent, _, Some(index)) => {
+                let (is_kept, node) = (
+                    keeps_an_address(self.node(index)),
+                    &mut self.input.nodes[index],
+                );
+                let is_restarted = node.distribution.is_managed() && !is_kept;
+                node.stale_records
+                    .extend(finding.ip().filter(|_| is_restarted));
+                is_restarted || is_kept
+            }
             // Whatever is wrong in a copy goes with it.
             (_, Some((index, FileRole::ManifestCopy)), _) => {
                 self.input.nodes[index]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use super::findings::keeps_an_address;
 use super::{certificates, files, recipe};
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
@@ -46,6 +47,9 @@ pub(super) fn state(cluster: &Cluster, id: NodeId) -> NodeState {
         name_file: file_with("hostname-override"),
         node_ip_file: file_with("node-ip"),
         is_etcd_down: cluster.etcd.down.contains(&id),
+        may_have_stale_record: node.object.is_none()
+            && !node.formers.is_empty()
+            && !keeps_an_address(node),
         manifests: manifests(node),
         sources: files::sources(node),
         ..NodeState::default()

@@ -111,8 +111,8 @@ pub(super) fn name_of(object: &Document) -> ObjectName {
 pub(super) fn commands(object: &Document, moves: &BTreeSet<Move>) -> Vec<String> {
     let name = name_of(object);
     let kubectl = |verb| format!("kubectl {}", words(name.words(verb)));
-    // A Node's own programs write its addresses.
-    if is_immutable(object) || object.kind == Kind::Node {
+    // A node's own programs write its addresses.
+    if is_immutable(object) || object.kind.ends_with(Kind::Node.name()) {
         return Vec::new();
     }
     if object.kind != Kind::PersistentVolume {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::findings::keeps_an_address;
 use super::objects::{self, LiveObjects};
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Move};
@@ -22,10 +23,16 @@ pub(crate) fn still_broken(judged: &Judged, is_whole: bool) -> Vec<Leftover> {
             Fix::Replace(_) | Fix::SignAgain
         )
     };
-    let findings = judged
-        .findings
-        .iter()
-        .filter(|finding| finding.is_broken() && (is_whole || is_own(finding)));
+    // A scan only warns of it, as the next boot cures it. A repair is not done before that is so.
+    let has_not_followed = |finding: &Finding| {
+        let node = finding.node.map(|id| cluster.node(id));
+        finding.repair(cluster, finding.place()) == Fix::RestartAgent
+            && node.is_some_and(|node| node.machine.is_some() && !keeps_an_address(node))
+    };
+    let findings = judged.findings.iter().filter(|finding| {
+        (finding.is_broken() && (is_whole || is_own(finding)))
+            || (is_whole && has_not_followed(finding))
+    });
     let places: Vec<_> = findings.map(|finding| (finding, finding.place())).collect();
     leftovers(cluster, &places)
 }
