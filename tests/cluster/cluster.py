@@ -40,6 +40,7 @@ class Cluster:
     """The nodes whose disks are in one folder. Control planes are called cpN and workers wN."""
 
     program = KUBELAB
+    kubectl_command: tuple[str, ...] = ("kubectl",)
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -96,12 +97,20 @@ class Cluster:
         return self.lab("exec", node, *command, check=False).returncode == 0
 
     def kubectl(self, *words: str) -> str:
-        return self.run("cp1", "kubectl", "--request-timeout=20s", *words)
+        return self.run("cp1", *self.kubectl_command, "--request-timeout=20s", *words)
 
     def etcdctl(self, node: str, *words: str) -> str:
         pki = "/etc/kubernetes/pki/etcd"
         credentials = [f"--cacert={pki}/ca.crt", f"--cert={pki}/server.crt", f"--key={pki}/server.key"]
         return self.run(node, "etcdctl", "--endpoints=https://localhost:2379", *credentials, *words)
+
+    def change_address(self, node: str, address: str) -> None:
+        """Under the running node, and within its network."""
+        route = self.run(node, "ip", "route", "show", "default").split()
+        self.run(node, "ip", "address", "del", with_prefix(self.addresses[node]), "dev", "eth0")
+        self.run(node, "ip", "address", "add", with_prefix(address), "dev", "eth0")
+        self.run(node, "ip", "route", "replace", *route)
+        self.addresses[node] = address
 
     def file(self, node: str, path: str) -> Path:
         return self.folder / node / path.lstrip("/")
@@ -136,6 +145,17 @@ class Cluster:
         time.sleep(16)
         for node in self.control_planes:
             self.lab("health", node, "--wait", "240")
+
+
+class K3sCluster(Cluster):
+    """Servers are called cpN here too."""
+
+    kubectl_command = ("k3s", "kubectl", "--kubeconfig=/etc/rancher/k3s/k3s.yaml")
+
+    def etcdctl(self, node: str, *words: str) -> str:
+        tls = "/var/lib/rancher/k3s/server/tls/etcd"
+        credentials = [f"--cacert={tls}/server-ca.crt", f"--cert={tls}/client.crt", f"--key={tls}/client.key"]
+        return self.run(node, "etcdctl", "--endpoints=https://127.0.0.1:2379", *credentials, *words)
 
 
 class VirtualCluster(Cluster):

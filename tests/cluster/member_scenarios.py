@@ -9,11 +9,13 @@ import shapes
 from cluster import KUBELAB, Cluster, eventually, expect
 from kdoctor import Kdoctor
 from outcome import (
+    cut_power_while_writing,
     expect_data,
     expect_etcd_cannot_bind,
     expect_refusal,
     expect_repaired,
     expect_rerun_changes_nothing,
+    expect_writes,
 )
 from registry import scenario
 
@@ -177,16 +179,7 @@ def restored_member(cluster: Cluster, kdoctor: Kdoctor) -> None:
 def cut_while_writing(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """The power fails on all three in the middle of writes, and all move. No acknowledged write is lost."""
     cluster.switch_on()
-    template = "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: write-{:05}}}}}\n"
-    cluster.write("cp1", "/root/writes.yaml", "".join(template.format(number) for number in range(5000)))
-    command = [str(KUBELAB), "exec", "cp1", "kubectl", "create", "-o", "name", "-f", "/root/writes.yaml"]
-    acknowledged = []
-    with subprocess.Popen(command, env=cluster.environment, stdout=subprocess.PIPE, text=True) as writing:
-        for line in writing.stdout or []:
-            acknowledged += re.findall(r"write-\d{5}", line)
-            if len(acknowledged) == 200:
-                cluster.cut_power_at_once()
-    expect(200 <= len(acknowledged) < 5000, f"the cut came after {len(acknowledged)} writes")
+    acknowledged = cut_power_while_writing(cluster)
     databases = [cluster.file(node, "/var/lib/etcd/member/snap/db").read_bytes() for node in cluster.addresses]
     only_logged = [name for name in acknowledged if all(name.encode() not in database for database in databases)]
     print(f"of {len(acknowledged)} acknowledged writes, {len(only_logged)} are in no member's database", flush=True)
@@ -194,6 +187,4 @@ def cut_while_writing(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.reboot(**ELSEWHERE)
     kdoctor.repair()
     expect_repaired(kdoctor)
-    stored = cluster.kubectl("get", "configmaps", "-o", "name")
-    lost = [name for name in acknowledged if name not in stored]
-    expect(not lost, f"these acknowledged writes are lost: {lost}")
+    expect_writes(cluster, acknowledged)

@@ -6,9 +6,10 @@ import hashlib
 import ipaddress
 import json
 import re
+import subprocess
 from urllib.parse import urlsplit
 
-from cluster import Cluster, eventually, expect
+from cluster import KUBELAB, Cluster, eventually, expect
 from kdoctor import Kdoctor, Part
 from shapes import DATA, EXTRA_SANS
 
@@ -112,3 +113,24 @@ def expect_refusal(kdoctor: Kdoctor, node: str, command: list[str], reason: str)
     expect(done.returncode == 2 and reason in done.stderr, f"no refusal with {reason!r}: {done.stdout}{done.stderr}")
     expect(fingerprint(cluster, node) == before, "a repair that refused changed a file")
     expect(cluster.succeeds(node, "systemctl", "is-active", "kubelet"), "a repair that refused stopped the kubelet")
+
+
+def cut_power_while_writing(cluster: Cluster) -> list[str]:
+    """Returns the names of the ConfigMaps whose creation was acknowledged."""
+    template = "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: write-{:05}}}}}\n"
+    cluster.write("cp1", "/root/writes.yaml", "".join(template.format(number) for number in range(5000)))
+    command = [str(KUBELAB), "exec", "cp1", *cluster.kubectl_command, "create", "-o", "name", "-f", "/root/writes.yaml"]
+    acknowledged = []
+    with subprocess.Popen(command, env=cluster.environment, stdout=subprocess.PIPE, text=True) as writing:
+        for line in writing.stdout or []:
+            acknowledged += re.findall(r"write-\d{5}", line)
+            if len(acknowledged) == 200:
+                cluster.cut_power_at_once()
+    expect(200 <= len(acknowledged) < 5000, f"the cut came after {len(acknowledged)} writes")
+    return acknowledged
+
+
+def expect_writes(cluster: Cluster, acknowledged: list[str]) -> None:
+    stored = cluster.kubectl("get", "configmaps", "-o", "name")
+    lost = [name for name in acknowledged if name not in stored]
+    expect(not lost, f"these acknowledged writes are lost: {lost}")

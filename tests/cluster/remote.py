@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 import subprocess
 import time
@@ -102,6 +103,11 @@ class Remote:
         if exits == 0:
             self.expect_tidy()
         return printed
+
+    def expect_live_yes(self) -> None:
+        report = self.run("scan", "--live", "--format=json", *self.through_lab())
+        unproven = [link for link in json.loads(report)["links"] if link["state"] != "proven"]
+        expect(json.loads(report)["verdicts"][0]["restart"] == "yes", f"a live scan does not say yes: {unproven}")
 
     def expect_tidy(self) -> None:
         for node in self.cluster.addresses:

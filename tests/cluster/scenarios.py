@@ -114,10 +114,7 @@ def half_done(cluster: Cluster, kdoctor: Kdoctor) -> None:
 def without_reboot(cluster: Cluster, kdoctor: Kdoctor) -> None:
     """The address changes under a running node."""
     cluster.switch_on()
-    cluster.run("cp1", "ip", "address", "del", f"{OLD}/24", "dev", "eth0")
-    cluster.run("cp1", "ip", "address", "add", f"{NEW}/24", "dev", "eth0")
-    cluster.run("cp1", "ip", "route", "replace", "default", "via", "192.168.64.1")
-    cluster.addresses["cp1"] = NEW
+    cluster.change_address("cp1", NEW)
     kdoctor.scan().expect_broken("cp1", "admin.conf")
     expect(cluster.faults(), "the cluster did not notice the change")
     kdoctor.repair()

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from cluster import OUTSIDER, OUTSIDERS_ADDRESS, Cluster, VirtualCluster, with_prefix
+from cluster import OUTSIDER, OUTSIDERS_ADDRESS, Cluster, K3sCluster, VirtualCluster, with_prefix
 
 Shape = Callable[[Cluster], None]
 
@@ -159,7 +159,13 @@ def behind_balancer(cluster: Cluster) -> None:
     cluster.lab("join", "w1", "cp1")
 
 
+def needs_k3s(shape: Shape) -> bool:
+    return shape.__name__.startswith("k3s")
+
+
 def cluster_for(shape: Shape, folder: Path) -> Cluster:
+    if needs_k3s(shape):
+        return K3sCluster(folder)
     return VirtualCluster(folder) if shape is one_node_with_systemd else Cluster(folder)
 
 

@@ -13,7 +13,7 @@ use super::protobuf::Message;
 use crate::address::{addresses_in, has_address, is_routable};
 use crate::syntax::secrets::is_secret_name;
 
-use Shape::{Addresses, Each, Inline, Label, Nested, Pairs, Strings, Unless};
+use Shape::{Addresses, Each, Inline, Label, Nested, Pairs, Strings, Unless, Variables};
 
 /// The folders of etcd's keys that hold the kinds in [`fields_of`].
 const FOLDERS: [&str; 9] = [
@@ -31,6 +31,14 @@ const FOLDERS: [&str; 9] = [
 /// It repeats the whole object as it once was.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// The variables by which Calico and kube-vip are told how to come by an address. Their rules need the values.
+const SWITCHES: [&str; 4] = [
+    "IP",
+    "CALICO_NETWORKING_BACKEND",
+    "vip_arp",
+    "vip_interface",
+];
+
 /// A protobuf field's number, its name in an export, and what it holds.
 type Fields = &'static [(u64, &'static str, Shape)];
 
@@ -43,6 +51,8 @@ enum Shape {
     Pairs,
     /// A word that says what the addresses beside it are for.
     Label,
+    /// A container's variables: those with an address, and the [`SWITCHES`].
+    Variables,
     Nested(Fields),
     Each(Fields),
     /// A message whose fields an export puts into its parent.
@@ -54,16 +64,13 @@ enum Shape {
 const METADATA: Fields = &[(12, "annotations", Pairs)];
 const NFS: Fields = &[(1, "server", Addresses)];
 const ISCSI: Fields = &[(1, "targetPortal", Addresses), (7, "portals", Strings)];
+const VARIABLE: Fields = &[(1, "name", Label), (2, "value", Addresses)];
 const CONTAINER: Fields = &[
     (1, "name", Label),
     (2, "image", Addresses),
     (3, "command", Strings),
     (4, "args", Strings),
-    (
-        7,
-        "env",
-        Each(&[(1, "name", Label), (2, "value", Addresses)]),
-    ),
+    (7, "env", Variables),
 ];
 const VOLUME: Fields = &[
     (1, "name", Label),
@@ -205,6 +212,7 @@ fn decode_fields(message: Message, fields: Fields) -> Option<Map<String, Value>>
             Pairs => map(message
                 .messages(number)
                 .map(|pair| (pair.text(1), only_addresses(&pair.text(2))))),
+            Variables => list(message.messages(number).map(variable)),
             Nested(inner) => decode_fields(message.message(number), inner).map(Value::Object),
             Each(inner) => list(
                 message
@@ -231,6 +239,28 @@ fn decode_fields(message: Message, fields: Fields) -> Option<Map<String, Value>>
     }
     found.extend(labels);
     Some(found)
+}
+
+fn variable(message: Message) -> Option<Value> {
+    let (name, value) = (message.text(1), message.text(2));
+    let of_switch = || {
+        let is_from_elsewhere = message.repeated(3).next().is_some();
+        let value = if is_from_elsewhere {
+            "valueFrom"
+        } else {
+            &value
+        };
+        (SWITCHES.contains(&name.as_str()) && is_word(value))
+            .then(|| json!({ "name": name, "value": value }))
+    };
+    decode_fields(message, VARIABLE)
+        .map(Value::Object)
+        .or_else(of_switch)
+}
+
+/// No longer than an interface's name can be.
+fn is_word(text: &str) -> bool {
+    text.len() < 16 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '.')
 }
 
 /// A custom resource is stored as JSON. Its `status` is its controller's to rewrite.
@@ -261,9 +291,16 @@ fn cut_down(value: &Value) -> Option<Value> {
     match value {
         Value::String(text) => only_addresses(text),
         Value::Array(items) => list(items.iter().map(cut_down)),
-        Value::Object(entries) => map(entries
-            .iter()
-            .map(|(key, value)| (key.clone(), cut_down(value)))),
+        Value::Object(entries) => {
+            let mut kept = map(entries
+                .iter()
+                .map(|(key, value)| (key.clone(), cut_down(value))))?;
+            // It says what the address beside it is, as `InternalIP` does.
+            if let Some(label) = value["type"].as_str().filter(|label| is_word(label)) {
+                kept["type"] = label.into();
+            }
+            Some(kept)
+        }
         Value::Null | Value::Bool(_) | Value::Number(_) => None,
     }
 }
@@ -286,23 +323,28 @@ fn map(entries: impl Iterator<Item = (String, Option<Value>)>) -> Option<Value> 
     (!kept.is_empty()).then_some(kept.into())
 }
 
-/// The addresses outside a text's comments, each with its prefix length.
+/// The addresses outside a text's comments, each with its prefix length. `FIRST-LAST` stays one range.
 fn only_addresses(text: &str) -> Option<Value> {
-    let mut words = Vec::new();
+    let mut kept = String::new();
     for line in text
         .lines()
         .filter(|line| !line.trim_start().starts_with('#'))
     {
         let (code, _comment) = line.split_once(" #").unwrap_or((line, ""));
-        for mention in addresses_in(code) {
-            match (mention.host.ip(), mention.network()) {
-                (Some(ip), _) if !is_routable(ip) => {}
-                (_, Some(network)) => words.push(network.to_string()),
-                _ => words.push(mention.host.to_string()),
-            }
+        let mut last_end = None;
+        for mention in
+            addresses_in(code).filter(|mention| mention.host.ip().is_none_or(is_routable))
+        {
+            let ends_range =
+                last_end.is_some_and(|end| code[end..mention.range.start].trim() == "-");
+            kept.push(if ends_range { '-' } else { ' ' });
+            kept += &mention
+                .network()
+                .map_or(mention.host.to_string(), |network| network.to_string());
+            last_end = Some(mention.range.end);
         }
     }
-    (!words.is_empty()).then(|| words.join(" ").into())
+    (!kept.is_empty()).then(|| kept.trim_start().into())
 }
 
 #[cfg(test)]
@@ -341,6 +383,25 @@ mod tests {
     }
 
     #[test]
+    fn what_an_add_ons_rule_needs_is_kept_without_an_address() {
+        let container = [
+            bytes(1, b"calico-node"),
+            bytes(7, &pair("IP", "autodetect")),
+            bytes(7, &pair("MODE", "hunter2")),
+        ];
+        let body = bytes(2, &bytes(2, &bytes(2, &bytes(2, &container.concat()))));
+        let object = decode(&stored("DaemonSet", &body), 7).unwrap().unwrap();
+        assert_eq!(
+            object["spec"]["template"]["spec"]["containers"][0]["env"],
+            json!([{"name": "IP", "value": "autodetect"}])
+        );
+
+        let node = br#"{"kind": "CiliumNode", "spec": {"addresses": [{"type": "InternalIP", "ip": "10.0.0.5"}], "eni": {"type": "a"}}}"#;
+        let spec = json!({"addresses": [{"ip": "10.0.0.5", "type": "InternalIP"}]});
+        assert_eq!(decode(node, 7).unwrap().unwrap()["spec"], spec);
+    }
+
+    #[test]
     fn a_target_that_a_controller_keeps_is_left_out() {
         let endpoints = |address: &[u8]| stored("Endpoints", &bytes(2, &bytes(1, address)));
         assert!(
@@ -367,7 +428,7 @@ mod tests {
         let object = decode(pool, 7).unwrap().unwrap();
         assert_eq!(
             object["spec"],
-            json!({"addresses": ["10.0.0.0/28", "10.0.1.1 10.0.1.9"]})
+            json!({"addresses": ["10.0.0.0/28", "10.0.1.1-10.0.1.9"]})
         );
         assert!(object["status"].is_null());
     }

@@ -26,6 +26,13 @@ if [ ! -f "$tools/libexec/sshd" ]; then
   (cd "$work" && apt-get -qq -o APT::Sandbox::User=root download openssh-server && dpkg -x openssh-server*.deb ssh && rm openssh-server*.deb)
   cp "$work/ssh/usr/sbin/sshd" "$tools/libexec/"
 fi
+if [ ! -f "$tools/libexec/keepalived" ]; then
+  apt-get update -qq
+  apt-get install -y -qq --no-install-recommends libnl-genl-3-200 libsnmp40 libglib2.0-0 liblua5.3-0 libopentracing-c-wrapper0 >/dev/null
+  (cd "$work" && apt-get -qq -o APT::Sandbox::User=root download keepalived haproxy &&
+    for package in keepalived*.deb haproxy*.deb; do dpkg -x "$package" balancers && rm "$package"; done)
+  cp "$work"/balancers/usr/sbin/{haproxy,keepalived} "$tools/libexec/"
+fi
 [ ! -f "$tools/containerd.toml" ] || exit 0
 
 apt-get update -qq
