@@ -104,6 +104,14 @@ fn replay_calls(copy: &str) -> [Call; 3] {
     })
 }
 
+/// With `etcd_deployment_type: docker`, kubespray's `etcd` starts the member's own container, on its real data.
+fn is_etcd_a_wrapper(context: &Context) -> bool {
+    let program = context.disk.read("/usr/local/bin/etcd").unwrap_or_default();
+    context.info.etcd_unit().is_some()
+        && program.starts_with(b"#!")
+        && String::from_utf8_lossy(&program).contains("docker run")
+}
+
 impl CompareLog {
     fn own_report(context: &Context) -> Result<LogReport> {
         let etcd = context.info.require_etcd()?;
@@ -176,7 +184,7 @@ impl Act for CompareLog {
                 handoff.require_database(best)?;
             }
             let tools = context.etcd_tools()?;
-            if !tools.has(&["etcd", "--version"]) {
+            if is_etcd_a_wrapper(context) || !tools.has(&["etcd", "--version"]) {
                 return Err(RepairError::NoEtcdTool("etcd"));
             }
             tools.restorer()?;

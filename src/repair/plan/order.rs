@@ -351,11 +351,15 @@ fn object_edits(input: &RepairInput) -> Vec<EditObject> {
         };
         let moves = found.map_or(likely.clone(), |found| likely.and(found));
         let settings = input.stored_settings.get(&map).cloned().unwrap_or_default();
+        let mut moves = moves.given();
+        if map == KubeadmMap::KubeProxy && (found.is_some() || !moves.is_empty()) {
+            moves.extend(input.ranges.iter().copied().map(GivenMove::Range));
+        }
         if !moves.is_empty() || !settings.is_empty() {
             edits.push(EditObject {
                 object: ObjectName::of(map),
-                moves: moves.given(),
-                own_ranges: Vec::new(),
+                moves,
+                own_ranges: input.own_ranges.clone(),
                 settings,
             });
         }

@@ -91,6 +91,9 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
             .new_files
             .extend(boot_script::missing_configuration(cluster.node(*id), state));
     }
+    input
+        .leftovers
+        .extend(results::pod_ranges_left_behind(cluster, &input.own_ranges));
     // No step repairs a suspicion, so the operator hears of it before any.
     if let Some(finding) =
         Finding::likeliest_cause(&judged.findings).filter(|finding| !finding.needs_fixing())

@@ -52,11 +52,12 @@ pub(super) fn take_configmap(
     let Some(map) = KubeadmMap::IN_ORDER.into_iter().find(is_here) else {
         return false;
     };
-    input
-        .configmaps
-        .entry(map)
-        .or_default()
-        .add(change.old, change.new);
+    let moves = input.configmaps.entry(map).or_default();
+    // The edit gets the ranges whole.
+    if place.field.contains("nodePortAddresses") {
+        return true;
+    }
+    moves.add(change.old, change.new);
     if map != KubeadmMap::KubeadmConfig {
         input.endpoint_moves.add(change.old, change.new);
     }

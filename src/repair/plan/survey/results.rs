@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ipnetwork::IpNetwork;
+
 use super::findings::keeps_an_address;
 use super::objects::{self, LiveObjects};
 use crate::audit::Judged;
@@ -94,6 +96,28 @@ pub(in crate::repair) fn stale_workloads(clusters: &[Judged]) -> (Vec<ObjectName
         left.append(&mut leftovers(cluster, &rest));
     }
     (names, left)
+}
+
+/// The API refuses any change to a Node's pod ranges, so no step moves them.
+pub(super) fn pod_ranges_left_behind(cluster: &Cluster, left_out: &[IpNetwork]) -> Vec<Leftover> {
+    let is_for_pods = |range: &&IpNetwork| cluster.book.pods.contains(range.ip());
+    let leftover = |range: &IpNetwork| {
+        Leftover {
+        place: format!("The pod range {range}"),
+        problem: "It stays in the old network. Pods still reach each other, but not whoever has that network now, and \
+                  no answer from outside comes back to them without NAT."
+            .to_owned(),
+        advice: "To leave it, put a new range into podSubnet in the kubeadm-config ConfigMap, clusterCIDR in kube-proxy's, \
+                 the network add-on's settings, and --cluster-cidr in each controller manager's manifest. A Node's \
+                 ranges cannot be edited, and a controller manager does not start beside one of the old. So note each \
+                 Node's labels and taints, delete all the Nodes, and restart each kubelet, which registers its Node \
+                 again. Then put the labels and taints back, and replace every pod."
+            .to_owned(),
+        commands: Vec::new(),
+        is_broken: false,
+    }
+    };
+    left_out.iter().filter(is_for_pods).map(leftover).collect()
 }
 
 /// Of the leftovers in one object, the last has the commands for them all.
