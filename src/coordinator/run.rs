@@ -124,7 +124,7 @@ impl<C: Channel> Coordinator<'_, C> {
             if ending.procedure.waits_for_endpoint() {
                 to_confirm.retain(|earlier| !earlier.is_for_host_services());
             }
-            if !ending.is_confirmed {
+            if !ending.is_confirmed && part.confirms_its_node() {
                 to_confirm.push(part);
             }
             left.append(&mut ending.left);

@@ -143,6 +143,10 @@ pub(crate) enum RepairError {
          plan's order, and copy the folder from each node to the next"
     )]
     NotCompared { member: String, folder: String },
+    #[error(
+        "{0} has no renewed certificate for this node. Run `kdoctor repair` on the control plane first, and copy the folder from there"
+    )]
+    NotRenewed(String),
     #[error("the database in {0} is missing or damaged. Copy the folder again")]
     BadHandoff(String),
     #[error(

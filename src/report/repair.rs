@@ -108,7 +108,7 @@ pub(crate) fn ending(
     let name = &last.info.name;
     match &last.position.next {
         Some(next) if last.position.hands_off => page.paragraph("", &format!(
-            "{name}'s part is over, and the cluster is not back yet. Copy {HANDOFF}/ to {next}, and go on there. It holds \
+            "{name}'s part is over, and the cluster is not back yet. Copy {HANDOFF}/ to {next}, and go on there. In a restore it holds \
              every Secret, so remove it from each node when the cluster is back."
         )),
         Some(next) => page.paragraph("", &format!("{name}'s part is over. Go on with {next}.")),

@@ -26,6 +26,8 @@ pub(crate) enum Repair {
     ByItself,
     /// The place is a control plane's serving certificate, which its CA signs again.
     SignAgain,
+    /// The place is a certificate that has expired, which its CA signs for another year.
+    Renew,
     /// The place is a peer URL in etcd's member list.
     UpdateMember,
     /// The kubelet is told to keep the name that its certificate has.
@@ -44,6 +46,7 @@ pub(crate) enum Fix {
     /// The place is in etcd's data and has no text, so its object gets this address through the API.
     ChangeObject(IpAddr),
     SignAgain,
+    Renew,
     UpdateMember,
     KeepName,
     RestartAgent,
@@ -71,6 +74,10 @@ impl Finding<'_> {
         self.rule.repair == Some(Repair::ByHand) && self.place().source.is_on_node()
     }
 
+    pub(crate) fn is_of_expired_authority(&self) -> bool {
+        self.rule.repair == Some(Repair::Renew) && self.case == Case::Authority
+    }
+
     pub(crate) fn corrects_itself(&self) -> bool {
         self.rule.repair == Some(Repair::ByItself)
     }
@@ -88,10 +95,15 @@ impl Finding<'_> {
         } else {
             Repair::ByHand
         };
-        if !self.needs_fixing() || self.is_generated(cluster) {
+        let repair = self.repaired_as.repair.unwrap_or(unless_stated);
+        // A distribution that writes a certificate at each start renews it then.
+        let is_renewed_at_start = repair == Repair::Renew && self.case == Case::Serving;
+        if !self.needs_fixing() || (self.is_generated(cluster) && !is_renewed_at_start) {
             return Fix::ByHand;
         }
-        match self.repaired_as.repair.unwrap_or(unless_stated) {
+        match repair {
+            Repair::Renew if matches!(self.case, Case::Authority | Case::Early) => Fix::ByHand,
+            Repair::Renew => Fix::Renew,
             Repair::Replace | Repair::Patch => self.replacement(place).unwrap_or(Fix::ByHand),
             Repair::ByHand | Repair::ByItself => Fix::ByHand,
             Repair::SignAgain => Fix::SignAgain,

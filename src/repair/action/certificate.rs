@@ -33,9 +33,21 @@ pub(in crate::repair) fn ca_key_of(ca: &str) -> String {
     }
 }
 
-fn read_text(context: &Context, path: &str) -> Result<Option<String>> {
+pub(super) fn read_text(context: &Context, path: &str) -> Result<Option<String>> {
     let bytes = context.disk.read_if_present(path)?;
     Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+pub(super) fn read_cas(context: &Context, paths: &[String]) -> Result<Vec<CaFiles>> {
+    let mut cas = Vec::new();
+    for path in paths {
+        let key = ca_key_of(path);
+        cas.push(CaFiles {
+            certificate: (path.clone(), read_text(context, path)?.unwrap_or_default()),
+            key: (key.clone(), read_text(context, &key)?),
+        });
+    }
+    Ok(cas)
 }
 
 impl Reissue {
@@ -57,25 +69,13 @@ impl Reissue {
         };
         let issued = match order.is_met() {
             Ok(true) => return Ok(None),
-            Ok(false) => order.sign(&self.cas(context)?),
+            Ok(false) => order.sign(&read_cas(context, &self.authorities)?),
             Err(error) => Err(error),
         };
         let path = self.certificate.clone();
         issued
             .map(Some)
             .map_err(|source| RepairError::Signing { path, source })
-    }
-
-    fn cas(&self, context: &Context) -> Result<Vec<CaFiles>> {
-        let mut cas = Vec::new();
-        for path in &self.authorities {
-            let key = ca_key_of(path);
-            cas.push(CaFiles {
-                certificate: (path.clone(), read_text(context, path)?.unwrap_or_default()),
-                key: (key.clone(), read_text(context, &key)?),
-            });
-        }
-        Ok(cas)
     }
 }
 

@@ -138,15 +138,12 @@ impl EditFile {
             .into_bytes();
         Ok((edited != bytes).then_some(edited))
     }
+}
 
-    /// A user chooses where a link in their home leads, and root must not write there for them.
-    fn is_a_users_link(&self, context: &Context) -> bool {
-        if !self.path.starts_with("/home/") {
-            return false;
-        }
-        let is_link = |path: &str| fs::read_link(context.disk.at(path)).is_ok();
-        is_link(&self.path) || is_link(parent(&self.path))
-    }
+/// A user chooses where a link in their home leads, and root must not write there for them.
+pub(super) fn is_a_users_link(context: &Context, path: &str) -> bool {
+    let is_link = |path: &str| fs::read_link(context.disk.at(path)).is_ok();
+    path.starts_with("/home/") && (is_link(path) || is_link(parent(path)))
 }
 
 impl Act for EditFile {
@@ -176,7 +173,7 @@ impl Act for EditFile {
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
-        if self.is_a_users_link(context) {
+        if is_a_users_link(context, &self.path) {
             context.caution(&format!(
                 "{} is a link, so it is left for its owner",
                 self.path
@@ -189,7 +186,7 @@ impl Act for EditFile {
     }
 
     fn is_in_place(&self, context: &Context) -> Result<bool> {
-        Ok(self.is_a_users_link(context) || self.pending(context)?.is_none())
+        Ok(is_a_users_link(context, &self.path) || self.pending(context)?.is_none())
     }
 
     fn files(&self) -> Vec<&str> {

@@ -1,5 +1,5 @@
 //! The folder that travels from member to member during a restore. Each adds a note of how far its log goes, and the
-//! one that goes furthest adds its database.
+//! one that goes furthest adds its database. It also brings the workers their renewed certificates.
 
 use serde::{Deserialize, Serialize};
 

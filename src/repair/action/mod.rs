@@ -15,6 +15,7 @@ mod object;
 mod precondition;
 mod readdress;
 mod remember;
+mod renew;
 mod restore;
 mod service;
 mod stored_setting;
@@ -39,6 +40,7 @@ pub(super) use self::object::{EditObject, ObjectName};
 pub(super) use self::precondition::Precondition;
 pub(super) use self::readdress::Readdress;
 pub(super) use self::remember::Remember;
+pub(super) use self::renew::{Renew, RenewForWorkers, TakeRenewed};
 pub(super) use self::restore::Restore;
 pub(super) use self::service::{FileReader, Start, Stop};
 pub(super) use self::stored_setting::StoredSetting;
@@ -61,6 +63,9 @@ pub(super) enum Action {
     WriteFile(WriteFile),
     Remember(Remember),
     Reissue(Reissue),
+    Renew(Renew),
+    RenewForWorkers(RenewForWorkers),
+    TakeRenewed(TakeRenewed),
     CompareLog(CompareLog),
     Restore(Restore),
     Readdress(Readdress),
@@ -90,6 +95,9 @@ impl Action {
             Self::WriteFile(action) => action,
             Self::Remember(action) => action,
             Self::Reissue(action) => action,
+            Self::Renew(action) => action,
+            Self::RenewForWorkers(action) => action,
+            Self::TakeRenewed(action) => action,
             Self::CompareLog(action) => action,
             Self::Restore(action) => action,
             Self::Readdress(action) => action,
@@ -107,9 +115,11 @@ impl Action {
         }
     }
 
-    /// Whether it asks etcd's other members, whose state the parts before it may change.
+    /// Whether it asks etcd's other members, whose state the parts before it may change, or needs what they hand over.
     pub(super) fn depends_on_earlier_parts(&self) -> bool {
-        self.is_part_of_restore() || self.guards_quorum() || matches!(self, Self::UpdateMember(_))
+        self.is_part_of_restore()
+            || self.guards_quorum()
+            || matches!(self, Self::UpdateMember(_) | Self::TakeRenewed(_))
     }
 
     pub(super) fn guards_quorum(&self) -> bool {

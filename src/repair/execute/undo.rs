@@ -56,7 +56,11 @@ impl Executor<'_> {
             changes_files: actions.iter().any(|action| {
                 matches!(
                     action,
-                    Action::EditFile(_) | Action::Reissue(_) | Action::SetAside(_)
+                    Action::EditFile(_)
+                        | Action::Reissue(_)
+                        | Action::Renew(_)
+                        | Action::TakeRenewed(_)
+                        | Action::SetAside(_)
                 )
             }),
             returns_to_older_data: actions.iter().any(|action| action.replaces_etcd_data()),

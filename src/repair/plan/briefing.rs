@@ -16,6 +16,9 @@ pub(super) fn changes(input: &RepairInput) -> Vec<String> {
                 format!("{name} moves from {old} to {new}.")
             });
         }
+        if node.renewal.is_due() {
+            changes.push(format!("{name} has certificates that have expired."));
+        }
         if node.is_renamed {
             changes.push(format!(
                 "{name}'s kubelet takes another name than the one in its certificate."

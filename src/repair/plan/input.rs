@@ -11,7 +11,10 @@ use crate::contents::KubeadmMap;
 use crate::edit::{Replacements, WantedSetting};
 use crate::input::Source;
 use crate::layout::StepSpec;
-use crate::repair::action::{FileReader, ObjectName, Precondition, StoredSetting, WriteFile};
+use crate::repair::action::{
+    FileReader, ObjectName, Precondition, Renew, StoredSetting, WriteFile,
+};
+use crate::repair::host::disk::parent;
 use crate::repair::moves::Moves;
 use crate::repair::node_info::NodeInfo;
 use crate::syntax::etcd::MemberUpdate;
@@ -95,6 +98,8 @@ pub(in crate::repair) struct NodeState {
     /// By path on the node.
     pub(super) files: BTreeMap<String, StaleFile>,
     pub(super) certificates: BTreeMap<CertificateKind, ServingCertificate>,
+    #[serde(default)]
+    pub(super) renewal: Renewal,
     /// The manifests of its etcd and API server, by the pod's name.
     pub(super) manifests: BTreeMap<String, String>,
     /// Copies of a manifest that the kubelet reads instead of it.
@@ -122,6 +127,17 @@ impl NodeState {
             .any(ServingCertificate::needs_signing)
     }
 
+    /// The CAs that may have issued one of its certificates.
+    pub(super) fn authorities(&self) -> Vec<String> {
+        let serving = self.certificates.values();
+        let mut paths: BTreeSet<String> = serving
+            .flat_map(|certificate| certificate.authorities.clone())
+            .collect();
+        let api = self.certificates.get(&CertificateKind::ApiServer);
+        paths.extend(api.map(|api| format!("{}/front-proxy-ca.crt", parent(&api.path))));
+        paths.into_iter().collect()
+    }
+
     pub(super) fn etcd_reads_what_changes(&self) -> bool {
         let Some(etcd) = &self.info.etcd else {
             return false;
@@ -137,7 +153,27 @@ impl NodeState {
             || certificates
                 .any(|(kind, file)| *kind != CertificateKind::ApiServer && file.needs_signing())
             || !self.manifest_copies.is_empty()
+            || self.renewal.needs_restart
             || !self.moves.is_empty()
+    }
+}
+
+/// What becomes of a node's expired certificates.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Renewal {
+    /// Those that it signs itself.
+    pub(super) own: Option<Renew>,
+    /// A worker's file with its kubelet's certificate, and that certificate, which is no secret.
+    pub(super) by_control_plane: Option<(String, String)>,
+    /// It needs that, and the input has no control plane that can sign.
+    pub(super) is_stuck: bool,
+    /// Whether one of them is a program's.
+    pub(super) needs_restart: bool,
+}
+
+impl Renewal {
+    pub(super) fn is_due(&self) -> bool {
+        self.own.is_some() || self.by_control_plane.is_some() || self.needs_restart
     }
 }
 
@@ -364,6 +400,14 @@ impl RepairInput {
         self.nodes
             .iter()
             .filter(|node| node.distribution.is_managed())
+    }
+
+    /// The control plane that signs for the workers.
+    pub(super) fn signer(&self) -> Option<&NodeState> {
+        let mut nodes = self.nodes.iter();
+        nodes.find(|node| {
+            node.is_control_plane && node.distribution.is_proven() && !node.has_external_ca
+        })
     }
 
     pub(super) fn all_moves(&self) -> Moves {

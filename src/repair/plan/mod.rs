@@ -147,8 +147,9 @@ fn parts(
     let plan = id(input, tasks);
     let lasting_moves = Arc::new(input.lasting_moves());
     let moves = Arc::new(input.all_moves());
-    let needs_handoff = |task: &Task| match task {
+    let needs_handoff = |(node, task): &(&NodeState, Task)| match task {
         Task::ControlPlane { etcd, .. } => etcd.is_second_round(),
+        Task::Kubelet => node.renewal.by_control_plane.is_some(),
         other => matches!(other, Task::CompareLog(_)),
     };
     let mut parts = Vec::new();
@@ -158,7 +159,7 @@ fn parts(
             plan: plan.clone(),
             number: index + 1,
             next: next.map(|(node, _)| node.info.name.clone()),
-            hands_off: next.is_some_and(|(_, task)| needs_handoff(task)),
+            hands_off: next.is_some_and(needs_handoff),
             has_steps_by_hand: false,
             moves: Arc::clone(&moves),
             lasting_moves: Arc::clone(&lasting_moves),

@@ -14,8 +14,8 @@ use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use crate::cluster::GivenMove;
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
-    Comparison, EditObject, ObjectName, PatchWorkloads, Precondition, Readdress, Rejoin, Restore,
-    UpdateMember,
+    Comparison, EditObject, ObjectName, PatchWorkloads, Precondition, Readdress, Rejoin,
+    RenewForWorkers, Restore, UpdateMember,
 };
 use crate::repair::moves::Moves;
 
@@ -62,12 +62,19 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     }
     others.retain(|node| {
         node.is_renamed
+            || node.renewal.is_due()
             || (!node.info.recipe.is_kubeadms() && !node.moves.is_empty())
             || !node.requested.settings.is_empty()
             || node.files.values().any(|file| file.matters)
     });
     others.sort_by_key(|node| !node.is_control_plane);
+    // The handoff folder goes from each part to the next, so those that need it follow each other.
+    let (expired, others): (Vec<_>, Vec<_>) = others
+        .into_iter()
+        .partition(|node| node.renewal.by_control_plane.is_some());
     parts.extend(others.into_iter().map(|node| (node, Task::Kubelet)));
+    parts.extend(renew_for_workers(input, &expired));
+    parts.extend(expired.into_iter().map(|node| (node, Task::Kubelet)));
     if !restores {
         overlap::rearrange(input, &mut parts);
     }
@@ -85,6 +92,24 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     parts
 }
 
+fn renew_for_workers<'a>(
+    input: &'a RepairInput,
+    workers: &[&NodeState],
+) -> Option<(&'a NodeState, Task)> {
+    let signer = input.signer().filter(|_| !workers.is_empty())?;
+    let certificate = |node: &&NodeState| {
+        Some((
+            node.info.name.clone(),
+            node.renewal.by_control_plane.clone()?.1,
+        ))
+    };
+    let renew = RenewForWorkers {
+        certificates: workers.iter().filter_map(certificate).collect(),
+        authorities: signer.authorities(),
+    };
+    Some((signer, Task::RenewForWorkers(renew)))
+}
+
 fn needs_control_plane_restart(input: &RepairInput, node: &NodeState) -> bool {
     let members = &input.etcd.members;
     let resolves_peers =
@@ -98,6 +123,7 @@ fn needs_control_plane_restart(input: &RepairInput, node: &NodeState) -> bool {
     let must_start_again =
         !node.info.recipe.is_kubeadms() && (!node.moves.is_empty() || !node.new_files.is_empty());
     let has_work = must_start_again
+        || node.renewal.needs_restart
         || node.is_renamed
         || !node.requested.settings.is_empty()
         || !node.manifest_copies.is_empty()

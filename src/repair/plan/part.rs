@@ -69,6 +69,7 @@ impl NodePart {
             .any(|certificate| certificate.is_missing);
         rejoins
             || lacks_certificate
+            || self.node.renewal.is_due()
             || self.node.is_renamed
             || !self.node.manifest_copies.is_empty()
     }
@@ -90,12 +91,15 @@ impl NodePart {
 
     /// Whether it leaves the node's files for a later part to correct.
     pub(in crate::repair) fn is_preparation(&self) -> bool {
-        matches!(self.task, Task::CompareLog(_) | Task::Sign)
+        matches!(
+            self.task,
+            Task::CompareLog(_) | Task::Sign | Task::RenewForWorkers(_)
+        )
     }
 
-    /// A part that only patches objects does not wait for the node's own API server or its lease.
+    /// A part that only patches objects, or signs for others, does not wait for the node's own API server or its lease.
     pub(crate) fn confirms_its_node(&self) -> bool {
-        !matches!(self.task, Task::Objects(_))
+        !matches!(self.task, Task::Objects(_) | Task::RenewForWorkers(_))
     }
 
     /// Whether it corrects only a hosts file and balancers, on a host that kubeadm does not manage.
@@ -128,6 +132,7 @@ impl NodePart {
         }
         node.requested.clone_from(&planned.requested);
         node.new_files.clone_from(&planned.new_files);
+        node.renewal.clone_from(&planned.renewal);
         node.stale_records.clone_from(&planned.stale_records);
         node.may_have_stale_record = planned.may_have_stale_record;
         for (kind, certificate) in &mut node.certificates {

@@ -2,13 +2,14 @@
 //! which units, paths and tools each action takes.
 
 use super::changes;
-use super::input::{FileUser, Leftover, NodeSetup, NodeState, StaleFile};
+use super::input::{FileUser, Leftover, NodeSetup, NodeState, Renewal, StaleFile};
 use super::procedure::{PlanPosition, Procedure, Step};
 use super::task::{EtcdStop, EtcdWork, Finish, Signing, Task};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
     Action, BackUp, BackUpEtcd, BackUpServer, ClearHandoff, CompareLog, EditObject, FileReader,
-    ObjectName, PatchWorkloads, Remember, RestartKubeProxy, RestartNetworkAgent, Start, Stop, Wait,
+    ObjectName, PatchWorkloads, Remember, RestartKubeProxy, RestartNetworkAgent, Start, Stop,
+    TakeRenewed, Wait,
 };
 use crate::repair::error::Result;
 use crate::repair::host::tools::runtime::Container;
@@ -60,6 +61,11 @@ pub(super) fn procedure(
                 reissues,
             ));
         }
+        Task::RenewForWorkers(renew) => {
+            let reason = "A kubelet renews its certificate only while that is valid, and a worker has no CA key.";
+            let actions = vec![Action::RenewForWorkers(renew.clone())];
+            steps.push(Step::new("Sign for the workers", reason, actions));
+        }
         Task::CompareLog(comparison) => {
             let reason = "Members stop at different points, and a write may be only in a member's log. The one whose log goes \
                  furthest has every write that was acknowledged.";
@@ -86,10 +92,13 @@ pub(super) fn procedure(
         }
         Task::Kubelet => {
             let edits = changes::file_edits(node, changes::Scope::ButControlPlane, &[])?;
-            if !edits.is_empty() || !node.info.recipe.is_kubeadms() {
+            if !edits.is_empty()
+                || node.renewal.by_control_plane.is_some()
+                || !node.info.recipe.is_kubeadms()
+            {
                 steps.extend([stop_kubelet(node), correct_files(node, edits)]);
             }
-            steps.push(start(node));
+            steps.extend([renew(node), start(node)]);
             let endpoint = node.is_control_plane.then_some(Wait::Endpoint);
             steps.push(confirm(
                 endpoint.into_iter().chain(signs_of_kubelet(node)).collect(),
@@ -238,13 +247,14 @@ fn repair_control_plane(
         EtcdWork::None | EtcdWork::Update(_) => None,
     };
     let edits = changes::file_edits(node, changes::Scope::Everything, &etcd_flags)?;
-    if data.is_none() && edits.is_empty() && reissues.is_empty() && node.info.recipe.is_kubeadms() {
-        return Ok(vec![start(node)]);
+    let keeps_running = node.info.recipe.is_kubeadms() && !node.renewal.needs_restart;
+    if data.is_none() && edits.is_empty() && reissues.is_empty() && keeps_running {
+        return Ok(vec![renew(node), start(node)]);
     }
     let reason = "Clients and etcd's peers refuse a certificate that does not name the address. The CA that issued it \
                   signs it again, with its key and every other SAN. kubeadm certs renew would keep the old SANs.";
     let sign = Step::new("Sign the certificates again", reason, reissues);
-    let files = [correct_files(node, edits), sign];
+    let files = [correct_files(node, edits), sign, renew(node)];
 
     // If the power fails in between, etcd starts with what is there. With old data it must still have its old files,
     // or it would go on from the data that was just compared. With no data it must already be told to join.
@@ -371,6 +381,21 @@ fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
         );
     }
     Step::new("Correct the files", &reasons.join(" "), edits)
+}
+
+fn renew(node: &NodeState) -> Step {
+    let Renewal {
+        own,
+        by_control_plane,
+        ..
+    } = node.renewal.clone();
+    let taken = by_control_plane.map(|(path, _)| Action::TakeRenewed(TakeRenewed(path)));
+    let reason = "Each is signed for another year, with the same key and the same names.";
+    Step::new(
+        "Renew the expired certificates",
+        reason,
+        own.map(Action::Renew).into_iter().chain(taken).collect(),
+    )
 }
 
 fn start(node: &NodeState) -> Step {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::repair::action::{
-    Comparison, EditObject, Precondition, Readdress, Rejoin, Restore, UpdateMember,
+    Comparison, EditObject, Precondition, Readdress, Rejoin, RenewForWorkers, Restore, UpdateMember,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub(super) enum Task {
     },
     /// Add the new addresses to its certificates. Its programs read those again as they run.
     Sign,
+    /// Sign the workers' expired certificates.
+    RenewForWorkers(RenewForWorkers),
     /// The first round of a restore.
     CompareLog(Comparison),
     /// Only the cluster's objects lag.

@@ -1,4 +1,4 @@
-//! Signs a serving certificate again with other SANs.
+//! Signs a certificate again, with other SANs or only for another year.
 //!
 //! `kubeadm certs renew` keeps the old SANs, and `kubeadm init phase certs` drops those that its configuration
 //! lacks. Here the key, the subject, the chain and every other extension stay as they are.
@@ -30,6 +30,7 @@ use crate::syntax::x509;
 type Signed<T> = Result<T, SigningError>;
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+const MONTH: Duration = Duration::from_secs(30 * 24 * 3600);
 /// A client whose clock is a little behind must accept the certificate at once.
 const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 
@@ -56,6 +57,56 @@ pub(super) struct Issued {
     pub(super) certificate: String,
     /// Only if there was no key.
     pub(super) new_key: Option<String>,
+}
+
+/// The text with its first certificate signed again as it is. `None` if that lasts for another month.
+pub(super) fn renewed(text: &str, candidates: &[CaFiles]) -> Signed<Option<String>> {
+    let order = Order {
+        certificate: Some(text),
+        key: None,
+        adds: &[],
+        drops: &[],
+        common_name: "",
+        is_client_too: false,
+    };
+    let ends_soon = |old: &X509| {
+        old.tbs_certificate.validity.not_after.to_system_time() < SystemTime::now() + MONTH
+    };
+    let Some(old) = order.old()?.filter(ends_soon) else {
+        return Ok(None);
+    };
+    let (_, ca_key) = order.choose_ca(candidates)?;
+    order.signed(old.tbs_certificate, &ca_key).map(Some)
+}
+
+/// Whether the first certificates of two texts are for one subject and one key.
+pub(super) fn have_one_holder(one: &str, other: &str) -> bool {
+    let holder = |text| {
+        let body = X509::from_der(&certificates_in(text).next()?)
+            .ok()?
+            .tbs_certificate;
+        Some((body.subject, body.subject_public_key_info))
+    };
+    holder(one).is_some() && holder(one) == holder(other)
+}
+
+/// The first certificate of a text, without the key that may lie beside it.
+pub(super) fn public_part(text: &str) -> Option<String> {
+    X509::from_der(&certificates_in(text).next()?)
+        .ok()?
+        .to_pem(LineEnding::LF)
+        .ok()
+}
+
+/// The file may hold a chain after the certificate, or a key before it.
+pub(super) fn in_place_of_first(text: &str, new: &str) -> String {
+    let parts = text
+        .split_once("-----BEGIN CERTIFICATE-----")
+        .and_then(|(before, rest)| Some((before, rest.split_once("-----END CERTIFICATE-----")?.1)));
+    match parts {
+        Some((before, after)) => format!("{before}{}{after}", new.trim_end()),
+        None => new.to_owned(),
+    }
 }
 
 impl Order<'_> {
@@ -88,6 +139,13 @@ impl Order<'_> {
         if let Some(key) = key {
             body.subject_public_key_info = key.public_key()?;
         }
+        Ok(Issued {
+            certificate: self.signed(body, &ca_key)?,
+            new_key,
+        })
+    }
+
+    fn signed(&self, mut body: TbsCertificate, ca_key: &PrivateKey) -> Signed<String> {
         let names = extension(&pkix::SubjectAltName(self.names(&body)?), false)?;
         let extensions = body.extensions.get_or_insert_default();
         match extensions
@@ -95,6 +153,8 @@ impl Order<'_> {
             .find(|old| old.extn_id == names.extn_id)
         {
             Some(old) => old.extn_value = names.extn_value,
+            // A client's certificate has no SANs.
+            None if self.adds.is_empty() => {}
             None => extensions.push(names),
         }
         body.version = Version::V3;
@@ -107,11 +167,10 @@ impl Order<'_> {
             signature_algorithm: body.signature.clone(),
             tbs_certificate: body,
         };
-        let certificate = self.in_place_of_old(&signed.to_pem(LineEnding::LF)?);
-        Ok(Issued {
-            certificate,
-            new_key,
-        })
+        Ok(in_place_of_first(
+            self.certificate.unwrap_or_default(),
+            &signed.to_pem(LineEnding::LF)?,
+        ))
     }
 
     fn old(&self) -> Signed<Option<X509>> {
@@ -119,18 +178,6 @@ impl Order<'_> {
             .certificate
             .and_then(|text| certificates_in(text).next());
         Ok(first.map(|der| X509::from_der(&der)).transpose()?)
-    }
-
-    /// The file may hold a chain after the certificate, or a key before it.
-    fn in_place_of_old(&self, new: &str) -> String {
-        let parts = self.certificate.and_then(|text| {
-            let (before, rest) = text.split_once("-----BEGIN CERTIFICATE-----")?;
-            Some((before, rest.split_once("-----END CERTIFICATE-----")?.1))
-        });
-        match parts {
-            Some((before, after)) => format!("{before}{}{after}", new.trim_end()),
-            None => new.to_owned(),
-        }
     }
 
     fn names(&self, old: &TbsCertificate) -> Signed<Vec<GeneralName>> {

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::objects::{self, LiveObjects};
 use super::results::leftovers;
-use super::{certificates, files, lists};
+use super::{certificates, expiry, files, lists};
 
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Move, Node, NodeId};
@@ -162,6 +162,9 @@ impl<'a> Sorter<'a> {
                 .input
                 .member_on(&self.input.nodes[index])
                 .is_some_and(|member| member.is_stale()),
+            (Fix::Renew, _, Some(index)) => {
+                expiry::take(self.node(index), index, place, self.input)
+            }
             (Fix::RestartAgent, _, Some(index)) => {
                 let (is_kept, node) = (
                     keeps_an_address(self.node(index)),

@@ -3,6 +3,7 @@
 
 mod boot_script;
 mod certificates;
+mod expiry;
 mod files;
 mod findings;
 mod lists;
@@ -46,7 +47,7 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
         .find(|dial| is_endpoint(&dial.host))
     {
         input.endpoint_port = dial.port;
-        input.is_endpoint_virtual = dial.host.ip().is_some_and(|ip| cluster.book.is_virtual(ip));
+        input.is_endpoint_virtual = dial.host.ip().is_some_and(|ip| cluster.book.is_provided_by_a_node(ip));
     }
     for range in &cluster.book.moved_ranges {
         input.own_ranges.extend(cluster.ranges_left_out(*range));
@@ -83,6 +84,7 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
     members::survey(judged, request, &mut input);
     recipe::choose(judged, &scanned, request, &mut input);
     findings::sort_out(judged, &scanned, &mut input);
+    expiry::settle(cluster, &scanned, &mut input);
     certificates::add_needs(&mut input);
     input.has_both_addresses = has_both_addresses(cluster, &input);
     requested::add(cluster, &scanned, request, &mut input);
@@ -115,7 +117,10 @@ fn has_both_addresses(cluster: &Cluster, input: &RepairInput) -> bool {
         input.has_moved() || (input.is_endpoint_virtual && input.endpoint_move().is_some());
     has_move
         && formers.all(|former| former.is_still_held)
-        && input.nodes.iter().all(|node| node.distribution.is_proven())
+        && input
+            .nodes
+            .iter()
+            .all(|node| node.distribution.is_proven() && !node.renewal.is_due())
 }
 
 fn knows_workloads(cluster: &Cluster) -> bool {

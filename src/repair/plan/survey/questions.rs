@@ -18,6 +18,18 @@ pub(super) fn ask(judged: &Judged, scanned: &[NodeId], request: &Request, input:
         questions
             .extend(lost_address(finding).map(|(owner, old)| which_address(cluster, owner, old)));
     }
+    if let Some(finding) = judged
+        .findings
+        .iter()
+        .find(|finding| finding.is_of_expired_authority())
+    {
+        questions.insert(format!(
+            "{} That is a certificate authority, so nothing that it signs is accepted, and no repair would bring the \
+             cluster back. {}",
+            finding.message(cluster),
+            finding.fix(cluster)
+        ));
+    }
     for (old, new) in input.all_moves().iter() {
         if old.is_ipv4() != new.is_ipv4() {
             questions.insert(format!(
