@@ -51,7 +51,7 @@ impl AnswerArguments {
             endpoint: self.endpoint.clone(),
             sans: self.sans.clone(),
             prevents: self.prevent,
-            is_unattended: false,
+            ..Request::default()
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `kdoctor repair`.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use super::dialogue::{self, Terminal};
@@ -21,8 +22,9 @@ use crate::rules::Catalogue;
 /// The kubelet may wait five minutes before it starts a container that has kept crashing.
 const USUAL_PATIENCE: u64 = 360;
 
-const NOT_WITH_THE_SERVICE: [&str; 10] = [
-    "paths", "nodes", "kind", "moves", "endpoint", "sans", "prevent", "undo", "abandon", "without",
+const NOT_WITH_THE_SERVICE: [&str; 11] = [
+    "recover", "paths", "nodes", "kind", "moves", "endpoint", "sans", "prevent", "undo", "abandon",
+    "without",
 ];
 
 #[derive(clap::Args)]
@@ -34,6 +36,9 @@ pub(super) struct RepairArguments {
     /// Do not ask; required without a terminal
     #[arg(long, short)]
     yes: bool,
+    /// Bring up on this machine the cluster in this folder or archive: a control plane's /etc/kubernetes and a snapshot of etcd
+    #[arg(long, value_name = "BACKUP", conflicts_with_all = ["paths", "nodes", "kind", "undo", "abandon", "prevent", "without", "etcd_from"])]
+    recover: Option<PathBuf>,
     /// Take back the last repair
     #[arg(long)]
     undo: bool,
@@ -215,6 +220,12 @@ impl Setup<'_> {
         } else {
             let mut request = arguments.answers.request(&self.options.moves);
             request.is_unattended = arguments.at_boot;
+            request.recover = arguments.recover.as_ref().map(|path| {
+                std::path::absolute(path)
+                    .unwrap_or(path.clone())
+                    .to_string_lossy()
+                    .into_owned()
+            });
             dialogue::repair(
                 coordinator,
                 &request,

@@ -52,6 +52,27 @@ impl Node {
         (!name.is_empty()).then_some(name)
     }
 
+    /// The control plane whose /etc/kubernetes this is, if that is another machine's and no kubelet is set up for it.
+    pub(crate) fn copied_from(&self) -> Option<&str> {
+        let (member, certificate) = (self.member_name()?, self.api_certificate()?);
+        let short_name = |name: &str| name.split('.').next().map(str::to_lowercase);
+        let is_named = |name: &str| {
+            certificate
+                .names
+                .iter()
+                .any(|host| short_name(&host.to_string()) == short_name(name))
+        };
+        let kubelet = self.contents.program(ProgramName::Kubelet);
+        let is_set_up = self.certified_name().is_some()
+            || self
+                .contents
+                .documents
+                .iter()
+                .any(|file| file.source.local.starts_with("/var/lib/kubelet/"))
+            || kubelet.is_some_and(|kubelet| kubelet.get("hostname-override").is_some());
+        (!is_set_up && !is_named(&self.hostname()?) && is_named(member)).then_some(member)
+    }
+
     /// The kernel's host name, or failing that the saved one. It is in lower case, as the kubelet uses it.
     pub(crate) fn hostname(&self) -> Option<CompactString> {
         if let Some(machine) = &self.machine

@@ -187,6 +187,11 @@ impl<C: Channel> Coordinator<'_, C> {
 
     /// `None` at a boot that has brought no move.
     fn plan(&mut self, request: &Request, moves: &[GivenMove]) -> Result<Option<Plan>, Failure> {
+        if request.recover.is_some() {
+            return Ok(Some(
+                self.ask(0, &AgentRequest::PlanRecovery(request.clone()))?,
+            ));
+        }
         let operator = self.operator;
         let audit = operator.scan(&mut self.links, moves)?;
         let [judged] = &audit.clusters[..] else {

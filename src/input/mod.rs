@@ -28,6 +28,7 @@ mod root;
 mod source;
 mod store;
 mod unread;
+mod whole_copy;
 
 pub(crate) use bundle::{
     BUNDLE_FORMAT, BundleInfo, Dialled, INFO_FILE, INTERFACES_FILE, LiveReport, ROOT_FOLDER,
@@ -48,3 +49,4 @@ pub(crate) use progress::{Advance, Progress, Task};
 pub(crate) use root::{Lookup, Root};
 pub(crate) use source::{Place, Position, Source, SourceForm, SourceId, Span};
 pub(crate) use unread::{Unread, UnreadCause};
+pub(crate) use whole_copy::files_in;

@@ -175,6 +175,7 @@ impl<'a> Agent<'a> {
                 endpoints,
                 own_counts,
             } => plain(executor.ask_etcd(endpoints, own_counts)?),
+            AgentRequest::PlanRecovery(request) => plain(executor.plan_recovery(&request)?),
             AgentRequest::Rehearse {
                 parts,
                 first,

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::live::Probes;
-use crate::repair::{NodePart, Repair, RepairEvent, UndoStep};
+use crate::repair::{NodePart, Repair, RepairEvent, Request, UndoStep};
 
 /// An agent's first line. The number goes up when a node's own kdoctor of an older release would misread a message.
-pub(super) const GREETING: &str = "kdoctor agent 3";
+pub(super) const GREETING: &str = "kdoctor agent 4";
 
 /// The coordinator's first line. A node judges by the operator's rules and configuration, and not by its own.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,6 +36,7 @@ pub(crate) enum AgentRequest {
         endpoints: Vec<String>,
         own_counts: bool,
     },
+    PlanRecovery(Request),
     Rehearse {
         parts: Vec<NodePart>,
         first: usize,

@@ -30,6 +30,17 @@ pub(crate) enum RepairError {
          --without NODE"
     )]
     MembersMissing(String),
+    #[error("cannot recover from {0}: {1}")]
+    UnusableBackup(String, String),
+    #[error(
+        "this machine has {0}, so a cluster is here already, and --recover would overwrite it. If it has only moved, run \
+         `kdoctor repair`. If it is of no more use, run `kubeadm reset` first"
+    )]
+    ClusterIsHere(String),
+    #[error(
+        "the backup is of Kubernetes {wanted}, and this machine has kubeadm {found}. Install kubeadm, kubelet and kubectl {wanted}"
+    )]
+    OtherVersion { wanted: String, found: String },
     #[error("this machine is not a Kubernetes node")]
     NotANode,
     #[error("these steps are for {wanted}, and this is {found}")]

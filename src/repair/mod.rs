@@ -15,6 +15,7 @@ mod moves;
 mod node_info;
 mod plan;
 mod request;
+mod saved_cluster;
 mod signing;
 #[cfg(test)]
 mod tests;

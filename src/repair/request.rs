@@ -19,6 +19,9 @@ pub(crate) struct Request {
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) sans: Vec<San>,
     pub(crate) prevents: bool,
+    /// The absolute path of a saved cluster, which is to be brought up on this machine.
+    #[serde(default)]
+    pub(crate) recover: Option<String>,
     /// Nobody watches, so no workload is changed.
     #[serde(skip)]
     pub(crate) is_unattended: bool,
@@ -46,6 +49,7 @@ impl Request {
                 .map(|host| ("--endpoint", host.to_string())),
         );
         flags.extend(self.sans.iter().map(|san| ("--add-san", san.to_string())));
+        flags.extend(self.recover.iter().map(|path| ("--recover", path.clone())));
         flags.sort();
         flags.dedup();
         let words = flags

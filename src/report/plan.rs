@@ -72,7 +72,11 @@ pub(crate) fn overview(plan: &Plan) -> String {
     if plan.is_prevention && plan.procedures.is_empty() {
         page.gap();
         page.paragraph("", "There is nothing for kdoctor to change.");
-    } else if plan.procedures.len() > 1 {
+    } else if plan
+        .procedures
+        .iter()
+        .any(|other| other.info.name != plan.procedures[0].info.name)
+    {
         page.gap();
         page.paragraph(
             "  ",

@@ -33,7 +33,7 @@ pub(crate) fn prepared(prepared: &Prepared, reach: &Reach) -> String {
         }
     }
     steps(&mut page, procedure, 0);
-    // A node's parts follow each other only where it is the last to compare its log and the first to be restored.
+    // Several of a node's parts may follow each other.
     for later in prepared.plan.iter().flat_map(|plan| &plan.procedures) {
         if prepared.due[1..]
             .iter()
@@ -47,7 +47,13 @@ pub(crate) fn prepared(prepared: &Prepared, reach: &Reach) -> String {
 
 pub(crate) fn question_for(prepared: &Prepared) -> String {
     match &prepared.due[..] {
-        [only] => format!("Repair {}?", only.node_name()),
+        [first, rest @ ..]
+            if rest
+                .iter()
+                .all(|part| part.node_name() == first.node_name()) =>
+        {
+            format!("Repair {}?", first.node_name())
+        }
         _ => "Repair these nodes?".to_owned(),
     }
 }
@@ -173,12 +179,24 @@ fn verdict(page: &mut Page, repair: &Repair, finished: &Finished, reach: &Reach,
 
 /// What a repair cannot see: the other nodes, and the kubeconfigs on other machines.
 fn reminders(page: &mut Page, repair: &Repair, finished: &Finished) {
+    let moves: String = repair
+        .lasting_moves()
+        .iter()
+        .map(|change| format!(" --move {change}"))
+        .collect();
+    if repair
+        .request
+        .as_ref()
+        .is_some_and(|request| request.recover.is_some())
+    {
+        page.paragraph("", &format!(
+            "The workers' Nodes are as the snapshot has them. On each worker that still runs, run `kdoctor repair{moves}`, and \
+             delete the Node of each that is gone. A new worker joins by the command that `kubeadm token create \
+             --print-join-command` prints here. A control plane adds --control-plane to that, and --certificate-key with \
+             the key from `kubeadm init phase upload-certs --upload-certs`."
+        ));
+    }
     if !finished.unreached.is_empty() {
-        let moves: String = repair
-            .lasting_moves()
-            .iter()
-            .map(|change| format!(" --move {change}"))
-            .collect();
         let cure = if moves.is_empty() {
             String::new()
         } else {

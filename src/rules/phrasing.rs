@@ -94,6 +94,9 @@ impl Finding<'_> {
             Some(Stale { owner: None, .. }) => &texts.remembered,
             Some(Stale { current: None, .. }) => &texts.lost,
             Some(_) if self.is_about_a_planned_move(cluster) => &texts.planned,
+            Some(Stale {
+                owner: Some(id), ..
+            }) if cluster.node(id).copied_from().is_some() => &texts.copied,
             Some(_) => &texts.former,
             None if self.is_live_pin() => &texts.pinned,
             None => return self.rule.title.clone(),

@@ -91,6 +91,7 @@ pub(super) struct WhyTexts {
 #[serde(deny_unknown_fields)]
 pub(super) struct CauseTexts {
     pub(super) former: String,
+    pub(super) copied: String,
     pub(super) planned: String,
     pub(super) lost: String,
     pub(super) remembered: String,

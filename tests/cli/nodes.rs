@@ -8,7 +8,7 @@ use std::process::Command;
 use crate::sandbox::{Run, Sandbox};
 
 /// It is the node's own kdoctor, and answers a request for a bundle with the one in `$NODE.tar.gz`.
-const INSTALLED_AGENT: &str = r#"echo; echo 'kdoctor agent 3'
+const INSTALLED_AGENT: &str = r#"echo; echo 'kdoctor agent 4'
 read -r settings; printf %s "$settings" >settings.json; read -r request
 echo "{\"Answer\": $(wc -c <"$NODE.tar.gz")}"; cat "$NODE.tar.gz"; read -r end"#;
 

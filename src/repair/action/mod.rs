@@ -14,6 +14,7 @@ mod network_agent;
 mod object;
 mod precondition;
 mod readdress;
+mod recovery;
 mod remember;
 mod renew;
 mod restore;
@@ -39,6 +40,9 @@ pub(super) use self::network_agent::RestartNetworkAgent;
 pub(super) use self::object::{EditObject, ObjectName};
 pub(super) use self::precondition::Precondition;
 pub(super) use self::readdress::Readdress;
+pub(super) use self::recovery::{
+    ReleaseApiServer, SetUpKubelet, TakeOver, Unpack, require_no_cluster,
+};
 pub(super) use self::remember::Remember;
 pub(super) use self::renew::{Renew, RenewForWorkers, TakeRenewed};
 pub(super) use self::restore::Restore;
@@ -78,6 +82,10 @@ pub(super) enum Action {
     PatchWorkloads(PatchWorkloads),
     RestartKubeProxy(RestartKubeProxy),
     RestartNetworkAgent(RestartNetworkAgent),
+    Unpack(Unpack),
+    SetUpKubelet(SetUpKubelet),
+    ReleaseApiServer(ReleaseApiServer),
+    TakeOver(TakeOver),
     Wait(Wait),
     ByHand(ByHand),
 }
@@ -110,6 +118,10 @@ impl Action {
             Self::PatchWorkloads(action) => action,
             Self::RestartKubeProxy(action) => action,
             Self::RestartNetworkAgent(action) => action,
+            Self::Unpack(action) => action,
+            Self::SetUpKubelet(action) => action,
+            Self::ReleaseApiServer(action) => action,
+            Self::TakeOver(action) => action,
             Self::Wait(action) => action,
             Self::ByHand(action) => action,
         }

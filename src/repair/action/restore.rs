@@ -7,18 +7,21 @@ use super::act::{Act, Detail};
 use super::compare::{Comparison, is_restored, mark_in, read_log};
 use super::etcd_data::{self, Exchange, NewData};
 use super::handoff::{HANDOFF, Handoff, LogReport};
+use super::recovery;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::backup;
 use crate::repair::host::system::Call;
 use crate::repair::node_info::{LocalEtcd, NodeInfo};
+use crate::repair::saved_cluster::has_hash;
 
 /// Clients may have seen a later revision than the database holds. A jump ahead makes them all list again.
 const BUMP: [&str; 2] = ["--bump-revision=1000000000", "--mark-compacted"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct Restore {
-    pub(in crate::repair) comparison: Comparison,
+    /// `None` in a recovery, which brings its own snapshot.
+    pub(in crate::repair) comparison: Option<Comparison>,
     pub(in crate::repair) peer_urls: String,
     /// Every member, as `--initial-cluster` lists them.
     pub(in crate::repair) cluster: String,
@@ -55,13 +58,16 @@ impl Restore {
 
     /// The path of the chosen database, once it is certain that restoring it loses nothing.
     fn chosen(&self, context: &Context) -> Result<String> {
+        let Some(comparison) = &self.comparison else {
+            return Ok(context.backup.path(recovery::SNAPSHOT));
+        };
         let etcd = context.info.require_etcd()?;
         let handoff = Handoff(context);
-        let reports = handoff.reports_of(&self.comparison.compared)?;
-        let best = self.comparison.best(&reports)?;
+        let reports = handoff.reports_of(&comparison.compared)?;
+        let best = comparison.best(&reports)?;
         let database = handoff
             .require_database(best.ok_or_else(|| RepairError::BadHandoff(handoff.folder()))?)?;
-        if self.comparison.compared.contains(&etcd.name) && context.disk.exists(&etcd.log_dir()) {
+        if comparison.compared.contains(&etcd.name) && context.disk.exists(&etcd.log_dir()) {
             let now = read_log(context, &etcd.log_dir())?.end;
             let is_outdated = |report: &LogReport| report.member == etcd.name && report.end != now;
             if reports.iter().any(is_outdated) {
@@ -69,7 +75,7 @@ impl Restore {
             }
         }
         let is_old = |id| reports.iter().any(|report| report.end.cluster_id == id);
-        self.comparison.require_no_quorum(context, is_old)?;
+        comparison.require_no_quorum(context, is_old)?;
         Ok(database)
     }
 
@@ -94,6 +100,9 @@ impl Restore {
             context.caution(
                 "before 3.5.10 etcd cannot move its revision ahead; restart the workloads that watch the API",
             );
+        }
+        if self.comparison.is_none() && !has_hash(disk.size(&snapshot)?) {
+            call = call.with(["--skip-hash-check"]);
         }
         tools.output(call)?;
 
@@ -140,7 +149,9 @@ impl Act for Restore {
     }
 
     fn check(&self, context: &Context) -> Result<()> {
-        if is_restored(context)? || Exchange::new(context)?.has_begun() {
+        // A recovery has etcd's tools only once its kubelet has fetched them.
+        if self.comparison.is_none() || is_restored(context)? || Exchange::new(context)?.has_begun()
+        {
             return Ok(());
         }
         self.chosen(context)?;

@@ -107,6 +107,7 @@ impl<'a> Executor<'a> {
     ) -> Result<Vec<Procedure>> {
         let procedures = parts
             .iter()
+            .filter(|part| !part.is_recovery())
             .map(|part| self.procedure_for(part))
             .collect::<Result<Vec<_>>>()?;
         for procedure in &procedures {

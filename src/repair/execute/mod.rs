@@ -4,6 +4,7 @@ mod boot_service;
 mod close;
 pub(super) mod executor;
 mod prove;
+mod recover;
 pub(super) mod rescan;
 pub(super) mod run;
 pub(super) mod status;

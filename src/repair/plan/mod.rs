@@ -7,17 +7,20 @@ mod briefing;
 mod by_hand;
 mod changes;
 mod input;
+mod kubeadm_file;
 mod order;
 mod other_distributions;
 mod overlap;
 mod part;
 mod procedure;
+mod recovery;
 mod steps;
 mod survey;
 mod task;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub(super) use self::input::NodeState;
@@ -31,7 +34,7 @@ use super::action::PatchWorkloads;
 use super::error::{RepairError, Result};
 use super::host::backup::hex;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) cluster: String,
     pub(crate) is_prevention: bool,

@@ -330,7 +330,7 @@ fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a>
                     etcd.initial_cluster(is_restored),
                 );
                 EtcdWork::Restore(Restore {
-                    comparison: comparison.clone(),
+                    comparison: Some(comparison.clone()),
                     peer_urls,
                     cluster,
                 })
@@ -347,7 +347,7 @@ fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a>
 }
 
 /// A ConfigMap is also looked at where the scan saw nothing wrong in it, since the scan may not have read it.
-fn object_edits(input: &RepairInput) -> Vec<EditObject> {
+pub(super) fn object_edits(input: &RepairInput) -> Vec<EditObject> {
     if !input
         .nodes
         .iter()

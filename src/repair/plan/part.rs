@@ -68,6 +68,7 @@ impl NodePart {
             .values()
             .any(|certificate| certificate.is_missing);
         rejoins
+            || self.is_recovery()
             || lacks_certificate
             || self.node.renewal.is_due()
             || self.node.is_renamed
@@ -93,8 +94,13 @@ impl NodePart {
     pub(in crate::repair) fn is_preparation(&self) -> bool {
         matches!(
             self.task,
-            Task::CompareLog(_) | Task::Sign | Task::RenewForWorkers(_)
+            Task::CompareLog(_) | Task::Sign | Task::RenewForWorkers(_) | Task::Unpack(_)
         )
+    }
+
+    /// Whether the node has nothing to check it by until the part before it is done.
+    pub(in crate::repair) fn is_recovery(&self) -> bool {
+        matches!(self.task, Task::Recover(_))
     }
 
     /// A part that only patches objects, or signs for others, does not wait for the node's own API server or its lease.
@@ -154,6 +160,9 @@ impl NodePart {
             .old_addresses
             .clone_from(&planned.info.old_addresses);
         node.info.follow(&planned.moves);
+        if matches!(self.task, Task::Unpack(_) | Task::Recover(_)) {
+            node.info.clone_from(&planned.info);
+        }
         steps::procedure(&self.position, &self.task, self.workloads.as_ref(), &node)
     }
 

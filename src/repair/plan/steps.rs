@@ -1,10 +1,10 @@
 //! The steps of one node's part, each with its reason. `order` decides which parts there are, and the node's recipe
 //! which units, paths and tools each action takes.
 
-use super::changes;
 use super::input::{FileUser, Leftover, NodeSetup, NodeState, Renewal, StaleFile};
 use super::procedure::{PlanPosition, Procedure, Step};
 use super::task::{EtcdStop, EtcdWork, Finish, Signing, Task};
+use super::{changes, recovery};
 use crate::contents::KubeadmMap;
 use crate::repair::action::{
     Action, BackUp, BackUpEtcd, BackUpServer, ClearHandoff, CompareLog, EditObject, FileReader,
@@ -84,6 +84,8 @@ pub(super) fn procedure(
             steps.push(edit_objects(edits));
             steps.push(confirm(vec![Wait::Endpoint]));
         }
+        Task::Unpack(unpack) => steps.push(recovery::unpack(unpack)),
+        Task::Recover(recover) => steps.extend(recovery::steps(recover, position, node)?),
         Task::NetworkAgent => steps.push(confirm(vec![Wait::Lease])),
         Task::HostServices => {
             let edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
@@ -181,7 +183,7 @@ fn require(node: &NodeState) -> Step {
     Step::new("Check the new way to the cluster", reason, checks.collect())
 }
 
-fn remember(position: &PlanPosition) -> Step {
+pub(super) fn remember(position: &PlanPosition) -> Step {
     let moves = &position.lasting_moves;
     let note = (!moves.is_empty()).then(|| Action::Remember(Remember(moves.to_vec())));
     let reason = "Later scans then keep reporting whatever still holds an old address.";
@@ -251,10 +253,7 @@ fn repair_control_plane(
     if data.is_none() && edits.is_empty() && reissues.is_empty() && keeps_running {
         return Ok(vec![renew(node), start(node)]);
     }
-    let reason = "Clients and etcd's peers refuse a certificate that does not name the address. The CA that issued it \
-                  signs it again, with its key and every other SAN. kubeadm certs renew would keep the old SANs.";
-    let sign = Step::new("Sign the certificates again", reason, reissues);
-    let files = [correct_files(node, edits), sign, renew(node)];
+    let files = [correct_files(node, edits), sign(reissues), renew(node)];
 
     // If the power fails in between, etcd starts with what is there. With old data it must still have its old files,
     // or it would go on from the data that was just compared. With no data it must already be told to join.
@@ -269,7 +268,7 @@ fn repair_control_plane(
     Ok(steps)
 }
 
-fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
+pub(super) fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> Vec<Step> {
     let mut steps = Vec::new();
     if let EtcdWork::Update(update) = etcd {
         let reason = "etcd keeps each member's peer URL in its data, whatever the flags say. The cluster can look \
@@ -333,7 +332,7 @@ fn back_up(node: &NodeState) -> Step {
 }
 
 /// Without `etcd`, that keeps running.
-fn stop_control_plane(node: &NodeState, etcd: Option<&EtcdStop>) -> Step {
+pub(super) fn stop_control_plane(node: &NodeState, etcd: Option<&EtcdStop>) -> Step {
     let programs = CONTROL_PLANE.into_iter().chain([KUBE_PROXY]);
     let stopped = programs.filter(|name| *name != "etcd" || etcd.is_some());
     let mut actions = Vec::from_iter(
@@ -364,7 +363,7 @@ fn stop_kubelet(node: &NodeState) -> Step {
     Step::new(&title, reason, vec![Action::Stop(stop)])
 }
 
-fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
+pub(super) fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
     let mut reasons = Vec::new();
     if node.is_control_plane && !node.moves.is_empty() && node.info.recipe.is_kubeadms() {
         reasons.push(
@@ -383,7 +382,13 @@ fn correct_files(node: &NodeState, edits: Vec<Action>) -> Step {
     Step::new("Correct the files", &reasons.join(" "), edits)
 }
 
-fn renew(node: &NodeState) -> Step {
+pub(super) fn sign(reissues: Vec<Action>) -> Step {
+    let reason = "Clients and etcd's peers refuse a certificate that does not name the address. The CA that issued it \
+                  signs it again, with its key and every other SAN. kubeadm certs renew would keep the old SANs.";
+    Step::new("Sign the certificates again", reason, reissues)
+}
+
+pub(super) fn renew(node: &NodeState) -> Step {
     let Renewal {
         own,
         by_control_plane,
@@ -398,7 +403,7 @@ fn renew(node: &NodeState) -> Step {
     )
 }
 
-fn start(node: &NodeState) -> Step {
+pub(super) fn start(node: &NodeState) -> Step {
     let reason = "It starts everything else from the corrected files.";
     Step::new(
         &format!("Start {}", node.info.recipe.what_runs()),

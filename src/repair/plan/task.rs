@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::recovery::Recovery;
 use crate::repair::action::{
-    Comparison, EditObject, Precondition, Readdress, Rejoin, RenewForWorkers, Restore, UpdateMember,
+    Comparison, EditObject, Precondition, Readdress, Rejoin, RenewForWorkers, Restore, Unpack,
+    UpdateMember,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,6 +34,9 @@ pub(super) enum Task {
     Kubelet,
     /// Only its pod network's agent lags, which needs the whole cluster to come back.
     NetworkAgent,
+    /// The two halves of a recovery. The second is made from a scan of what the first has put in place.
+    Unpack(Unpack),
+    Recover(Recovery),
     /// Correct only its hosts file and its balancers, as the rest of it is not kubeadm's.
     HostServices,
 }

@@ -5,6 +5,7 @@ mod boot;
 mod certificates;
 mod clones;
 mod cloud_init;
+mod copied_node;
 mod endpoint;
 mod endpoint_provider;
 mod etcd_peers;
@@ -90,6 +91,7 @@ pub(crate) static ALL: &[Check] = &[
     node_name::UPGRADE,
     pod_ranges::CHECK,
     clones::CHECK,
+    copied_node::CHECK,
     proxy::UPSTREAMS,
     service_address::CHECK,
     shared_arguments::CHECK,

@@ -10,9 +10,7 @@ use crate::cluster::Node;
 use crate::contents::{Presence, ProgramName};
 use crate::repair::action::WriteFile;
 use crate::repair::plan::input::{CertificateKind, NodeState};
-
-/// kubeadm reads v1beta4 from this minor version on.
-const FIRST_WITH_V1BETA4: u32 = 31;
+use crate::repair::plan::kubeadm_file;
 
 /// The configuration from which the script would issue the certificate that this repair leaves.
 pub(super) fn missing_configuration(node: &Node, state: &NodeState) -> Option<WriteFile> {
@@ -21,12 +19,6 @@ pub(super) fn missing_configuration(node: &Node, state: &NodeState) -> Option<Wr
         .filter(|script| script.has_needed == Presence::Absent)?;
     let certificate = state.certificates.get(&CertificateKind::ApiServer)?;
     let (version, address) = (node.version()?, state.address?);
-    let minor: u32 = version.split('.').nth(1)?.parse().ok()?;
-    let api_version = if minor < FIRST_WITH_V1BETA4 {
-        "kubeadm.k8s.io/v1beta3"
-    } else {
-        "kubeadm.k8s.io/v1beta4"
-    };
 
     let known = if certificate.is_missing {
         &certificate.defaults
@@ -44,28 +36,11 @@ pub(super) fn missing_configuration(node: &Node, state: &NodeState) -> Option<Wr
         .contents
         .program(ProgramName::ApiServer)?
         .text("service-cluster-ip-range");
-    let documents = [
-        json!({
-            "apiVersion": api_version,
-            "kind": "InitConfiguration",
-            "localAPIEndpoint": {"advertiseAddress": address},
-            "nodeRegistration": {"name": state.info.name},
-        }),
-        json!({
-            "apiVersion": api_version,
-            "kind": "ClusterConfiguration",
-            "kubernetesVersion": version,
-            "apiServer": {"certSANs": sans},
-            "networking": {"serviceSubnet": services},
-        }),
-    ];
-    let texts: Vec<String> = documents
-        .iter()
-        .map(serde_saphyr::to_string)
-        .collect::<Result<_, _>>()
-        .ok()?;
+    let init = json!({"localAPIEndpoint": {"advertiseAddress": address}, "nodeRegistration": {"name": state.info.name}});
+    let cluster =
+        json!({"apiServer": {"certSANs": sans}, "networking": {"serviceSubnet": services}});
     Some(WriteFile {
         path: script.needs.source.local.clone(),
-        text: texts.join("---\n"),
+        text: kubeadm_file::text(&version, init, cluster)?,
     })
 }

@@ -47,7 +47,10 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
         .find(|dial| is_endpoint(&dial.host))
     {
         input.endpoint_port = dial.port;
-        input.is_endpoint_virtual = dial.host.ip().is_some_and(|ip| cluster.book.is_provided_by_a_node(ip));
+        input.is_endpoint_virtual = dial
+            .host
+            .ip()
+            .is_some_and(|ip| cluster.book.is_provided_by_a_node(ip));
     }
     for range in &cluster.book.moved_ranges {
         input.own_ranges.extend(cluster.ranges_left_out(*range));

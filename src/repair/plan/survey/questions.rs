@@ -30,6 +30,18 @@ pub(super) fn ask(judged: &Judged, scanned: &[NodeId], request: &Request, input:
             finding.fix(cluster)
         ));
     }
+    let copied = judged
+        .findings
+        .iter()
+        .filter(|finding| finding.rule.id == "control-plane-copied");
+    for finding in copied.filter(|_| request.recover.is_none()) {
+        let sentences = format!("{} {}", finding.message(cluster), finding.fix(cluster));
+        if finding.is_broken() {
+            questions.insert(sentences);
+        } else if !input.notes.iter().any(|note| note.contains(&sentences)) {
+            input.notes.push(sentences);
+        }
+    }
     for (old, new) in input.all_moves().iter() {
         if old.is_ipv4() != new.is_ipv4() {
             questions.insert(format!(
