@@ -10,7 +10,7 @@ use foldhash::HashSet;
 
 use super::copies::keep_newest;
 use super::{Cluster, Node};
-use crate::contents::{Contents, Document, Kind, ProgramName};
+use crate::contents::{Contents, Document, Kind, Program, ProgramName};
 use crate::input::{Source, SourceId};
 use crate::read::Machine;
 use crate::repository::InputGroup;
@@ -61,6 +61,16 @@ impl Cluster {
         self.shared
             .documents
             .extend(contents.documents.extract_if(.., is_api_object));
+        // So are the programs that they record. A server's data has every other node's command line too.
+        let is_recorded = |program: &mut Program| {
+            program
+                .pod
+                .as_ref()
+                .is_some_and(|pod| !pod.source.has_text())
+        };
+        self.shared
+            .programs
+            .extend(contents.programs.extract_if(.., is_recorded));
         if machine.layouts.is_empty() && !configures_twice([&beside]) {
             adopt_configuration(&mut contents, &mut beside);
         }

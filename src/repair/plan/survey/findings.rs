@@ -175,6 +175,7 @@ impl<'a> Sorter<'a> {
                     .extend(finding.ip().filter(|_| is_restarted));
                 is_restarted || is_kept
             }
+            (_, _, Some(index)) if self.is_written_again(index, place) => true,
             // Whatever is wrong in a copy goes with it.
             (_, Some((index, FileRole::ManifestCopy)), _) => {
                 self.input.nodes[index]
@@ -207,6 +208,17 @@ impl<'a> Sorter<'a> {
                 .is_some_and(|old| self.take_object(finding, place, Move { old, new })),
             _ => false,
         }
+    }
+
+    /// Such a node's service is started again when it has moved.
+    fn is_written_again(&self, index: usize, place: &Place) -> bool {
+        let state = &self.input.nodes[index];
+        matches!(state.distribution, NodeSetup::Recipe(_))
+            && !state.moves.is_empty()
+            && self
+                .node(index)
+                .generator(place)
+                .is_some_and(|files| files.at_start)
     }
 
     fn is_only_remembered(&self, finding: &Finding) -> bool {
