@@ -23,8 +23,14 @@ pub(in crate::rules) const CHECK: Check = Check {
 fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, faults: &Faults<'_, 'r>) {
     for edit in faults.edits {
         let effect = effect(edit);
-        let finding = Finding::new(rule, State::Fragile, Some(edit.node), edit.place.clone())
-            .with_detail(cure(edit));
+        // A report shows the text that a place spans.
+        let mut place = edit.place.clone();
+        if matches!(&edit.change, Change::Flag { values, .. } if values.iter().any(|value| shown(value).is_none()))
+        {
+            place.span.end = place.span.start;
+        }
+        let finding =
+            Finding::new(rule, State::Fragile, Some(edit.node), place).with_detail(cure(edit));
         let mut finding = finding.against(&effect);
         match &edit.harm {
             Harm::Little => {}
