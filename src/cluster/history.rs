@@ -38,6 +38,10 @@ impl Cluster {
                         is_certain: true,
                     };
                     self.book.moved.insert(change.old, moved);
+                    // A virtual IP goes from whichever node holds it just now.
+                    for node in &mut self.nodes {
+                        node.addresses.retain(|address| address.ip != change.old);
+                    }
                 }
             }
         }

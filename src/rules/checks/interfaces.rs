@@ -226,6 +226,11 @@ fn off_link<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 .get(place.span.range())
                 .and_then(|text| addresses_in(text).next());
             let address = written.map_or(Host::Ip(interval.first), |mention| mention.host);
+            // An address that has moved is judged where it is now.
+            let moved_to = address.ip().and_then(|ip| cluster.former(ip)?.1.now);
+            if moved_to.is_some_and(|now| networks.all.overlaps(IpNetwork::from(now).into())) {
+                continue;
+            }
             let finding = Finding::new(rule, State::Fragile, node_id, place)
                 .about(address)
                 .against(example.network);
