@@ -481,7 +481,7 @@ fn a_plan_for_k3s_knows_its_member_and_does_not_refer_to_itself() {
         .unwrap();
     let plan = String::from_utf8_lossy(&output.stdout);
     assert!(
-        plan.contains("--cluster-reset")
+        plan.contains("--peer-urls=https://192.168.20.57:2380")
             && !plan.contains("no files from")
             && !plan.contains("`kdoctor plan`"),
         "{plan}"

@@ -104,7 +104,7 @@ fn a_file_that_many_clusters_share_is_left_behind_by_any_of_them() {
     let sandbox = repository(&[("base/probe.sh", "ping 10.0.7.5\n")]);
     for site in 0..12 {
         let hosts = format!("[masters]\ncp ansible_host=10.0.{site}.5\n");
-        sandbox.write(&format!("sites/s{site}/hosts.ini"), hosts);
+        sandbox.write(format!("sites/s{site}/hosts.ini"), hosts);
     }
     commit(&sandbox);
     sandbox.replace("sites/s7/hosts.ini", "10.0.7.5", "10.9.7.5");

@@ -9,6 +9,7 @@ mod hostile;
 mod nodes;
 mod planned_changes;
 mod questions;
+mod virtual_ips;
 mod workloads;
 
 use std::fs;

@@ -26,6 +26,7 @@ impl Executor<'_> {
         if let Some(node) = inputs.nodes.first_mut() {
             node.interfaces = machine.interfaces;
             node.info = BundleInfo {
+                hostname: self.this_node()?.hostname,
                 listed: Vec::new(),
                 ..machine.info
             };

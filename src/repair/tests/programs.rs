@@ -13,6 +13,7 @@ use crate::repair::host::system::Call;
 use crate::syntax::etcd::{EtcdReply, EtcdRequest, LiveMember, written};
 
 pub(super) const ENDPOINT: &str = "api.example";
+pub(super) const FLANNELS_RECORD: &str = "flannel.alpha.coreos.com/public-ip";
 pub(super) const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
 
 pub(super) fn changes_something(call: &Call) -> bool {
@@ -231,6 +232,7 @@ fn ask_member(world: &World, machine: &Machine, request: EtcdRequest) -> Option<
     let mut reply = EtcdReply::default();
     match request {
         EtcdRequest::Status => {
+            world.let_members_meet();
             (reply.member_id, reply.is_learner) = (machine.data()?.own_id, is_learner(machine)?);
         }
         EtcdRequest::Read | EtcdRequest::Members => {
@@ -305,6 +307,7 @@ fn kubectl(node: &StandIn, kubeconfig: &str, words: &[&str], input: &str) -> Opt
     let verb = words
         .iter()
         .position(|word| ["get", "patch", "delete", "api-resources"].contains(word))?;
+    let own_node = format!("node/{}", node.read("/etc/hostname"));
     match words[verb..] {
         ["api-resources", ..] => {
             Some("endpoints ep v1 true Endpoints\npods po v1 true Pod\n".to_owned())
@@ -335,6 +338,21 @@ fn kubectl(node: &StandIn, kubeconfig: &str, words: &[&str], input: &str) -> Opt
             })?;
             Some(patched.to_string())
         }
+        ["get", "pods", "--all-namespaces", ..] => Some(
+            json!({"items": Vec::from_iter(objects.get(&own_node).and_then(flannel_pod))})
+                .to_string(),
+        ),
+        ["delete", "pod/flannel", ..] if node.has("flannel") => {
+            world.commit(api, |data| {
+                data.objects.get_mut(&own_node)?["metadata"]["annotations"][FLANNELS_RECORD] =
+                    node.address().into();
+                Some(())
+            })?;
+            yes_if(true)
+        }
+        ["get", name, ..] if name.starts_with("node/") => {
+            Some(objects.get(name).unwrap_or(&Value::Null).to_string())
+        }
         ["get", "pods", ..] => {
             Some(json!({"items": [{"status": {"phase": "Running"}}]}).to_string())
         }
@@ -354,6 +372,16 @@ fn kubectl(node: &StandIn, kubeconfig: &str, words: &[&str], input: &str) -> Opt
         }
         _ => yes_if(true),
     }
+}
+
+/// A Node with flannel's record has its pod, and each new pod makes a new record.
+fn flannel_pod(node: &Value) -> Option<Value> {
+    let record = node["metadata"]["annotations"].get(FLANNELS_RECORD)?;
+    Some(json!({
+        "metadata": {"name": "flannel", "uid": record, "ownerReferences": [{"kind": "DaemonSet"}]},
+        "spec": {"containers": [{"name": "kube-flannel"}]},
+        "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+    }))
 }
 
 /// As the API does, this makes the writer an owner of what it has changed.

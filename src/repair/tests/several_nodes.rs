@@ -99,7 +99,14 @@ fn a_plan_with_steps_by_hand_is_not_called_done() {
     let server = &scene.nodes[0];
     keep_only(server, &["/etc/hostname"]);
     server.write("/etc/haproxy/haproxy.cfg", BALANCER);
-    server.write("/etc/rancher/k3s/config.yaml", "node-ip: 10.0.0.1\n");
+    server.write(
+        "/var/snap/microk8s/current/var/kubernetes/backend/info.yaml",
+        "Address: 10.0.0.1:19001\n",
+    );
+    server.write(
+        "/var/snap/microk8s/current/args/kube-apiserver",
+        "--bind-address=10.0.0.1\n",
+    );
     scene
         .on_all("")
         .expect(1, "The other steps of the plan are yours");

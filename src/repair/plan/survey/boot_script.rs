@@ -41,6 +41,6 @@ pub(super) fn missing_configuration(node: &Node, state: &NodeState) -> Option<Wr
         json!({"apiServer": {"certSANs": sans}, "networking": {"serviceSubnet": services}});
     Some(WriteFile {
         path: script.needs.source.local.clone(),
-        text: kubeadm_file::text(&version, init, cluster)?,
+        text: kubeadm_file::text(version, init, cluster)?,
     })
 }
