@@ -14,6 +14,7 @@ KUBELAB = Path(__file__).resolve().parent / "lab/kubelab"
 VMLAB = KUBELAB.with_name("vmlab")
 # A machine that some shapes have beside the cluster. It is no node, and is never scanned.
 OUTSIDER, OUTSIDERS_ADDRESS = "outsider", "192.168.64.53"
+TOOLS = Path(os.environ.get("KUBELAB_TOOLS", Path.home() / ".cache/kubelab"))
 
 
 class Failure(Exception):
@@ -50,6 +51,11 @@ class Cluster:
     @property
     def control_planes(self) -> list[str]:
         return [node for node in self.addresses if node.startswith("cp")]
+
+    @property
+    def first(self) -> str:
+        """The control plane that is asked about the cluster."""
+        return self.control_planes[0]
 
     def lab(self, *words: str, check: bool = True) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
@@ -97,7 +103,7 @@ class Cluster:
         return self.lab("exec", node, *command, check=False).returncode == 0
 
     def kubectl(self, *words: str) -> str:
-        return self.run("cp1", *self.kubectl_command, "--request-timeout=20s", *words)
+        return self.run(self.first, *self.kubectl_command, "--request-timeout=20s", *words)
 
     def etcdctl(self, node: str, *words: str) -> str:
         pki = "/etc/kubernetes/pki/etcd"
@@ -137,7 +143,7 @@ class Cluster:
         shutil.move(self.file(node, path), target)
 
     def faults(self) -> str:
-        done = self.lab("health", "cp1", check=False)
+        done = self.lab("health", self.first, check=False)
         return done.stdout + done.stderr if done.returncode else ""
 
     def wait_until_healthy(self) -> None:

@@ -77,11 +77,17 @@ def reissue(
     file.write_text(signed_again(cluster, file.read_text(), authority or own_authority, days, names))
 
 
-def expire_kubeconfig(cluster: Cluster, name: str) -> None:
+def expire_kubelets_certificate(cluster: Cluster, node: str) -> None:
+    (file,) = cluster.file(node, "/var/lib/kubelet/pki").glob("kubelet-client-2*.pem")
+    certificate, key = re.split(r"(?=-----BEGIN \w* ?PRIVATE)", file.read_text())
+    file.write_text(signed_again(cluster, certificate, f"{PKI}/ca", -1) + key)
+
+
+def expire_kubeconfig(cluster: Cluster, name: str, node: str = "cp1") -> None:
     path = f"/etc/kubernetes/{name}.conf"
-    (old,) = re.findall(r"client-certificate-data: (\S+)", cluster.file("cp1", path).read_text())
+    (old,) = re.findall(r"client-certificate-data: (\S+)", cluster.file(node, path).read_text())
     new = signed_again(cluster, base64.b64decode(old).decode(), f"{PKI}/ca", -1)
-    replace(cluster, "cp1", path, re.escape(old), base64.b64encode(new.encode()).decode())
+    replace(cluster, node, path, re.escape(old), base64.b64encode(new.encode()).decode())
 
 
 def drop_port(cluster: Cluster, node: str, port: int) -> None:

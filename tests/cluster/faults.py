@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import json
-import re
 import secrets
 import shutil
 from collections.abc import Callable
@@ -18,12 +17,12 @@ from edits import (
     add_hosts_line,
     drop_port,
     expire_kubeconfig,
+    expire_kubelets_certificate,
     manifest,
     reissue,
     replace,
     replace_in_config_map,
     set_flag,
-    signed_again,
     wait_for_api,
 )
 from shapes import ENDPOINT, behind_balancer, one_node, one_older_node, three_members
@@ -226,9 +225,7 @@ def kubeconfig_expired(cluster: Cluster, random: Random) -> None:
 
 @fault(behind_balancer)
 def kubelet_certificate_expired(cluster: Cluster, _: Random) -> None:
-    (file,) = cluster.file("w1", "/var/lib/kubelet/pki").glob("kubelet-client-2*.pem")
-    certificate, key = re.split(r"(?=-----BEGIN \w* ?PRIVATE)", file.read_text())
-    file.write_text(signed_again(cluster, certificate, f"{PKI}/ca", -1) + key)
+    expire_kubelets_certificate(cluster, "w1")
 
 
 @fault(one_node)

@@ -100,13 +100,13 @@ class Kdoctor:
         return Part(node, [*self.stock_shell(node), "/root/kdoctor", "repair", "--yes", *paths, *options])
 
     def command_here(self, *options: str) -> list[str]:
-        """A repair of cp1 alone, from its own files."""
-        self.cluster.put("cp1", self.binary, "/root/kdoctor")
-        return [*self.stock_shell("cp1"), "/root/kdoctor", "repair", "--yes", *options]
+        """A repair of the first control plane alone, from its own files."""
+        self.cluster.put(self.cluster.first, self.binary, "/root/kdoctor")
+        return [*self.stock_shell(self.cluster.first), "/root/kdoctor", "repair", "--yes", *options]
 
     def here(self, *options: str, exits: int = 0) -> str:
         """Runs that, and returns what it printed, without the line breaks."""
-        done = self.cluster.lab("exec", "cp1", *self.command_here(*options), check=False)
+        done = self.cluster.lab("exec", self.cluster.first, *self.command_here(*options), check=False)
         printed = done.stdout + done.stderr
         expect(
             done.returncode == exits, f"kdoctor repair {' '.join(options)} exited with {done.returncode}:\n{printed}"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import subprocess
 
 import shapes
-from cluster import KUBELAB, Cluster, eventually, expect
+from cluster import Cluster, eventually, expect
 from kdoctor import Kdoctor
 from outcome import (
     cut_power_while_writing,

@@ -30,12 +30,12 @@ def sans(cluster: Cluster, node: str, name: str) -> set[str]:
 
 def expect_addresses(cluster: Cluster) -> None:
     """The places that a healthy cluster can still have wrong."""
-    members = json.loads(cluster.etcdctl("cp1", "member", "list", "-w", "json"))["members"]
+    members = json.loads(cluster.etcdctl(cluster.first, "member", "list", "-w", "json"))["members"]
     stored = {member["name"]: urlsplit(member["peerURLs"][0]).hostname for member in members}
     expect(stored == {node: cluster.addresses[node] for node in cluster.control_planes}, f"etcd's members are {stored}")
-    cluster.etcdctl("cp1", "endpoint", "health", "--cluster")
+    cluster.etcdctl(cluster.first, "endpoint", "health", "--cluster")
 
-    expect(set(EXTRA_SANS) <= sans(cluster, "cp1", "apiserver"), "an extra SAN is gone")
+    expect(set(EXTRA_SANS) <= sans(cluster, cluster.first, "apiserver"), "an extra SAN is gone")
     for node in cluster.control_planes:
         for name in ("apiserver", "etcd/server", "etcd/peer"):
             expect(cluster.addresses[node] in sans(cluster, node, name), f"{name}.crt on {node} lacks its address")
@@ -96,7 +96,7 @@ def expect_rerun_changes_nothing(kdoctor: Kdoctor, parts: list[Part]) -> None:
     cluster = kdoctor.cluster
 
     def state() -> list[str]:
-        members = cluster.etcdctl("cp1", "member", "list")
+        members = cluster.etcdctl(cluster.first, "member", "list")
         return [members, *(fingerprint(cluster, node) for node in cluster.addresses)]
 
     before = state()

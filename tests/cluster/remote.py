@@ -98,7 +98,8 @@ class Remote:
     def repair(self, *options: str, exits: int = 0) -> str:
         started = time.monotonic()
         printed = self.run("repair", "--yes", *options, exits=exits)
-        self.kdoctor.seconds_in_repair = self.kdoctor.seconds_in_repair or time.monotonic() - started
+        if exits != 2:
+            self.kdoctor.seconds_in_repair = self.kdoctor.seconds_in_repair or time.monotonic() - started
         expect(exits or "Done. " in printed, f"the repair did not say that it was done:\n{printed}")
         if exits == 0:
             self.expect_tidy()

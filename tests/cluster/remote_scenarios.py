@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import re
+import tempfile
+from pathlib import Path
 
 import shapes
 from cluster import Cluster, eventually, expect
@@ -158,3 +160,22 @@ def lasting_prevention(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.reboot(**moved)
     cluster.wait_until_healthy()
     expect_data(cluster)
+
+
+@scenario(shapes.one_node)
+def other_agent(cluster: Cluster, kdoctor: Kdoctor) -> None:
+    """A kdoctor that cannot run on the node, for lack of its C library's loader, repairs it through --agent."""
+    cluster.reboot(cp1="192.168.64.3")
+    usual = b"/lib64/ld-linux-x86-64.so.2"
+    # A node has a /tmp of its own. The path must be as long as the one that it replaces.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        loader = Path(f"{folder}/".ljust(len(usual), "l"))
+        loader.symlink_to(usual.decode())
+        foreign = kdoctor.folder() / "kdoctor"
+        foreign.write_bytes(kdoctor.binary.read_bytes().replace(usual, bytes(loader), 1))
+        foreign.chmod(0o755)
+        remote = Remote(Kdoctor(foreign, cluster))
+        refusal = remote.repair(*remote.through_lab(), exits=2)
+        expect("--agent" in refusal and "not found" in refusal, f"the refusal gives no cause or cure:\n{refusal}")
+        remote.repair(*remote.through_lab(), "--agent", str(kdoctor.binary))
+    expect_repaired(kdoctor)
