@@ -181,6 +181,9 @@ impl<C: Channel> Coordinator<'_, C> {
                     .map(|error| (node, error)),
             );
         }
+        for &node in nodes.iter().filter(|_| reversal.returns_to_older_data) {
+            self.step(node, UndoStep::StopEmbeddedMember)?;
+        }
         for &node in nodes {
             if self.operator.is_interrupted() {
                 return Err(RepairError::Interrupted.into());

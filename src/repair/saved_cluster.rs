@@ -10,8 +10,13 @@ use crate::input::{Content, Fault, files_in};
 use crate::syntax::etcd::is_database;
 
 const KUBERNETES: &str = "/etc/kubernetes";
-/// The old kubelet's identity, and the copies that kubeadm leaves at an upgrade.
-const LEFT_OUT: [&str; 3] = ["kubelet.conf", "bootstrap-kubelet.conf", "tmp"];
+/// The old kubelet's identity, the copies that kubeadm leaves at an upgrade, and a file of the kubelet's package.
+const LEFT_OUT: [&str; 4] = [
+    "kubelet.conf",
+    "bootstrap-kubelet.conf",
+    "tmp",
+    "manifests/.kubelet-keep",
+];
 /// `etcdctl snapshot save` puts a hash of this length after the database's pages.
 const HASH_LENGTH: u64 = 32;
 

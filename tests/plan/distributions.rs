@@ -176,3 +176,14 @@ fn a_control_plane_that_was_copied_to_a_bare_machine_is_sent_to_the_recovery() {
             .contains("kdoctor repair --recover FOLDER")
     );
 }
+
+#[test]
+fn a_k3s_server_that_could_pick_its_old_address_again_is_not_restarted() {
+    let nodes = three_servers("k3s", ["10.0.0.1", "10.0.0.2", "10.0.0.3"]);
+    nodes.give("e1", &["10.0.0.1", "10.8.0.1"]);
+    assert!(
+        nodes
+            .refusal(&["--move", "10.0.0.1=10.8.0.1"])
+            .contains("e1 still has 10.0.0.1")
+    );
+}

@@ -33,7 +33,7 @@ const STARTING: Duration = Duration::from_secs(120);
 pub(in crate::repair) struct RestartNetworkAgent {
     /// The addresses that the agent may still have.
     pub(in crate::repair) stale: Vec<IpAddr>,
-    /// No later part will look at the record again.
+    /// Nothing later will look at the record again.
     pub(in crate::repair) is_last_chance: bool,
 }
 

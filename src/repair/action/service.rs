@@ -110,6 +110,21 @@ impl Act for Stop {
         for call in on_units(["is-enabled"], context.info) {
             call.can_run(context.system)?;
         }
+        if let Some(program) = context
+            .info
+            .recipe
+            .stop_etcd
+            .first()
+            .filter(|_| self.stops_etcd())
+        {
+            Call::new([
+                "sh",
+                "-c",
+                r#"command -v "$0" || { echo "$0 is not on PATH" >&2; exit 1; }"#,
+                program,
+            ])
+            .output(context.system)?;
+        }
         if context.info.recipe.is_kubeadms() {
             context.runtime()?;
         }

@@ -102,6 +102,8 @@ impl Executor<'_> {
                 let is_repeated = match action {
                     Action::Stop(_) => done < total && !procedure.is_started_after(done),
                     Action::Start(_) => done < total,
+                    // It comes before the stop, which may have taken the only server behind that address.
+                    Action::Wait(Wait::NewEndpoint(_)) => false,
                     Action::Wait(_) => true,
                     _ => false,
                 };

@@ -33,6 +33,8 @@ pub(crate) enum UndoStep {
     TryCluster,
     /// The same, once it answers.
     Cluster,
+    /// An embedded member that still ran would send the others all that they have just given up.
+    StopEmbeddedMember,
     /// The files and etcd's data.
     Node,
     /// Waits until this control plane serves again.
@@ -122,6 +124,10 @@ impl Executor<'_> {
             UndoStep::Begin | UndoStep::Finish => Ok(()),
             UndoStep::TryCluster => undo_in_cluster(&actions, &context),
             UndoStep::Cluster => context.retry(|| undo_in_cluster(&actions, &context)),
+            UndoStep::StopEmbeddedMember => match last_stop(&actions) {
+                Some(stop) if !info.recipe.is_kubeadms() => stop.act().apply(&context),
+                _ => Ok(()),
+            },
             UndoStep::Node => {
                 undo_on_node(&actions, &context)?;
                 self.disk.write(&files_back_mark(&journal), b"")
@@ -172,10 +178,15 @@ fn undo_in_cluster(actions: &[&Action], context: &Context) -> Result<()> {
         .map_err(|error| RepairError::ClusterNotUndone(Box::new(error)))
 }
 
-fn undo_on_node(actions: &[&Action], context: &Context) -> Result<()> {
-    let stop = actions
+fn last_stop<'a>(actions: &[&'a Action]) -> Option<&'a Action> {
+    actions
         .iter()
-        .rfind(|action| matches!(action, Action::Stop(_)));
+        .copied()
+        .rfind(|action| matches!(action, Action::Stop(_)))
+}
+
+fn undo_on_node(actions: &[&Action], context: &Context) -> Result<()> {
+    let stop = last_stop(actions);
     if let Some(stop) = stop {
         stop.act().apply(context)?;
     }

@@ -336,7 +336,7 @@ impl Drop for Process {
 fn search_path() -> OsString {
     let mut path =
         std::env::var_os("PATH").unwrap_or_else(|| "/usr/sbin:/usr/bin:/sbin:/bin".into());
-    path.push(":/usr/local/bin:/opt/bin");
+    path.push(":/usr/local/bin:/opt/bin:/opt/rke2/bin");
     path
 }
 

@@ -143,7 +143,9 @@ impl NodeState {
             return false;
         };
         let mut certificates = self.certificates.iter();
-        !self.info.recipe.is_kubeadms()
+        let stops_with_service =
+            !self.info.recipe.is_kubeadms() && self.info.recipe.stop_etcd.is_empty();
+        stops_with_service
             || self.files.contains_key(&etcd.manifest)
             || self.requested.settings.contains_key(&etcd.manifest)
             || self

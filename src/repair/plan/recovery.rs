@@ -14,8 +14,8 @@ use crate::contents::{Program, ProgramName};
 use crate::edit::WantedSetting;
 use crate::repair::Request;
 use crate::repair::action::{
-    Action, EditObject, Precondition, ReleaseApiServer, Restore, SetUpKubelet, Stop, TakeOver,
-    Unpack, require_no_cluster,
+    Action, EditObject, Precondition, ReleaseApiServer, Restore, SetUpKubelet, TakeOver, Unpack,
+    require_no_cluster,
 };
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::disk::Disk;
@@ -251,7 +251,7 @@ pub(super) fn unpack(unpack: &Unpack) -> Step {
         "Put the saved files in place",
         reason,
         vec![
-            Action::Stop(Stop(Vec::new())),
+            Action::Stop(steps::stop_all()),
             Action::Unpack(unpack.clone()),
         ],
     )

@@ -107,9 +107,13 @@ pub(super) fn procedure(
             ));
         }
     }
-    if task.ends_in_whole_cluster() {
-        steps.extend(restart_network_agent(position, node));
-    }
+    // A webhook that must admit a patch needs the pod network, and the agent's own DaemonSet may need a patch.
+    let mut known = workloads.iter().flat_map(|workloads| &workloads.known);
+    let is_patched_first = known.any(|edit| edit.object.resource == "daemonset.apps");
+    let is_last_chance = position.next.is_none() && (workloads.is_none() || is_patched_first);
+    let mut agent =
+        restart_network_agent(node, is_last_chance).filter(|_| task.ends_in_whole_cluster());
+    steps.extend(agent.take_if(|_| !is_patched_first));
     if let Some(workloads) = workloads {
         let reason = "They name an address that has moved. Only those fields change, and a workload's pods are replaced. If \
                       a chart or a repository makes one of them, change it there too.";
@@ -119,6 +123,7 @@ pub(super) fn procedure(
             vec![Action::PatchWorkloads(workloads.clone())],
         ));
     }
+    steps.extend(agent);
     steps.retain(|step| !step.actions.is_empty());
     Ok(Procedure {
         info: node.info.clone(),
@@ -128,7 +133,7 @@ pub(super) fn procedure(
     })
 }
 
-fn restart_network_agent(position: &PlanPosition, node: &NodeState) -> Option<Step> {
+fn restart_network_agent(node: &NodeState, is_last_chance: bool) -> Option<Step> {
     if node.stale_records.is_empty() && !node.may_have_stale_record {
         return None;
     }
@@ -139,7 +144,7 @@ fn restart_network_agent(position: &PlanPosition, node: &NodeState) -> Option<St
             .chain(&node.info.old_addresses)
             .copied()
             .collect(),
-        is_last_chance: position.next.is_none(),
+        is_last_chance,
     };
     let reason = "flannel, Calico and Cilium find the node's address only as they start, and the other nodes send this \
                   one's pod traffic there.";
@@ -331,17 +336,26 @@ fn back_up(node: &NodeState) -> Step {
     Step::new("Back up", reason, vec![Action::BackUp(BackUp)])
 }
 
+pub(super) fn stop_all() -> Stop {
+    Stop(
+        CONTROL_PLANE
+            .into_iter()
+            .chain([KUBE_PROXY])
+            .map(Container::of_system)
+            .collect(),
+    )
+}
+
 /// Without `etcd`, that keeps running.
 pub(super) fn stop_control_plane(node: &NodeState, etcd: Option<&EtcdStop>) -> Step {
-    let programs = CONTROL_PLANE.into_iter().chain([KUBE_PROXY]);
-    let stopped = programs.filter(|name| *name != "etcd" || etcd.is_some());
+    let mut stop = stop_all();
+    stop.0
+        .retain(|container| container.name != "etcd" || etcd.is_some());
     let mut actions = Vec::from_iter(
         etcd.and_then(|stop| stop.quorum.clone())
             .map(Action::Require),
     );
-    actions.push(Action::Stop(Stop(
-        stopped.map(Container::of_system).collect(),
-    )));
+    actions.push(Action::Stop(stop));
     if node.info.etcd.is_some() && etcd.is_some_and(|stop| !stop.is_data_given_up) {
         actions.push(Action::BackUpEtcd(BackUpEtcd));
     }

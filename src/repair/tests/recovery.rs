@@ -27,7 +27,9 @@ fn another_site(control_planes: usize) -> Scene {
     }
     bare.write(SNAPSHOT, include_bytes!("../../../testdata/etcd/db"));
     bare.write("/etc/hostname", "dr1");
-    fs::create_dir_all(bare.at("/etc/kubernetes/manifests")).unwrap();
+    for top in ["/etc", "/root/saved"] {
+        bare.write(&format!("{top}/kubernetes/manifests/.kubelet-keep"), "");
+    }
     scene
 }
 

@@ -29,8 +29,11 @@ pub(super) fn take(node: &Node, index: usize, place: &Place, input: &mut RepairI
         files::user_of(node, &place.source, None),
     );
     if matches!(state.distribution, NodeSetup::Recipe(_)) {
-        state.renewal.needs_restart |= node.generator(place).is_some();
-        return node.generator(place).is_some();
+        let is_issued_at_start = node.generator(place).is_some();
+        state.renewal.needs_restart |= is_issued_at_start;
+        // They all end on one day, and its member's are among them.
+        state.is_etcd_down |= is_issued_at_start && node.is_control_plane;
+        return is_issued_at_start;
     }
     if !state.distribution.is_proven() {
         return false;

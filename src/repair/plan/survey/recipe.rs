@@ -9,7 +9,7 @@ use crate::repair::Request;
 use crate::repair::action::WriteFile;
 use crate::repair::hosts::San;
 use crate::repair::node_info::{Credentials, LocalEtcd, NodeInfo, Recipe};
-use crate::repair::plan::input::{NodeSetup, NodeState, RepairInput};
+use crate::repair::plan::input::{NodeSetup, NodeState, PlannedMember, RepairInput};
 use crate::rules::Finding;
 
 /// With its name. A node that is only a file, as Talos's is, has a program and no layout.
@@ -69,6 +69,16 @@ pub(super) fn describe(cluster: &Cluster, id: NodeId, info: &mut NodeInfo) {
         .members
         .iter()
         .find(|member| member.node == Some(id));
+    let mut listeners = node
+        .contents
+        .documents
+        .iter()
+        .map(|file| file.tree.get("listen-client-urls").text());
+    let loopback = if listeners.any(|urls| urls.contains("[::1]")) {
+        "[::1]"
+    } else {
+        "127.0.0.1"
+    };
     info.etcd = spec
         .etcd
         .as_ref()
@@ -76,7 +86,7 @@ pub(super) fn describe(cluster: &Cluster, id: NodeId, info: &mut NodeInfo) {
         .map(|(etcd, member)| LocalEtcd {
             name: member.name.to_string(),
             data_dir: path(&etcd.data_dir),
-            client_url: "https://127.0.0.1:2379".to_owned(),
+            client_url: format!("https://{loopback}:2379"),
             credentials: Credentials {
                 ca: path(&etcd.ca),
                 certificate: path(&etcd.certificate),
@@ -100,6 +110,10 @@ pub(super) fn choose(
         && request.without.is_empty()
         && etcd.members.iter().all(|member| !member.is_learner);
     let of_servers = situation_of_servers(cluster, input);
+    // The others could elect one that has stayed, before the member with every write has told them the new URLs.
+    let are_members_sound = are_members_sound
+        && (of_servers != Situation::AllServers
+            || etcd.members.iter().all(PlannedMember::is_stale));
     for (id, state) in scanned.iter().zip(&mut input.nodes) {
         let node = cluster.node(*id);
         let Some((name, spec)) = spec_of(cluster, node) else {
@@ -131,6 +145,12 @@ pub(super) fn choose(
             state.distribution = NodeSetup::Recipe(name.to_owned());
             input.caveats.extend(spec.caveat.clone());
             add_sans(spec, node, request, state);
+            if let Some(former) = node.formers.values().find(|former| former.is_still_held) {
+                input.questions.insert(format!(
+                    "{} still has {}, and {name} may go on using that. Remove it from the node first.",
+                    node.name, former.ip
+                ));
+            }
         } else if let Some(procedure) = spec
             .by_hand
             .iter()
@@ -171,7 +191,8 @@ fn situation_of_servers(cluster: &Cluster, input: &RepairInput) -> Situation {
     }
 }
 
-/// Each name gets a drop-in of its own, so that no file of the operator's has to be understood.
+/// Each name gets a drop-in of its own, so that no file of the operator's has to be understood. It sorts last, since a
+/// later file could replace the list.
 fn add_sans(spec: &RecipeSpec, node: &Node, request: &Request, state: &mut NodeState) {
     let Some(folder) = spec.san_drop_ins.as_ref().filter(|_| node.is_control_plane) else {
         return;
@@ -187,7 +208,7 @@ fn add_sans(spec: &RecipeSpec, node: &Node, request: &Request, state: &mut NodeS
             .flat_map(|found| &found.names);
         if !names.map(Host::to_string).any(|name| name == *san) {
             state.new_files.push(WriteFile {
-                path: format!("{folder}/90-san-{}.yaml", crate::quote::file_name(san)),
+                path: format!("{folder}/zz-san-{}.yaml", crate::quote::file_name(san)),
                 text: format!("tls-san+:\n  - \"{san}\"\n"),
             });
         }
