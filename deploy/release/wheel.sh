@@ -5,7 +5,7 @@ set -euo pipefail
 
 top=$(cd "$(dirname "$0")/../.." && pwd)
 # maturin takes a folder of this name by itself, and pip puts its data/ beside bin/.
-data=$top/kdoctor_cli.data
+data=$top/kdoctor-cli.data
 trap 'rm -rf "$data"' EXIT
 if [[ $# == 2 ]]; then
   mkdir -p "$data/data/share/kdoctor/agents"
