@@ -6,6 +6,7 @@ use super::{Packet, Refusal, setting};
 use crate::cluster::Node;
 use crate::contents::{Document, Kind};
 use crate::input::Place;
+use crate::syntax::unit;
 
 /// The services of the zones that firewalld comes with. None has a cluster's port, and any other may.
 const USUAL_SERVICES: [&str; 7] = [
@@ -19,7 +20,7 @@ const USUAL_SERVICES: [&str; 7] = [
 ];
 
 pub(super) fn refusal(node: &Node, packet: &Packet) -> Option<Refusal> {
-    let unit = node.enabled_service("firewalld")?;
+    let service = node.enabled_service("firewalld")?;
     // Only root can read firewalld's folder, so this also shows that the zones were read.
     let (default, _) = setting(node, "DefaultZone")?;
     let mut withheld = node
@@ -43,23 +44,17 @@ pub(super) fn refusal(node: &Node, packet: &Packet) -> Option<Refusal> {
         }
     }
     // A zone that nobody has changed has no file here. Of those, `public` is the one known to be closed.
-    let file = default_zone.or((default == "public").then_some(unit))?;
+    let file = default_zone.or((default == "public").then_some(service))?;
     Some(Refusal::OfTheRest(Place::file(&file.source)))
 }
 
 /// Whether a connection's own settings put its interface into another zone.
 fn names_another_zone(node: &Node, default: &str) -> bool {
-    let connections = node.contents.of_kind(Kind::NetworkManager);
-    let files = connections.chain(node.contents.of_kind(Kind::Ifcfg));
-    let mut settings = files.flat_map(|file| {
-        file.source
-            .text
-            .lines()
-            .filter_map(|line| line.split_once('='))
-    });
-    settings.any(|(key, zone)| {
-        key.eq_ignore_ascii_case("zone") && ![default, ""].contains(&zone.trim_matches(['"', ' ']))
-    })
+    let profiles = node.contents.of_kind(Kind::NetworkManager);
+    let of_profiles = profiles.flat_map(|file| unit::values(&file.tree, "connection", "zone"));
+    let scripts = node.contents.of_kind(Kind::Ifcfg);
+    let mut zones = of_profiles.chain(scripts.filter_map(|file| file.tree.get("ZONE").scalar()));
+    zones.any(|zone| !zone.text.is_empty() && zone.text != default)
 }
 
 fn elements<'d>(zone: &'d Document, name: &'d str) -> impl Iterator<Item = &'d str> {
