@@ -59,20 +59,19 @@ fn refusal_by_ufw(node: &Node, files: &[&Document], packet: &Packet) -> Option<R
 
 /// `policy` is the place that refuses whatever no rule decides.
 fn first_decision(files: &[&Document], packet: &Packet, policy: Option<Place>) -> Option<Refusal> {
-    let mut rules = Vec::new();
+    let mut first = None;
     for file in files {
         for (offset, line) in lines(&file.source.text) {
-            if let Some(rule) = Rule::parse(line).filter(|rule| rule.applies_to(packet)) {
-                let position = if rule.value("-I").is_some() {
-                    0
-                } else {
-                    rules.len()
-                };
-                rules.insert(position, (rule, place_of(file, offset, line)));
+            // `-I` puts a rule before all the others.
+            if let Some(rule) = Rule::parse(line)
+                && (first.is_none() || rule.value("-I").is_some())
+                && rule.applies_to(packet)
+            {
+                first = Some((rule, place_of(file, offset, line)));
             }
         }
     }
-    match rules.into_iter().next() {
+    match first {
         None => policy.map(Refusal::OfTheRest),
         Some((rule, _)) if !rule.drops() => None,
         Some((rule, place)) if rule.value("--dport").is_some() => Some(Refusal::OfPort(place)),
