@@ -36,6 +36,13 @@ pub(super) fn refusal(node: &Node, packet: &Packet) -> Option<Refusal> {
         let Some(name) = zone.source.file_name().strip_suffix(".xml") else {
             continue;
         };
+        // Direct rules and policies come before any zone.
+        if !zone.source.local.contains("/zones/") {
+            if zone.source.text.contains("ACCEPT") || opens(zone, packet) {
+                return None;
+            }
+            continue;
+        }
         if (name == default || takes(zone, packet)) && opens(zone, packet) {
             return None;
         }
