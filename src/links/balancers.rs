@@ -27,13 +27,11 @@ impl Judge<'_, '_> {
             |reason| matches!(reason, Reason::Unserved | Reason::NeedsDns | Reason::Unseen);
         if way.answers.iter().any(|answer| is_unseen(answer.reason)) {
             // A balancer whose configuration was not read may serve the port, and a connection shows that one does.
-            let is_connected = hop
-                .from
-                .is_some_and(|from| scene.is_connected(from, ip, Some(hop.port)));
+
             let shows_nothing = scene.is_listening(id, hop.port).is_none()
                 && routes(scene.node(id)).next().is_none()
                 && worst(&way.answers) == LinkState::Unknown;
-            if is_connected || shows_nothing {
+            if self.is_connected(hop, ip) || shows_nothing {
                 return self.beyond_balancer(hop);
             }
         }

@@ -288,7 +288,7 @@ impl<'a, 'r> Judge<'a, 'r> {
             && hop.call.targets.len() == 1
             && !self.scene.cluster.etcd.is_shared()
             && self.scene.node(id).is_on_link(ip)
-            && !self.scene.is_connected(id, ip, Some(hop.port))
+            && !self.is_connected(hop, ip)
     }
 
     /// Whose address it was, if the server that is meant has left it. That is no node's if something else moved.
@@ -345,9 +345,7 @@ impl<'a, 'r> Judge<'a, 'r> {
                 to: Some(id),
             };
         }
-        let is_connected = hop
-            .from
-            .is_some_and(|from| scene.is_connected(from, ip, Some(hop.port)));
+        let is_connected = self.is_connected(hop, ip);
         if !scene.is_scanned(id) {
             let answer = if is_connected {
                 Reason::Connected.proven()
@@ -383,6 +381,12 @@ impl<'a, 'r> Judge<'a, 'r> {
             Some(id),
         )
         .after(firewall)
+    }
+
+    /// Whether the hop's node had a connection to the address, at the hop's port.
+    pub(super) fn is_connected(&self, hop: Hop, ip: IpAddr) -> bool {
+        hop.from
+            .is_some_and(|id| self.scene.is_connected(id, ip, Some(hop.port)))
     }
 
     /// A static pod whose program is not known may be a proxy.

@@ -273,8 +273,8 @@ impl Judge<'_, '_> {
         {
             return None;
         }
-        let is_proven = !self.may_be_in_dns(certificate, listener, source)
-            && !self.scene.is_connected(from, dialled, Some(hop.port));
+        let is_proven =
+            !self.may_be_in_dns(certificate, listener, source) && !self.is_connected(hop, dialled);
         Some(
             Reason::SourceAddress
                 .failed_if(is_proven)

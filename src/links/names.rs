@@ -10,6 +10,7 @@ use super::judge::{Hop, Judge, Way};
 use crate::address::{Host, is_routable};
 use crate::cluster::{Client, NodeId};
 use crate::contents::Kind;
+use crate::read::Machine;
 
 const DNS_PORT: u16 = 53;
 
@@ -125,13 +126,7 @@ impl Judge<'_, '_> {
 
     /// A connection to the port that no address in the node's other kubeconfigs explains is this name's.
     fn has_connection(&self, hop: Hop, id: NodeId) -> bool {
-        let Some(info) = self
-            .scene
-            .node(id)
-            .machine
-            .as_ref()
-            .map(|machine| &machine.info)
-        else {
+        let Some(Machine { info, .. }) = &self.scene.node(id).machine else {
             return false;
         };
         let is_explained = |ip| match hop.target.meant {

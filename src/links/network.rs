@@ -66,6 +66,10 @@ impl Judge<'_, '_> {
         })
     }
 
+    fn scanned_client(&self, hop: Hop) -> Option<&Node> {
+        Some(self.scene.node(hop.from?)).filter(|node| node.is_complete)
+    }
+
     /// The address that a node's calls to another come from.
     pub(super) fn source_address(&self, client: &Node, to: IpAddr) -> Option<IpAddr> {
         let cluster = self.scene.cluster;
@@ -82,11 +86,7 @@ impl Judge<'_, '_> {
 
     pub(super) fn way_to_virtual(&self, hop: Hop, ip: IpAddr) -> Option<Answer> {
         let cluster = self.scene.cluster;
-        let client = hop
-            .from
-            .map(|id| cluster.node(id))
-            .filter(|node| node.is_complete);
-        let Some((id, client)) = hop.from.zip(client) else {
+        let Some(client) = self.scanned_client(hop) else {
             return Some(Reason::NotScanned.unknown());
         };
         // The address itself is on its holder's interface, with a network that only that node may be on.
@@ -98,7 +98,7 @@ impl Judge<'_, '_> {
             Some(answer)
         } else if is_beside_it(client) {
             Some(Reason::Virtual.proven())
-        } else if !client.has(ip) && self.scene.is_connected(id, ip, Some(hop.port)) {
+        } else if !client.has(ip) && self.is_connected(hop, ip) {
             Some(Reason::Connected.proven())
         } else if cluster.book.is_declared_virtual(ip) {
             Some(Reason::Declared.proven())
@@ -111,10 +111,7 @@ impl Judge<'_, '_> {
 
     /// To an address that no node has: a balancer's, a server's behind NAT, or nobody's.
     pub(super) fn way_to_stranger(&self, hop: Hop, ip: IpAddr) -> Answer {
-        let client = hop
-            .from
-            .map(|id| self.scene.node(id))
-            .filter(|node| node.is_complete);
+        let client = self.scanned_client(hop);
         if let Some(answer) = client.and_then(|client| without_a_way(client, ip)) {
             return answer;
         }
@@ -127,7 +124,7 @@ impl Judge<'_, '_> {
             })
         };
         let mut nodes = self.scene.cluster.each_node();
-        if hop.from.is_some_and(is_connected)
+        if self.is_connected(hop, ip)
             || nodes.any(|(id, node)| is_connected(id) && is_neighbour(node))
         {
             Reason::Connected.proven()
