@@ -67,6 +67,10 @@ fn parse(text: &str) -> Result<Vec<Interface>, InterfaceError> {
                 return Err(InterfaceError::CutShort);
             }
             awaits_address = false;
+            // Another machine on the link had the address first, so nothing can bind it here.
+            if flags.contains(&"dadfailed") {
+                continue;
+            }
             interfaces.push(Interface {
                 leased: flags.contains(&"dynamic"),
                 temporary: flags.contains(&"temporary"),
@@ -121,5 +125,14 @@ mod tests {
             assert_eq!(interfaces[1..], [expected], "{text}");
         }
         assert!(parse("2: eth0: <UP>\n    inet 10.0.0.5").is_err());
+    }
+
+    #[test]
+    fn an_address_that_another_machine_had_first_is_left_out() {
+        let text = "2: eth0: <UP>\n    inet6 fd00::5/64 scope global dadfailed tentative\n    inet6 fd00::6/64 scope global\n";
+        assert_eq!(
+            parse(text).unwrap(),
+            [on_link("eth0", "fd00::6/64").unwrap()]
+        );
     }
 }
