@@ -12,7 +12,7 @@ use super::handoff::{self, HANDOFF, Handoff, LogReport};
 use super::{etcd_data, readdress};
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::host::backup::{self, BACKUPS, hex};
+use crate::repair::host::backup::{self, BACKUPS};
 use crate::repair::host::system::Call;
 use crate::repair::node_info::NodeInfo;
 use crate::syntax::etcd::LogTail;
@@ -150,7 +150,7 @@ impl CompareLog {
         drop(throwaway);
         disk.copy(&format!("{copy}/snapshot.db"), target, None)?;
         disk.remove(&copy)?;
-        Ok(hex(&disk.digest(target)?))
+        disk.digest(target)
     }
 }
 

@@ -7,7 +7,6 @@ use super::act::{Act, Detail};
 use crate::quote::file_name;
 use crate::repair::context::Context;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::host::backup::hex;
 use crate::repair::node_info::NodeInfo;
 use crate::syntax::etcd::LogEnd;
 
@@ -61,7 +60,7 @@ impl Handoff<'_, '_> {
     /// Fails unless the database came through whole.
     pub(super) fn require_database(&self, report: &LogReport) -> Result<String> {
         let path = self.database_of(&report.member);
-        if self.0.disk.exists(&path) && Some(hex(&self.0.disk.digest(&path)?)) == report.database {
+        if self.0.disk.exists(&path) && Some(self.0.disk.digest(&path)?) == report.database {
             Ok(path)
         } else {
             Err(RepairError::BadHandoff(self.folder()))

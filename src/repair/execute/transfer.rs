@@ -7,7 +7,6 @@ use super::executor::Executor;
 use crate::quote::file_name;
 use crate::repair::action::HANDOFF;
 use crate::repair::error::Result;
-use crate::repair::host::backup::hex;
 
 fn folder_of(plan: &str) -> String {
     format!("{HANDOFF}/{}", file_name(plan).replace('.', "_"))
@@ -23,7 +22,7 @@ impl Executor<'_> {
         let mut files = Vec::new();
         for name in self.disk.list(&folder_of(plan))? {
             if !name.ends_with(".partial") {
-                let digest = hex(&self.disk.digest(&path_of(plan, &name))?);
+                let digest = self.disk.digest(&path_of(plan, &name))?;
                 files.push((name, digest));
             }
         }

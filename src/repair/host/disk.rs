@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::backup::hex;
 use super::system::System;
 use crate::repair::error::{RepairError, Result};
 
@@ -62,14 +63,15 @@ impl Disk<'_> {
         Ok(names)
     }
 
-    pub(in crate::repair) fn digest(self, path: &str) -> Result<Vec<u8>> {
+    /// The SHA-256, in hexadecimal.
+    pub(in crate::repair) fn digest(self, path: &str) -> Result<String> {
         let mut digest = Sha256::new();
         let mut file = io::BufReader::new(File::open(self.at(path)).map_err(cannot("read", path))?);
         loop {
             let chunk = io::BufRead::fill_buf(&mut file).map_err(cannot("read", path))?;
             let length = chunk.len();
             if length == 0 {
-                return Ok(digest.finalize().to_vec());
+                return Ok(hex(&digest.finalize()));
             }
             digest.update(chunk);
             io::BufRead::consume(&mut file, length);
