@@ -132,9 +132,7 @@ impl<'c, 'a> Exchange<'c, 'a> {
             // An earlier repair with this id may have left its old data here.
             for folder in self.etcd.folders() {
                 let kept = Self::kept(&folder, plan);
-                if disk.exists(&kept) {
-                    disk.rename(&kept, &disk.unused_name(&kept))?;
-                }
+                disk.rename_if_present(&kept, &disk.unused_name(&kept))?;
             }
             disk.write(&mark, b"")?;
         }
@@ -144,12 +142,10 @@ impl<'c, 'a> Exchange<'c, 'a> {
             let (kept, staged) = (Self::kept(&folder, plan), self.staged(&folder));
             let is_still_old =
                 !disk.exists(&kept) && (new == NewData::FromPeers || disk.exists(&staged));
-            if is_still_old && disk.exists(&folder) {
-                disk.rename(&folder, &kept)?;
+            if is_still_old {
+                disk.rename_if_present(&folder, &kept)?;
             }
-            if disk.exists(&staged) {
-                disk.rename(&staged, &folder)?;
-            }
+            disk.rename_if_present(&staged, &folder)?;
         }
         self.show_manifest()
     }
@@ -178,21 +174,13 @@ impl<'c, 'a> Exchange<'c, 'a> {
     }
 
     fn hide_manifest(&self) -> Result<()> {
-        if self.context.disk.exists(&self.etcd.manifest) {
-            self.context
-                .disk
-                .rename(&self.etcd.manifest, &self.hidden_manifest())?;
-        }
-        Ok(())
+        let disk = self.context.disk;
+        disk.rename_if_present(&self.etcd.manifest, &self.hidden_manifest())
     }
 
     fn show_manifest(&self) -> Result<()> {
-        if self.context.disk.exists(&self.hidden_manifest()) {
-            self.context
-                .disk
-                .rename(&self.hidden_manifest(), &self.etcd.manifest)?;
-        }
-        Ok(())
+        let disk = self.context.disk;
+        disk.rename_if_present(&self.hidden_manifest(), &self.etcd.manifest)
     }
 
     /// The kubelet passes over a name that starts with a dot.

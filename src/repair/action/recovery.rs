@@ -152,15 +152,9 @@ impl Act for SetUpKubelet {
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
-        if context.disk.exists(&self.api_manifest) {
-            context
-                .disk
-                .rename(&self.api_manifest, &held(&self.api_manifest))?;
-        }
-        context.disk.write(
-            &context.backup.path(CONFIGURATION),
-            self.configuration.as_bytes(),
-        )?;
+        let (disk, configuration) = (context.disk, context.backup.path(CONFIGURATION));
+        disk.rename_if_present(&self.api_manifest, &held(&self.api_manifest))?;
+        disk.write(&configuration, self.configuration.as_bytes())?;
         for call in Self::calls(context.plan) {
             call.output(context.system)?;
         }
@@ -171,9 +165,7 @@ impl Act for SetUpKubelet {
     /// The machine is then fit for another recovery.
     fn undo_on_node(&self, context: &Context) -> Result<()> {
         let (disk, member) = (context.disk, context.info.require_etcd()?.member_dir());
-        if disk.exists(&member) {
-            disk.rename(&member, &disk.unused_name(&format!("{member}.undone")))?;
-        }
+        disk.rename_if_present(&member, &disk.unused_name(&format!("{member}.undone")))?;
         disk.remove(&held(&self.api_manifest))?;
         KUBELETS_FILES.iter().try_for_each(|path| disk.remove(path))
     }
@@ -189,10 +181,7 @@ impl Act for ReleaseApiServer {
     }
 
     fn apply(&self, context: &Context) -> Result<()> {
-        if context.disk.exists(&held(&self.0)) {
-            context.disk.rename(&held(&self.0), &self.0)?;
-        }
-        Ok(())
+        context.disk.rename_if_present(&held(&self.0), &self.0)
     }
 }
 

@@ -161,6 +161,13 @@ impl Disk<'_> {
             .map_err(cannot("move", from))
     }
 
+    pub(in crate::repair) fn rename_if_present(self, from: &str, to: &str) -> Result<()> {
+        if self.exists(from) {
+            self.rename(from, to)?;
+        }
+        Ok(())
+    }
+
     pub(in crate::repair) fn exchange(self, one: &str, other: &str) -> Result<()> {
         let exchanged = self.0.exchange(&self.at(one), &self.at(other));
         exchanged
