@@ -108,7 +108,7 @@ impl Act for Stop {
 
     fn check(&self, context: &Context) -> Result<()> {
         for call in on_units(["is-enabled"], context.info) {
-            call.can_run(context.system)?;
+            call.run(context.system)?;
         }
         if let Some(program) = context
             .info

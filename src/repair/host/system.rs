@@ -13,6 +13,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{CWD, RenameFlags};
+use serde_json::Value;
 
 use super::grpc;
 use crate::input::{Inputs, LiveReport, Request, discover};
@@ -118,9 +119,14 @@ impl Call {
         Self { limit, ..self }
     }
 
+    /// Fails only if the program cannot be started, whatever it answers.
+    pub(in crate::repair) fn run(&self, system: &dyn System) -> Result<CallOutcome> {
+        system.run(self).map_err(|error| self.cannot_run(error))
+    }
+
     /// What the program printed, if it succeeded.
     pub(in crate::repair) fn output(&self, system: &dyn System) -> Result<String> {
-        let reply = system.run(self).map_err(|error| self.cannot_run(error))?;
+        let reply = self.run(system)?;
         if reply.is_success {
             Ok(reply.stdout)
         } else {
@@ -128,18 +134,12 @@ impl Call {
         }
     }
 
-    pub(in crate::repair) fn json<T: serde::de::DeserializeOwned>(
-        &self,
-        system: &dyn System,
-    ) -> Result<T> {
+    pub(in crate::repair) fn json(&self, system: &dyn System) -> Result<Value> {
         self.parse(&self.output(system)?)
     }
 
     /// For a program that prints nothing where there is nothing.
-    pub(in crate::repair) fn json_if_any<T: serde::de::DeserializeOwned>(
-        &self,
-        system: &dyn System,
-    ) -> Result<Option<T>> {
+    pub(in crate::repair) fn json_if_any(&self, system: &dyn System) -> Result<Option<Value>> {
         let output = self.output(system)?;
         if output.trim().is_empty() {
             Ok(None)
@@ -158,14 +158,6 @@ impl Call {
     /// For a question whose answer is the exit code. A program that is not installed says no.
     pub(in crate::repair) fn succeeds(&self, system: &dyn System) -> bool {
         self.output(system).is_ok()
-    }
-
-    /// Fails only if the program cannot be started, whatever it answers.
-    pub(in crate::repair) fn can_run(&self, system: &dyn System) -> Result<()> {
-        system
-            .run(self)
-            .map(drop)
-            .map_err(|error| self.cannot_run(error))
     }
 
     pub(in crate::repair) fn cannot_run(&self, source: io::Error) -> RepairError {

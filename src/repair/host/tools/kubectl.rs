@@ -10,9 +10,8 @@ fn kubectl(info: &NodeInfo, kubeconfig: &str) -> Call {
 }
 
 pub(in crate::repair) fn is_installed(system: &dyn System, info: &NodeInfo) -> Result<()> {
-    Call::new(&info.recipe.kubectl)
-        .with(["version", "--client"])
-        .can_run(system)
+    let version = Call::new(&info.recipe.kubectl).with(["version", "--client"]);
+    version.run(system).map(drop)
 }
 
 /// Fails unless a repair could act as the administrator.
@@ -45,7 +44,7 @@ pub(in crate::repair) fn resources(
 ) -> Result<Vec<String>> {
     let call = at_own_server(info).with(["api-resources", "--verbs=list", "--no-headers"]);
     // kubectl fails if one aggregated API is down, as a metrics server often is, and still prints the others.
-    let reply = system.run(&call).map_err(|error| call.cannot_run(error))?;
+    let reply = call.run(system)?;
     if reply.stdout.is_empty() {
         return Err(call.failed(&reply));
     }
