@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::object::ObjectName;
 use crate::repair::host::system::Call;
-use crate::repair::host::tools::kubectl;
+use crate::repair::host::tools::{items, kubectl};
 use crate::repair::node_info::NodeInfo;
 
 const MANAGER: &str = "kdoctor";
@@ -102,11 +102,7 @@ pub(super) fn call(info: &NodeInfo, object: &ObjectName, patch: &Value) -> Call 
 }
 
 pub(super) fn is_owned_by_kdoctor(object: &Value) -> bool {
-    let mut owners = object["metadata"]["managedFields"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    owners.any(|owner| owner["manager"] == MANAGER)
+    items(&object["metadata"]["managedFields"]).any(|owner| owner["manager"] == MANAGER)
 }
 
 /// The object's owners as they are to be after the changes.

@@ -12,7 +12,7 @@ use crate::address::addresses_in;
 use crate::repair::context::{Context, holds, retry};
 use crate::repair::error::Result;
 use crate::repair::host::system::Call;
-use crate::repair::host::tools::kubectl;
+use crate::repair::host::tools::{items, kubectl};
 use crate::repair::node_info::NodeInfo;
 use crate::repair::plan::Leftover;
 
@@ -40,10 +40,6 @@ pub(in crate::repair) struct RestartNetworkAgent {
 fn list_pods(info: &NodeInfo) -> Call {
     let here = format!("--field-selector=spec.nodeName={}", info.name);
     kubectl::as_kubelet(info).with(["get", "pods", "--all-namespaces", &here, "-o", "json"])
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn is_agent(pod: &Value) -> bool {

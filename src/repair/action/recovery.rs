@@ -11,7 +11,7 @@ use crate::repair::error::{RepairError, Result};
 use crate::repair::host::backup::{self, BACKUPS};
 use crate::repair::host::disk::{Disk, parent};
 use crate::repair::host::system::Call;
-use crate::repair::host::tools::kubectl;
+use crate::repair::host::tools::{items, kubectl};
 use crate::repair::node_info::NodeInfo;
 use crate::repair::saved_cluster::SavedCluster;
 
@@ -217,7 +217,7 @@ impl TakeOver {
     /// kubeadm would look for their etcd members at each join and upgrade.
     fn delete_old_control_planes(context: &Context) -> Result<()> {
         let list: Value = Self::list_control_planes(context.info).json(context.system)?;
-        for node in list["items"].as_array().into_iter().flatten() {
+        for node in items(&list["items"]) {
             let name = node["metadata"]["name"].as_str().unwrap_or_default();
             if name != context.info.name {
                 let copy = context

@@ -9,8 +9,8 @@ use super::act::{Act, Detail};
 use crate::repair::context::{Context, holds};
 use crate::repair::error::Result;
 use crate::repair::host::system::Call;
-use crate::repair::host::tools::kubectl;
 use crate::repair::host::tools::members::etcdctl;
+use crate::repair::host::tools::{items, kubectl};
 use crate::repair::node_info::NodeInfo;
 use crate::syntax::etcd::EtcdRequest;
 
@@ -73,13 +73,7 @@ fn wait_for_address(context: &Context) -> Result<()> {
     };
     context.wait("the Node has its new address", || {
         let node: Value = get_node(info).json(context.system)?;
-        holds(
-            !node["status"]["addresses"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .any(is_old),
-        )
+        holds(!items(&node["status"]["addresses"]).any(is_old))
     })
 }
 

@@ -8,6 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::items;
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::disk::Disk;
 use crate::repair::host::system::{Call, System};
@@ -125,9 +126,8 @@ pub(super) fn run_options(
     if let Some(snapshotter) = info["Snapshotter"].as_str() {
         options.push(format!("--snapshotter={snapshotter}"));
     }
-    for mount in spec["mounts"].as_array().into_iter().flatten() {
-        let mut flags = mount["options"].as_array().into_iter().flatten();
-        let is_read_only = flags.any(|flag| flag == "ro");
+    for mount in items(&spec["mounts"]) {
+        let is_read_only = items(&mount["options"]).any(|flag| flag == "ro");
         if let Some(path) = mount["source"].as_str()
             && is_read_only
             && mount["destination"] == path
