@@ -17,14 +17,7 @@ pub(in crate::repair) struct RestartKubeProxy;
 
 impl RestartKubeProxy {
     fn on_pods(info: &NodeInfo, verb: &str) -> Call {
-        kubectl::at_own_server(info).with([
-            "-n",
-            "kube-system",
-            verb,
-            "pods",
-            "-l",
-            "k8s-app=kube-proxy",
-        ])
+        kubectl::in_kube_system(info).with([verb, "pods", "-l", "k8s-app=kube-proxy"])
     }
 
     fn deletion(info: &NodeInfo) -> Call {

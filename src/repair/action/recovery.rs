@@ -193,25 +193,13 @@ pub(in crate::repair) struct TakeOver {
 
 impl TakeOver {
     fn list_control_planes(info: &NodeInfo) -> Call {
-        kubectl::at_own_server(info).with([
-            "get",
-            "nodes",
-            "-l",
-            "node-role.kubernetes.io/control-plane",
-            "-o",
-            "json",
-        ])
+        let label = "node-role.kubernetes.io/control-plane";
+        kubectl::at_own_server(info).with(["get", "nodes", "-l", label, "-o", "json"])
     }
 
     fn get_stored(info: &NodeInfo) -> Call {
-        kubectl::at_own_server(info).with([
-            "-n",
-            "kube-system",
-            "get",
-            "configmap/kubelet-config",
-            "-o",
-            "jsonpath={.data.kubelet}",
-        ])
+        let field = "jsonpath={.data.kubelet}";
+        kubectl::in_kube_system(info).with(["get", "configmap/kubelet-config", "-o", field])
     }
 
     /// kubeadm would look for their etcd members at each join and upgrade.

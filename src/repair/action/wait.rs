@@ -45,7 +45,7 @@ fn ask_new_endpoint(info: &NodeInfo, url: &str) -> Call {
 
 fn get_mirror_pod(info: &NodeInfo, pod: &str) -> Call {
     let name = format!("pod/{pod}-{}", info.name);
-    kubectl::at_own_server(info).with(["-n", "kube-system", "get", &name, "-o", "json"])
+    kubectl::in_kube_system(info).with(["get", &name, "-o", "json"])
 }
 
 fn get_lease(info: &NodeInfo) -> Call {

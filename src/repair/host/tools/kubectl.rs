@@ -27,6 +27,11 @@ pub(in crate::repair) fn at_own_server(info: &NodeInfo) -> Call {
     at_endpoint(info).with(server.map(|url| format!("--server={url}")))
 }
 
+/// As [`at_own_server`], for the control plane's own objects.
+pub(in crate::repair) fn in_kube_system(info: &NodeInfo) -> Call {
+    at_own_server(info).with(["-n", "kube-system"])
+}
+
 /// As the administrator, wherever that kubeconfig leads.
 pub(in crate::repair) fn at_endpoint(info: &NodeInfo) -> Call {
     kubectl(info, &info.recipe.admin_kubeconfig)
