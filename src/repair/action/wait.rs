@@ -11,7 +11,7 @@ use crate::repair::error::Result;
 use crate::repair::host::system::Call;
 use crate::repair::host::tools::members::etcdctl;
 use crate::repair::host::tools::{items, kubectl};
-use crate::repair::node_info::NodeInfo;
+use crate::repair::node_info::{LocalEtcd, NodeInfo};
 use crate::syntax::etcd::EtcdRequest;
 
 const READY: [&str; 3] = ["get", "--raw", "/readyz"];
@@ -37,10 +37,13 @@ pub(in crate::repair) enum Wait {
     NodeAddress,
 }
 
-fn ask_new_endpoint(info: &NodeInfo, url: &str) -> Call {
-    kubectl::at_endpoint(info)
-        .with([format!("--server={url}")])
-        .with(READY)
+fn ask_own_member(etcd: &LocalEtcd, request: EtcdRequest) -> Call {
+    let own = std::slice::from_ref(&etcd.client_url);
+    etcdctl(&etcd.credentials, own, request.words(""))
+}
+
+fn at_new_endpoint(info: &NodeInfo, url: &str) -> Call {
+    kubectl::at_endpoint(info).with([format!("--server={url}")])
 }
 
 fn get_mirror_pod(info: &NodeInfo, pod: &str) -> Call {
@@ -62,6 +65,11 @@ fn get_lease(info: &NodeInfo) -> Call {
 
 pub(super) fn get_node(info: &NodeInfo) -> Call {
     kubectl::as_kubelet(info).with(["get", &format!("node/{}", info.name), "-o", "json"])
+}
+
+fn wait_for_api(context: &Context, kubectl: Call, fact: &str) -> Result<()> {
+    let ready = kubectl.with(READY);
+    context.wait(fact, || ready.output(context.system).map(drop))
 }
 
 fn wait_for_address(context: &Context) -> Result<()> {
@@ -101,19 +109,11 @@ impl Act for Wait {
     fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
         let call = match (self, &info.etcd) {
             (Self::Etcd | Self::Learner, None) => return Vec::new(),
-            (Self::Learner, Some(etcd)) => etcdctl(
-                &etcd.credentials,
-                std::slice::from_ref(&etcd.client_url),
-                EtcdRequest::Status.words(""),
-            ),
-            (Self::Etcd, Some(etcd)) => etcdctl(
-                &etcd.credentials,
-                std::slice::from_ref(&etcd.client_url),
-                EtcdRequest::Read.words(""),
-            ),
+            (Self::Learner, Some(etcd)) => ask_own_member(etcd, EtcdRequest::Status),
+            (Self::Etcd, Some(etcd)) => ask_own_member(etcd, EtcdRequest::Read),
             (Self::OwnApiServer, _) => kubectl::at_own_server(info).with(READY),
             (Self::Endpoint, _) => kubectl::at_endpoint(info).with(READY),
-            (Self::NewEndpoint(url), _) => ask_new_endpoint(info, url),
+            (Self::NewEndpoint(url), _) => at_new_endpoint(info, url).with(READY),
             (Self::MirrorPod { pod, .. }, _) => get_mirror_pod(info, pod),
             (Self::Lease, _) => get_lease(info),
             (Self::NodeAddress, _) => get_node(info),
@@ -145,32 +145,26 @@ impl Act for Wait {
                 })
             }
             Self::OwnApiServer => {
-                let ready = kubectl::at_own_server(info).with(READY);
-                context.wait("this node's API server is ready", || {
-                    ready.output(system).map(drop)
-                })
+                let fact = "this node's API server is ready";
+                wait_for_api(context, kubectl::at_own_server(info), fact)
             }
             Self::Endpoint => {
-                let ready = kubectl::at_endpoint(info).with(READY);
-                context.wait("the API answers at admin.conf's endpoint", || {
-                    ready.output(system).map(drop)
-                })
+                let fact = "the API answers at admin.conf's endpoint";
+                wait_for_api(context, kubectl::at_endpoint(info), fact)
             }
-            Self::NewEndpoint(url) => context.wait(&format!("the API answers at {url}"), || {
-                ask_new_endpoint(info, url).output(system).map(drop)
-            }),
-            Self::MirrorPod { pod, annotations } => context.wait(
-                &format!("the cluster has this node's new {pod} pod"),
-                || {
+            Self::NewEndpoint(url) => {
+                let fact = format!("the API answers at {url}");
+                wait_for_api(context, at_new_endpoint(info, url), &fact)
+            }
+            Self::MirrorPod { pod, annotations } => {
+                let fact = format!("the cluster has this node's new {pod} pod");
+                context.wait(&fact, || {
                     let copy: Value = get_mirror_pod(info, pod).json(system)?;
                     let present = &copy["metadata"]["annotations"];
-                    holds(
-                        annotations
-                            .iter()
-                            .all(|(key, value)| present[key] == **value),
-                    )
-                },
-            ),
+                    let mut wanted = annotations.iter();
+                    holds(wanted.all(|(key, value)| present[key] == **value))
+                })
+            }
             Self::Lease if can_ask_as_kubelet(context, "the kubelet renews its lease") => {
                 wait_for_lease(context)
             }
