@@ -70,6 +70,20 @@ pub(super) fn placeholder_url(id: u64) -> String {
     format!("https://moved-{id:x}.invalid:2380")
 }
 
+/// This node's member, and another that holds one of the URLs.
+fn own_and_holder(
+    context: &Context,
+    endpoints: &[String],
+    urls: &[String],
+) -> Result<(LiveMember, Option<LiveMember>)> {
+    let name = &context.info.require_etcd()?.name;
+    let mut members = context.members()?.list(endpoints)?;
+    let own = members.iter().position(|member| member.name == *name);
+    let own = members.remove(own.ok_or_else(|| RepairError::NoSuchMember(name.clone()))?);
+    members.retain(|other| other.peer_urls.iter().any(|url| urls.contains(url)));
+    Ok((own, members.pop()))
+}
+
 /// etcd stores each member's peer URLs in its data, and no flag changes them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::repair) struct UpdateMember {
@@ -81,35 +95,27 @@ pub(in crate::repair) struct UpdateMember {
 }
 
 impl UpdateMember {
-    fn endpoints(&self, info: &NodeInfo) -> Vec<String> {
+    fn update(&self, id: u64) -> EtcdRequest<'_> {
+        let peer_urls = &self.peer_urls;
+        EtcdRequest::Update { id, peer_urls }
+    }
+
+    fn own_and_others(&self, info: &NodeInfo) -> Vec<String> {
         let own = info.etcd.iter().map(|etcd| etcd.client_url.clone());
+        own.chain(self.others.iter().cloned()).collect()
+    }
+
+    fn endpoints(&self, info: &NodeInfo) -> Vec<String> {
         if self.others_have_quorum {
             self.others.clone()
         } else {
-            own.chain(self.others.iter().cloned()).collect()
+            self.own_and_others(info)
         }
     }
 
-    fn set_urls(&self, context: &Context, id: u64, peer_urls: &[String]) -> Result<()> {
-        let update = EtcdRequest::Update { id, peer_urls };
-        context
-            .members()?
-            .ask(&self.endpoints(context.info), update)
-            .map(drop)
-    }
-
-    /// This node's member, and another that holds one of the URLs.
-    fn find(&self, context: &Context, urls: &[String]) -> Result<(LiveMember, Option<LiveMember>)> {
-        let name = &context.info.require_etcd()?.name;
-        let mut members = context.members()?.list(&self.endpoints(context.info))?;
-        let own = members.iter().position(|member| member.name == *name);
-        let own = members.remove(own.ok_or_else(|| RepairError::NoSuchMember(name.clone()))?);
-        members.retain(|other| other.peer_urls.iter().any(|url| urls.contains(url)));
-        Ok((own, members.pop()))
-    }
-
     fn attempt(&self, context: &Context) -> Result<()> {
-        let (own, holder) = self.find(context, &self.peer_urls)?;
+        let (etcd, endpoints) = (context.members()?, self.endpoints(context.info));
+        let (own, holder) = own_and_holder(context, &endpoints, &self.peer_urls)?;
         if own.peer_urls == self.peer_urls {
             return Ok(());
         }
@@ -120,25 +126,20 @@ impl UpdateMember {
         }
         // After a swap another member still holds the URL, and etcd refuses a duplicate. Its own part corrects it.
         if let Some(LiveMember { id, .. }) = holder {
-            self.set_urls(context, id, &[placeholder_url(id)])?;
+            let peer_urls = &[placeholder_url(id)];
+            etcd.ask(&endpoints, EtcdRequest::Update { id, peer_urls })?;
         }
-        self.set_urls(context, own.id, &self.peer_urls)
+        etcd.ask(&endpoints, self.update(own.id)).map(drop)
     }
 }
 
 impl Act for UpdateMember {
     fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
-        let update = EtcdRequest::Update {
-            id: 0,
-            peer_urls: &self.peer_urls,
-        };
-        let describe = |request: EtcdRequest| {
-            describe_etcdctl(info, &self.endpoints(info), request.words("MEMBER_ID"))
-        };
-        let mut details: Vec<Detail> = [EtcdRequest::Members, update]
-            .into_iter()
-            .filter_map(describe)
-            .collect();
+        let mut details = Vec::new();
+        for request in [EtcdRequest::Members, self.update(0)] {
+            let words = request.words("MEMBER_ID");
+            details.extend(describe_etcdctl(info, &self.endpoints(info), words));
+        }
         if info
             .etcd
             .as_ref()
@@ -176,24 +177,16 @@ impl Act for UpdateMember {
             return Ok(());
         };
         // The others may be at their old addresses by now, and this member is at hand wherever it is.
-        let any = Self {
-            others_have_quorum: false,
-            ..self.clone()
+        let (etcd, candidates) = (context.members()?, self.own_and_others(context.info));
+        let Some(serving) = etcd.first_serving(&candidates) else {
+            return Err(RepairError::NoQuorum(candidates.join(", ")));
         };
-        let candidates = any.endpoints(context.info);
-        let serving = context
-            .members()?
-            .first_serving(&candidates)
-            .ok_or_else(|| RepairError::NoQuorum(candidates.join(", ")))?;
-        let there = Self {
-            others: vec![serving.clone()],
-            others_have_quorum: true,
-            ..any
-        };
-        match there.find(context, &old)? {
+        let serving = std::slice::from_ref(serving);
+        match own_and_holder(context, serving, &old)? {
             (_, Some(_)) => context.caution(&RepairError::UrlTaken(old.join(",")).to_string()),
             (own, None) => {
-                there.set_urls(context, own.id, &old)?;
+                let (id, peer_urls) = (own.id, &old);
+                etcd.ask(serving, EtcdRequest::Update { id, peer_urls })?;
                 context.say(&format!("etcd has this member at {} again", old.join(",")));
             }
         }
