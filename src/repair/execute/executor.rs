@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::rescan::Scanner;
+use super::rescan::{FreshScan, Scanner};
 use crate::repair::action::Action;
 use crate::repair::context::{Context, Surroundings};
 use crate::repair::error::{RepairError, Result};
@@ -51,12 +51,12 @@ impl<'a> Executor<'a> {
         Context::new(self.around, &self.scanner, plan, info)
     }
 
+    pub(super) fn rescan(&self, moves: &Moves) -> Result<FreshScan> {
+        self.scanner.this_node(self.around.system, moves)
+    }
+
     pub(super) fn this_node(&self) -> Result<NodeInfo> {
-        Ok(self
-            .scanner
-            .this_node(self.around.system, &Moves::default())?
-            .node
-            .info)
+        Ok(self.rescan(&Moves::default())?.node.info)
     }
 
     /// `node` is this node's name. Every request that follows [`Self::status`] has it from there.
@@ -90,9 +90,7 @@ impl<'a> Executor<'a> {
 
     /// Scans the node again, and makes the part's steps for what is there now.
     fn procedure_for(&self, part: &NodePart) -> Result<Procedure> {
-        let here = self
-            .scanner
-            .this_node(self.around.system, &part.position.moves)?;
+        let here = self.rescan(&part.position.moves)?;
         here.require_ready_for(part.info())?;
         part.procedure_on(here.node)
     }

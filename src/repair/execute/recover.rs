@@ -1,6 +1,7 @@
 //! Scans a saved cluster as if its files were on this machine already.
 
 use super::executor::Executor;
+use super::rescan::require_all_read;
 use crate::input::{BundleInfo, Inputs};
 use crate::repair::Request;
 use crate::repair::error::{RepairError, Result};
@@ -16,13 +17,8 @@ impl Executor<'_> {
             .iter()
             .map(|(path, bytes)| (format!("root{path}"), bytes.clone()));
         let mut inputs = Inputs::in_memory(from, files);
-        let machine = self
-            .around
-            .system
-            .inputs()
-            .nodes
-            .pop()
-            .ok_or(RepairError::NotANode)?;
+        let machine = self.around.system.inputs().nodes.pop();
+        let machine = machine.ok_or(RepairError::NotANode)?;
         if let Some(node) = inputs.nodes.first_mut() {
             node.interfaces = machine.interfaces;
             node.info = BundleInfo {
@@ -32,17 +28,8 @@ impl Executor<'_> {
             };
         }
         let audit = self.scanner.examine(inputs, request.moves.clone())?;
-        if let Some(file) = audit.unread.iter().find(|file| file.needed) {
-            return Err(RepairError::Unread {
-                path: file.path.clone(),
-                reason: file.reason.clone(),
-            });
-        }
-        Plan::recovery(
-            audit.clusters.first().ok_or(RepairError::NotANode)?,
-            &saved,
-            request,
-            self.disk,
-        )
+        require_all_read(&audit)?;
+        let judged = audit.clusters.first().ok_or(RepairError::NotANode)?;
+        Plan::recovery(judged, &saved, request, self.disk)
     }
 }

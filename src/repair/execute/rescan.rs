@@ -14,7 +14,7 @@ use crate::audit::{Audit, Config, Options};
 use crate::cluster::GivenMove;
 use crate::repair::context::ObjectScanner;
 use crate::repair::error::{RepairError, Result};
-use crate::repair::host::system::System;
+use crate::repair::host::system::{System, addresses_of};
 use crate::repair::moves::Moves;
 use crate::repair::node_info::NodeInfo;
 use crate::repair::plan::{Leftover, NodeState};
@@ -60,11 +60,7 @@ impl<'a> Scanner<'a> {
         moves: &Moves,
     ) -> Result<FreshScan> {
         let inputs = system.inputs();
-        let interfaces = inputs
-            .nodes
-            .iter()
-            .flat_map(|node| node.interfaces.iter().flatten());
-        let addresses = interfaces.map(|interface| interface.ip).collect();
+        let addresses = addresses_of(&inputs);
         let audit = self.examine(inputs, moves.abandoned().given())?;
         let mut nodes = audit
             .clusters
@@ -74,38 +70,19 @@ impl<'a> Scanner<'a> {
         Ok(FreshScan { node, addresses })
     }
 
-    /// A scan of the node that read every file which a verdict rests on.
-    pub(in crate::repair) fn whole_node(
-        self,
-        system: &dyn System,
-        moves: &Moves,
-    ) -> Result<Audit<'a>> {
-        let audit = self.examine(system.inputs(), moves.abandoned().given())?;
-        if let Some(file) = audit.unread.iter().find(|file| file.needed) {
-            return Err(RepairError::Unread {
-                path: file.path.clone(),
-                reason: file.reason.clone(),
-            });
-        }
-        Ok(audit)
-    }
-
     pub(in crate::repair) fn broken(
         self,
         system: &dyn System,
         moves: &Moves,
         is_whole: bool,
     ) -> Result<Vec<Leftover>> {
-        let audit = self.whole_node(system, moves)?;
-        Ok(audit
-            .clusters
-            .iter()
-            .flat_map(|judged| plan::still_broken(judged, is_whole))
-            .collect())
+        let audit = self.examine(system.inputs(), moves.abandoned().given())?;
+        require_all_read(&audit)?;
+        let clusters = audit.clusters.iter();
+        let broken = clusters.flat_map(|judged| plan::still_broken(judged, is_whole));
+        Ok(broken.collect())
     }
-}
 
-impl<'a> Scanner<'a> {
     fn export(
         self,
         text: String,
@@ -125,6 +102,17 @@ impl<'a> Scanner<'a> {
             self.config,
         )?)
     }
+}
+
+/// Fails unless the scan read every file which a verdict rests on.
+pub(super) fn require_all_read(audit: &Audit) -> Result<()> {
+    if let Some(file) = audit.unread.iter().find(|file| file.needed) {
+        return Err(RepairError::Unread {
+            path: file.path.clone(),
+            reason: file.reason.clone(),
+        });
+    }
+    Ok(())
 }
 
 impl ObjectScanner for Scanner<'_> {
@@ -187,29 +175,22 @@ impl ObjectScanner for Scanner<'_> {
 }
 
 impl FreshScan {
-    pub(in crate::repair) fn require_is(&self, info: &NodeInfo) -> Result<()> {
-        if self.node.info.is(info) {
-            return Ok(());
-        }
+    pub(in crate::repair) fn require_ready_for(&self, info: &NodeInfo) -> Result<()> {
         let describe = |info: &NodeInfo| match &info.hostname {
             Some(host) if *host != info.name => format!("node {} on the host {host}", info.name),
             _ => format!("node {}", info.name),
         };
-        Err(RepairError::WrongNode {
-            wanted: describe(info),
-            found: describe(&self.node.info),
-        })
-    }
-
-    pub(in crate::repair) fn require_ready_for(&self, info: &NodeInfo) -> Result<()> {
-        self.require_is(info)?;
-        match info
-            .new_addresses
-            .iter()
-            .find(|address| !self.addresses.contains(address))
-        {
-            Some(missing) => Err(RepairError::AddressMissing(*missing)),
-            None => Ok(()),
+        if !self.node.info.is(info) {
+            return Err(RepairError::WrongNode {
+                wanted: describe(info),
+                found: describe(&self.node.info),
+            });
         }
+        for address in &info.new_addresses {
+            if !self.addresses.contains(address) {
+                return Err(RepairError::AddressMissing(*address));
+            }
+        }
+        Ok(())
     }
 }

@@ -128,11 +128,7 @@ impl Executor<'_> {
 
     /// Waits for a node that its own part could not wait for, or did in an earlier run. False if it has no way to ask.
     pub(crate) fn confirm(&self, part: &NodePart) -> Result<bool> {
-        let info = self
-            .scanner
-            .this_node(self.around.system, &part.position.moves)?
-            .node
-            .info;
+        let info = self.rescan(&part.position.moves)?.node.info;
         let context = self.context(&part.position.plan, &info);
         let signs = part.signs_of_life();
         for sign in &signs {

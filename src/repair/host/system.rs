@@ -37,11 +37,7 @@ pub(crate) trait System {
     /// The node as a scan takes it.
     fn inputs(&self) -> Inputs;
     fn addresses(&self) -> Vec<IpAddr> {
-        let nodes = self.inputs().nodes;
-        let interfaces = nodes
-            .iter()
-            .flat_map(|node| node.interfaces.iter().flatten());
-        interfaces.map(|interface| interface.ip).collect()
+        addresses_of(&self.inputs())
     }
     /// The number of the disk that holds a path, and its free bytes.
     fn free_space(&self, path: &Path) -> io::Result<(u64, u64)> {
@@ -72,6 +68,12 @@ pub(crate) trait System {
     fn exchange(&self, one: &Path, other: &Path) -> io::Result<()>;
     /// Removes a file, or a folder with all that it holds.
     fn remove(&self, path: &Path) -> io::Result<()>;
+}
+
+pub(in crate::repair) fn addresses_of(inputs: &Inputs) -> Vec<IpAddr> {
+    let nodes = inputs.nodes.iter();
+    let interfaces = nodes.flat_map(|node| node.interfaces.iter().flatten());
+    interfaces.map(|interface| interface.ip).collect()
 }
 
 pub(crate) trait Background {
