@@ -41,6 +41,7 @@ pub(super) struct CaFiles {
 }
 
 /// What a certificate is to become.
+#[derive(Default)]
 pub(super) struct Order<'a> {
     /// The PEM text of the certificate and its key, where they exist.
     pub(super) certificate: Option<&'a str>,
@@ -63,11 +64,7 @@ pub(super) struct Issued {
 pub(super) fn renewed(text: &str, candidates: &[CaFiles]) -> Signed<Option<String>> {
     let order = Order {
         certificate: Some(text),
-        key: None,
-        adds: &[],
-        drops: &[],
-        common_name: "",
-        is_client_too: false,
+        ..Order::default()
     };
     let ends_soon = |old: &X509| {
         old.tbs_certificate.validity.not_after.to_system_time() < SystemTime::now() + MONTH
@@ -82,9 +79,7 @@ pub(super) fn renewed(text: &str, candidates: &[CaFiles]) -> Signed<Option<Strin
 /// Whether the first certificates of two texts are for one subject and one key.
 pub(super) fn have_one_holder(one: &str, other: &str) -> bool {
     let holder = |text| {
-        let body = X509::from_der(&certificates_in(text).next()?)
-            .ok()?
-            .tbs_certificate;
+        let body = first_in(text)?.tbs_certificate;
         Some((body.subject, body.subject_public_key_info))
     };
     holder(one).is_some() && holder(one) == holder(other)
@@ -92,10 +87,7 @@ pub(super) fn have_one_holder(one: &str, other: &str) -> bool {
 
 /// The first certificate of a text, without the key that may lie beside it.
 pub(super) fn public_part(text: &str) -> Option<String> {
-    X509::from_der(&certificates_in(text).next()?)
-        .ok()?
-        .to_pem(LineEnding::LF)
-        .ok()
+    first_in(text)?.to_pem(LineEnding::LF).ok()
 }
 
 /// The file may hold a chain after the certificate, or a key before it.
@@ -173,11 +165,12 @@ impl Order<'_> {
         ))
     }
 
+    fn old_der(&self) -> Option<Vec<u8>> {
+        certificates_in(self.certificate?).next()
+    }
+
     fn old(&self) -> Signed<Option<X509>> {
-        let first = self
-            .certificate
-            .and_then(|text| certificates_in(text).next());
-        Ok(first.map(|der| X509::from_der(&der)).transpose()?)
+        Ok(self.old_der().map(|der| X509::from_der(&der)).transpose()?)
     }
 
     fn names(&self, old: &TbsCertificate) -> Signed<Vec<GeneralName>> {
@@ -196,9 +189,7 @@ impl Order<'_> {
     }
 
     fn choose_ca(&self, candidates: &[CaFiles]) -> Signed<(TbsCertificate, PrivateKey)> {
-        let old = self
-            .certificate
-            .and_then(|text| certificates_in(text).next());
+        let old = self.old_der();
         for files in candidates {
             let issuer = certificates_in(&files.certificate.1)
                 .find(|ca| old.as_ref().is_none_or(|old| has_issued(ca, old)));
@@ -274,6 +265,10 @@ fn certificates_in(text: &str) -> impl Iterator<Item = Vec<u8>> {
     x509::blocks(text)
         .filter(|block| block.label == "CERTIFICATE")
         .filter_map(|block| x509::decode_base64(block.body))
+}
+
+fn first_in(text: &str) -> Option<X509> {
+    X509::from_der(&certificates_in(text).next()?).ok()
 }
 
 /// Names prove nothing here: every kubeadm cluster's CA is called "kubernetes".
