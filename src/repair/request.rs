@@ -30,26 +30,16 @@ pub(crate) struct Request {
 impl Request {
     /// As a shell takes them, each after a space. The order in which they were typed does not show.
     pub(crate) fn flags(&self) -> String {
-        let mut flags: Vec<(&str, String)> = Vec::new();
-        flags.extend(
-            self.moves
-                .iter()
-                .map(|change| ("--move", change.to_string())),
-        );
-        flags.extend(self.renamed.iter().map(|node| ("--renamed", node.clone())));
-        flags.extend(
-            self.etcd_from
-                .iter()
-                .map(|node| ("--etcd-from", node.clone())),
-        );
-        flags.extend(self.without.iter().map(|node| ("--without", node.clone())));
-        flags.extend(
-            self.endpoint
-                .iter()
-                .map(|host| ("--endpoint", host.to_string())),
-        );
-        flags.extend(self.sans.iter().map(|san| ("--add-san", san.to_string())));
-        flags.extend(self.recover.iter().map(|path| ("--recover", path.clone())));
+        let mut flags = [
+            with_each("--move", &self.moves),
+            with_each("--renamed", &self.renamed),
+            with_each("--etcd-from", self.etcd_from.as_slice()),
+            with_each("--without", &self.without),
+            with_each("--endpoint", self.endpoint.as_slice()),
+            with_each("--add-san", &self.sans),
+            with_each("--recover", self.recover.as_slice()),
+        ]
+        .concat();
         flags.sort();
         flags.dedup();
         let words = flags
@@ -63,4 +53,9 @@ impl Request {
     pub(crate) fn asks_for_change(&self) -> bool {
         self.endpoint.is_some() || !self.sans.is_empty() || self.prevents
     }
+}
+
+fn with_each(flag: &'static str, values: &[impl ToString]) -> Vec<(&'static str, String)> {
+    let texts = values.iter().map(ToString::to_string);
+    texts.map(|text| (flag, text)).collect()
 }
