@@ -211,11 +211,11 @@ impl Act for CompareLog {
             )?);
         }
         handoff.add(&own)?;
-        for beaten in reports
-            .iter()
-            .filter(|report| Some(&report.member) != best.as_ref())
-        {
-            context.disk.remove(&handoff.database_of(&beaten.member))?;
+        for report in &reports {
+            let is_beaten = Some(&report.member) != best.as_ref();
+            if is_beaten {
+                context.disk.remove(&handoff.database_of(&report.member))?;
+            }
         }
         context.say(&format!(
             "this member's log ends with entry {} of term {}",

@@ -85,14 +85,10 @@ impl Act for BackUpServer {
         let partial = format!("{whole}.partial");
         disk.remove(&partial)?;
         disk.create_folder(&partial)?;
-        for path in context
-            .info
-            .recipe
-            .back_up
-            .iter()
-            .filter(|path| disk.exists(path))
-        {
-            disk.copy(path, &format!("{partial}{path}"), None)?;
+        for path in &context.info.recipe.back_up {
+            if disk.exists(path) {
+                disk.copy(path, &format!("{partial}{path}"), None)?;
+            }
         }
         disk.rename(&partial, &whole)
     }
@@ -149,14 +145,9 @@ pub(super) fn is_a_users_link(context: &Context, path: &str) -> bool {
 impl Act for EditFile {
     fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         let mut details = vec![Detail::Note(self.path.clone())];
-        for DiffLine {
-            is_added,
-            number,
-            text,
-        } in &self.diff
-        {
-            let line = format!("{number:3}: {text}");
-            details.push(if *is_added {
+        for changed in &self.diff {
+            let line = format!("{:3}: {}", changed.number, changed.text);
+            details.push(if changed.is_added {
                 Detail::Added(line)
             } else {
                 Detail::Removed(line)

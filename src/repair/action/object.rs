@@ -184,11 +184,9 @@ impl Act for EditObject {
             let (old, new) = change.texts();
             details.extend([Detail::Removed(old), Detail::Added(new)]);
         }
-        details.extend(
-            self.settings
-                .iter()
-                .map(|setting| Detail::Added(setting.to_string())),
-        );
+        for setting in &self.settings {
+            details.push(Detail::Added(setting.to_string()));
+        }
         details
     }
 

@@ -65,12 +65,11 @@ impl Act for Readdress {
     fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         let heading =
             "If this member's log goes furthest, add these peer URLs at its end, as committed:";
-        let urls = self.members.iter().map(|member| {
-            Detail::Added(format!("{:x}: {}", member.id, member.peer_urls.join(",")))
-        });
-        std::iter::once(Detail::Note(heading.into()))
-            .chain(urls)
-            .collect()
+        let mut details = vec![Detail::Note(heading.into())];
+        for MemberUpdate { id, peer_urls } in &self.members {
+            details.push(Detail::Added(format!("{id:x}: {}", peer_urls.join(","))));
+        }
+        details
     }
 
     fn check(&self, context: &Context) -> Result<()> {

@@ -93,12 +93,10 @@ impl Act for Unpack {
             &mut snapshot,
             saved.snapshot_bytes,
         )?;
-        for (path, bytes) in saved
-            .files
-            .iter()
-            .filter(|(path, _)| self.files.contains(path))
-        {
-            context.backup.replace(path, bytes)?;
+        for (path, bytes) in &saved.files {
+            if self.files.contains(path) {
+                context.backup.replace(path, bytes)?;
+            }
         }
         context.say("wrote /etc/kubernetes");
         Ok(())

@@ -61,11 +61,9 @@ impl Remember {
 impl Act for Remember {
     fn describe(&self, _: &NodeInfo, _: &str) -> Vec<Detail> {
         let mut details = vec![Detail::Note(MOVES.to_owned())];
-        details.extend(
-            self.0
-                .iter()
-                .map(|change| Detail::Added(change.to_string())),
-        );
+        for change in &self.0 {
+            details.push(Detail::Added(change.to_string()));
+        }
         details
     }
 

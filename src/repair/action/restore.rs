@@ -188,14 +188,10 @@ impl Act for Restore {
     fn clear_away(&self, context: &Context) -> Result<()> {
         context.disk.remove(&context.backup.path("snapshot.db"))?;
         let exchange = Exchange::new(context)?;
-        for folder in context
-            .info
-            .require_etcd()?
-            .folders()
-            .iter()
-            .filter(|_| !exchange.has_begun())
-        {
-            context.disk.remove(&exchange.staged(folder))?;
+        if !exchange.has_begun() {
+            for folder in context.info.require_etcd()?.folders() {
+                context.disk.remove(&exchange.staged(&folder))?;
+            }
         }
         Self::clear_workshops(context)
     }

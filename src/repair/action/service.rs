@@ -97,11 +97,9 @@ fn on_units<'a>(words: impl IntoIterator<Item = &'a str>, info: &NodeInfo) -> Ve
 impl Act for Stop {
     fn describe(&self, info: &NodeInfo, _: &str) -> Vec<Detail> {
         let mut details = Vec::from_iter(on_units(["stop"], info).into_iter().map(Detail::from));
-        details.extend(
-            info.recipe
-                .is_kubeadms()
-                .then(|| describe_stop(info, &self.0)),
-        );
+        if info.recipe.is_kubeadms() {
+            details.push(describe_stop(info, &self.0));
+        }
         details.extend(self.of_etcd(info).map(Detail::from));
         details
     }
@@ -110,20 +108,11 @@ impl Act for Stop {
         for call in on_units(["is-enabled"], context.info) {
             call.run(context.system)?;
         }
-        if let Some(program) = context
-            .info
-            .recipe
-            .stop_etcd
-            .first()
-            .filter(|_| self.stops_etcd())
+        if self.stops_etcd()
+            && let Some(program) = context.info.recipe.stop_etcd.first()
         {
-            Call::new([
-                "sh",
-                "-c",
-                r#"command -v "$0" || { echo "$0 is not on PATH" >&2; exit 1; }"#,
-                program,
-            ])
-            .output(context.system)?;
+            let find = r#"command -v "$0" || { echo "$0 is not on PATH" >&2; exit 1; }"#;
+            Call::new(["sh", "-c", find, program]).output(context.system)?;
         }
         if context.info.recipe.is_kubeadms() {
             context.runtime()?;
@@ -154,10 +143,9 @@ impl Start {
     fn calls(info: &NodeInfo) -> Vec<Call> {
         let mut calls = vec![systemctl(["daemon-reload"])];
         // etcd's unit counts as started only once there is quorum, which may need the nodes that come later.
-        calls.extend(
-            info.etcd_unit()
-                .map(|unit| systemctl(["start", "--no-block", unit])),
-        );
+        if let Some(unit) = info.etcd_unit() {
+            calls.push(systemctl(["start", "--no-block", unit]));
+        }
         // The same goes for a service that has etcd inside.
         let no_wait = (!info.recipe.is_kubeadms()).then_some("--no-block");
         calls.extend(on_units(["start"].into_iter().chain(no_wait), info));

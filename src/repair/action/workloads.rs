@@ -99,11 +99,10 @@ fn refusal(place: String, error: &RepairError, commands: Vec<String>) -> Leftove
 
 impl Act for PatchWorkloads {
     fn describe(&self, info: &NodeInfo, plan: &str) -> Vec<Detail> {
-        let mut details: Vec<Detail> = self
-            .known
-            .iter()
-            .flat_map(|edit| edit.describe(info, plan))
-            .collect();
+        let mut details = Vec::new();
+        for edit in &self.known {
+            details.extend(edit.describe(info, plan));
+        }
         details.push(Detail::Note(
             "Ask the API for any other object that names a moved address, and patch that too."
                 .to_owned(),

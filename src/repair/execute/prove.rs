@@ -70,12 +70,10 @@ impl Executor<'_> {
         )?;
         let mut down = Vec::new();
         for judged in &audit.clusters {
-            for link in judged
-                .links
-                .all
-                .iter()
-                .filter(|link| link.is_needed_at(&[When::Restart]))
-            {
+            for link in &judged.links.all {
+                if !link.is_needed_at(&[When::Restart]) {
+                    continue;
+                }
                 // Whether another member serves is asked of that member itself.
                 if link.layout.server == Service::EtcdPeer && link.state() == LinkState::Unknown {
                     continue;

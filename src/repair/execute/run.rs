@@ -112,12 +112,10 @@ impl Executor<'_> {
                 }
                 index += 1;
                 if index > done {
-                    for record in journal
-                        .records
-                        .iter_mut()
-                        .filter(|record| record.procedure.position.number == number)
-                    {
-                        (record.done, record.is_finished) = (index, index == total);
+                    for record in &mut journal.records {
+                        if record.procedure.position.number == number {
+                            (record.done, record.is_finished) = (index, index == total);
+                        }
                     }
                     journal.save(self.disk)?;
                 }

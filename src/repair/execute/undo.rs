@@ -209,8 +209,7 @@ fn undo_on_node(actions: &[&Action], context: &Context) -> Result<()> {
         action.act().undo_on_node(context)?;
     }
     if stop.is_some() {
-        Start.apply(context)
-    } else {
-        Ok(())
+        Start.apply(context)?;
     }
+    Ok(())
 }
