@@ -34,11 +34,8 @@ pub(in crate::repair) struct Comparison {
 
 impl Comparison {
     pub(super) fn best<'b>(&self, reports: &'b [LogReport]) -> Result<Option<&'b LogReport>> {
-        handoff::best(
-            reports
-                .iter()
-                .filter(|report| self.sources.contains(&report.member)),
-        )
+        let is_source = |report: &&LogReport| self.sources.contains(&report.member);
+        handoff::best(reports.iter().filter(is_source))
     }
 
     /// Asks etcd itself, here and at each member. `is_old` tells a cluster that the restore would roll back from the
@@ -50,15 +47,10 @@ impl Comparison {
     ) -> Result<()> {
         let (etcd, members) = (context.info.require_etcd()?, context.members()?);
         let is_own_asked = self.sources.contains(&etcd.name) && !self.endpoints.is_empty();
-        for endpoint in is_own_asked
-            .then_some(&etcd.client_url)
-            .into_iter()
-            .chain(&self.endpoints)
-        {
-            if members
-                .read(endpoint)
-                .is_ok_and(|reply| is_old(reply.cluster_id))
-            {
+        let own = is_own_asked.then_some(&etcd.client_url);
+        for endpoint in own.into_iter().chain(&self.endpoints) {
+            let answer = members.read(endpoint);
+            if answer.is_ok_and(|reply| is_old(reply.cluster_id)) {
                 return Err(RepairError::StillServing(endpoint.clone()));
             }
         }
@@ -205,10 +197,8 @@ impl Act for CompareLog {
         reports.push(own.clone());
         let best = self.0.best(&reports)?.map(|report| report.member.clone());
         if best.as_ref() == Some(&own.member) && context.info.recipe.is_kubeadms() {
-            own.database = Some(Self::add_database(
-                context,
-                &handoff.database_of(&own.member),
-            )?);
+            let target = handoff.database_of(&own.member);
+            own.database = Some(Self::add_database(context, &target)?);
         }
         handoff.add(&own)?;
         for report in &reports {

@@ -32,18 +32,14 @@ pub(in crate::repair) fn is_half_exchanged(context: &Context, is_next: bool) -> 
 pub(super) fn copy_to(context: &Context, folder: &str) -> Result<()> {
     let etcd = context.info.require_etcd()?;
     let _stopped = lock(context)?;
-    let partial = format!("{folder}.partial");
-    context.disk.remove(&partial)?;
-    context
-        .disk
-        .copy(&etcd.member_dir(), &format!("{partial}/member"), None)?;
+    let (disk, partial) = (context.disk, format!("{folder}.partial"));
+    disk.remove(&partial)?;
+    disk.copy(&etcd.member_dir(), &format!("{partial}/member"), None)?;
     if let Some(log) = &etcd.wal_dir {
-        context.disk.remove(&format!("{partial}/member/wal"))?;
-        context
-            .disk
-            .copy(log, &format!("{partial}/member/wal"), None)?;
+        disk.remove(&format!("{partial}/member/wal"))?;
+        disk.copy(log, &format!("{partial}/member/wal"), None)?;
     }
-    context.disk.rename(&partial, folder)
+    disk.rename(&partial, folder)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

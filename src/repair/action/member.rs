@@ -225,11 +225,8 @@ impl Rejoin {
             require_silent(context, old)?;
             etcd.ask(&self.others, self.removal())?;
         }
-        if etcd
-            .list(&self.others)?
-            .iter()
-            .all(|member| member.peer_urls != self.peer_urls)
-        {
+        let is_added = |member: &LiveMember| member.peer_urls == self.peer_urls;
+        if !etcd.list(&self.others)?.iter().any(is_added) {
             etcd.ask(&self.others, self.addition())?;
         }
         Ok(())

@@ -124,11 +124,8 @@ impl Act for RestartNetworkAgent {
         for pod in &pods {
             context.retry(|| delete(context, pod))?;
         }
-        if retry(STARTING.min(context.patience), || {
-            holds(self.has_followed(context, &pods)?)
-        })
-        .is_ok()
-        {
+        let followed = || holds(self.has_followed(context, &pods)?);
+        if retry(STARTING.min(context.patience), followed).is_ok() {
             context.say("the pod network has this node's new address");
         } else if self.is_last_chance {
             context.left.borrow_mut().push(Leftover {

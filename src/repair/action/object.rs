@@ -120,11 +120,8 @@ impl ObjectName {
             return Ok(());
         };
         if let Some(object) = self.fetch(context)? {
-            self.patch(
-                context,
-                object,
-                &Vec::from_iter(changes.into_iter().map(ChangedValue::reversed)),
-            )?;
+            let reversed = Vec::from_iter(changes.into_iter().map(ChangedValue::reversed));
+            self.patch(context, object, &reversed)?;
             context.say(&format!("put back {}", self.label()));
         }
         context.disk.rename(&note, &format!("{note}.undone"))

@@ -35,14 +35,8 @@ impl Holder {
         let mut users = configs
             .iter()
             .flat_map(|config| config.get("users").items());
-        let encoded = users.find_map(|user| {
-            Some(
-                user.at(&["user", "client-certificate-data"])
-                    .scalar()?
-                    .text
-                    .to_string(),
-            )
-        });
+        let data = users.find_map(|user| user.at(&["user", "client-certificate-data"]).scalar());
+        let encoded = data.map(|data| data.text.to_string());
         let pem = match encoded.as_deref().and_then(x509::decode_base64) {
             Some(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
             None => text.clone(),
@@ -164,12 +158,8 @@ pub(in crate::repair) struct RenewForWorkers {
 
 impl RenewForWorkers {
     fn sign(&self, context: &Context, node: &str, pem: &str) -> Result<String> {
-        let new = renewed(
-            context,
-            &self.authorities,
-            pem,
-            &format!("the certificate of {node}"),
-        )?;
+        let what = format!("the certificate of {node}");
+        let new = renewed(context, &self.authorities, pem, &what)?;
         Ok(new.unwrap_or_else(|| pem.to_owned()))
     }
 }
@@ -192,10 +182,8 @@ impl Act for RenewForWorkers {
         // A restore may have left its database there, which is not for the workers.
         context.disk.remove(&Handoff(context).folder())?;
         for (node, pem) in &self.certificates {
-            context.disk.write(
-                &in_handoff(context, node),
-                self.sign(context, node, pem)?.as_bytes(),
-            )?;
+            let (path, signed) = (in_handoff(context, node), self.sign(context, node, pem)?);
+            context.disk.write(&path, signed.as_bytes())?;
             context.say(&format!("signed the certificate of {node}"));
         }
         Ok(())

@@ -81,11 +81,8 @@ impl Restore {
 
     /// Builds the new data beside the old.
     fn stage(&self, context: &Context, exchange: &Exchange) -> Result<()> {
-        let (disk, etcd, tools) = (
-            context.disk,
-            context.info.require_etcd()?,
-            context.etcd_tools()?,
-        );
+        let (disk, etcd) = (context.disk, context.info.require_etcd()?);
+        let tools = context.etcd_tools()?;
         let _stopped = etcd_data::lock(context)?;
         let snapshot = context.backup.path("snapshot.db");
         disk.copy(&self.chosen(context)?, &snapshot, None)?;

@@ -85,20 +85,12 @@ impl StoredSetting {
                 }
             }
             Self::ApiServerFlag { name, value } => {
-                set_flag(
-                    reach(config, &["apiServer", "extraArgs"])?,
-                    name,
-                    value,
-                    has_flag_maps,
-                )?;
+                let flags = reach(config, &["apiServer", "extraArgs"])?;
+                set_flag(flags, name, value, has_flag_maps)?;
             }
             Self::EtcdFlag { name, value } => {
-                set_flag(
-                    reach(config, &["etcd", "local", "extraArgs"])?,
-                    name,
-                    value,
-                    has_flag_maps,
-                )?;
+                let flags = reach(config, &["etcd", "local", "extraArgs"])?;
+                set_flag(flags, name, value, has_flag_maps)?;
             }
         }
         Some(())

@@ -11,7 +11,7 @@ use crate::links::{LinkState, Reason};
 use crate::repair::context::{holds, retry};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::tools::members::Members;
-use crate::syntax::etcd::LiveMember;
+use crate::syntax::etcd::{EtcdReply, LiveMember};
 
 /// The steps have waited for each server already, so what is still down after this has some fault.
 const SETTLING: Duration = Duration::from_secs(120);
@@ -34,11 +34,11 @@ impl Executor<'_> {
         let mut doubts = Vec::new();
         let settled = retry(SETTLING.min(self.around.patience), || {
             doubts = self.links_down()?;
-            if let (true, Some(etcd)) = (doubts.is_empty(), &info.etcd) {
-                doubts.extend(
-                    disagreement(context.members()?, &etcd.client_url, gone)
-                        .unwrap_or_else(|error| Some(error.briefly())),
-                );
+            if doubts.is_empty()
+                && let Some(etcd) = &info.etcd
+            {
+                let found = disagreement(context.members()?, &etcd.client_url, gone);
+                doubts.extend(found.unwrap_or_else(|error| Some(error.briefly())));
             }
             holds(doubts.is_empty() || (self.around.is_interrupted)())
         });
@@ -138,11 +138,8 @@ fn disagreement(members: Members, own_url: &str, gone: &[String]) -> Result<Opti
     let mut highest = (0, "");
     for (position, voter) in voters.iter().chain(voters.first()).enumerate() {
         let name = &voter.name;
-        let Some(Ok(revision)) = voter
-            .client_urls
-            .first()
-            .map(|url| members.read(url).map(|reply| reply.revision))
-        else {
+        let answer = voter.client_urls.first().map(|url| members.read(url));
+        let Some(Ok(EtcdReply { revision, .. })) = answer else {
             return Ok(Some(format!("etcd's member {name} does not serve")));
         };
         if revision < highest.0 {

@@ -74,11 +74,8 @@ impl Executor<'_> {
                 stop.check(&context)?;
             }
             if action.guards_quorum() {
-                check.quorum_at_risk = action
-                    .act()
-                    .check(&context)
-                    .err()
-                    .map(|error| error.to_string());
+                let refusal = action.act().check(&context).err();
+                check.quorum_at_risk = refusal.map(|error| error.to_string());
             }
             check.drops_writes |= action.act().undo_drops_writes(&context);
             for path in action.act().files() {
@@ -157,10 +154,8 @@ fn files_back_mark(journal: &Journal) -> String {
 /// One object that is refused holds up no other.
 fn undo_in_cluster(actions: &[&Action], context: &Context) -> Result<()> {
     // Data from before a restore has none of the repair's changes in it.
-    if actions
-        .iter()
-        .any(|action| matches!(action, Action::Restore(_) | Action::Readdress(_)))
-    {
+    let is_restore = |action: &&Action| matches!(action, Action::Restore(_) | Action::Readdress(_));
+    if actions.iter().any(is_restore) {
         return Ok(());
     }
     // The member's entry comes last, as its old URL may cut it off.

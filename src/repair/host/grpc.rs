@@ -45,13 +45,9 @@ pub(super) fn call(
             if uri.scheme_str() == Some("http") {
                 return exchange(socket, &uri, message).await;
             }
-            let Credentials {
-                ca,
-                certificate,
-                key,
-            } = credentials;
-            let mut config =
-                live::tls_client(ca, certificate, key).ok_or("TLS cannot be set up")?;
+            let config =
+                live::tls_client(&credentials.ca, &credentials.certificate, &credentials.key);
+            let mut config = config.ok_or("TLS cannot be set up")?;
             config.alpn_protocols = vec![b"h2".to_vec()];
             let stream = TlsConnector::from(std::sync::Arc::new(config))
                 .connect(host.clone().try_into()?, socket);
