@@ -43,15 +43,7 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     let is_move_held = input.leaves_moved_objects && !input.all_moves().is_empty();
     let has_object_work =
         is_move_held || !input.configmaps.is_empty() || !input.stored_settings.is_empty();
-    let is_whole = |(_, task): &(_, Task)| {
-        matches!(
-            task,
-            Task::ControlPlane {
-                finish: Finish::Whole(_),
-                ..
-            }
-        )
-    };
+    let is_whole = |(_, task): &(_, Task)| matches!(task.finish(), Some(Finish::Whole(_)));
     if !parts.iter().any(is_whole)
         && has_object_work
         && let Some(node) = input

@@ -79,10 +79,7 @@ impl NodePart {
     pub(in crate::repair) fn signs_of_life(&self) -> Vec<Wait> {
         match &self.task {
             Task::HostServices => Vec::new(),
-            Task::ControlPlane {
-                finish: Finish::Learner,
-                ..
-            } => vec![Wait::Learner],
+            task if matches!(task.finish(), Some(Finish::Learner)) => vec![Wait::Learner],
             _ if self.node.info.api_server.is_some() => {
                 vec![Wait::OwnApiServer, Wait::Endpoint, Wait::Lease]
             }

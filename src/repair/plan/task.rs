@@ -42,16 +42,18 @@ pub(super) enum Task {
 }
 
 impl Task {
+    /// `None` unless it is a control plane's.
+    pub(super) fn finish(&self) -> Option<&Finish> {
+        match self {
+            Self::ControlPlane { finish, .. } => Some(finish),
+            _ => None,
+        }
+    }
+
     /// Whether its node reaches the whole cluster by the end of it.
     pub(super) fn ends_in_whole_cluster(&self) -> bool {
-        matches!(
-            self,
-            Self::ControlPlane {
-                finish: Finish::Whole(_),
-                ..
-            } | Self::Kubelet
-                | Self::NetworkAgent
-        )
+        matches!(self.finish(), Some(Finish::Whole(_)))
+            || matches!(self, Self::Kubelet | Self::NetworkAgent)
     }
 
     pub(super) fn control_plane(etcd: EtcdWork, finish: Finish, stop: EtcdStop) -> Self {
