@@ -167,7 +167,12 @@ fn parts(
             moves: Arc::clone(&moves),
             lasting_moves: Arc::clone(&lasting_moves),
         };
-        parts.push(NodePart::new(position, task.clone(), node));
+        parts.push(NodePart {
+            position,
+            task: task.clone(),
+            workloads: None,
+            node: NodeState::clone(node),
+        });
     }
     if let Some(last) = parts.last_mut() {
         last.workloads = workloads;

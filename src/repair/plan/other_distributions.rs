@@ -7,7 +7,7 @@ use super::task::Task;
 use super::{by_hand, changes};
 use crate::layout::StepSpec;
 use crate::quote::words;
-use crate::repair::action::{Action, FileReader};
+use crate::repair::action::{Action, ByHand, FileReader};
 use crate::repair::error::Result;
 
 /// The nodes, each with only the files that are host services' or with only the others.
@@ -86,8 +86,9 @@ fn filled_in(spec: &StepSpec, node: &NodeState) -> Result<Step> {
     let commands = spec
         .commands
         .iter()
-        .map(|command| command.replace("{old}", &old).replace("{new}", &new));
-    let mut step = Step::by_hand(&spec.title, &spec.reason, commands);
+        .map(|command| command.replace("{old}", &old).replace("{new}", &new))
+        .map(|command| Action::ByHand(ByHand(command)));
+    let mut step = Step::new(&spec.title, &spec.reason, commands.collect());
     if spec.edits {
         let mut edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
         edits.retain(|action| {

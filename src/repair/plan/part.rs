@@ -19,22 +19,13 @@ use crate::repair::node_info::NodeInfo;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct NodePart {
     pub(crate) position: PlanPosition,
-    task: Task,
+    pub(super) task: Task,
     /// Only the plan's last part has these.
     pub(super) workloads: Option<PatchWorkloads>,
     pub(in crate::repair) node: NodeState,
 }
 
 impl NodePart {
-    pub(super) fn new(position: PlanPosition, task: Task, node: &NodeState) -> Self {
-        Self {
-            position,
-            task,
-            workloads: None,
-            node: node.clone(),
-        }
-    }
-
     pub(crate) fn node_name(&self) -> &str {
         &self.node.info.name
     }

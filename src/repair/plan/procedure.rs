@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::input::Leftover;
 use crate::cluster::GivenMove;
-use crate::repair::action::{Action, ByHand, Detail, Wait};
+use crate::repair::action::{Action, Detail, Wait};
 use crate::repair::host::backup;
 use crate::repair::moves::Moves;
 use crate::repair::node_info::NodeInfo;
@@ -54,17 +54,6 @@ impl Step {
             reason: reason.to_owned(),
             actions,
         }
-    }
-
-    pub(super) fn by_hand(
-        title: &str,
-        reason: &str,
-        commands: impl IntoIterator<Item = String>,
-    ) -> Self {
-        let actions = commands
-            .into_iter()
-            .map(|command| Action::ByHand(ByHand(command)));
-        Self::new(title, reason, actions.collect())
     }
 }
 

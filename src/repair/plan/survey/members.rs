@@ -15,7 +15,7 @@ pub(super) fn survey(judged: &Judged, request: &Request, input: &mut RepairInput
     let kept = match kept_lineage(cluster, request) {
         Ok(kept) => kept,
         Err(question) => {
-            input.questions.insert(question.0);
+            input.questions.insert(question);
             None
         }
     };
@@ -98,14 +98,13 @@ fn can_gather(cluster: &Cluster, majority: usize) -> bool {
     !stayed.is_empty() && stayed.len() + 1 >= majority && stayed.iter().all(resolves_all)
 }
 
-struct WhichData(String);
-
 /// `None` unless the members hold several histories. Their revisions cannot be compared: a restore adds a
 /// thousand million. But only one that most of its own members hold can have taken writes since they parted.
+/// The error is the question for the operator.
 fn kept_lineage<'a>(
     cluster: &'a Cluster,
     request: &Request,
-) -> Result<Option<&'a Lineage>, WhichData> {
+) -> Result<Option<&'a Lineage>, String> {
     let lineages = &cluster.etcd.lineages;
     if lineages.len() < 2 {
         return Ok(None);
@@ -134,12 +133,12 @@ fn kept_lineage<'a>(
         .iter()
         .map(|lineage| names(lineage).join(" and "))
         .collect();
-    Err(WhichData(format!(
+    Err(format!(
         "etcd's members hold {} different histories ({}), and the files do not show which has the writes \
          that you need. Say whose to keep with --etcd-from NODE; the other data is set aside.",
         groups.len(),
         groups.join("; ")
-    )))
+    ))
 }
 
 fn stored(cluster: &Cluster, kept: Option<&Lineage>) -> Vec<PlannedMember> {
