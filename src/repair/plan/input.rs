@@ -427,17 +427,23 @@ impl RepairInput {
 
     /// The moves that a control plane is to remember. An address that another node took over has not gone.
     pub(super) fn lasting_moves(&self) -> Vec<GivenMove> {
-        let is_in_a_range = |old, new| {
-            self.ranges
-                .iter()
-                .any(|range| range.apply(old) == Some(new))
-        };
         let singles: Moves = self
             .all_moves()
             .abandoned()
             .iter()
-            .filter(|(old, new)| !is_in_a_range(*old, *new))
+            .filter(|(old, new)| !self.moves_with_range(*old, *new))
             .collect();
+        self.given_with_ranges(&singles)
+    }
+
+    /// Whether one of the ranges that `--move` names makes this move.
+    pub(super) fn moves_with_range(&self, old: IpAddr, new: IpAddr) -> bool {
+        let mut ranges = self.ranges.iter();
+        ranges.any(|range| range.apply(old) == Some(new))
+    }
+
+    /// These moves, and then the ranges that `--move` names.
+    pub(super) fn given_with_ranges(&self, singles: &Moves) -> Vec<GivenMove> {
         let ranges = self.ranges.iter().copied().map(GivenMove::Range);
         singles.given().into_iter().chain(ranges).collect()
     }

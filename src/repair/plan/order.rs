@@ -403,11 +403,7 @@ pub(super) fn add_workloads<'a>(
         .iter()
         .filter(|(old, _)| !is_a_nodes(old))
         .collect();
-    let moves: Vec<GivenMove> = singles
-        .given()
-        .into_iter()
-        .chain(input.ranges.iter().copied().map(GivenMove::Range))
-        .collect();
+    let moves = input.given_with_ranges(&singles);
     if input.is_unattended || (moves.is_empty() && input.workloads.is_empty()) {
         return None;
     }

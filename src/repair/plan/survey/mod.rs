@@ -72,12 +72,7 @@ pub(crate) fn survey(judged: &Judged, request: &Request) -> RepairInput {
     for former in cluster.book.planned_moves() {
         let Some(new) = former.now else { continue };
         let is_endpoint = input.endpoint == Some(former.ip.to_string());
-        if !is_endpoint
-            && input
-                .ranges
-                .iter()
-                .any(|range| range.apply(former.ip) == Some(new))
-        {
+        if !is_endpoint && input.moves_with_range(former.ip, new) {
             input.moves_in_ranges.add(former.ip, new);
         } else {
             input.other_moves.add(former.ip, new);
