@@ -14,6 +14,7 @@ use crate::layout::StepSpec;
 use crate::repair::action::{
     FileReader, ObjectName, Precondition, Renew, StoredSetting, WriteFile,
 };
+use crate::repair::error::{RepairError, Result};
 use crate::repair::host::disk::parent;
 use crate::repair::moves::Moves;
 use crate::repair::node_info::NodeInfo;
@@ -475,6 +476,21 @@ impl RepairInput {
         let dialled = self.endpoint.as_ref().and_then(|host| host.parse().ok());
         let of_endpoint = dialled.and_then(|old| Some((old, self.api_moves().get(old)?)));
         of_endpoint.or_else(|| self.endpoint_moves.iter().next())
+    }
+
+    /// What clients dial after the repair, if that changes.
+    pub(super) fn changed_endpoint(&self) -> Option<String> {
+        let moved_to = self.endpoint_move().map(|(_, new)| new.to_string());
+        self.new_endpoint.clone().or(moved_to)
+    }
+
+    /// Fails while the operator has questions to answer.
+    pub(super) fn require_answers(&self) -> Result<()> {
+        if self.questions.is_empty() {
+            return Ok(());
+        }
+        let questions = self.questions.iter().cloned().collect();
+        Err(RepairError::Questions(questions))
     }
 
     pub(crate) fn has_node(&self, info: &NodeInfo) -> bool {

@@ -58,11 +58,7 @@ pub(crate) struct Plan {
 impl Plan {
     /// The repair, or what the operator must say first. `etcd_serves` is etcd's own word, where it was asked.
     pub(crate) fn repair(input: &RepairInput, etcd_serves: Option<bool>) -> Result<Self> {
-        if !input.questions.is_empty() {
-            return Err(RepairError::Questions(
-                input.questions.iter().cloned().collect(),
-            ));
-        }
+        input.require_answers()?;
         let restores = order::needs_restore(input, etcd_serves);
         let unscanned = briefing::unscanned_members(input);
         if restores && !unscanned.is_empty() {
@@ -106,7 +102,7 @@ impl Plan {
             .map(NodePart::planned_procedure)
             .collect::<Result<Vec<_>>>()?;
         procedures.append(&mut printed);
-        let endpoint_move = input.endpoint_move();
+
         Ok(Self {
             cluster: input.cluster.clone(),
             is_prevention: input.is_prevention,
@@ -117,12 +113,10 @@ impl Plan {
             unproven,
             leftovers: input.leftovers.clone(),
             unreached: input.unscanned_nodes.clone(),
-            new_endpoint: input
-                .new_endpoint
-                .clone()
-                .or(endpoint_move.map(|(_, new)| new.to_string())),
+            new_endpoint: input.changed_endpoint(),
             // A virtual IP comes back with the files that declare it.
-            old_endpoint: endpoint_move
+            old_endpoint: input
+                .endpoint_move()
                 .map(|(old, _)| old)
                 .filter(|_| !input.is_endpoint_virtual),
         })

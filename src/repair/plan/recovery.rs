@@ -66,11 +66,7 @@ impl Plan {
             )));
         }
         ask_for_endpoint(request, &mut input);
-        if !input.questions.is_empty() {
-            return Err(RepairError::Questions(
-                input.questions.into_iter().collect(),
-            ));
-        }
+        input.require_answers()?;
 
         let peer_url = format!(
             "https://{}",
@@ -124,10 +120,7 @@ impl Plan {
                 .map(super::NodePart::planned_procedure)
                 .collect::<Result<_>>()?,
             parts,
-            new_endpoint: input
-                .new_endpoint
-                .clone()
-                .or(input.endpoint_move().map(|(_, new)| new.to_string())),
+            new_endpoint: input.changed_endpoint(),
             ..Self::default()
         })
     }
