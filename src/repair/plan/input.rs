@@ -320,9 +320,14 @@ pub(super) struct PlannedMember {
 }
 
 impl PlannedMember {
+    /// Whether it has a vote, and is not gone for good.
+    pub(super) fn can_vote(&self) -> bool {
+        !self.is_learner && !self.is_gone
+    }
+
     /// Whether it has a vote, and the data that is to be kept.
     pub(super) fn is_source(&self) -> bool {
-        !self.is_stray && !self.is_learner && !self.is_gone
+        self.can_vote() && !self.is_stray
     }
 
     /// `None` if it stays where it is.
@@ -350,10 +355,7 @@ impl EtcdState {
 
     /// Whether the voters that are left are no more than a majority.
     pub(super) fn needs_every_voter(&self) -> bool {
-        let left = self
-            .members
-            .iter()
-            .filter(|member| !member.is_learner && !member.is_gone);
+        let left = self.members.iter().filter(|member| member.can_vote());
         left.count() <= self.majority()
     }
 

@@ -46,9 +46,7 @@ pub(super) fn parts(input: &RepairInput, restores: bool) -> Parts<'_> {
     let is_whole = |(_, task): &(_, Task)| matches!(task.finish(), Some(Finish::Whole(_)));
     if !parts.iter().any(is_whole)
         && has_object_work
-        && let Some(node) = input
-            .managed_nodes()
-            .find(|node| node.is_control_plane && !is_learner(input, node))
+        && let Some(node) = input.managed_nodes().find(|node| serves_api(input, node))
     {
         parts.push((node, Task::Objects(object_edits(input))));
     }
@@ -157,6 +155,11 @@ fn is_learner(input: &RepairInput, node: &NodeState) -> bool {
         .is_some_and(|member| member.is_learner)
 }
 
+/// Whether the cluster's objects can be reached through this node's API server.
+fn serves_api(input: &RepairInput, node: &NodeState) -> bool {
+    node.is_control_plane && !is_learner(input, node)
+}
+
 fn one_by_one<'a>(input: &'a RepairInput, mut nodes: Vec<&'a NodeState>) -> Parts<'a> {
     let etcd = &input.etcd;
     nodes.sort_by_key(|node| {
@@ -215,7 +218,7 @@ fn quorum_without(input: &RepairInput, member: &PlannedMember) -> Option<Precond
     }
     let mut others = Vec::new();
     for other in &input.etcd.members {
-        if other.name != member.name && !other.is_learner && !other.is_gone {
+        if other.name != member.name && other.can_vote() {
             let urls = other.client_url.iter().chain(&other.old_client_url);
             others.push((other.name.clone(), urls.cloned().collect()));
         }
@@ -294,7 +297,7 @@ fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a>
             comparison.compared.push(member.name.clone());
         }
     }
-    let is_restored = |member: &PlannedMember| !member.is_learner && !member.is_gone;
+
     for (index, node) in voters.iter().chain(&learners).enumerate() {
         let (mut work, mut stop) = (EtcdWork::None, EtcdStop::default());
         if let Some(member) = input.member_on(node) {
@@ -317,14 +320,10 @@ fn restore_all<'a>(input: &'a RepairInput, nodes: &[&'a NodeState]) -> Parts<'a>
                     cluster,
                 )
             } else {
-                let (peer_urls, cluster) = (
-                    member.wanted_urls.join(","),
-                    etcd.initial_cluster(is_restored),
-                );
                 EtcdWork::Restore(Restore {
                     comparison: Some(comparison.clone()),
-                    peer_urls,
-                    cluster,
+                    peer_urls: member.wanted_urls.join(","),
+                    cluster: etcd.initial_cluster(PlannedMember::can_vote),
                 })
             };
         }
@@ -390,7 +389,6 @@ pub(super) fn add_workloads<'a>(
     input: &'a RepairInput,
     parts: &mut Parts<'a>,
 ) -> Option<PatchWorkloads> {
-    let can_ask = |node: &NodeState| node.is_control_plane && !is_learner(input, node);
     // An address that another node took over is right where it stands.
     let is_a_nodes = |old: &IpAddr| {
         input
@@ -407,15 +405,16 @@ pub(super) fn add_workloads<'a>(
     if input.is_unattended || (moves.is_empty() && input.workloads.is_empty()) {
         return None;
     }
-    if !parts.last().is_some_and(|(node, _)| can_ask(node)) {
+    if !parts
+        .last()
+        .is_some_and(|(node, _)| serves_api(input, node))
+    {
         let may_be_unseen = input.hides_objects || (!input.knows_workloads && !parts.is_empty());
         if input.workloads.is_empty() && !may_be_unseen {
             return None;
         }
-        parts.push((
-            input.managed_nodes().find(|node| can_ask(node))?,
-            Task::Objects(Vec::new()),
-        ));
+        let node = input.managed_nodes().find(|node| serves_api(input, node))?;
+        parts.push((node, Task::Objects(Vec::new())));
     }
     let known = input.workloads.iter().map(|(object, moves)| EditObject {
         object: object.clone(),
