@@ -3,11 +3,11 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use super::Request;
+use super::{Request, databases};
 use crate::address::{Host, hosts_in, is_routable};
 use crate::audit::Judged;
 use crate::cluster::{Cluster, Lineage, Node};
-use crate::contents::{KUBEADM_LAYOUT, Kind, ProgramName};
+use crate::contents::{KUBEADM_LAYOUT, ProgramName};
 use crate::repair::plan::input::{EtcdState, PlannedMember, RepairInput};
 
 pub(super) fn survey(judged: &Judged, request: &Request, input: &mut RepairInput) {
@@ -142,10 +142,7 @@ fn kept_lineage<'a>(
 }
 
 fn stored(cluster: &Cluster, kept: Option<&Lineage>) -> Vec<PlannedMember> {
-    let copies = cluster
-        .contents()
-        .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers));
-    let listed = copies
+    let listed = databases(cluster)
         .filter_map(|copy| copy.member_list.as_ref())
         .flat_map(|list| &list.members);
     let urls: Vec<Url> = listed

@@ -24,7 +24,7 @@ use super::input::RepairInput;
 use crate::address::Host;
 use crate::audit::Judged;
 use crate::cluster::{Client, Cluster, NodeId};
-use crate::contents::Kind;
+use crate::contents::{Document, Kind};
 use crate::repair::Request;
 use crate::rules::Finding;
 
@@ -122,20 +122,21 @@ fn has_both_addresses(cluster: &Cluster, input: &RepairInput) -> bool {
             .all(|node| node.distribution.is_proven() && !node.renewal.is_due())
 }
 
-fn knows_workloads(cluster: &Cluster) -> bool {
-    let mut databases = cluster
+/// Each copy of etcd's data or of its member list.
+fn databases(cluster: &Cluster) -> impl Iterator<Item = &Document> {
+    cluster
         .contents()
-        .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers));
+        .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers))
+}
+
+fn knows_workloads(cluster: &Cluster) -> bool {
     cluster.shared.of_kind(Kind::Service).next().is_some()
-        || databases.any(|data| data.tree.get("hasWorkloads").is_true())
+        || databases(cluster).any(|data| data.tree.get("hasWorkloads").is_true())
 }
 
 /// Encrypted Secrets are usual, and hold nothing that a repair changes.
 fn hides_objects(cluster: &Cluster) -> bool {
-    let databases = cluster
-        .contents()
-        .flat_map(|(_, contents)| contents.of_kind(Kind::EtcdMembers));
-    let mut sentences = databases.flat_map(|data| data.tree.get("unreadable").scalars());
+    let mut sentences = databases(cluster).flat_map(|data| data.tree.get("unreadable").scalars());
     sentences.any(|sentence| !sentence.text.starts_with(Kind::Secret.name()))
 }
 
