@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::findings::keeps_an_address;
+use super::settings::{secure_port, server_of};
 use super::{certificates, files, recipe};
 use crate::address::{Host, hosts_in, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
@@ -134,18 +135,12 @@ fn url(host: &Host, port: &str) -> String {
 /// The scheduler's kubeconfig leads to this node's own API server, by a host that its certificate names.
 fn api_server_url(node: &Node, api: &Program) -> String {
     let scheduler = node.kubeconfig(ProgramName::Scheduler);
-    let entry = scheduler.and_then(|config| config.tree.get("clusters").items().first());
-    let dialled = entry.and_then(|entry| hosts_in(entry.at(&["cluster", "server"]).text()).pop());
-    if let Some(server) = dialled {
-        return url(&server.host, &server.port.unwrap_or(443).to_string());
+    if let Some((host, port)) = scheduler.and_then(server_of) {
+        return url(&host, &port.to_string());
     }
     let host = certificates::address(node, api, "advertise-address")
         .map_or(Host::name(&node.name), Host::Ip);
-    url(
-        &host,
-        api.get("secure-port")
-            .map_or("6443", |port| &port.value.text),
-    )
+    url(&host, secure_port(Some(api)))
 }
 
 fn local_etcd(node: &Node, etcd: &Program) -> Option<LocalEtcd> {

@@ -4,7 +4,7 @@
 use std::net::IpAddr;
 
 use super::files;
-use super::settings::{add_san, is_of_control_plane, server_of, set, store};
+use super::settings::{add_san, is_of_control_plane, secure_port, server_of, set, store};
 use crate::address::{Host, is_routable};
 use crate::cluster::{Cluster, Node, NodeId};
 use crate::contents::{Kind, KubeadmMap, ProgramName};
@@ -195,10 +195,7 @@ fn free_control_plane(node: &Node, state: &mut NodeState, may_pick: bool) {
         });
     }
     // An upgrade puts the node's address in place of the endpoint in kubelet.conf, and leaves any other server.
-    let api = node.contents.program(ProgramName::ApiServer);
-    let port = api
-        .and_then(|api| api.get("secure-port"))
-        .map_or("6443", |port| &port.value.text);
+    let port = secure_port(node.contents.program(ProgramName::ApiServer));
     for config in node.contents.of_kind(Kind::Kubeconfig) {
         if is_of_control_plane(node, config)
             && let Some((host, _)) = server_of(config)

@@ -3,7 +3,7 @@
 
 use crate::address::{Host, hosts_in};
 use crate::cluster::{Cluster, Node};
-use crate::contents::{Document, KubeadmMap, ProgramName};
+use crate::contents::{Document, KubeadmMap, Program, ProgramName};
 use crate::edit::WantedSetting;
 use crate::repair::action::StoredSetting;
 use crate::repair::plan::input::{CertificateKind, NodeState, RepairInput};
@@ -51,6 +51,12 @@ pub(super) fn server_of(config: &Document) -> Option<(Host, u16)> {
     let entry = config.tree.get("clusters").items().first()?;
     let server = hosts_in(entry.at(&["cluster", "server"]).text()).pop()?;
     Some((server.host, server.port.unwrap_or(443)))
+}
+
+/// The port on which an API server listens.
+pub(super) fn secure_port(api: Option<&Program>) -> &str {
+    let setting = api.and_then(|api| api.get("secure-port"));
+    setting.map_or("6443", |port| &port.value.text)
 }
 
 /// Whether a kubeconfig is that of a control plane's own kubelet, scheduler or controller manager.
