@@ -65,11 +65,8 @@ pub(super) fn add(cluster: &Cluster, scanned: &[NodeId], input: &mut RepairInput
             ));
         }
         if may_pick && let Some(path) = state.node_ip_file.clone() {
-            set(
-                state,
-                &path,
-                WantedSetting::WithoutFlag("node-ip".to_owned()),
-            );
+            let unpinned = WantedSetting::WithoutFlag("node-ip".to_owned());
+            set(state, &path, unpinned);
         }
         // A new host name would otherwise lock the kubelet out.
         let (path, name) = keep_name(state);
@@ -170,19 +167,13 @@ fn etcd_listeners(node: &NodeState) -> [(String, String); 2] {
 fn free_control_plane(node: &Node, state: &mut NodeState, may_pick: bool) {
     if let Some(etcd) = state.info.etcd.clone() {
         for (name, value) in etcd_listeners(state) {
-            set(
-                state,
-                &etcd.manifest,
-                WantedSetting::InManifest { name, value },
-            );
+            let listener = WantedSetting::InManifest { name, value };
+            set(state, &etcd.manifest, listener);
         }
     }
     if let Some(manifest) = state.manifests.get(ProgramName::ApiServer.name()).cloned() {
-        set(
-            state,
-            &manifest,
-            WantedSetting::ProbeHost(LOOPBACK.to_owned()),
-        );
+        let probes = WantedSetting::ProbeHost(LOOPBACK.to_owned());
+        set(state, &manifest, probes);
         if may_pick {
             let (name, value) = ("advertise-address".to_owned(), ANY_ADDRESS.to_owned());
             set(state, &manifest, WantedSetting::InManifest { name, value });

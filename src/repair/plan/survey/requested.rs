@@ -33,12 +33,8 @@ pub(super) fn add(
     let is_kubeadms = input.nodes.iter().all(|node| !node.takes_sans);
     for San(san) in request.sans.iter().filter(|_| is_kubeadms) {
         add_san(san, input);
-        store(
-            cluster,
-            KubeadmMap::KubeadmConfig,
-            StoredSetting::San(san.clone()),
-            input,
-        );
+        let stored = StoredSetting::San(san.clone());
+        store(cluster, KubeadmMap::KubeadmConfig, stored, input);
     }
     if let Some(endpoint) = endpoint {
         change_endpoint(cluster, scanned, endpoint, input);
@@ -106,6 +102,10 @@ fn change_endpoint(
     hosts.dedup();
 
     add_san(&endpoint.host.to_string(), input);
+    let server = WantedSetting::Server {
+        hosts: hosts.clone(),
+        url: url.clone(),
+    };
     let is_healthy = input.all_moves().is_empty();
     for (id, state) in scanned.iter().zip(&mut input.nodes) {
         let node = cluster.node(*id);
@@ -118,45 +118,21 @@ fn change_endpoint(
             let stays = is_of_control_plane(node, config)
                 && (dials_own_node || state.requested.settings.contains_key(path));
             if config.is_of_this_cluster() && !stays {
-                set(
-                    state,
-                    path,
-                    WantedSetting::Server {
-                        hosts: hosts.clone(),
-                        url: url.clone(),
-                    },
-                );
+                set(state, path, server.clone());
             }
         }
+        let preconditions = &mut state.requested.preconditions;
         if endpoint.host.ip().is_none() {
-            state
-                .requested
-                .preconditions
-                .insert(Precondition::Resolves(endpoint.host.to_string()));
+            preconditions.insert(Precondition::Resolves(endpoint.host.to_string()));
         }
         if is_healthy {
-            state
-                .requested
-                .preconditions
-                .insert(Precondition::LeadsToApi(url.clone()));
+            preconditions.insert(Precondition::LeadsToApi(url.clone()));
         }
     }
-    for map in [KubeadmMap::KubeProxy, KubeadmMap::ClusterInfo] {
-        store(
-            cluster,
-            map,
-            StoredSetting::Server {
-                hosts: hosts.clone(),
-                url: url.clone(),
-            },
-            input,
-        );
-    }
-    store(
-        cluster,
-        KubeadmMap::KubeadmConfig,
-        StoredSetting::Endpoint(endpoint.to_string()),
-        input,
-    );
+    let stored = StoredSetting::Server { hosts, url };
+    store(cluster, KubeadmMap::KubeProxy, stored.clone(), input);
+    store(cluster, KubeadmMap::ClusterInfo, stored, input);
+    let stored = StoredSetting::Endpoint(endpoint.to_string());
+    store(cluster, KubeadmMap::KubeadmConfig, stored, input);
     input.new_endpoint = Some(endpoint.to_string());
 }
