@@ -214,9 +214,9 @@ impl<C: Channel> Coordinator<'_, C> {
                 self.announce(node, " confirm that it is back");
                 is_confirmed = self.ask(node, &AgentRequest::Confirm(Box::new((*part).clone())))?;
             }
-            finished
-                .unconfirmed
-                .extend((!is_confirmed).then(|| part.node_name().to_owned()));
+            if !is_confirmed {
+                finished.unconfirmed.push(part.node_name().to_owned());
+            }
         }
         let operator = self.operator;
         let audit = operator.scan_again(&mut self.links, &repair.parts[0].given_up())?;
@@ -250,12 +250,13 @@ impl<C: Channel> Coordinator<'_, C> {
         for node in 0..self.links.len() {
             let name = self.name(node).to_owned();
             match self.ask::<NodeStatus>(node, &AgentRequest::Status) {
-                Ok(status) => nodes.extend(
-                    status
-                        .last
-                        .filter(|last| last.is_unfinished)
-                        .map(|last| (name, Some(last))),
-                ),
+                Ok(status) => {
+                    if let Some(last) = status.last
+                        && last.is_unfinished
+                    {
+                        nodes.push((name, Some(last)));
+                    }
+                }
                 Err(_) => nodes.push((name, None)),
             }
         }

@@ -73,23 +73,20 @@ pub(crate) fn serve(
 }
 
 fn load_rules(settings: &Settings) -> io::Result<Catalogue> {
-    let mut folders = Vec::new();
-    let folder = (!settings.rules.is_empty())
-        .then(tempfile::tempdir)
-        .transpose()?;
-    if let Some(folder) = &folder {
-        for (path, text) in &settings.rules {
-            let below: PathBuf = path
-                .components()
-                .filter(|part| matches!(part, Component::Normal(_)))
-                .collect();
-            let path = folder.path().join(below);
-            fs::create_dir_all(path.parent().unwrap_or(folder.path()))?;
-            fs::write(path, text)?;
-        }
-        folders.push(folder.path().to_owned());
+    if settings.rules.is_empty() {
+        return Catalogue::load(&[], Examples::Skipped).map_err(io::Error::other);
     }
-    Catalogue::load(&folders, Examples::Skipped).map_err(io::Error::other)
+    let folder = tempfile::tempdir()?;
+    for (path, text) in &settings.rules {
+        let below: PathBuf = path
+            .components()
+            .filter(|part| matches!(part, Component::Normal(_)))
+            .collect();
+        let path = folder.path().join(below);
+        fs::create_dir_all(path.parent().unwrap_or(folder.path()))?;
+        fs::write(path, text)?;
+    }
+    Catalogue::load(&[folder.path().to_owned()], Examples::Skipped).map_err(io::Error::other)
 }
 
 fn plain(value: impl Serialize) -> Result<AnswerAndBytes, AgentError> {

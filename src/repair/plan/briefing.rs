@@ -25,12 +25,9 @@ pub(super) fn changes(input: &RepairInput) -> Vec<String> {
             ));
         }
     }
-    changes.extend(
-        input
-            .other_moves
-            .iter()
-            .map(|(old, new)| format!("{old} becomes {new}.")),
-    );
+    for (old, new) in input.other_moves.iter() {
+        changes.push(format!("{old} becomes {new}."));
+    }
     for range in &input.ranges {
         changes.push(format!(
             "Every other address in {} keeps its host part in {}.",
@@ -42,30 +39,22 @@ pub(super) fn changes(input: &RepairInput) -> Vec<String> {
             "{range} is left out, as the cluster's pods or Services have their addresses in it."
         ));
     }
-    changes.extend(
-        input
-            .new_endpoint
-            .iter()
-            .map(|endpoint| format!("Clients dial the API at {endpoint}.")),
-    );
-    for member in input
+    if let Some(endpoint) = &input.new_endpoint {
+        changes.push(format!("Clients dial the API at {endpoint}."));
+    }
+    let (given_up, others): (Vec<_>, Vec<_>) = input
         .etcd
         .members
         .iter()
-        .filter(|member| member.is_stray && !member.is_given_up)
-    {
+        .partition(|member| member.is_given_up);
+    for member in others.iter().filter(|member| member.is_stray) {
         changes.push(format!(
             "{} holds another history of etcd than the one that is kept, as after a restore or --force-new-cluster that \
              not every member went through. Its data is set aside, with any write that only it has.",
             member.name
         ));
     }
-    for member in input
-        .etcd
-        .members
-        .iter()
-        .filter(|member| member.is_given_up)
-    {
+    for member in given_up {
         let fate = if member.is_gone {
             "is gone for good"
         } else {

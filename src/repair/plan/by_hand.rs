@@ -38,24 +38,17 @@ fn spell_out(step: &mut Step, node: &NodeState) {
                 continue;
             }
         };
-        step.actions.extend(
-            commands
-                .into_iter()
-                .map(|command| Action::ByHand(ByHand(command))),
-        );
+        for command in commands {
+            step.actions.push(Action::ByHand(ByHand(command)));
+        }
     }
 }
 
 pub(super) fn back_up(node: &NodeState) -> String {
     let mut paths: Vec<&str> = node.files.keys().map(String::as_str).collect();
-    paths.extend(
-        node.info
-            .recipe
-            .back_up
-            .iter()
-            .filter(|_| node.is_control_plane)
-            .map(String::as_str),
-    );
+    if node.is_control_plane {
+        paths.extend(node.info.recipe.back_up.iter().map(String::as_str));
+    }
     if node.distribution.follows_kubeadm() {
         paths.retain(|path| !path.starts_with("/etc/kubernetes/"));
         paths.insert(0, "/etc/kubernetes");

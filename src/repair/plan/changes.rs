@@ -71,11 +71,9 @@ pub(super) fn file_edits(
 
     let mut actions = Vec::new();
     if scope == Scope::Everything {
-        actions.extend(
-            node.manifest_copies
-                .iter()
-                .map(|path| Action::SetAside(SetAside(path.clone()))),
-        );
+        for path in &node.manifest_copies {
+            actions.push(Action::SetAside(SetAside(path.clone())));
+        }
         actions.extend(node.new_files.iter().cloned().map(Action::WriteFile));
     }
     for (path, edit) in edits {

@@ -371,12 +371,9 @@ impl EtcdState {
     pub(super) fn initial_cluster(&self, is_listed: impl Fn(&PlannedMember) -> bool) -> String {
         let mut entries = Vec::new();
         for member in self.members.iter().filter(|member| is_listed(member)) {
-            entries.extend(
-                member
-                    .wanted_urls
-                    .iter()
-                    .map(|url| format!("{}={url}", member.name)),
-            );
+            for url in &member.wanted_urls {
+                entries.push(format!("{}={url}", member.name));
+            }
         }
         entries.join(",")
     }

@@ -96,11 +96,9 @@ fn hold_back_last(parts: &mut Parts, last: usize) {
 pub(super) fn note(input: &RepairInput) -> Option<String> {
     let mut removals = Vec::new();
     for node in input.nodes.iter().filter(|_| input.has_both_addresses) {
-        removals.extend(
-            node.moves
-                .iter()
-                .map(|(old, _)| format!("remove {old} from {}", node.info.name)),
-        );
+        for (old, _) in node.moves.iter() {
+            removals.push(format!("remove {old} from {}", node.info.name));
+        }
     }
     (!removals.is_empty()).then(|| format!(
         "The nodes still have their old addresses, so they move one at a time, and the certificates keep those too. \

@@ -1,7 +1,7 @@
 //! The steps of one node's part, each with its reason. `order` decides which parts there are, and the node's recipe
 //! which units, paths and tools each action takes.
 
-use super::input::{FileUser, Leftover, NodeSetup, NodeState, Renewal, StaleFile};
+use super::input::{FileUser, Leftover, NodeSetup, NodeState, StaleFile};
 use super::procedure::{PlanPosition, Procedure, Step};
 use super::task::{EtcdStop, EtcdWork, Finish, Signing, Task};
 use super::{changes, recovery};
@@ -292,12 +292,10 @@ pub(super) fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> 
         }
         Finish::WithoutEndpoint | Finish::Serving | Finish::Whole(_) => {}
     }
-    let mut waits: Vec<Action> = node
-        .info
-        .etcd
-        .iter()
-        .map(|_| Action::Wait(Wait::Etcd))
-        .collect();
+    let mut waits = Vec::new();
+    if node.info.etcd.is_some() {
+        waits.push(Action::Wait(Wait::Etcd));
+    }
     waits.push(Action::Wait(Wait::OwnApiServer));
     if etcd.is_second_round() {
         waits.push(Action::ClearHandoff(ClearHandoff));
@@ -403,18 +401,12 @@ pub(super) fn sign(reissues: Vec<Action>) -> Step {
 }
 
 pub(super) fn renew(node: &NodeState) -> Step {
-    let Renewal {
-        own,
-        by_control_plane,
-        ..
-    } = node.renewal.clone();
-    let taken = by_control_plane.map(|(path, _)| Action::TakeRenewed(TakeRenewed(path)));
+    let mut actions = Vec::from_iter(node.renewal.own.clone().map(Action::Renew));
+    if let Some((path, _)) = &node.renewal.by_control_plane {
+        actions.push(Action::TakeRenewed(TakeRenewed(path.clone())));
+    }
     let reason = "Each is signed for another year, with the same key and the same names.";
-    Step::new(
-        "Renew the expired certificates",
-        reason,
-        own.map(Action::Renew).into_iter().chain(taken).collect(),
-    )
+    Step::new("Renew the expired certificates", reason, actions)
 }
 
 pub(super) fn start(node: &NodeState) -> Step {

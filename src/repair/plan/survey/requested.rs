@@ -85,14 +85,9 @@ fn change_endpoint(
 
     // With no endpoint, each client dials some control plane's address, from before a move or after it.
     let mut hosts: Vec<String> = input.endpoint.iter().cloned().collect();
-    hosts.extend(
-        cluster
-            .api
-            .endpoints
-            .stored
-            .iter()
-            .map(|(host, _)| host.to_string()),
-    );
+    if let Some((host, _)) = &cluster.api.endpoints.stored {
+        hosts.push(host.to_string());
+    }
     hosts.extend(input.endpoint_address().map(|ip| ip.to_string()));
     for node in input.nodes.iter().filter(|node| node.is_control_plane) {
         let addresses = node.address.iter().chain(&node.info.old_addresses);
