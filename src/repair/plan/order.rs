@@ -236,12 +236,8 @@ fn work_with_quorum(input: &RepairInput, member: &PlannedMember, others: Vec<Str
         None => member.wanted_urls.clone(),
     };
     if member.is_stray {
-        rejoin(
-            member,
-            peer_urls,
-            others,
-            input.etcd.initial_cluster(|_| true),
-        )
+        let cluster = input.etcd.initial_cluster(|_| true);
+        rejoin(member, peer_urls, others, cluster)
     } else if peer_urls != member.stored_urls {
         let others_have_quorum = others.len() >= input.etcd.majority();
         EtcdWork::Update(UpdateMember {

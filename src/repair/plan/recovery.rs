@@ -240,14 +240,11 @@ fn rename(node: &mut NodeState, peer_url: &str) {
 
 pub(super) fn unpack(unpack: &Unpack) -> Step {
     let reason = "Nothing runs from them yet, as the kubelet has no configuration.";
-    Step::new(
-        "Put the saved files in place",
-        reason,
-        vec![
-            Action::Stop(steps::stop_all()),
-            Action::Unpack(unpack.clone()),
-        ],
-    )
+    let actions = vec![
+        Action::Stop(steps::stop_all()),
+        Action::Unpack(unpack.clone()),
+    ];
+    Step::new("Put the saved files in place", reason, actions)
 }
 
 pub(super) fn steps(
@@ -266,11 +263,13 @@ pub(super) fn steps(
         peer_urls: recovery.peer_url.clone(),
         cluster: format!("{}={}", node.info.name, recovery.peer_url),
     };
+    let edits = changes::file_edits(node, changes::Scope::Everything, &[])?;
+    let stop = EtcdStop {
+        quorum: None,
+        is_data_given_up: true,
+    };
     let mut all = vec![
-        steps::correct_files(
-            node,
-            changes::file_edits(node, changes::Scope::Everything, &[])?,
-        ),
+        steps::correct_files(node, edits),
         steps::sign(changes::reissues(node, &position.moves)),
         steps::renew(node),
         Step::new(
@@ -282,13 +281,7 @@ pub(super) fn steps(
                 api_manifest: api_manifest.clone(),
             })],
         ),
-        steps::stop_control_plane(
-            node,
-            Some(&EtcdStop {
-                quorum: None,
-                is_data_given_up: true,
-            }),
-        ),
+        steps::stop_control_plane(node, Some(&stop)),
         Step::new(
             "Restore etcd",
             "The snapshot becomes a cluster of one member, under this machine's name.",
@@ -300,20 +293,12 @@ pub(super) fn steps(
         steps::start(node),
         steps::remember(position),
     ];
-    let mut back = steps::bring_back(
-        node,
-        &EtcdWork::None,
-        &Finish::Whole(recovery.objects.clone()),
-    );
+    let finish = Finish::Whole(recovery.objects.clone());
+    let mut back = steps::bring_back(node, &EtcdWork::None, &finish);
     let reason = "The snapshot still has the old control planes' Nodes, and the kubelet's configuration that every node is to have.";
-    back.insert(
-        1,
-        Step::new(
-            "Take the old control planes' place",
-            reason,
-            vec![Action::TakeOver(TakeOver { configuration })],
-        ),
-    );
+    let actions = vec![Action::TakeOver(TakeOver { configuration })];
+    let take_over = Step::new("Take the old control planes' place", reason, actions);
+    back.insert(1, take_over);
     all.append(&mut back);
     Ok(all)
 }

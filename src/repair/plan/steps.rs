@@ -117,11 +117,8 @@ pub(super) fn procedure(
     if let Some(workloads) = workloads {
         let reason = "They name an address that has moved. Only those fields change, and a workload's pods are replaced. If \
                       a chart or a repository makes one of them, change it there too.";
-        steps.push(Step::new(
-            "Patch the other objects",
-            reason,
-            vec![Action::PatchWorkloads(workloads.clone())],
-        ));
+        let actions = vec![Action::PatchWorkloads(workloads.clone())];
+        steps.push(Step::new("Patch the other objects", reason, actions));
     }
     steps.extend(agent);
     steps.retain(|step| !step.actions.is_empty());
@@ -223,11 +220,8 @@ fn repair_control_plane(
         EtcdWork::Restore(restore) => {
             let reason = "Without quorum etcd cannot change its member list, so each member is rebuilt from the same \
                           data with the new peer URLs. etcd is asked first, and nothing is restored if it serves.";
-            Some(Step::new(
-                "Restore etcd",
-                reason,
-                vec![Action::Restore(restore.clone())],
-            ))
+            let actions = vec![Action::Restore(restore.clone())];
+            Some(Step::new("Restore etcd", reason, actions))
         }
         EtcdWork::Readdress(readdress) => {
             let reason = "Without quorum etcd cannot change its member list. The member with every write gets the change in \
@@ -245,11 +239,8 @@ fn repair_control_plane(
             ];
             let reason = "Its own data is lost, or is of another history than the one that is kept. It joins the others as a \
                           new member and gets their data.";
-            Some(Step::new(
-                "Join etcd's majority again",
-                reason,
-                vec![Action::Rejoin(rejoin.clone())],
-            ))
+            let actions = vec![Action::Rejoin(rejoin.clone())];
+            Some(Step::new("Join etcd's majority again", reason, actions))
         }
         EtcdWork::None | EtcdWork::Update(_) => None,
     };
@@ -278,11 +269,8 @@ pub(super) fn bring_back(node: &NodeState, etcd: &EtcdWork, finish: &Finish) -> 
     if let EtcdWork::Update(update) = etcd {
         let reason = "etcd keeps each member's peer URL in its data, whatever the flags say. The cluster can look \
                       healthy with the old one until a member has to catch up or join.";
-        steps.push(Step::new(
-            "Update etcd's member list",
-            reason,
-            vec![Action::UpdateMember(update.clone())],
-        ));
+        let actions = vec![Action::UpdateMember(update.clone())];
+        steps.push(Step::new("Update etcd's member list", reason, actions));
     }
     match finish {
         Finish::WithoutQuorum => return steps,
@@ -411,11 +399,8 @@ pub(super) fn renew(node: &NodeState) -> Step {
 
 pub(super) fn start(node: &NodeState) -> Step {
     let reason = "It starts everything else from the corrected files.";
-    Step::new(
-        &format!("Start {}", node.info.recipe.what_runs()),
-        reason,
-        vec![Action::Start(Start)],
-    )
+    let title = format!("Start {}", node.info.recipe.what_runs());
+    Step::new(&title, reason, vec![Action::Start(Start)])
 }
 
 fn edit_objects(maps: &[EditObject]) -> Step {
@@ -434,9 +419,6 @@ fn edit_objects(maps: &[EditObject]) -> Step {
 
 fn confirm(signs: Vec<Wait>) -> Step {
     let reason = "A Node can read Ready from before the change. An answer now, and a lease that is renewed, cannot.";
-    Step::new(
-        "Confirm that the node is back",
-        reason,
-        signs.into_iter().map(Action::Wait).collect(),
-    )
+    let actions = signs.into_iter().map(Action::Wait).collect();
+    Step::new("Confirm that the node is back", reason, actions)
 }
