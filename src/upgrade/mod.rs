@@ -211,15 +211,12 @@ fn flags(cluster: &Cluster, program: &Program, written: &Written) -> Vec<(Place,
             name if is_one_of(&MAY_BE_VITAL, name) => Harm::Unknown,
             _ => Harm::Little,
         };
-        found.push((
-            flag.place(),
-            Change::Flag {
-                name: flag.name.to_string(),
-                values,
-                written: will_be,
-            },
-            harm,
-        ));
+        let change = Change::Flag {
+            name: flag.name.to_string(),
+            values,
+            written: will_be,
+        };
+        found.push((flag.place(), change, harm));
     }
     for (name, _) in written.extra_arguments() {
         if let Some(pod) = &program.pod
@@ -230,13 +227,8 @@ fn flags(cluster: &Cluster, program: &Program, written: &Written) -> Vec<(Place,
                 field: format!("--{name}").into(),
                 ..pod.clone()
             };
-            found.push((
-                place,
-                Change::RemovedFlag {
-                    name: name.to_owned(),
-                },
-                Harm::Little,
-            ));
+            let name = name.to_owned();
+            found.push((place, Change::RemovedFlag { name }, Harm::Little));
         }
     }
     found
@@ -254,14 +246,11 @@ fn mounts(program: &Program, written: &Written) -> Vec<(Place, Change, Harm)> {
     {
         let place = host_path_place(program, written, &now).unwrap_or_else(|| setting.place());
         let harm = Harm::Proven("it starts from whatever is there: older data, or none".to_owned());
-        found.push((
-            place,
-            Change::DataFolder {
-                now,
-                written: will_be.to_owned(),
-            },
-            harm,
-        ));
+        let change = Change::DataFolder {
+            now,
+            written: will_be.to_owned(),
+        };
+        found.push((place, change, harm));
     }
     for (inside, on_host) in &program.mounts {
         let is_inside =
@@ -288,14 +277,11 @@ fn mounts(program: &Program, written: &Written) -> Vec<(Place, Change, Harm)> {
             ))
         });
         if let Some(place) = host_path_place(program, written, on_host) {
-            found.push((
-                place,
-                Change::Mount {
-                    inside: inside.to_string(),
-                    on_host: on_host.to_string(),
-                },
-                harm,
-            ));
+            let change = Change::Mount {
+                inside: inside.to_string(),
+                on_host: on_host.to_string(),
+            };
+            found.push((place, change, harm));
         }
     }
     found
