@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::interfaces::Interface;
 use super::ip_output::parse_interfaces;
 use super::root::{Lookup, Root};
-use super::unread::{Unread, UnreadCause};
+use super::unread::Unread;
 
 /// The node's files.
 pub(crate) const ROOT_FOLDER: &str = "root";
@@ -161,7 +161,7 @@ pub(super) fn read_part<T, E: std::error::Error>(
     let shown = bundle.display(&path);
     match text.as_deref().map(parse) {
         Ok(Ok(part)) => Ok(Some(part)),
-        Ok(Err(error)) => Err(Unread::new(shown, UnreadCause::Malformed, error, true)),
+        Ok(Err(error)) => Err(Unread::malformed(shown, error)),
         Err(fault) => Err(Unread::of_fault(shown, fault, true)),
     }
 }

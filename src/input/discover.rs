@@ -104,8 +104,7 @@ fn take_saved_addresses(inputs: &mut Inputs) {
             [node] => inputs.unread.extend(read_addresses(&file, node).err()),
             _ => {
                 let reason = "the output of `ip address`, which needs exactly one node beside it; or give --address";
-                let unread = Unread::new(file.path, UnreadCause::Malformed, reason, true);
-                inputs.unread.push(unread);
+                inputs.unread.push(Unread::malformed(file.path, reason));
             }
         }
     }
@@ -124,8 +123,8 @@ fn read_addresses(file: &LooseFile, node: &mut NodeInput) -> Result<(), Unread> 
         .content
         .text()
         .map_err(|fault| Unread::of_fault(&*file.path, &fault, true))?;
-    let interfaces = parse_interfaces(&text)
-        .map_err(|error| Unread::new(&*file.path, UnreadCause::Malformed, error, true))?;
+    let interfaces =
+        parse_interfaces(&text).map_err(|error| Unread::malformed(&*file.path, error))?;
     node.interfaces = Some(interfaces);
     Ok(())
 }

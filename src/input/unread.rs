@@ -75,6 +75,11 @@ impl Unread {
         }
     }
 
+    /// A file that the scan cannot do without, and that is not what its format requires.
+    pub(crate) fn malformed(path: impl Into<String>, reason: impl ToString) -> Self {
+        Self::new(path, UnreadCause::Malformed, reason, true)
+    }
+
     pub(crate) fn of_fault(path: impl Into<String>, fault: &Fault, needed: bool) -> Self {
         Self::new(path, fault.into(), fault, needed)
     }

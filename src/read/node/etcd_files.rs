@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tracing::debug;
 
-use crate::input::{Content, Lookup, Root, Unread, UnreadCause};
+use crate::input::{Content, Lookup, Root, Unread};
 use crate::syntax::etcd::Membership;
 
 /// Where a bundle keeps what was taken from the database. The database itself holds every Secret.
@@ -36,7 +36,7 @@ pub(super) fn membership(
     let membership =
         Membership::read(&files_in(root, folder, "snap")?, &logs).map_err(|error| {
             let reason = format!("etcd's log cannot be read to its end: {error}");
-            Unread::new(root.display(&log), UnreadCause::Malformed, reason, true)
+            Unread::malformed(root.display(&log), reason)
         })?;
     debug!(
         path = root.display(&log),

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::reader::{NodeReader, OpenAs};
 use crate::contents::{Document, Kind, Presence, Program, ProgramName};
-use crate::input::{Place, Unread, UnreadCause};
+use crate::input::{Place, Unread};
 use crate::layout::FileFormat;
 
 /// One file's pod.
@@ -115,12 +115,8 @@ impl NodeReader<'_> {
             && !file.has_failed
         {
             let reason = format!("{refusal}, so the kubelet starts nothing from it");
-            self.unread.push(Unread::new(
-                &*file.source.path,
-                UnreadCause::Malformed,
-                reason,
-                true,
-            ));
+            self.unread
+                .push(Unread::malformed(&*file.source.path, reason));
         }
         pod
     }

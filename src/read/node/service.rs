@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::reader::{NodeReader, OpenAs};
 use crate::address::is_routable;
 use crate::contents::{Kind, Presence, Program, ProgramName, Setting};
-use crate::input::{Unread, UnreadCause};
+use crate::input::Unread;
 use crate::layout::{FileFormat, ProgramSpec, ServiceSpec};
 use crate::read::settings::{self, SourcedWord};
 use crate::read::systemd::Launch;
@@ -301,12 +301,7 @@ impl NodeReader<'_> {
             // Other programs take an empty file for no settings, but the kubelet refuses to start.
             let is_empty = file.is_new && !file.has_failed && file.source.text.trim().is_empty();
             if is_empty && program.name == ProgramName::Kubelet {
-                let unread = Unread::new(
-                    &*file.source.path,
-                    UnreadCause::Malformed,
-                    "it is empty",
-                    true,
-                );
+                let unread = Unread::malformed(&*file.source.path, "it is empty");
                 self.unread.push(unread);
             }
             for document in self.documents_of(&file) {

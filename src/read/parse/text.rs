@@ -132,12 +132,7 @@ impl FileToRead<'_> {
             return;
         };
         parsed.contents = Contents::default();
-        parsed.unread.push(Unread::new(
-            &*self.path,
-            UnreadCause::Malformed,
-            reason,
-            true,
-        ));
+        parsed.unread.push(Unread::malformed(&*self.path, reason));
     }
 
     /// Why the file was not read, in the words that help most.
