@@ -45,11 +45,17 @@ pub(crate) struct Request<'a> {
     pub(crate) excluded: Exclusion<'a>,
 }
 
+impl Request<'_> {
+    fn explorer(&self) -> Explorer<'_> {
+        Explorer {
+            landmarks: &self.landmarks,
+            excluded: self.excluded,
+        }
+    }
+}
+
 pub(crate) fn discover(request: &Request) -> Inputs {
-    let explorer = Explorer {
-        landmarks: &request.landmarks,
-        excluded: request.excluded,
-    };
+    let explorer = request.explorer();
     // The order of the arguments must not change the report.
     let mut paths: Vec<&PathBuf> = request.paths.iter().collect();
     paths.sort();
@@ -138,10 +144,7 @@ pub(crate) struct Past {
 
 /// A path outside any repository, such as a bundle beside the checkout, has no past. At least one must have.
 pub(crate) fn discover_at(request: &Request, revision: &str) -> Result<Past, GitError> {
-    let explorer = Explorer {
-        landmarks: &request.landmarks,
-        excluded: request.excluded,
-    };
+    let explorer = request.explorer();
     let (mut past, mut has_past, mut outside) = (Past::default(), false, None);
     for path in request.paths.iter().collect::<BTreeSet<_>>() {
         let written = path.to_string_lossy();
@@ -245,19 +248,13 @@ impl Inputs {
             let path = Path::new("/").join(path);
             archive::insert(&mut entries, path, Stored::File(bytes.into()));
         }
-        let explorer = Explorer {
-            landmarks: &Landmarks::default(),
-            excluded: Exclusion::default(),
-        };
-        explorer.folder(&Folder::in_memory(entries, label), "")
+        let folder = Folder::in_memory(entries, label);
+        Request::default().explorer().folder(&folder, "")
     }
 
     #[cfg(any(test, fuzzing))]
     pub(crate) fn archive(content: Content) -> Self {
-        let explorer = Explorer {
-            landmarks: &Landmarks::default(),
-            excluded: Exclusion::default(),
-        };
-        explorer.file(LooseFile::named(content, "a.tar", "a.tar"))
+        let file = LooseFile::named(content, "a.tar", "a.tar");
+        Request::default().explorer().file(file)
     }
 }
