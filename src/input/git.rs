@@ -130,39 +130,29 @@ pub(super) fn filters(
     let paths = files
         .iter()
         .flat_map(|file| [file.path.as_os_str().as_bytes(), b"\0"]);
-    converse(
-        folder,
-        &["check-attr", "-z", "--stdin", "filter"],
-        paths.flatten().copied().collect(),
-        |answers| {
-            let mut listing = Vec::new();
-            answers.read_to_end(&mut listing)?;
-            let fields: Vec<&[u8]> = names(&listing).collect();
-            let set = fields
-                .chunks_exact(3)
-                .filter(|answer| !matches!(answer[2], b"unspecified" | b"unset"));
-            Ok(set
-                .map(|answer| {
-                    (
-                        path_of(answer[0]),
-                        String::from_utf8_lossy(answer[2]).into_owned(),
-                    )
-                })
-                .collect())
-        },
-    )
+    let requests = paths.flatten().copied().collect();
+    let arguments = ["check-attr", "-z", "--stdin", "filter"];
+    let mut listing = Vec::new();
+    converse(folder, &arguments, requests, |answers| {
+        Ok(answers.read_to_end(&mut listing)?)
+    })?;
+
+    let fields: Vec<&[u8]> = names(&listing).collect();
+    let mut filters = HashMap::default();
+    for &[path, _attribute, filter] in fields.as_chunks::<3>().0 {
+        if !matches!(filter, b"unspecified" | b"unset") {
+            filters.insert(path_of(path), String::from_utf8_lossy(filter).into_owned());
+        }
+    }
+    Ok(filters)
 }
 
 /// A file as it would be checked out, through the filter that this clone's own configuration names.
 pub(super) fn filtered(folder: &Path, revision: &str, path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let file = format!("{revision}:./{}", path.display());
     answer(
         folder,
-        &[
-            "cat-file",
-            "--filters",
-            "--end-of-options",
-            &format!("{revision}:./{}", path.display()),
-        ],
+        &["cat-file", "--filters", "--end-of-options", &file],
     )
 }
 
@@ -187,11 +177,7 @@ pub(super) fn blobs(folder: &Path, files: &[TreeEntry]) -> Result<Vec<Blob>, Git
 fn read_blob(answers: &mut dyn BufRead) -> Result<Blob, GitError> {
     let mut heading = String::new();
     answers.read_line(&mut heading)?;
-    let Some(size) = heading
-        .split_whitespace()
-        .nth(2)
-        .and_then(|size| size.parse::<u64>().ok())
-    else {
+    let Some(Ok(size)) = heading.split_whitespace().nth(2).map(str::parse::<u64>) else {
         return Ok(Blob::Missing);
     };
     let mut blob = answers.take(size + 1);
