@@ -282,7 +282,7 @@ impl ArchiveContents {
             return Err(Fault::TooManyEntries(MAX_ENTRIES));
         }
         match (confine(name), stored) {
-            (Ok(path), Ok(stored)) => insert(&mut self.entries, path, stored),
+            (Ok(path), Ok(stored)) => insert(&mut self.entries, &path, stored),
             (Err(fault), _) | (_, Err(fault)) => {
                 let name = name.to_string_lossy();
                 let shown = name.chars().take(SHOWN_NAME_LENGTH).collect();
@@ -301,7 +301,8 @@ impl ArchiveContents {
 }
 
 /// Adds an entry and the folders above it, which an archive need not list.
-pub(super) fn insert(entries: &mut Entries, path: PathBuf, stored: Stored) {
+pub(super) fn insert(entries: &mut Entries, path: &Path, stored: Stored) {
+    let path = Path::new("/").join(path);
     for folder in path.ancestors().skip(1) {
         if entries.contains_key(folder) {
             break;

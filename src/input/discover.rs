@@ -178,11 +178,8 @@ pub(crate) fn discover_at(request: &Request, revision: &str) -> Result<Past, Git
             past.inputs
                 .absorb(explorer.folder(&Folder::from_git(found.entries, path, label), ""));
         } else if let Some(Stored::File(bytes)) = found.entries.into_values().next_back() {
-            past.inputs.absorb(explorer.file(LooseFile::named(
-                Content::Memory(bytes),
-                label,
-                name,
-            )));
+            let file = LooseFile::named(Content::Memory(bytes), label, name);
+            past.inputs.absorb(explorer.file(file));
         }
     }
     outside.filter(|_| !has_past).map_or(Ok(past), Err)
@@ -245,8 +242,7 @@ impl Inputs {
     ) -> Self {
         let mut entries = Entries::new();
         for (path, bytes) in files {
-            let path = Path::new("/").join(path);
-            archive::insert(&mut entries, path, Stored::File(bytes.into()));
+            archive::insert(&mut entries, Path::new(&path), Stored::File(bytes.into()));
         }
         let folder = Folder::in_memory(entries, label);
         Request::default().explorer().folder(&folder, "")

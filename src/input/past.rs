@@ -47,24 +47,16 @@ impl PastFolder {
                 Blob::Missing => {
                     // What a sparse checkout leaves out is absent from both sides, so the rest can still be compared.
                     let is_needed = folder.join(&file.path).exists();
-                    past.name(
-                        &file.path,
-                        "this clone lacks its past; fetch it without a filter",
-                        true,
-                        is_needed,
-                    );
+                    let reason = "this clone lacks its past; fetch it without a filter";
+                    past.name(&file.path, reason, true, is_needed);
                     continue;
                 }
             };
             let bytes = match filters.get(&file.path).map(String::as_str) {
                 // To undo this filter is to fetch.
                 Some("lfs") => {
-                    past.name(
-                        &file.path,
-                        "Git LFS holds its past, so it was not compared",
-                        false,
-                        false,
-                    );
+                    let reason = "Git LFS holds its past, so it was not compared";
+                    past.name(&file.path, reason, false, false);
                     continue;
                 }
                 Some(_) => git::filtered(folder, revision, &file.path)?.or(stored),
@@ -76,18 +68,10 @@ impl PastFolder {
                 .any(|mark| memmem::find(&bytes, mark).is_some())
                 && let Ok(present) = fs::read(folder.join(&file.path))
             {
-                past.name(
-                    &file.path,
-                    "what is encrypted in it was not compared",
-                    present != bytes,
-                    false,
-                );
+                let reason = "what is encrypted in it was not compared";
+                past.name(&file.path, reason, present != bytes, false);
             }
-            archive::insert(
-                &mut past.entries,
-                Path::new("/").join(&file.path),
-                Stored::File(bytes.into()),
-            );
+            archive::insert(&mut past.entries, &file.path, Stored::File(bytes.into()));
         }
         for submodule in &submodules {
             past.add_submodule(folder, submodule, is_wanted)?;
@@ -110,24 +94,15 @@ impl PastFolder {
         }
         let inner = match Self::read(&checkout, &submodule.id, is_wanted) {
             Err(GitError::UnknownRevision(_)) => {
-                self.name(
-                    path,
-                    "this submodule lacks its earlier commit; fetch its history",
-                    true,
-                    true,
-                );
+                let reason = "this submodule lacks its earlier commit; fetch its history";
+                self.name(path, reason, true, true);
                 return Ok(());
             }
             inner => inner?,
         };
         for (below, stored) in inner.entries {
-            archive::insert(
-                &mut self.entries,
-                Path::new("/")
-                    .join(path)
-                    .join(below.strip_prefix("/").unwrap_or(&below)),
-                stored,
-            );
+            let below = below.strip_prefix("/").unwrap_or(&below);
+            archive::insert(&mut self.entries, &path.join(below), stored);
         }
         for mut file in inner.uncompared {
             file.unread.path = format!("{}/{}", path.display(), file.unread.path);
@@ -137,12 +112,8 @@ impl PastFolder {
     }
 
     fn name(&mut self, path: &Path, reason: &str, is_changed: bool, is_needed: bool) {
-        let unread = Unread::new(
-            path.to_string_lossy(),
-            UnreadCause::Undecoded,
-            reason,
-            is_needed,
-        );
+        let path = path.to_string_lossy();
+        let unread = Unread::new(path, UnreadCause::Undecoded, reason, is_needed);
         self.uncompared.push(Uncompared { unread, is_changed });
     }
 }
