@@ -6,7 +6,7 @@ use crate::syntax::etcd::{EtcdData, StoredMember};
 use crate::syntax::{Scalar, Tree};
 
 /// One copy of the list of members. Copies differ when a member was down during a change.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct MemberList {
     pub(crate) members: Vec<ListedMember>,
     /// A running cluster gave this list to `etcdctl`, so it outranks any member's data.
@@ -52,10 +52,7 @@ impl MemberList {
             members: records.iter().map(ListedMember::printed).collect(),
             is_from_etcdctl: true,
             is_exact: true,
-            revision: 0,
-            applied: None,
-            own_id: None,
-            cluster_id: None,
+            ..Self::default()
         }
     }
 }

@@ -5,7 +5,7 @@
 //! that reads cloud-init's files would find nothing and say that all is well.
 
 use compact_str::CompactString;
-use strum::{IntoStaticStr, VariantArray};
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 /// A kind of document that Rust asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
@@ -127,7 +127,7 @@ impl Kind {
 }
 
 /// A program that Rust asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum ProgramName {
     #[strum(serialize = "kube-apiserver")]
@@ -152,10 +152,7 @@ pub(crate) enum ProgramName {
 
 impl ProgramName {
     pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::VARIANTS
-            .iter()
-            .copied()
-            .find(|program| program.name() == name)
+        name.parse().ok()
     }
 
     pub(crate) fn name(self) -> &'static str {

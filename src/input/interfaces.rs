@@ -177,8 +177,7 @@ impl AddressJson {
             prefixlen: interface.prefix,
             dynamic: interface.leased,
             temporary: interface.temporary,
-            dadfailed: false,
-            valid_life_time: None,
+            ..Self::default()
         }
     }
 }

@@ -66,7 +66,7 @@ impl Resource {
 }
 
 /// A part of a kind's objects to fetch. With no key but `file`, it is all of them.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Subset {
     /// Reports place these objects in `kubectl/FILE`. Baselines hold that path, so it never changes.
@@ -86,10 +86,7 @@ impl Subset {
     pub(crate) fn everything() -> Self {
         Self {
             file: "objects.yaml".into(),
-            namespace: None,
-            labels: None,
-            fields: None,
-            having: None,
+            ..Self::default()
         }
     }
 

@@ -1,9 +1,8 @@
 //! All that a scan takes from one etcd database. A bundle stores it as JSON, in the database's place.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
+use thiserror::Error;
 
 use super::error::EtcdError;
 use super::member::StoredMember;
@@ -99,7 +98,7 @@ impl StoredKind {
 }
 
 /// Why stored objects were not read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Error, VariantArray)]
 pub(super) enum Obstacle {
     #[error("damaged, or stored in an encoding other than protobuf")]
     Undecodable,
@@ -115,22 +114,12 @@ pub(super) enum Obstacle {
 pub(super) const MAX_KEPT: usize = 64 << 20;
 
 /// A kind of which some objects were not read. Bundles store it as the sentence that reports give.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Error)]
+#[error("{} objects are {obstacle}", .kind.name())]
 #[serde(into = "String", try_from = "String")]
 pub(crate) struct UnreadableKind {
     pub(crate) kind: StoredKind,
     pub(super) obstacle: Obstacle,
-}
-
-impl fmt::Display for UnreadableKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            formatter,
-            "{} objects are {}",
-            self.kind.name(),
-            self.obstacle
-        )
-    }
 }
 
 impl From<UnreadableKind> for String {
@@ -139,14 +128,10 @@ impl From<UnreadableKind> for String {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("not a sentence about an unreadable kind")]
-pub(crate) struct UnknownSentence;
-
 impl TryFrom<String> for UnreadableKind {
-    type Error = UnknownSentence;
+    type Error = &'static str;
 
-    fn try_from(sentence: String) -> Result<Self, UnknownSentence> {
+    fn try_from(sentence: String) -> Result<Self, Self::Error> {
         for &kind in StoredKind::VARIANTS {
             for &obstacle in Obstacle::VARIANTS {
                 let candidate = Self { kind, obstacle };
@@ -155,7 +140,7 @@ impl TryFrom<String> for UnreadableKind {
                 }
             }
         }
-        Err(UnknownSentence)
+        Err("not a sentence about an unreadable kind")
     }
 }
 
