@@ -15,7 +15,7 @@
 use std::mem;
 
 use compact_str::CompactString;
-use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use super::braces::{BraceDialect, OpenBraces};
 use super::{Scalar, SyntaxError, Tree, lines};
@@ -63,9 +63,8 @@ pub(crate) fn parse(text: &str) -> Result<Tree, SyntaxError> {
 struct KeywordBlock {
     /// Empty for the file as a whole, and for a brace with no word before it.
     keyword: Scalar,
-    entries: Vec<(Scalar, Vec<Tree>)>,
-    /// Where each keyword is in `entries`.
-    index: HashMap<CompactString, usize>,
+    /// Each keyword as it first stands in the block, with all that followed it.
+    entries: IndexMap<CompactString, (Scalar, Vec<Tree>)>,
 }
 
 impl KeywordBlock {
@@ -80,12 +79,8 @@ impl KeywordBlock {
     }
 
     fn add(&mut self, keyword: Scalar, values: impl IntoIterator<Item = Tree>) {
-        let next_free = self.entries.len();
-        let position = *self.index.entry(keyword.text.clone()).or_insert(next_free);
-        if position == next_free {
-            self.entries.push((keyword, Vec::new()));
-        }
-        let (_, known_values) = &mut self.entries[position];
+        let entry = self.entries.entry(keyword.text.clone());
+        let (_, known_values) = entry.or_insert((keyword, Vec::new()));
         known_values.extend(values);
     }
 
@@ -102,7 +97,7 @@ impl KeywordBlock {
     }
 
     fn into_tree(self) -> Tree {
-        let entries = self.entries.into_iter();
+        let entries = self.entries.into_values();
         Tree::Map(
             entries
                 .map(|(keyword, values)| (keyword, Tree::List(values)))
