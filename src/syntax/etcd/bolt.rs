@@ -146,14 +146,7 @@ impl<'a> Database<'a> {
 
     pub(super) fn bucket(&self, name: &[u8]) -> Result<Option<Bucket>, EtcdError> {
         let buckets = Bucket(self.page(self.meta.root)?);
-        let mut record = None;
-        self.walk_back(&buckets, None, &|_| {}, &mut |key, value| {
-            if key == name {
-                record = Some(value.to_vec());
-            }
-            Ok(())
-        })?;
-        let page = match record {
+        let page = match self.value(&buckets, name)? {
             Some(record) => Some(self.top_page(&record)?),
             None => None,
         };
@@ -162,6 +155,18 @@ impl<'a> Database<'a> {
             return Err(EtcdError::DamagedPage(self.meta.root));
         }
         Ok(page.map(Bucket))
+    }
+
+    /// For a small bucket, as all of it is walked.
+    pub(super) fn value(&self, bucket: &Bucket, name: &[u8]) -> Result<Option<Vec<u8>>, EtcdError> {
+        let mut found = None;
+        self.walk_back(bucket, None, &|_| {}, &mut |key, value| {
+            if key == name {
+                found = Some(value.to_vec());
+            }
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     fn top_page(&self, bucket: &[u8]) -> Result<BoltPage, EtcdError> {

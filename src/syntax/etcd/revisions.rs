@@ -210,16 +210,10 @@ fn read_bookkeeping(database: &Database) -> Result<Bookkeeping, EtcdError> {
 
 /// For a small bucket. The value is empty if the key is not there.
 fn value_of(database: &Database, bucket: &[u8], wanted: &[u8]) -> Result<Vec<u8>, EtcdError> {
-    let mut found = Vec::new();
-    if let Some(bucket) = database.bucket(bucket)? {
-        database.walk_back(&bucket, None, &|_| {}, &mut |key, value| {
-            if key == wanted {
-                found = value.to_vec();
-            }
-            Ok(())
-        })?;
+    match database.bucket(bucket)? {
+        Some(bucket) => Ok(database.value(&bucket, wanted)?.unwrap_or_default()),
+        None => Ok(Vec::new()),
     }
-    Ok(found)
 }
 
 fn read_members(database: &Database) -> Result<Vec<StoredMember>, EtcdError> {
