@@ -50,7 +50,7 @@ pub(super) fn reduce(document: &mut Document) -> Vec<CertificateFile> {
     let mut tree = std::mem::take(&mut document.tree);
     let context = current_context(&tree);
     let current_cluster = position_of(&tree, "clusters", context.get("cluster").text());
-    let user = user_of(&tree, context);
+    let user = entry_of(&tree, context, "users", "user");
     let client_path = user.get(CLIENT_CERTIFICATE).clone();
 
     let mut certificates = Vec::new();
@@ -129,13 +129,8 @@ pub(crate) fn credentials(path: &Path) -> [Vec<u8>; 3] {
     let (configs, _) = yaml::objects(&text, Some);
     let config = configs.first().unwrap_or(&Tree::Null);
     let context = current_context(config);
-    let position = position_of(config, "clusters", context.get("cluster").text()).unwrap_or(0);
-    let cluster = config
-        .get("clusters")
-        .items()
-        .get(position)
-        .map_or(&Tree::Null, |entry| entry.get("cluster"));
-    let user = user_of(config, context);
+    let cluster = entry_of(config, context, "clusters", "cluster");
+    let user = entry_of(config, context, "users", "user");
     [
         (cluster, "certificate-authority"),
         (user, CLIENT_CERTIFICATE),
@@ -162,11 +157,11 @@ fn current_context(config: &Tree) -> &Tree {
     }
 }
 
-/// The context's user, or else the first one.
-fn user_of<'a>(config: &'a Tree, context: &Tree) -> &'a Tree {
-    let position = position_of(config, "users", context.get("user").text()).unwrap_or(0);
-    match config.get("users").items().get(position) {
-        Some(entry) => entry.get("user"),
+/// The user or the cluster that the context names under `key`, or else the first one of the `list`.
+fn entry_of<'a>(config: &'a Tree, context: &Tree, list: &str, key: &str) -> &'a Tree {
+    let position = position_of(config, list, context.get(key).text()).unwrap_or(0);
+    match config.get(list).items().get(position) {
+        Some(entry) => entry.get(key),
         None => &Tree::Null,
     }
 }
