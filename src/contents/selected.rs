@@ -7,7 +7,7 @@ use super::document::Document;
 use super::members::ListedMember;
 use crate::address::{Host, Mention, addresses_in, hosts_in};
 use crate::input::{Place, Source};
-use crate::syntax::{Scalar, Tree, TreePath};
+use crate::syntax::{Scalar, Tree, TreePath, end_of_line};
 
 pub(crate) struct Selected<'a> {
     pub(crate) scalar: &'a Scalar,
@@ -133,10 +133,7 @@ impl<'a> CommentTracker<'a> {
             // Inside a word, as in a URL, `#` starts no comment.
             let starts_word = start == 0 || text.as_bytes()[start - 1].is_ascii_whitespace();
             if starts_word && start >= self.last_comment.end {
-                let end = text[start..]
-                    .find('\n')
-                    .map_or(text.len(), |length| start + length);
-                self.last_comment = start..end;
+                self.last_comment = start..end_of_line(text, start);
             }
         }
         self.searched_to = offset;

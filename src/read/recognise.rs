@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::lookalike::Lookalike;
 use crate::layout::{FileFormat, ShapeSpec};
-use crate::syntax::{Tree, matches};
+use crate::syntax::{Tree, is_at_line_start, matches};
 
 pub(crate) fn has_extension(path: &str, extensions: &[&str]) -> bool {
     let Some((_, end)) = path.rsplit_once('.') else {
@@ -41,10 +41,7 @@ fn looks_like_objects(text: &str) -> bool {
 
 /// Whether some line starts so, after its indentation.
 fn has_line_starting(text: &str, start: &str) -> bool {
-    memmem::find_iter(text.as_bytes(), start).any(|at| {
-        let before = text[..at].trim_end_matches([' ', '\t']);
-        before.is_empty() || before.ends_with('\n')
-    })
+    memmem::find_iter(text.as_bytes(), start).any(|at| is_at_line_start(&text[..at]))
 }
 
 impl ShapeSpec {

@@ -3,7 +3,7 @@
 //! The tree is a map of the variables. Nothing is expanded or run, and a line that assigns nothing is skipped, so a
 //! shell script can be read for its assignments too.
 
-use super::{Scalar, Tree};
+use super::{Scalar, Tree, end_of_line};
 
 /// The last of two assignments to one name wins.
 pub(crate) fn parse(text: &str) -> Tree {
@@ -28,13 +28,6 @@ pub(crate) fn parse(text: &str) -> Tree {
         entries.push((name, Tree::Scalar(value)));
     }
     Tree::map_where_last_wins(entries)
-}
-
-/// The offset of the next line feed from `at` on, or of the end of the text.
-fn end_of_line(text: &str, at: usize) -> usize {
-    text[at..]
-        .find('\n')
-        .map_or(text.len(), |length| at + length)
 }
 
 fn is_variable_name(name: &str) -> bool {

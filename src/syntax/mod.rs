@@ -35,3 +35,16 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
         Some((start, line.trim_end_matches(['\n', '\r'])))
     })
 }
+
+/// The offset of the next line feed from `at` on, or of the end of the text.
+pub(crate) fn end_of_line(text: &str, at: usize) -> usize {
+    text[at..]
+        .find('\n')
+        .map_or(text.len(), |length| at + length)
+}
+
+/// Whether only indentation lies between the last line break and the end of `before`.
+pub(crate) fn is_at_line_start(before: &str) -> bool {
+    let before_indent = before.trim_end_matches([' ', '\t']);
+    before_indent.is_empty() || before_indent.ends_with('\n')
+}

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Match, Regex};
 
 use super::names::{could_be_secret, is_secret_name};
+use crate::syntax::{end_of_line, is_at_line_start};
 
 /// `https://me:PASSWORD@host` or `https://TOKEN@host`. The password may itself hold an `@` or a slash.
 const URL_CREDENTIALS: &str = r"://([^\s/@:]*:[^\s,]*|[^\s/@]+)@";
@@ -145,10 +146,7 @@ fn value_of(name: Match, text: &str) -> Option<Range<usize>> {
     let is_flag = name.as_str().starts_with('-');
     let end = if starts_line && !is_quoted && !is_flag {
         // A setting that has its line to itself may hold spaces, as in `psk=two words`.
-        match after[value.end()..].find('\n') {
-            Some(length) => value.end() + length,
-            None => after.len(),
-        }
+        end_of_line(after, value.end())
     } else if between.ends_with(": ") {
         // In `{token: abc}` the closing brace stays, or the YAML would no longer parse.
         value.start() + value.as_str().trim_end_matches(['}', ']', ',']).len()
@@ -156,12 +154,6 @@ fn value_of(name: Match, text: &str) -> Option<Range<usize>> {
         value.end()
     };
     Some(name.end() + value.start()..name.end() + end)
-}
-
-/// Whether only indentation lies between the last line break and the end of `before`.
-fn is_at_line_start(before: &str) -> bool {
-    let before_indent = before.trim_end_matches([' ', '\t']);
-    before_indent.is_empty() || before_indent.ends_with('\n')
 }
 
 fn is_in_comment(before: &str) -> bool {
