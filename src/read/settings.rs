@@ -42,10 +42,8 @@ impl SourcedWord {
 
     /// The words of this value, as a shell would split it.
     pub(super) fn split(&self) -> Vec<Self> {
-        let scalars = words::split(&self.source.text, &self.scalar).into_iter();
-        scalars
-            .map(|scalar| Self::new(scalar, &self.source))
-            .collect()
+        let scalars = words::split(&self.source.text, &self.scalar);
+        Self::all_of(&scalars, &self.source)
     }
 
     pub(super) fn part(&self, range: std::ops::Range<usize>) -> Self {

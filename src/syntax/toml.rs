@@ -11,10 +11,8 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
     toml::from_str(text).map_err(|error: toml::de::Error| {
         let offset = error.span().map_or(0, |span| span.start);
         let message = error.message().trim();
-        match with_suggestion(message) {
-            Some(reworded) => SyntaxError::new(offset, reworded),
-            None => SyntaxError::new(offset, message),
-        }
+        let reworded = with_suggestion(message);
+        SyntaxError::new(offset, reworded.as_deref().unwrap_or(message))
     })
 }
 

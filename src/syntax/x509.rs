@@ -203,12 +203,6 @@ pub(crate) fn token_key_id(token: &[u8]) -> Option<String> {
         .ok()?;
     let header: serde_json::Value = serde_json::from_slice(&header).ok()?;
     let is_id = |id: &&str| id.len() == 43 && URL_SAFE_NO_PAD.decode(id).is_ok();
-    Some(
-        header
-            .get("kid")
-            .and_then(|id| id.as_str())
-            .filter(is_id)
-            .unwrap_or_default()
-            .into(),
-    )
+    let id = header["kid"].as_str().filter(is_id);
+    Some(id.unwrap_or_default().into())
 }

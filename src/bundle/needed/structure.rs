@@ -1,5 +1,7 @@
 //! Keeps what gives each format its structure: keys, sections and keywords.
 
+use foldhash::HashSet;
+
 use super::in_text::{keep_basics, without_comment, words};
 use crate::contents::Document;
 use crate::layout::{FileFormat, Layouts};
@@ -88,11 +90,11 @@ pub(super) fn keep_lines(
     layouts: &Layouts,
     mask: &mut Mask,
 ) {
-    let mut keys = Vec::new();
+    let mut keys = HashSet::default();
     for document in documents {
         keys_in(&document.tree, &mut keys);
     }
-    let keys: foldhash::HashSet<&str> = keys.into_iter().collect();
+
     for (offset, line) in lines(mask.text) {
         let content = without_comment(line);
         let is_comment = line.trim_start().starts_with([';', '!']);
@@ -124,12 +126,12 @@ pub(super) fn keep_lines(
     }
 }
 
-fn keys_in<'t>(tree: &'t Tree, keys: &mut Vec<&'t str>) {
+fn keys_in<'t>(tree: &'t Tree, keys: &mut HashSet<&'t str>) {
     for item in tree.items() {
         keys_in(item, keys);
     }
     for (key, value) in tree.entries() {
-        keys.push(&key.text);
+        keys.insert(&key.text);
         keys_in(value, keys);
     }
 }
@@ -154,9 +156,7 @@ fn unit_words(line: &str) -> Vec<(usize, &str)> {
     let mut kept = assigned_name(line);
     let is_variable = |word: &str| word.starts_with('$') && !word.contains(char::is_lowercase);
     kept.extend(words(line, "\"'=").filter(|(_, word)| is_variable(word)));
-    for (at, space) in line.match_indices(r"\x20") {
-        kept.push((at, space));
-    }
+    kept.extend(line.match_indices(r"\x20"));
     kept
 }
 

@@ -168,12 +168,8 @@ impl Query {
 
     /// `None` if one of the names is not that of a resource of this query.
     fn resources_named(&self, names: &[&str]) -> Option<Vec<&Resource>> {
-        let mut found = Vec::new();
-        for name in names {
-            let mut resources = self.resources.iter();
-            found.push(resources.find(|resource| resource.full_name() == *name)?);
-        }
-        Some(found)
+        let named = |name: &&str| self.resources.iter().find(|own| own.full_name() == *name);
+        names.iter().map(named).collect()
     }
 
     /// Finds out which resources fail, when kubectl's complaint does not show it.

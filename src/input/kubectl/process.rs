@@ -141,9 +141,8 @@ fn try_run(arguments: &[String], deadline: Instant) -> Result<KubectlOutput, Kub
     };
     let status = child.wait().map_err(not_started)?;
     let output = output.map_err(KubectlError::Unreadable)?;
-    let complaint = match complaint {
-        Ok(Ok(complaint)) => complaint,
-        _ => return Err(KubectlError::Other),
+    let Ok(Ok(complaint)) = complaint else {
+        return Err(KubectlError::Other);
     };
     Ok(KubectlOutput {
         output,
