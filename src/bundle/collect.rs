@@ -111,20 +111,16 @@ impl Bundle {
             ..of_kernel
         };
         let mut entries = copy.entries;
-        entries.insert(
-            INFO_FILE.into(),
-            json_file(serde_json::to_string_pretty(&info)?),
-        );
+        let info_file = json_file(serde_json::to_string_pretty(&info)?);
+        entries.insert(INFO_FILE.into(), info_file);
         let interfaces = if options.addresses.is_empty() {
             machine.interfaces.as_ref()
         } else {
             Some(&options.addresses)
         };
         if let Some(interfaces) = interfaces {
-            entries.insert(
-                INTERFACES_FILE.into(),
-                json_file(write_interfaces(interfaces)?),
-            );
+            let interfaces_file = json_file(write_interfaces(interfaces)?);
+            entries.insert(INTERFACES_FILE.into(), interfaces_file);
         }
         Ok(Self {
             name: info.hostname.unwrap_or_else(|| "this node".into()),
@@ -165,10 +161,8 @@ impl NodeCopy {
             }
             ReadFile::Alias(path, first_name) => {
                 let up_to_root: PathBuf = below_root(&path).iter().skip(1).map(|_| "..").collect();
-                self.insert(
-                    &path,
-                    BundleEntry::Link(up_to_root.join(below_root(&first_name))),
-                );
+                let target = up_to_root.join(below_root(&first_name));
+                self.insert(&path, BundleEntry::Link(target));
             }
             ReadFile::Absent(path) => self.listed.extend(path.parent().map(Path::to_path_buf)),
             ReadFile::Unused(path) => {

@@ -60,12 +60,8 @@ impl DumpSpec {
             && names.any(|name| fast_glob::glob_match(pattern, name))
         {
             let reason = "its addresses are redacted, so those in this report are stand-ins";
-            unread.push(Unread::new(
-                &*node.path,
-                UnreadCause::Redacted,
-                reason,
-                false,
-            ));
+            let cause = UnreadCause::Redacted;
+            unread.push(Unread::new(&*node.path, cause, reason, false));
         }
         unread
     }

@@ -57,13 +57,10 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn on_disk(path: &Path, label: &str, only_tracked: bool) -> Self {
+        let git = GitIgnores::above(path, only_tracked);
         Self {
             is_git_top: path.join(".git").exists(),
-            ..Self::named(
-                Store::on_disk(path),
-                label,
-                GitIgnores::above(path, only_tracked),
-            )
+            ..Self::named(Store::on_disk(path), label, git)
         }
     }
 
@@ -324,9 +321,9 @@ impl Explorer<'_> {
                         needed: false,
                         ..LooseFile::named(content, &label, &label)
                     };
-                    files.extend(
-                        (is_packed(&file) || archive::is_archive_name(&label)).then_some(file),
-                    );
+                    if is_packed(&file) || archive::is_archive_name(&label) {
+                        files.push(file);
+                    }
                 }
                 Lookup::Folder => {
                     let subfolder = Folder {
@@ -359,12 +356,8 @@ impl Explorer<'_> {
         }
         if has_bundle(inputs) || has_bundle(&found) {
             inputs.absorb(found);
-            for unread in inputs
-                .unread
-                .iter_mut()
-                .filter(|unread| is_directly_in(&unread.path))
-            {
-                unread.needed = true;
+            for unread in &mut inputs.unread {
+                unread.needed |= is_directly_in(&unread.path);
             }
         }
     }

@@ -213,11 +213,8 @@ fn network_manager(profile: &Document, found: &mut AssignmentList) {
         ipv4: matches!(last_value(profile, "ipv4", "method"), "auto" | "dhcp"),
         ipv6: matches!(last_value(profile, "ipv6", "method"), "auto" | "dhcp"),
     };
-    found.add_leases(
-        profile,
-        last_value(profile, "connection", "interface-name"),
-        dhcp,
-    );
+    let interface = last_value(profile, "connection", "interface-name");
+    found.add_leases(profile, interface, dhcp);
 }
 
 fn ifcfg(file: &Document, found: &mut AssignmentList) {

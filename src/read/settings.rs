@@ -89,11 +89,8 @@ pub(crate) fn from_flags(command: &[SourcedWord], object: Option<&Arc<str>>) -> 
             flag.name.into()
         };
         let field = format_compact!("--{}", flag.name);
-        settings.push(
-            command[flag.word]
-                .part(flag.value)
-                .into_setting(name, field, object),
-        );
+        let value = command[flag.word].part(flag.value);
+        settings.push(value.into_setting(name, field, object));
     }
     settings
 }
@@ -123,11 +120,8 @@ pub(crate) fn from_variables(
         {
             let name = rest.to_ascii_lowercase().replace('_', "-");
             if spec.env_settings.is_empty() || spec.env_settings.contains(&name) {
-                settings.push(
-                    value
-                        .clone()
-                        .into_setting(name.into(), variable.clone(), object),
-                );
+                let field = variable.clone();
+                settings.push(value.clone().into_setting(name.into(), field, object));
             }
         }
     }
@@ -150,17 +144,11 @@ pub(crate) fn from_config(document: &Document) -> Vec<Setting> {
         }
     }
     // The one flag of the kubelet's that a link needs and that its file has further down.
-    if let Some(scalar) = document
-        .tree
-        .at(&["authentication", "x509", "clientCAFile"])
-        .scalar()
-    {
+    let client_ca = ["authentication", "x509", "clientCAFile"];
+    if let Some(scalar) = document.tree.at(&client_ca).scalar() {
         let word = SourcedWord::new(scalar.clone(), &document.source);
-        settings.push(word.into_setting(
-            "client-ca-file".into(),
-            "clientCAFile".into(),
-            document.label.as_ref(),
-        ));
+        let (name, field) = ("client-ca-file".into(), "clientCAFile".into());
+        settings.push(word.into_setting(name, field, document.label.as_ref()));
     }
     settings
 }

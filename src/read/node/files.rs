@@ -133,13 +133,8 @@ impl NodeReader<'_> {
         for document in self.documents_of(opened) {
             for path in &file.commands {
                 document.each(path, &mut |command| {
-                    words.extend(
-                        command
-                            .scalar
-                            .text
-                            .split([' ', '"', '\''])
-                            .map(PathBuf::from),
-                    );
+                    let text = &command.scalar.text;
+                    words.extend(text.split([' ', '"', '\'']).map(PathBuf::from));
                 });
             }
         }

@@ -23,12 +23,9 @@ impl NodeReader<'_> {
             .collect();
         for config in self.contents.of_kind(Kind::Kubeconfig) {
             config.each("clusters[].cluster.server", &mut |server| {
-                ports.extend(
-                    server
-                        .hosts()
-                        .iter()
-                        .filter_map(|(mention, _)| mention.port),
-                );
+                for (mention, _) in server.hosts() {
+                    ports.extend(mention.port);
+                }
             });
         }
         let connected = &mut self.machine.info.connected;
@@ -76,12 +73,8 @@ impl NodeReader<'_> {
         if path.is_absolute()
             && let Some(opened) = self.open(&path, OpenAs::needed(format))
         {
-            self.used_by(
-                &opened,
-                ProgramName::Kubelet.name(),
-                CLIENT_CERTIFICATE,
-                format,
-            );
+            let kubelet = ProgramName::Kubelet.name();
+            self.used_by(&opened, kubelet, CLIENT_CERTIFICATE, format);
         }
     }
 }

@@ -105,11 +105,8 @@ impl FileToRead<'_> {
 
     pub(super) fn faulted(&self, fault: &Fault) -> ParsedFile {
         // A file that is too large may well be an export, so it fails the scan even as a stray.
-        self.failed(
-            fault.into(),
-            fault,
-            self.needed || *fault == Fault::TooLarge,
-        )
+        let needed = self.needed || *fault == Fault::TooLarge;
+        self.failed(fault.into(), fault, needed)
     }
 
     fn failed(&self, cause: UnreadCause, reason: impl ToString, needed: bool) -> ParsedFile {

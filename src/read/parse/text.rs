@@ -83,10 +83,8 @@ impl FileToRead<'_> {
         if parsed.contents.documents.iter().any(kubeconfig::is_reduced) {
             Ok(())
         } else {
-            Err(SyntaxError::new(
-                0,
-                "it is empty or cut short, and names no server",
-            ))
+            let reason = "it is empty or cut short, and names no server";
+            Err(SyntaxError::new(0, reason))
         }
     }
 
@@ -153,10 +151,8 @@ impl FileToRead<'_> {
             (UnreadCause::Limit, true)
         } else if lookalike == Some(Lookalike::Template) && !self.is_export() {
             // A repository is expected to hold templates, but a program on a node cannot use one.
-            (
-                UnreadCause::Template,
-                self.needed && self.format != FileFormat::Auto,
-            )
+            let is_for_program = self.format != FileFormat::Auto;
+            (UnreadCause::Template, self.needed && is_for_program)
         } else {
             (UnreadCause::Malformed, self.needed)
         };
@@ -174,10 +170,8 @@ fn check_size(format: FileFormat, text: &str) -> Result<(), SyntaxError> {
     }
     if format != FileFormat::Text && text.len() > MAX_SETTINGS_FILE {
         let limit = MAX_SETTINGS_FILE >> 20;
-        return Err(SyntaxError::limit(
-            0,
-            format!("larger than the limit of {limit} MiB for its format"),
-        ));
+        let reason = format!("larger than the limit of {limit} MiB for its format");
+        return Err(SyntaxError::limit(0, reason));
     }
     if is_crowded(text) {
         return Err(too_many_addresses());

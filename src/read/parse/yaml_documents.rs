@@ -77,10 +77,8 @@ impl FileToRead<'_> {
             .map(|reason| SyntaxError::incomplete(end, reason));
         // A kubeconfig may have any name, and without its end it no longer says what it is.
         if kubeconfig::is_cut_short(&source.text) {
-            shortfall = Some(SyntaxError::incomplete(
-                end,
-                "it is cut short: it ends before its user's credentials do",
-            ));
+            let reason = "it is cut short: it ends before its user's credentials do";
+            shortfall = Some(SyntaxError::incomplete(end, reason));
         }
         match error.or(shortfall) {
             Some(error) => Err(error),
@@ -112,12 +110,8 @@ impl FileToRead<'_> {
         }
         if is_redacted {
             let reason = "its addresses are redacted, so they cannot be judged; gather it again without redaction";
-            parsed.unread.push(Unread::new(
-                &*self.path,
-                UnreadCause::Redacted,
-                reason,
-                self.needed,
-            ));
+            let unread = Unread::new(&*self.path, UnreadCause::Redacted, reason, self.needed);
+            parsed.unread.push(unread);
         }
     }
 

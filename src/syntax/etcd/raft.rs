@@ -109,15 +109,12 @@ impl Membership {
     pub(super) fn continuing(&self, stored: &[StoredMember], applied: u64) -> Vec<StoredMember> {
         let mut members = Members::default();
         for member in stored {
-            let (peer_urls, is_learner) = (member.peer_urls.clone(), member.is_learner);
-            members.0.insert(
-                member.id,
-                RaftMember {
-                    peer_urls,
-                    is_learner,
-                    ..RaftMember::default()
-                },
-            );
+            let known = RaftMember {
+                peer_urls: member.peer_urls.clone(),
+                is_learner: member.is_learner,
+                ..RaftMember::default()
+            };
+            members.0.insert(member.id, known);
         }
         for logged in self.changes.iter().filter(|logged| logged.index > applied) {
             members.apply(logged);
