@@ -8,6 +8,7 @@ use hcl_edit::expr::{
     BinaryOp, BinaryOperator, Expression, ForExpr, ObjectKey, Traversal, TraversalOperator,
     UnaryOperator,
 };
+use hcl_edit::structure::Body;
 use hcl_edit::template::{Element, StringTemplate};
 
 use super::functions::{self, MOST_ITEMS};
@@ -36,6 +37,21 @@ pub(super) struct Scope<'s> {
     pub(super) names: &'s [(&'s str, Value)],
 }
 
+impl Scope<'_> {
+    /// Outside any loop or repeated block.
+    pub(super) fn top(file: usize) -> Self {
+        Self { file, names: &[] }
+    }
+
+    /// The `each` or `count` of the block around it.
+    pub(super) fn instance(self) -> Value {
+        match self.names.first() {
+            Some((_, instance)) => instance.clone(),
+            None => Value::Unknown,
+        }
+    }
+}
+
 impl Module<'_> {
     pub(super) fn value(&self, expression: &Expression, scope: Scope) -> Value {
         if self.budget.get() == 0 || self.depth.get() > DEEPEST {
@@ -50,6 +66,13 @@ impl Module<'_> {
         } else {
             value
         }
+    }
+
+    /// The name and the value of each attribute of a block or a file.
+    pub(super) fn attributes(&self, body: &Body, scope: Scope) -> Vec<(String, Value)> {
+        body.attributes()
+            .map(|entry| (entry.key.as_str().into(), self.value(&entry.value, scope)))
+            .collect()
     }
 
     fn known_value(&self, expression: &Expression, scope: Scope) -> Option<Value> {
@@ -144,13 +167,7 @@ impl Module<'_> {
         if let Some(known) = self.known_locals.borrow().get(name) {
             return Some(known.clone());
         }
-        let value = self.value(
-            expression,
-            Scope {
-                file: *file,
-                names: &[],
-            },
-        );
+        let value = self.value(expression, Scope::top(*file));
         self.known_locals.borrow_mut().insert(name, value.clone());
         Some(value)
     }

@@ -103,19 +103,7 @@ impl<'a> Search<'a> {
         let (mut automatic, mut others) = (Vec::new(), Vec::new());
         let constants = self.module(&[], Value::Unknown);
         for (file, body) in &self.folders[path].values {
-            let scope = Scope {
-                file: *file,
-                names: &[],
-            };
-            let values: Vec<_> = body
-                .attributes()
-                .map(|entry| {
-                    (
-                        entry.key.as_str().to_owned(),
-                        constants.value(&entry.value, scope),
-                    )
-                })
-                .collect();
+            let values = constants.attributes(body, Scope::top(*file));
             let name = base_name(&self.files[*file].source.local);
             if name == "terraform.tfvars" || name.ends_with(".auto.tfvars") {
                 automatic.extend(values);
@@ -159,16 +147,8 @@ impl<'a> Search<'a> {
                 if let (Some(name), Some(default)) =
                     (block.labels.first(), block.body.get_attribute("default"))
                 {
-                    defaults.push((
-                        name.as_str().to_owned(),
-                        module.value(
-                            &default.value,
-                            Scope {
-                                file: *file,
-                                names: &[],
-                            },
-                        ),
-                    ));
+                    let value = module.value(&default.value, Scope::top(*file));
+                    defaults.push((name.as_str().to_owned(), value));
                 }
             }
             let locals = body
@@ -212,12 +192,7 @@ impl<'a> Search<'a> {
                     file,
                     names: &names,
                 };
-                let settings = Value::map(block.body.attributes().map(|entry| {
-                    (
-                        entry.key.as_str().to_owned(),
-                        module.value(&entry.value, scope),
-                    )
-                }));
+                let settings = Value::map(module.attributes(&block.body, scope));
                 let near = [near, &self.words_of(block, scope, &settings)].concat();
                 if is_machine {
                     let name = name_of(block, scope, &settings);
@@ -253,11 +228,7 @@ impl<'a> Search<'a> {
         let written = collection
             .and_then(|entry| self.files[scope.file].source.text.get(entry.value.span()?));
         words.extend(written.map(CompactString::from));
-        let each = scope
-            .names
-            .first()
-            .map(|(_, each)| each.clone())
-            .unwrap_or_default();
+        let each = scope.instance();
         words.extend(each.get("key").text().map(CompactString::from));
         for (key, value) in [settings, &each.get("value")]
             .into_iter()
@@ -351,10 +322,8 @@ fn is_its_own(key: &str) -> bool {
 /// What `each` or `count` is for each instance of a block. Where that is not known, there is one without either.
 fn instances(module: &Module, block: &Block, file: usize) -> Vec<Vec<(&'static str, Value)>> {
     let value = |key| {
-        Some(module.value(
-            &block.body.get_attribute(key)?.value,
-            Scope { file, names: &[] },
-        ))
+        let attribute = block.body.get_attribute(key)?;
+        Some(module.value(&attribute.value, Scope::top(file)))
     };
     if let Some(entries) = value("for_each").and_then(|each| each.entries()) {
         let each = |(key, value)| {
@@ -383,11 +352,7 @@ fn instances(module: &Module, block: &Block, file: usize) -> Vec<Vec<(&'static s
 }
 
 fn name_of(block: &Block, scope: Scope, settings: &Value) -> String {
-    let instance = scope
-        .names
-        .first()
-        .map(|(_, instance)| instance.clone())
-        .unwrap_or_default();
+    let instance = scope.instance();
     let given = [
         settings.get("hostname"),
         settings.get("name"),
