@@ -31,11 +31,11 @@ pub(super) fn call(name: &str, arguments: &[Value], at: Origin) -> Option<Value>
                 from_end @ ..0 => last.checked_sub(u128::from(from_end.unsigned_abs()) - 1)?,
                 number => to_bits(network.network()).checked_add(number as u128)?,
             };
-            made(
-                Some(from_bits(bits, network))
-                    .filter(|ip| bits <= last && network.contains(*ip))?
-                    .to_string(),
-            )
+            let ip = from_bits(bits, network);
+            if bits > last || !network.contains(ip) {
+                return None;
+            }
+            made(ip.to_string())
         }
         ("cidrsubnet", [network, more, number]) => {
             let network: IpNetwork = network.text()?.parse().ok()?;
@@ -45,10 +45,8 @@ pub(super) fn call(name: &str, arguments: &[Value], at: Origin) -> Option<Value>
             let offset = u128::try_from(number.number()?)
                 .ok()?
                 .checked_shl(host_bits)?;
-            made(format!(
-                "{}/{prefix}",
-                from_bits(to_bits(network.network()) | offset, network)
-            ))
+            let first = from_bits(to_bits(network.network()) | offset, network);
+            made(format!("{first}/{prefix}"))
         }
         ("format", [pattern, values @ ..]) => made(formatted(pattern.text()?, values)?),
         ("split", [separator, text]) => Value::list(
@@ -75,10 +73,8 @@ pub(super) fn call(name: &str, arguments: &[Value], at: Origin) -> Option<Value>
         },
         ("element", [list, position]) => {
             let items = list.values()?;
-            items[usize::try_from(position.number()?)
-                .ok()?
-                .checked_rem(items.len())?]
-            .clone()
+            let position = usize::try_from(position.number()?).ok()?;
+            items[position.checked_rem(items.len())?].clone()
         }
         ("length", [items]) => Value::plain(items.entries()?.len()),
         ("keys", [map]) => {

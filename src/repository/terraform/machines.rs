@@ -124,12 +124,8 @@ impl<'a> Search<'a> {
             others.push(Vec::new());
         }
         for values in others {
-            self.run(
-                root,
-                Value::map(automatic.iter().cloned().chain(values)),
-                &[],
-                0,
-            );
+            let given = Value::map(automatic.iter().cloned().chain(values));
+            self.run(root, given, &[], 0);
         }
     }
 
@@ -202,12 +198,8 @@ impl<'a> Search<'a> {
                     .text()
                     .filter(|source| source.starts_with('.'))
                 {
-                    self.run(
-                        &absolute(path, Path::new(source)),
-                        settings.clone(),
-                        &near,
-                        depth + 1,
-                    );
+                    let called = absolute(path, Path::new(source));
+                    self.run(&called, settings.clone(), &near, depth + 1);
                 }
             }
         }
@@ -215,12 +207,8 @@ impl<'a> Search<'a> {
 
     /// The words that may say what one instance of a block is for.
     fn words_of(&self, block: &Block, scope: Scope, settings: &Value) -> Vec<CompactString> {
-        let mut words: Vec<CompactString> = block
-            .labels
-            .last()
-            .map(|label| label.as_str().into())
-            .into_iter()
-            .collect();
+        let mut words: Vec<CompactString> = Vec::new();
+        words.extend(block.labels.last().map(|label| label.as_str().into()));
         let collection = block
             .body
             .get_attribute("for_each")
@@ -264,12 +252,8 @@ impl<'a> Search<'a> {
                     self.take_block(module, &block.body, scope, name, near)
                 }
                 Structure::Attribute(entry) if !entry.has_key("for_each") => {
-                    self.take_value(
-                        entry.key.as_str(),
-                        &module.value(&entry.value, scope),
-                        name,
-                        near,
-                    );
+                    let value = module.value(&entry.value, scope);
+                    self.take_value(entry.key.as_str(), &value, name, near);
                 }
                 _ => {}
             }
@@ -281,17 +265,10 @@ impl<'a> Search<'a> {
             return;
         }
         self.budget.set(self.budget.get() - 1);
+        let is_map = matches!(value, Value::Map(_));
         for (inner_key, inner) in value.entries().unwrap_or_default() {
-            self.take_value(
-                if matches!(value, Value::Map(_)) {
-                    &inner_key
-                } else {
-                    key
-                },
-                &inner,
-                name,
-                near,
-            );
+            let key = if is_map { &inner_key } else { key };
+            self.take_value(key, &inner, name, near);
         }
         let Some((text, made_at)) = value.text().zip(value.origins().first()) else {
             return;
@@ -325,30 +302,21 @@ fn instances(module: &Module, block: &Block, file: usize) -> Vec<Vec<(&'static s
         let attribute = block.body.get_attribute(key)?;
         Some(module.value(&attribute.value, Scope::top(file)))
     };
+    let mut instances = Vec::new();
     if let Some(entries) = value("for_each").and_then(|each| each.entries()) {
-        let each = |(key, value)| {
-            Value::map([
-                ("key".to_owned(), Value::plain(key)),
-                ("value".to_owned(), value),
-            ])
-        };
-        return entries
-            .into_iter()
-            .map(|entry| vec![("each", each(entry))])
-            .collect();
+        for (key, value) in entries {
+            let each = Value::map([("key".into(), Value::plain(key)), ("value".into(), value)]);
+            instances.push(vec![("each", each)]);
+        }
+    } else if let Some(count) = value("count").and_then(|count| count.number()) {
+        for index in (0..count).take(MOST_ITEMS) {
+            let count = Value::map([("index".into(), Value::plain(index))]);
+            instances.push(vec![("count", count)]);
+        }
+    } else {
+        instances.push(Vec::new());
     }
-    match value("count").and_then(|count| count.number()) {
-        Some(count) => (0..count)
-            .take(MOST_ITEMS)
-            .map(|index| {
-                vec![(
-                    "count",
-                    Value::map([("index".to_owned(), Value::plain(index))]),
-                )]
-            })
-            .collect(),
-        None => vec![Vec::new()],
-    }
+    instances
 }
 
 fn name_of(block: &Block, scope: Scope, settings: &Value) -> String {
@@ -394,10 +362,8 @@ fn declare(files: &mut [RepositoryFile], found: Vec<Found>, layout: &RepositoryL
             is_certain: true,
         };
         let definition = origins.iter().find_map(|origin| {
-            Some((
-                origin.file,
-                files[origin.file].span_of(address.ip, origin.span)?,
-            ))
+            let span = files[origin.file].span_of(address.ip, origin.span)?;
+            Some((origin.file, span))
         });
         match definition {
             Some((file, span)) => files[file].declare(span, declaration, &address.name),

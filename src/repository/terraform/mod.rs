@@ -71,17 +71,16 @@ pub(super) fn trees(text: &str) -> Vec<Tree> {
     let Ok(body) = parse(text) else {
         return Vec::new();
     };
-    let entries = body
-        .iter()
-        .map(|structure| (structure.is_block(), entry_of(structure, text)));
-    let (blocks, attributes): (Vec<_>, Vec<_>) = entries.partition(|(is_block, _)| *is_block);
-    let mut trees: Vec<Tree> = blocks
-        .into_iter()
-        .map(|(_, entry)| Tree::Map(vec![entry]))
-        .collect();
-    trees.push(Tree::Map(
-        attributes.into_iter().map(|(_, entry)| entry).collect(),
-    ));
+    let (mut trees, mut attributes) = (Vec::new(), Vec::new());
+    for structure in body.iter() {
+        let entry = entry_of(structure, text);
+        if structure.is_block() {
+            trees.push(Tree::Map(vec![entry]));
+        } else {
+            attributes.push(entry);
+        }
+    }
+    trees.push(Tree::Map(attributes));
     trees
 }
 
@@ -93,31 +92,22 @@ pub(super) fn is_resource(tree: &Tree) -> bool {
 }
 
 fn entry_of(structure: &Structure, text: &str) -> (Scalar, Tree) {
-    match structure {
-        Structure::Attribute(attribute) => (
-            Scalar::unplaced(attribute.key.as_str()),
-            tree_of(&attribute.value, text),
-        ),
-        Structure::Block(block) => (
-            Scalar::unplaced(block.ident.as_str()),
-            tree_of_block(block, text),
-        ),
-    }
+    let (key, tree) = match structure {
+        Structure::Attribute(attribute) => {
+            (attribute.key.as_str(), tree_of(&attribute.value, text))
+        }
+        Structure::Block(block) => (block.ident.as_str(), tree_of_block(block, text)),
+    };
+    (Scalar::unplaced(key), tree)
 }
 
 fn tree_of_block(block: &Block, text: &str) -> Tree {
-    let body = Tree::Map(
-        block
-            .body
-            .iter()
-            .map(|structure| entry_of(structure, text))
-            .collect(),
-    );
-    block
-        .labels
-        .iter()
-        .rev()
-        .fold(body, |inner, label| Tree::map([(label.as_str(), inner)]))
+    let entries = block.body.iter().map(|structure| entry_of(structure, text));
+    let mut tree = Tree::Map(entries.collect());
+    for label in block.labels.iter().rev() {
+        tree = Tree::map([(label.as_str(), tree)]);
+    }
+    tree
 }
 
 fn tree_of(expression: &Expression, text: &str) -> Tree {
@@ -134,19 +124,17 @@ fn tree_of(expression: &Expression, text: &str) -> Tree {
             list(&mut [&each.intro.collection_expr, &each.value_expr].into_iter())
         }
         Expression::Parenthesis(inner) => tree_of(inner.inner(), text),
-        Expression::Object(entries) => Tree::Map(
-            entries
-                .iter()
-                .map(|(key, value)| match key {
-                    ObjectKey::Ident(name) => {
-                        (Scalar::unplaced(name.as_str()), tree_of(value.expr(), text))
-                    }
-                    ObjectKey::Expression(key) => {
-                        (as_written(key, text), tree_of(value.expr(), text))
-                    }
-                })
-                .collect(),
-        ),
+        Expression::Object(entries) => {
+            let mut map = Vec::new();
+            for (key, value) in entries.iter() {
+                let key = match key {
+                    ObjectKey::Ident(name) => Scalar::unplaced(name.as_str()),
+                    ObjectKey::Expression(key) => as_written(key, text),
+                };
+                map.push((key, tree_of(value.expr(), text)));
+            }
+            Tree::Map(map)
+        }
         _ => Tree::Scalar(as_written(expression, text)),
     }
 }

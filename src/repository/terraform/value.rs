@@ -98,11 +98,7 @@ impl Value {
     }
 
     pub(super) fn values(&self) -> Option<Vec<Self>> {
-        Some(
-            self.entries()?
-                .into_iter()
-                .map(|(_, value)| value)
-                .collect(),
-        )
+        let entries = self.entries()?;
+        Some(entries.into_iter().map(|(_, value)| value).collect())
     }
 }
