@@ -8,7 +8,6 @@ use super::lineage::{self, Lineage};
 use super::members::{self, Member};
 use super::{Cluster, Node, NodeId};
 use crate::address::{Host, is_routable};
-use crate::contents::ProgramName;
 use crate::input::Place;
 
 #[derive(Debug, Default)]
@@ -70,7 +69,7 @@ impl Cluster {
     /// The hosts by which peers reach a node's member, once it is repaired.
     pub(crate) fn peer_hosts(&self, id: NodeId) -> Vec<Host> {
         let node = self.node(id);
-        let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
+        let Some(etcd) = node.etcd() else {
             return Vec::new();
         };
         let is_by_name = |member: &Member| member.peers.keys().all(|host| host.ip().is_none());
@@ -93,9 +92,7 @@ impl Cluster {
     }
 
     pub(super) fn judge_etcd(&mut self) {
-        let running = self
-            .each_node()
-            .filter(|(_, node)| node.contents.program(ProgramName::Etcd).is_some());
+        let running = self.each_node().filter(|(_, node)| node.etcd().is_some());
         let running: Vec<NodeId> = running.map(|(id, _)| id).collect();
         let voters = self
             .etcd
@@ -136,8 +133,7 @@ impl Cluster {
         for node in running.iter().map(|id| self.node(*id)) {
             names.insert(&node.name);
             let listed = node
-                .contents
-                .program(ProgramName::Etcd)
+                .etcd()
                 .map_or(0, |etcd| etcd.hosts("initial-cluster").len());
             size = size.max(listed).max(names.len());
         }
@@ -163,10 +159,7 @@ impl Cluster {
         if is_stray || cannot_bind(node) {
             return true;
         }
-        let file = node
-            .contents
-            .certificate(ProgramName::Etcd, "peer-cert-file");
-        let Some(certificate) = file.and_then(|file| file.certificate.as_ref()) else {
+        let Some(certificate) = node.peer_certificate() else {
             return false;
         };
         self.etcd.is_shared()
@@ -185,7 +178,7 @@ fn specific(mut hosts: Vec<Host>) -> Vec<Host> {
 
 /// Whether the node's etcd listens on an address that the node lacks.
 fn cannot_bind(node: &Node) -> bool {
-    let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
+    let Some(etcd) = node.etcd() else {
         return false;
     };
     let listeners = etcd

@@ -177,7 +177,7 @@ impl Cluster {
 /// Whether etcd, which ran at this private address, is now told to run at another, which it binds. Somebody has
 /// then begun to repair a move by hand.
 fn has_etcd_left(node: &Node, ip: IpAddr) -> bool {
-    let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
+    let Some(etcd) = node.etcd() else {
         return false;
     };
     let hosts = etcd.hosts("initial-advertise-peer-urls");

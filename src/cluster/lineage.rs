@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::{Cluster, NodeId};
-use crate::contents::{Kind, MemberList, ProgramName};
+use crate::contents::{Kind, MemberList};
 
 #[derive(Debug)]
 pub(crate) struct Lineage {
@@ -35,7 +35,7 @@ pub(super) fn find(cluster: &Cluster) -> Vec<Lineage> {
             .of_kind(Kind::EtcdMembers)
             .filter_map(|document| document.member_list.as_deref());
         if let Some(list) = lists.find(|list| !list.is_from_etcdctl && !list.members.is_empty())
-            && node.contents.program(ProgramName::Etcd).is_some()
+            && node.etcd().is_some()
         {
             copies.push((id, list));
         }

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::lineage::Lineage;
 use super::{Cluster, Node, NodeId};
 use crate::address::Host;
-use crate::contents::{Document, Kind, ListedMember, MemberList, ProgramName};
+use crate::contents::{Document, Kind, ListedMember, MemberList};
 use crate::input::Place;
 
 #[derive(Debug)]
@@ -190,10 +190,7 @@ fn match_by_address(cluster: &Cluster, members: &mut [Member], nameless: &[usize
 }
 
 fn peer_certificate_hosts(node: &Node) -> Vec<Host> {
-    let file = node
-        .contents
-        .certificate(ProgramName::Etcd, "peer-cert-file");
-    match file.and_then(|file| file.certificate.as_ref()) {
+    match node.peer_certificate() {
         Some(certificate) => certificate.names.clone(),
         None => Vec::new(),
     }

@@ -48,7 +48,7 @@ impl Node {
 
     /// The name that its settings give its etcd member.
     pub(crate) fn member_name(&self) -> Option<&str> {
-        let name = self.contents.program(ProgramName::Etcd)?.text("name");
+        let name = self.etcd()?.text("name");
         (!name.is_empty()).then_some(name)
     }
 

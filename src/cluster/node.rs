@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::address::{Host, is_routable};
-use crate::contents::{Contents, Document, Kind, Presence, ProgramName};
+use crate::contents::{Contents, Document, Kind, Presence, Program, ProgramName};
 use crate::input::{Interface, Place};
 use crate::layout::Generated;
 use crate::read::{BootRepair, Machine};
@@ -150,6 +150,18 @@ impl Node {
     /// Its API server's serving certificate, if that was read.
     pub(crate) fn api_certificate(&self) -> Option<&Certificate> {
         self.contents.api_certificate()?.certificate.as_ref()
+    }
+
+    pub(super) fn etcd(&self) -> Option<&Program> {
+        self.contents.program(ProgramName::Etcd)
+    }
+
+    /// The certificate that its etcd shows to the other members, if that was read.
+    pub(super) fn peer_certificate(&self) -> Option<&Certificate> {
+        let file = self
+            .contents
+            .certificate(ProgramName::Etcd, "peer-cert-file")?;
+        file.certificate.as_ref()
     }
 
     /// Whether its API server has further certificates, and picks one by the name that a client asks for.
