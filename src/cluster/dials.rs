@@ -65,12 +65,8 @@ pub(super) fn read(cluster: &Cluster) -> Vec<Dial> {
         for file in contents.of_kind(Kind::Kubeconfig) {
             // A kubeconfig that no program is known to read dials nothing.
             if !file.program.is_empty() {
-                dials.extend(in_kubeconfig(
-                    file,
-                    &file.tree,
-                    node_id,
-                    Client::reading(file),
-                ));
+                let client = Client::reading(file);
+                dials.extend(in_kubeconfig(file, &file.tree, node_id, client));
             }
         }
     }

@@ -245,16 +245,8 @@ fn cluster_facts(contents: &Contents, layouts: &Layouts) -> Vec<ClusterFact> {
     let mut found = Vec::new();
     for (fact, selector) in &layouts.facts {
         let read: fn(&Selected) -> Vec<ClusterFact> = match fact {
-            Fact::ServiceRange => |value| {
-                ranges_in(&value.scalar.text)
-                    .map(|range| ClusterFact::ServiceRange(range, value.place()))
-                    .collect()
-            },
-            Fact::PodRange => |value| {
-                ranges_in(&value.scalar.text)
-                    .map(|range| ClusterFact::PodRange(range, value.place()))
-                    .collect()
-            },
+            Fact::ServiceRange => |value| ranges(value, ClusterFact::ServiceRange),
+            Fact::PodRange => |value| ranges(value, ClusterFact::PodRange),
             Fact::VirtualIp => virtual_ips,
             Fact::Endpoint => endpoints,
             _ => continue,
@@ -262,6 +254,11 @@ fn cluster_facts(contents: &Contents, layouts: &Layouts) -> Vec<ClusterFact> {
         selector.each(contents, &mut |value| found.extend(read(&value)));
     }
     found
+}
+
+fn ranges(value: &Selected, fact: fn(IpNetwork, Place) -> ClusterFact) -> Vec<ClusterFact> {
+    let ranges = ranges_in(&value.scalar.text);
+    ranges.map(|range| fact(range, value.place())).collect()
 }
 
 /// In `10.0.0.9/24` only the address is virtual. The prefix is that of the link which it goes on.

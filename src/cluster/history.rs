@@ -73,12 +73,8 @@ impl Cluster {
             self.each_node().partition(|(_, node)| node.is_complete);
         for (id, node) in complete.into_iter().chain(others) {
             claims.extend(node.own_addresses().map(|address| (address.ip, id)));
-            claims.extend(
-                node.bound
-                    .keys()
-                    .filter(|ip| node.has(**ip))
-                    .map(|ip| (*ip, id)),
-            );
+            let bound = node.bound.keys().filter(|ip| node.has(**ip));
+            claims.extend(bound.map(|ip| (*ip, id)));
         }
         let mut formers = HashMap::default();
         for (id, node) in self.each_node() {
@@ -112,11 +108,9 @@ impl Cluster {
                 claimed.push(ip);
             }
         }
-        claimed.extend(
-            self.listed(node, "ExternalIP")
-                .into_iter()
-                .map(|(ip, _)| ip),
-        );
+        for (ip, _) in self.listed(node, "ExternalIP") {
+            claimed.push(ip);
+        }
         claimed
     }
 

@@ -21,6 +21,10 @@ impl HostsLine<'_> {
         words.filter_map(|word| Host::parse(&word.text))
     }
 
+    fn has_name(&self, name: &Host) -> bool {
+        self.names().any(|known| known == *name)
+    }
+
     /// The place of the address. Its field is the first name, which tells the line from others.
     pub(crate) fn place(&self) -> Place {
         let field = self
@@ -50,18 +54,15 @@ impl Node {
             return Vec::new();
         }
         let mut lines = self.hosts_lines();
-        lines.retain(|line| line.names().any(|known| known == *name));
+        lines.retain(|line| line.has_name(name));
         lines.iter().map(|line| line.ip).collect()
     }
 
     /// The line of its `/etc/hosts` that gives a name this address.
     pub(crate) fn hosts_line_for(&self, name: &Host, ip: IpAddr) -> Option<Place> {
         let mut lines = self.hosts_lines().into_iter();
-        Some(
-            lines
-                .find(|line| line.ip == ip && line.names().any(|known| known == *name))?
-                .place(),
-        )
+        let line = lines.find(|line| line.ip == ip && line.has_name(name))?;
+        Some(line.place())
     }
 
     /// The names that its `/etc/hosts` resolves to an address.

@@ -54,12 +54,12 @@ impl Cluster {
             let is_live = node.machine.is_some() || node.is_ready == Some(true);
             if is_live && node.object.is_some() {
                 by_machine.extend(self.machine_ids(node).map(|ids| (ids, id)));
-                by_address.extend(self.telling_addresses(node).map(|ip| (ip, id)));
-                scanned_at.extend(
-                    self.telling_addresses(node)
-                        .filter(|_| node.is_complete)
-                        .map(|ip| (ip, id)),
-                );
+                for ip in self.telling_addresses(node) {
+                    by_address.insert(ip, id);
+                    if node.is_complete {
+                        scanned_at.insert(ip, id);
+                    }
+                }
             }
         }
         let mut pairs = Vec::new();

@@ -109,13 +109,11 @@ impl Cluster {
             for (offset, line) in lines(&file.source.text) {
                 if let Some(RememberedMove { change, .. }) = RememberedMove::parse(line) {
                     let span = Span::new(offset, offset + line.len());
-                    remembered.push((
-                        change,
-                        Place {
-                            span,
-                            ..Place::file(&file.source)
-                        },
-                    ));
+                    let place = Place {
+                        span,
+                        ..Place::file(&file.source)
+                    };
+                    remembered.push((change, place));
                 }
             }
         }

@@ -97,11 +97,8 @@ impl Cluster {
             if object.program.is_empty() {
                 continue;
             }
-            let (name, label, program) = (
-                object.name.clone(),
-                object.label.clone(),
-                object.program.clone(),
-            );
+            let (name, label) = (object.name.clone(), object.label.clone());
+            let program = object.program.clone();
             let id = self.find_or_add(&name);
             let destination = match self.node(id).contents.program_named(&program) {
                 Some(_) => Destination::Dropped,

@@ -22,18 +22,13 @@ impl Cluster {
         }
         // Members that stopped at different times hold different versions. An export has lines, and so wins.
         stored.sort_by_key(|object| std::cmp::Reverse(object.version()));
-        let mut seen: HashSet<_> = self
-            .shared
-            .documents
-            .iter()
-            .map(|object| object.label.clone())
-            .collect();
-        seen.extend(
-            self.shared
-                .packed
-                .iter()
-                .map(|object| object.unpack().label),
-        );
+        let mut seen = HashSet::default();
+        for object in &self.shared.documents {
+            seen.insert(object.label.clone());
+        }
+        for object in &self.shared.packed {
+            seen.insert(object.unpack().label);
+        }
         stored
             .retain(|object| seen.insert(object.label.clone()) && self.names_moved_address(object));
         self.shared.documents.append(&mut stored);
