@@ -329,18 +329,12 @@ fn conflicting_map(inputs: &[InputGroup]) -> Option<(KubeadmMap, Vec<CandidateCl
 
 /// The part whose path shares the most folders with this one, or `None` at a tie.
 fn closest<Id: Copy>(parts: &[CandidateCluster<Id>], path: &str) -> Option<Id> {
-    let shared_folders = |part: &CandidateCluster<Id>| {
-        let pairs = part.path.split('/').zip(path.split('/'));
-        pairs.take_while(|(a, b)| a == b).count()
-    };
+    let nearness = |part: &CandidateCluster<Id>| clusters::shared_folders(&part.path, path);
     // The parts are sorted, so the closest is a neighbour. A second one on each side is enough to see a tie.
     let at = parts.partition_point(|part| part.path.as_str() < path);
     let near = &parts[at.saturating_sub(2)..parts.len().min(at + 2)];
-    let most = near.iter().map(shared_folders).max()?;
-    let closest: Vec<_> = near
-        .iter()
-        .filter(|part| shared_folders(part) == most)
-        .collect();
+    let most = near.iter().map(nearness).max()?;
+    let closest: Vec<_> = near.iter().filter(|part| nearness(part) == most).collect();
     match closest[..] {
         [only] => Some(only.id),
         _ => None,

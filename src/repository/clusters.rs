@@ -203,6 +203,12 @@ fn names_in(path: &str) -> impl Iterator<Item = &str> {
         .map(|name| name.split_once('.').map_or(name, |(stem, _)| stem))
 }
 
+/// How many folders two paths have in common at their start.
+pub(crate) fn shared_folders(one: &str, other: &str) -> usize {
+    let pairs = one.split('/').zip(other.split('/'));
+    pairs.take_while(|(a, b)| a == b).count()
+}
+
 /// The inputs of each cluster, with a copy in each of what they share.
 pub(crate) fn share_out(
     inputs: Vec<InputGroup>,
@@ -307,12 +313,8 @@ fn homes_of(
     clusters: &[DeclaredCluster],
     own_names: &[BTreeSet<&str>],
 ) -> Vec<usize> {
-    let shared_folders = |home: usize| {
-        let pairs = folder_part(clusters[home].first_path())
-            .split('/')
-            .zip(input.path.split('/'));
-        pairs.take_while(|(a, b)| a == b).count()
-    };
+    let nearness =
+        |home: usize| shared_folders(folder_part(clusters[home].first_path()), &input.path);
     let names: Vec<&str> = names_in(&input.path).collect();
     let shared_names = |home: usize| {
         names
@@ -322,14 +324,11 @@ fn homes_of(
     };
     let shared_addresses = |home: usize| {
         let cluster = &clusters[home];
-        usize::from(
-            input
-                .addresses()
-                .any(|ip| cluster.machines.contains(&ip) || cluster.endpoints.contains(&ip)),
-        )
+        let is_its_own = |ip| cluster.machines.contains(&ip) || cluster.endpoints.contains(&ip);
+        usize::from(input.addresses().any(is_its_own))
     };
     let mut homes: Vec<usize> = (0..clusters.len()).collect();
-    let signs: [&dyn Fn(usize) -> usize; 3] = [&shared_names, &shared_folders, &shared_addresses];
+    let signs: [&dyn Fn(usize) -> usize; 3] = [&shared_names, &nearness, &shared_addresses];
     for sign in signs {
         let strengths: Vec<usize> = homes.iter().map(|home| sign(*home)).collect();
         let most = strengths.iter().max();
