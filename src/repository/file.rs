@@ -117,6 +117,10 @@ impl RepositoryFile {
         }
     }
 
+    pub(crate) fn path(&self) -> &str {
+        &self.source.path
+    }
+
     pub(crate) fn folder(&self) -> &str {
         folder_part(&self.source.path)
     }

@@ -86,26 +86,15 @@ pub(super) fn between<'a>(
 
 /// In the order of the files. One that several clusters share counts once, and a pool's bounds are no things.
 fn entries<'a>(rosters: &[&'a Roster]) -> Vec<(&'a str, RosterEntry<'a>)> {
-    let all = rosters
-        .iter()
-        .flat_map(|roster| roster.entries())
-        .filter(|entry| entry.owner != Owner::Pool);
-    let by_place: BTreeMap<_, _> = all
-        .map(|entry| {
-            (
-                (
-                    entry.file.source.path.as_str(),
-                    entry.address.span,
-                    entry.address.ip,
-                ),
-                entry,
-            )
-        })
-        .collect();
-    by_place
-        .into_iter()
-        .map(|((path, ..), entry)| (path, entry))
-        .collect()
+    let mut by_place = BTreeMap::new();
+    for entry in rosters.iter().flat_map(|roster| roster.entries()) {
+        if entry.owner != Owner::Pool {
+            let place = (entry.file.path(), entry.address.span, entry.address.ip);
+            by_place.insert(place, entry);
+        }
+    }
+    let entries = by_place.into_values();
+    entries.map(|entry| (entry.file.path(), entry)).collect()
 }
 
 impl<'a> Unmatched<'a> {

@@ -25,17 +25,13 @@ pub(super) fn by<'a>(
     before: &'a [&'a Roster],
     files: &'a Files<'a>,
 ) -> Change {
-    let own: HashSet<&str> = roster
-        .files
-        .iter()
-        .map(|file| file.source.path.as_str())
-        .collect();
+    let own: HashSet<&str> = roster.files.iter().map(RepositoryFile::path).collect();
     let is_own = |fate: &&Fate| match fate.new {
         Some(new) => roster
             .of(new.address.ip)
             .any(|entry| entry.file.source.id == new.file.source.id),
         // A file that is gone may have been any cluster's.
-        None => own.contains(fate.path) || !files.0.contains_key(fate.path),
+        None => own.contains(fate.path) || !files.contains_key(fate.path),
     };
     let comparison = Comparison {
         roster,
@@ -75,21 +71,19 @@ pub(super) fn by<'a>(
             && (successor.is_some() || is_removed)
             && comparison.gives_up_address(fate)
         {
-            change.addresses.insert(
-                ip,
-                Retired {
-                    owner: fate.old.describe(),
-                    path: fate.path.into(),
-                    successor: successor.map(|new| (new.address.ip, new.place())),
-                    shared: comparison.signs_if_shared(fate.old),
-                },
-            );
+            let retired = Retired {
+                owner: fate.old.describe(),
+                path: fate.path.into(),
+                successor: successor.map(|new| (new.address.ip, new.place())),
+                shared: comparison.signs_if_shared(fate.old),
+            };
+            change.addresses.insert(ip, retired);
         }
     }
     change.networks = networks::left(roster, &comparison.fates, &change);
     let old_files = before.iter().flat_map(|roster| &roster.files);
     let pools = old_files
-        .filter(|file| own.contains(file.source.path.as_str()))
+        .filter(|file| own.contains(file.path()))
         .flat_map(RepositoryFile::pools);
     change.old_pools = pools
         .filter(|(_, first)| first.is_certain())
@@ -115,18 +109,14 @@ impl<'a> Comparison<'a> {
     }
 
     fn still_names(&self, fate: &Fate, name: &str) -> bool {
-        !name.is_empty()
-            && self
-                .files
-                .0
-                .get(fate.path)
-                .is_some_and(|file| live_count(file, name) > 0)
+        let file = self.files.get(fate.path);
+        !name.is_empty() && file.is_some_and(|file| live_count(file, name) > 0)
     }
 
     /// Whether a declaration has gone with its thing. It may also have gone with the tool that read it, or now take its
     /// address from somewhere that is not known.
     fn is_removed(&self, fate: &Fate) -> bool {
-        let (old, file) = (fate.old, self.files.0.get(fate.path));
+        let (old, file) = (fate.old, self.files.get(fate.path));
         let has_lost_its_key = || {
             file.is_none_or(|file| {
                 live_count(file, &old.address.key) < live_count(old.file, &old.address.key)

@@ -15,7 +15,7 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use ipnetwork::IpNetwork;
 
-use self::renames::Files;
+use self::renames::files_of;
 use super::file::{RepositoryFile, WrittenAddress};
 use super::roster::Roster;
 use crate::address::Interval;
@@ -101,15 +101,15 @@ fn words_in<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = usize> + '
 
 /// Records in each roster what its files have given up since `before`.
 pub(crate) fn compare(before: &[&Roster], rosters: &mut [&mut Roster]) {
-    let old_files = Files::of(before.iter().copied());
+    let old_files = files_of(before.iter().copied());
     let renamed = renames::between(
         &old_files,
-        &Files::of(rosters.iter().map(|roster| &**roster)),
+        &files_of(rosters.iter().map(|roster| &**roster)),
     );
     mark_added(before, &renamed, rosters);
 
     let now: Vec<&Roster> = rosters.iter().map(|roster| &**roster).collect();
-    let new_files = Files::of(now.iter().copied());
+    let new_files = files_of(now.iter().copied());
     let fates = fates::between(before, &now, &renamed);
     let changes: Vec<Change> = now
         .iter()

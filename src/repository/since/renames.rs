@@ -13,42 +13,28 @@ use crate::repository::{RepositoryFile, Roster};
 const MOST_HOLDERS: usize = 50;
 
 /// A revision's files by their path, each once.
-pub(super) struct Files<'a>(pub(super) BTreeMap<&'a str, &'a RepositoryFile>);
+pub(super) type Files<'a> = BTreeMap<&'a str, &'a RepositoryFile>;
 
-impl<'a> Files<'a> {
-    pub(super) fn of(rosters: impl Iterator<Item = &'a Roster>) -> Self {
-        Self(
-            rosters
-                .flat_map(|roster| &roster.files)
-                .map(|file| (file.source.path.as_str(), file))
-                .collect(),
-        )
-    }
+pub(super) fn files_of<'a>(rosters: impl Iterator<Item = &'a Roster>) -> Files<'a> {
+    let files = rosters.flat_map(|roster| &roster.files);
+    files.map(|file| (file.path(), file)).collect()
+}
 
-    /// The lines of each file that `other` lacks.
-    fn beyond(&self, other: &Files) -> Vec<(&'a str, HashSet<&'a str>)> {
-        let own = self
-            .0
-            .iter()
-            .filter(|(path, _)| !other.0.contains_key(*path));
-        own.map(|(path, file)| {
-            (
-                *path,
-                file.source
-                    .text
-                    .lines()
-                    .map(str::trim)
-                    .filter(|line| !line.is_empty())
-                    .collect(),
-            )
-        })
-        .collect()
+/// The lines of each file that `other` lacks.
+fn beyond<'a>(files: &Files<'a>, other: &Files) -> Vec<(&'a str, HashSet<&'a str>)> {
+    let mut found = Vec::new();
+    for (&path, &file) in files {
+        if !other.contains_key(path) {
+            let lines = file.source.text.lines().map(str::trim);
+            found.push((path, lines.filter(|line| !line.is_empty()).collect()));
+        }
     }
+    found
 }
 
 /// The new path of each old file that has one.
 pub(super) fn between(old: &Files, new: &Files) -> HashMap<String, String> {
-    let (gone, added) = (old.beyond(new), new.beyond(old));
+    let (gone, added) = (beyond(old, new), beyond(new, old));
     let mut holders: HashMap<&str, Vec<usize>> = HashMap::default();
     for (position, (_, lines)) in added.iter().enumerate() {
         for line in lines {
