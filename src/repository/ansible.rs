@@ -75,20 +75,12 @@ fn variables_in(files: &[RepositoryFile], own: &[usize]) -> Variables {
     let mut variables = Variables::default();
     for &position in own {
         let file = &files[position];
-        let of_host = file
-            .source
-            .local
-            .split_once("host_vars/")
-            .and_then(|(_, name)| name.split(['.', '/']).next());
+        let of_host = file.source.local.split_once("host_vars/");
+        let host = of_host
+            .and_then(|(_, name)| name.split(['.', '/']).next())
+            .unwrap_or("");
         for tree in trees(file) {
-            collect(
-                &mut variables,
-                position,
-                &tree,
-                of_host.unwrap_or(""),
-                "",
-                file.is_node_list,
-            );
+            collect(&mut variables, position, &tree, host, "", file.is_node_list);
         }
     }
     variables
@@ -117,14 +109,10 @@ fn collect(
                         .entry((host.into(), format!("{path}{name}").into()))
                         .or_insert((file, scalar.clone()));
                 }
-                None => collect(
-                    variables,
-                    file,
-                    value,
-                    host,
-                    &format!("{path}{name}."),
-                    false,
-                ),
+                None => {
+                    let path = format!("{path}{name}.");
+                    collect(variables, file, value, host, &path, false);
+                }
             },
         }
     }

@@ -98,13 +98,8 @@ pub(crate) fn read_written(
                 .object
                 .as_deref()
                 .filter(|_| declaration.owner == Owner::Service);
-            file.declare(
-                place.span,
-                declaration,
-                object
-                    .and_then(|label| label.rsplit([' ', '/']).next())
-                    .unwrap_or(""),
-            );
+            let name = object.and_then(|label| label.rsplit([' ', '/']).next());
+            file.declare(place.span, declaration, name.unwrap_or(""));
         }
     }
     if file_use == FileUse::Guesses {
@@ -117,26 +112,18 @@ pub(crate) fn read_written(
         }
     }
     let is_among = |kinds: &[String]| kinds.iter().any(|kind| *kind == file.kind);
-    (
-        file.is_cluster_file,
-        file.is_node_list,
-        file.creates_machines,
-    ) = (
-        is_among(&layout.cluster_files),
-        is_among(&layout.node_lists),
-        is_among(&layout.creators),
-    );
+    file.is_cluster_file = is_among(&layout.cluster_files);
+    file.is_node_list = is_among(&layout.node_lists);
+    file.creates_machines = is_among(&layout.creators);
     Some(file)
 }
 
 impl RepositoryFileSpec {
     fn fits(&self, source: &Source) -> bool {
-        (self.path.is_empty()
-            || self
-                .path
-                .iter()
-                .any(|pattern| fits_path(pattern, &source.local)))
-            && (self.holds.is_empty() || self.holds.iter().any(|part| holds(&source.text, part)))
+        let has_path = |pattern: &String| fits_path(pattern, &source.local);
+        let has_text = |part: &String| holds(&source.text, part);
+        (self.path.is_empty() || self.path.iter().any(has_path))
+            && (self.holds.is_empty() || self.holds.iter().any(has_text))
     }
 }
 
@@ -182,23 +169,24 @@ fn written(text: &str, mention: &Mention) -> Option<WrittenAddress> {
 /// What the file's trees say, if it parses.
 pub(super) fn tree_labels(file: &RepositoryFile, layouts: &Layouts) -> Labels {
     let source = &file.source;
+    let is_terraform = terraform::is_one(source);
     let mut labels = Labels::default();
     for tree in trees(file) {
-        let own_kind = if terraform::is_one(source) {
+        let own_kind = if is_terraform {
             ""
         } else {
             tree.get("kind").text()
         };
         let mut label = Label {
             is_in_object: !own_kind.is_empty(),
-            is_in_resource: terraform::is_one(source) && terraform::is_resource(&tree),
+            is_in_resource: is_terraform && terraform::is_resource(&tree),
             object: tree.at(&["metadata", "name"]).text().into(),
             ..first_label(file)
         };
         if label.is_in_object {
             label.kind = own_kind.into();
         } else if !is_ansibles(file)
-            && !terraform::is_one(source)
+            && !is_terraform
             && let Some(kind) = kind_by_shape(&tree, layouts)
         {
             label.kind = kind.into();
@@ -225,16 +213,12 @@ fn labels(file: &RepositoryFile, contents: &Contents, layouts: &Layouts) -> Vec<
         .map(|address| address.span.range())
         .collect();
     let from_text = text_labels::of(&source.text, &ranges, &start);
-    let pairs = file.addresses.iter().zip(from_text);
-    pairs
-        .map(|(address, in_text)| {
-            better_label(
-                from_trees.written.remove(&address.span.start),
-                in_text,
-                &layouts.repository,
-            )
-        })
-        .collect()
+    let mut labels = Vec::with_capacity(from_text.len());
+    for (address, in_text) in file.addresses.iter().zip(from_text) {
+        let in_tree = from_trees.written.remove(&address.span.start);
+        labels.push(better_label(in_tree, in_text, &layouts.repository));
+    }
+    labels
 }
 
 pub(super) fn is_ansibles(file: &RepositoryFile) -> bool {
@@ -244,17 +228,14 @@ pub(super) fn is_ansibles(file: &RepositoryFile) -> bool {
 fn better_label(in_tree: Option<Label>, in_text: Label, layout: &RepositoryLayout) -> Label {
     match in_tree {
         Some(label) if !label.is_in_text || is_dead(&label, layout) => label,
-        Some(label) => Label {
-            is_in_text: true,
-            name: if label.name.is_empty() {
-                in_text.name
-            } else {
-                label.name.clone()
-            },
-            keys: in_text.keys,
-            near: [in_text.near, label.near.clone()].concat(),
-            ..label
-        },
+        Some(mut label) => {
+            if label.name.is_empty() {
+                label.name = in_text.name;
+            }
+            label.keys = in_text.keys;
+            label.near.splice(..0, in_text.near);
+            label
+        }
         None => in_text,
     }
 }
