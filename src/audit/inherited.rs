@@ -36,9 +36,8 @@ fn things(finding: &Finding) -> BTreeSet<Host> {
 /// The fingerprints of the findings that the repository had `before` too, and that so fail no change.
 pub(super) fn fingerprints(before: &Audit, now: &Audit) -> HashSet<String> {
     let moved: HashMap<_, _> = now
-        .clusters
-        .iter()
-        .flat_map(|judged| &judged.cluster.roster.change.moved)
+        .rosters()
+        .flat_map(|roster| &roster.change.moved)
         .collect();
     let mut unmatched: HashMap<_, Vec<(&str, BTreeSet<Host>)>> = HashMap::default();
     for (_, finding) in before.findings() {

@@ -144,11 +144,7 @@ fn examine_since<'r>(
         .par_iter_mut()
         .for_each(|cluster| cluster.conclude(&catalogue.layouts, &config.declared, &options.moves));
     if let Some(before) = before {
-        let old: Vec<_> = before
-            .clusters
-            .iter()
-            .map(|judged| &judged.cluster.roster)
-            .collect();
+        let old: Vec<_> = before.rosters().collect();
         let mut new: Vec<_> = gathered
             .clusters
             .iter_mut()

@@ -11,6 +11,7 @@ use crate::cluster::Cluster;
 use crate::input::Unread;
 use crate::layout::Owner;
 use crate::links::Links;
+use crate::repository::Roster;
 use crate::rules::{Finding, Level, MissingInput, Rule, State, When};
 
 #[derive(Debug, Default)]
@@ -63,6 +64,10 @@ impl<'r> Audit<'r> {
         })
     }
 
+    pub(super) fn rosters(&self) -> impl Iterator<Item = &Roster> {
+        self.clusters.iter().map(|judged| &judged.cluster.roster)
+    }
+
     /// Keeps only what matters for one of the events; with none, everything.
     pub(crate) fn narrow(&mut self, events: &[When]) {
         if events.is_empty() {
@@ -82,9 +87,7 @@ impl<'r> Audit<'r> {
     /// Whether it is of a repository alone, whose reviewer has no node to ask.
     pub(crate) fn is_of_files_alone(&self) -> bool {
         let mut clusters = self.clusters.iter().map(|judged| &judged.cluster);
-        let has_written_files = clusters
-            .clone()
-            .any(|cluster| !cluster.roster.files.is_empty());
+        let has_written_files = self.rosters().any(|roster| !roster.files.is_empty());
         let has_only_loose_nodes = |cluster: &Cluster| {
             let mut machines = cluster.nodes.iter().map(|node| &node.machine);
             machines.all(|machine| {
