@@ -116,12 +116,8 @@ impl Baseline {
             let before = judged.findings.len();
             judged.findings.retain(|finding| {
                 let moved = || {
-                    astray
-                        .get_mut(
-                            &Identity::of(&judged.cluster, finding, &audit.repository)
-                                .in_any_file(),
-                        )?
-                        .pop()
+                    let identity = Identity::of(&judged.cluster, finding, &audit.repository);
+                    astray.get_mut(&identity.in_any_file())?.pop()
                 };
                 match known.get(&*finding.fingerprint).copied().or_else(moved) {
                     Some(was) => finding.state == State::Broken && was != State::Broken,

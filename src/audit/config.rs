@@ -101,9 +101,8 @@ impl Config {
 
     /// The operator's configuration, on a node that `--node` reaches.
     pub(crate) fn from_text(text: &str, catalogue: &Catalogue) -> Result<Self, ConfigError> {
-        let name = "kdoctor.toml";
-        let mut config = Self::compile(name, text, catalogue)
-            .map_err(|error| ConfigError::Mistake(error.located(name, text)))?;
+        let mut config = Self::compile(FILE_NAME, text, catalogue)
+            .map_err(|error| ConfigError::Mistake(error.located(FILE_NAME, text)))?;
         // Its paths are those of the operator's machine.
         config.excluded.clear();
         config.clusters.clear();

@@ -136,14 +136,9 @@ impl IgnoredValue {
 
 /// A pattern may give a file's reported path, or its path on the node.
 fn covers_source(config: &Config, pattern: &str, source: &Source) -> bool {
-    if config.covers(pattern, &source.path) {
-        return true;
-    }
-    source.is_on_node()
-        && config.covers(
-            &format!("/{}", pattern.trim_start_matches('/')),
-            &source.local,
-        )
+    let from_root = || format!("/{}", pattern.trim_start_matches('/'));
+    config.covers(pattern, &source.path)
+        || (source.is_on_node() && config.covers(&from_root(), &source.local))
 }
 
 fn find_comments(clusters: &[Judged]) -> BTreeMap<String, CommentsByLine> {

@@ -76,14 +76,8 @@ pub(crate) fn run_testing<'r>(
     };
     let past = discover_at(&request, revision)?;
     let before = examine(past.inputs, &Options::default(), catalogue, config)?;
-    let mut audit = examine_since(
-        Some(&before),
-        None,
-        discover(&request),
-        options,
-        catalogue,
-        config,
-    )?;
+    let inputs = discover(&request);
+    let mut audit = examine_since(Some(&before), None, inputs, options, catalogue, config)?;
     past::account(&mut audit, &before, past.uncompared);
     Ok(audit)
 }
@@ -129,43 +123,38 @@ fn examine_since<'r>(
         excluded: Exclusion(Some(&|path| config.excludes(path))),
         progress: options.progress,
     };
-    let mut gathered = read::gather(inputs, &reading, config);
-    read::describe_node(&mut gathered.clusters, options)?;
-    for cluster in &mut gathered.clusters {
+    let gathered = read::gather(inputs, &reading, config);
+    let mut clusters = gathered.clusters;
+    read::describe_node(&mut clusters, options)?;
+    for cluster in &mut clusters {
         for range in &options.own_ranges {
             cluster.book.pods.insert(*range);
         }
     }
-    let have_unread = gathered
-        .paths
-        .have_unread(&gathered.clusters, &gathered.unread);
-    gathered
-        .clusters
+    let have_unread = gathered.paths.have_unread(&clusters, &gathered.unread);
+    clusters
         .par_iter_mut()
         .for_each(|cluster| cluster.conclude(&catalogue.layouts, &config.declared, &options.moves));
     if let Some(before) = before {
         let old: Vec<_> = before.rosters().collect();
-        let mut new: Vec<_> = gathered
-            .clusters
+        let mut new: Vec<_> = clusters
             .iter_mut()
             .map(|cluster| &mut cluster.roster)
             .collect();
         since::compare(&old, &mut new);
     }
-    for cluster in &mut gathered.clusters {
-        let renames = options.renames.iter();
-        cluster
-            .roster
-            .change
-            .names
-            .extend(renames.map(|(old, new)| (short_name(old).into(), Some(new.into()))));
+    for cluster in &mut clusters {
+        for (old, new) in &options.renames {
+            let names = &mut cluster.roster.change.names;
+            names.insert(short_name(old).into(), Some(new.into()));
+        }
     }
     let clock = Clock::from_environment(!options.fetched.is_empty())?;
     if let Some(tester) = tester {
-        live::test(&mut gathered.clusters, &catalogue.layouts, clock, tester)?;
+        live::test(&mut clusters, &catalogue.layouts, clock, tester)?;
     }
-    let clusters = gathered.clusters.into_par_iter();
     let mut found: Vec<_> = clusters
+        .into_par_iter()
         .map(|cluster| find(cluster, catalogue, clock))
         .collect();
     shared_files::report_once(&mut found);
@@ -252,32 +241,26 @@ fn find(mut cluster: Cluster, catalogue: &Catalogue, clock: Clock) -> ClusterFin
 }
 
 fn judge(found: ClusterFindings, has_unread: bool) -> Judged {
-    let ClusterFindings {
-        cluster,
-        links,
-        findings,
-        unchecked,
-    } = found;
     let grounds = Grounds {
-        cluster: &cluster,
-        links: &links,
-        findings: &findings,
-        unchecked: &unchecked,
+        cluster: &found.cluster,
+        links: &found.links,
+        findings: &found.findings,
+        unchecked: &found.unchecked,
         has_unread,
     };
     let verdict = grounds.verdict();
     tracing::debug!(
-        findings = findings.len(),
+        findings = found.findings.len(),
         has_unread,
         ?verdict,
         "judged a cluster"
     );
     Judged {
         verdict,
-        cluster,
-        links,
-        findings,
-        unchecked,
+        cluster: found.cluster,
+        links: found.links,
+        findings: found.findings,
+        unchecked: found.unchecked,
     }
 }
 

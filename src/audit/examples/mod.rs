@@ -138,20 +138,10 @@ fn scan<'r>(
     }
     let mut earlier = example.clone();
     earlier.files.extend(example.before.clone());
-    let before = examine(
-        Inputs::in_memory(BUNDLE, bundle(&earlier)?),
-        &options,
-        catalogue,
-        &config,
-    )?;
-    Ok(examine_since(
-        Some(&before),
-        None,
-        inputs,
-        &options,
-        catalogue,
-        &config,
-    )?)
+    let earlier = Inputs::in_memory(BUNDLE, bundle(&earlier)?);
+    let before = examine(earlier, &options, catalogue, &config)?;
+    let audit = examine_since(Some(&before), None, inputs, &options, catalogue, &config)?;
+    Ok(audit)
 }
 
 /// The example's files by their path in the bundle.
