@@ -27,12 +27,9 @@ impl Conventions {
         self.vpn_interfaces.append(&mut layout.vpn_interfaces);
         self.nat_addresses.append(&mut layout.nat_addresses);
         self.cures.push((layout.name.clone(), layout.cure.clone()));
-        self.recipes.extend(
-            layout
-                .repair
-                .take()
-                .map(|recipe| (layout.name.clone(), recipe)),
-        );
+        if let Some(recipe) = layout.repair.take() {
+            self.recipes.push((layout.name.clone(), recipe));
+        }
         self.api_ports.append(&mut layout.api_ports);
         self.name_suffixes.append(&mut layout.name_suffixes);
         self.control_plane_labels
@@ -40,14 +37,11 @@ impl Conventions {
     }
 
     pub(crate) fn is_internal_interface(&self, name: &str) -> bool {
-        self.internal_interfaces
-            .iter()
-            .any(|pattern| glob_match(pattern, name))
+        any_matches(&self.internal_interfaces, name)
     }
 
     pub(crate) fn is_vpn_interface(&self, name: &str) -> bool {
-        let mut patterns = self.vpn_interfaces.iter();
-        patterns.any(|pattern| fast_glob::glob_match(pattern, name))
+        any_matches(&self.vpn_interfaces, name)
     }
 
     pub(crate) fn is_nat_address(&self, ip: IpAddr) -> bool {
@@ -75,10 +69,10 @@ impl Conventions {
     /// `cp1` for `cp1-5f3a09bc`, if some distribution adds such an ending to a node's name.
     pub(crate) fn without_suffix<'a>(&self, name: &'a str) -> Option<&'a str> {
         let (stem, ending) = name.split_at(name.rfind('-')?);
-        let is_added = self
-            .name_suffixes
-            .iter()
-            .any(|pattern| glob_match(pattern, ending));
-        is_added.then_some(stem)
+        any_matches(&self.name_suffixes, ending).then_some(stem)
     }
+}
+
+fn any_matches(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| glob_match(pattern, name))
 }

@@ -101,10 +101,8 @@ impl Layouts {
                 .push(server.compile(&format!("server.{position}"))?);
         }
         for (position, link) in take(&mut spec.link).into_iter().enumerate() {
-            self.links.push((
-                spec.name.clone(),
-                link.compile(&format!("link.{position}"))?,
-            ));
+            let link = link.compile(&format!("link.{position}"))?;
+            self.links.push((spec.name.clone(), link));
         }
         self.repository.add(take(&mut spec.repository))?;
         self.shapes.append(&mut spec.shape);

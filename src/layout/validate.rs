@@ -154,19 +154,12 @@ fn check_file(file: &FileSpec) -> Result<(), LayoutError> {
     require(!file.path.is_empty(), "path", "is required")?;
     require_absolute(&file.path, "path")?;
     let is_literal = !file.path.iter().any(|path| has_wildcard(path));
-    if file.expected {
-        require(
-            is_literal,
-            "expected",
-            "applies only to a path without wildcards",
-        )?;
+    for (key, is_set) in [("expected", file.expected), ("secret", file.secret)] {
+        if is_set {
+            require(is_literal, key, "applies only to a path without wildcards")?;
+        }
     }
     if file.secret {
-        require(
-            is_literal,
-            "secret",
-            "applies only to a path without wildcards",
-        )?;
         let says_how_to_read =
             file.reader != FileFormat::Auto || file.kind.is_some() || file.collect_lines.is_some();
         let says_how_it_is_used = file.program.is_some() || file.loose;

@@ -67,14 +67,11 @@ impl Selector {
             }
             // A ConfigMap's value of several lines is a whole file, such as a Corefile.
             let is_file = document.kind == Kind::ConfigMap && value.scalar.text.contains('\n');
-            visit(
-                &value,
-                if is_free_text || is_file {
-                    Need::Hosts
-                } else {
-                    Need::Whole
-                },
-            );
+            if is_free_text || is_file {
+                visit(&value, Need::Hosts);
+            } else {
+                visit(&value, Need::Whole);
+            }
         });
     }
 
