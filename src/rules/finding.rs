@@ -54,6 +54,21 @@ impl Level {
     }
 }
 
+/// Why a warning could explain an outage, from the likeliest cause.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum CauseRank {
+    /// Something shows that it may stop the cluster now.
+    MayStopCluster,
+    StaleAddress,
+    CertificateOrNodeName,
+    /// A host that was compared with something, and found wanting.
+    MismatchedHost,
+    /// It shows that something is wrong, and not what.
+    Symptom,
+    /// The cluster runs with it.
+    MayStopUpgradeOrJoin,
+}
+
 /// A large export has hundreds of thousands, so its lists and texts are of the kinds that take the least room.
 #[derive(Clone, Debug)]
 pub(crate) struct Finding<'a> {
@@ -194,28 +209,29 @@ impl<'a> Finding<'a> {
         self.state == State::Fragile && self.level != Level::Note && (self.may_stop || looks_wrong)
     }
 
-    /// How well a warning would explain an outage, if it could. The lower, the likelier.
-    fn rank_as_cause(&self) -> Option<u8> {
+    /// How well a warning would explain an outage, if it could.
+    fn rank_as_cause(&self) -> Option<CauseRank> {
         let is_about_trust = matches!(self.rule.role, Some(Role::Certify | Role::Identify));
         if self.is_suspect() && !self.when.contains(&When::Restart) {
-            Some(5)
+            Some(CauseRank::MayStopUpgradeOrJoin)
         } else if self.when == [When::Upgrade] {
             None
+        } else if self.is_suspect() && self.is_an_effect {
+            Some(CauseRank::Symptom)
         } else if self.is_suspect() {
-            Some(if self.is_an_effect { 4 } else { 0 })
+            Some(CauseRank::MayStopCluster)
         } else if self.level != Level::Warning || self.is_live_pin() {
             None
         } else if self.stale.is_some() {
-            Some(1)
+            Some(CauseRank::StaleAddress)
         } else if is_about_trust {
-            Some(2)
+            Some(CauseRank::CertificateOrNodeName)
         } else {
-            // A host that was compared with something, and found wanting.
             let is_a_host = self
                 .value
                 .as_ref()
                 .is_some_and(|host| !host.ip().is_some_and(|ip| ip.is_unspecified()));
-            (is_a_host && self.other.is_some()).then_some(3)
+            (is_a_host && self.other.is_some()).then_some(CauseRank::MismatchedHost)
         }
     }
 
