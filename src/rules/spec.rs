@@ -178,6 +178,15 @@ pub(crate) enum State {
 }
 
 impl State {
+    /// Broken with a proof, and fragile without one.
+    pub(super) fn broken_if(is_proven: bool) -> Self {
+        if is_proven {
+            Self::Broken
+        } else {
+            Self::Fragile
+        }
+    }
+
     pub(crate) fn name(self) -> &'static str {
         self.into()
     }

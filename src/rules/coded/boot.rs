@@ -36,11 +36,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
         return;
     };
     let is_certain_to_run = node.will_repair_at_boot() && !script.is_assumed;
-    let state = if is_certain_to_run {
-        State::Broken
-    } else {
-        State::Fragile
-    };
+    let state = State::broken_if(is_certain_to_run);
     let finding = Finding::new(rule, state, Some(id), script.needs.clone()).against(certificate);
     match script.has_needed {
         Presence::Absent => sink.report(finding),

@@ -47,11 +47,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     };
     let may_be_one = copy.hostname() == original.hostname()
         && copy.is_control_plane == original.is_control_plane;
-    let state = if may_be_one {
-        State::Fragile
-    } else {
-        State::Broken
-    };
+    let state = State::broken_if(!may_be_one);
     let mut finding = Finding::new(rule, state, Some(copy_id), place);
     if copy.certified_name().is_some() {
         let overrides = copy.name_override.iter();

@@ -24,11 +24,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
             .machine
             .as_ref()
             .is_some_and(|machine| machine.info.listed == ["/"]);
-        let state = if is_listed {
-            State::Broken
-        } else {
-            State::Fragile
-        };
+        let state = State::broken_if(is_listed);
         sink.report(Finding::new(rule, state, Some(id), name.place()).against(original));
     }
 }

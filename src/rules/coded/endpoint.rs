@@ -40,11 +40,7 @@ fn agreement<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         if dial.host == expected || is_explained(cluster, &dial.host) {
             continue;
         }
-        let state = if is_misdirected(cluster, dial) {
-            State::Broken
-        } else {
-            State::Fragile
-        };
+        let state = State::broken_if(is_misdirected(cluster, dial));
         let mut finding = Finding::new(rule, state, None, dial.place.clone());
         if dial.client == Client::Joiner {
             finding.when = &[When::Join];

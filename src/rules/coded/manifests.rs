@@ -68,11 +68,7 @@ fn hidden_file<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
     let held_by = |file: &Place| by_file.get(&file.source.id).copied().unwrap_or_default();
     for (winner, hidden) in &machine.shadowed {
         let is_winner_outdated = held_by(winner).lost && !held_by(winner).present;
-        let state = if is_winner_outdated && held_by(hidden).present {
-            State::Broken
-        } else {
-            State::Fragile
-        };
+        let state = State::broken_if(is_winner_outdated && held_by(hidden).present);
         let finding = Finding::new(rule, state, Some(id), winner.clone());
         sink.report(
             finding

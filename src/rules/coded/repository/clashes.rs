@@ -72,11 +72,7 @@ fn virtual_ip<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         let mut others = roster.of(entry.address.ip);
         if let Some(node) = others.find(|other| other.owner.is_node() && other.address.is_certain())
         {
-            let state = if entry.address.is_certain() {
-                State::Broken
-            } else {
-                State::Fragile
-            };
+            let state = State::broken_if(entry.address.is_certain());
             sink.report(disagreement(rule, state, entry, node));
         }
     }

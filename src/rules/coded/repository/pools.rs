@@ -61,29 +61,15 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             let may_be_on_purpose =
                 pool.is_single() || is_whole_network || on_request.contains(&place.identity());
             let is_broken = first.is_certain() && is_certain(entry) && !may_be_on_purpose;
-            let finding = Finding::new(
-                rule,
-                if is_broken {
-                    State::Broken
-                } else {
-                    State::Fragile
-                },
-                None,
-                place,
-            )
-            .about(Host::Ip(entry.address.ip))
-            .in_case(if is_whole_network {
-                Case::Range
-            } else {
-                Case::Usual
-            })
-            .against(entry.describe())
-            .citing([entry.place()])
-            .citing(
-                inside
-                    .filter(|other| other.address.ip != entry.address.ip)
-                    .map(RosterEntry::place),
-            );
+            let others = inside.filter(|other| other.address.ip != entry.address.ip);
+            let mut finding = Finding::new(rule, State::broken_if(is_broken), None, place)
+                .about(Host::Ip(entry.address.ip))
+                .against(entry.describe())
+                .citing([entry.place()])
+                .citing(others.map(RosterEntry::place));
+            if is_whole_network {
+                finding.case = Case::Range;
+            }
             sink.report(finding);
         }
     }

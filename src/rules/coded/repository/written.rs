@@ -87,11 +87,7 @@ fn declared<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         }
         let stale = abandoned(cluster, address.ip).stale();
         // A pool goes on working when one of its addresses is given up.
-        let state = if stale.is_some() && entry.owner != Owner::Pool {
-            State::Broken
-        } else {
-            State::Fragile
-        };
+        let state = State::broken_if(stale.is_some() && entry.owner != Owner::Pool);
         let found = finding(rule, state, file, address)
             .with_detail(entry.describe())
             .stale_by(stale);
