@@ -186,6 +186,10 @@ impl<'a> Finding<'a> {
         self
     }
 
+    pub(super) fn only_a_note_if(self, is_minor: bool) -> Self {
+        if is_minor { self.only_a_note() } else { self }
+    }
+
     pub(super) fn set_state(&mut self, state: State) {
         self.state = state;
         self.level = Level::of(state);

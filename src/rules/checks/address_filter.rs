@@ -113,11 +113,7 @@ fn for_every_node<'r>(
     }
     // A Node lists one network only. A filter that admits no Node at all is most likely meant for a second one.
     let finding = filter.finding(rule, State::Fragile, None, node, &[]);
-    Some(if filter.admits_any(nodes) {
-        finding
-    } else {
-        finding.only_a_note()
-    })
+    Some(finding.only_a_note_if(!filter.admits_any(nodes)))
 }
 
 fn for_one_node<'r>(

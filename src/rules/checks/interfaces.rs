@@ -236,10 +236,8 @@ fn off_link<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 .against(example.network);
             sink.report(if cluster.nodes.is_empty() {
                 in_repository(finding, &cluster.roster, interval.first)
-            } else if example.is_prefix_known {
-                finding
             } else {
-                finding.only_a_note()
+                finding.only_a_note_if(!example.is_prefix_known)
             });
         }
     }

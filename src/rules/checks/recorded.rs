@@ -121,9 +121,5 @@ fn judge_record<'r>(
         .network()
         .is_some_and(|network| network.contains(current));
     let is_likely_meant = !is_same_network && !is_virtual && owner.is_none();
-    Some(if is_likely_meant {
-        finding.only_a_note()
-    } else {
-        finding
-    })
+    Some(finding.only_a_note_if(is_likely_meant))
 }

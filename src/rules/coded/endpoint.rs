@@ -97,11 +97,7 @@ fn unset<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
     for (node_id, place) in signs_of_no_endpoint(cluster) {
         let finding = Finding::new(rule, State::Fragile, node_id, place);
-        sink.report(if has_stable_server(cluster) {
-            finding.only_a_note()
-        } else {
-            finding
-        });
+        sink.report(finding.only_a_note_if(has_stable_server(cluster)));
     }
 }
 

@@ -40,11 +40,7 @@ fn address<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule, id: NodeId) {
                         .ip()
                         .is_some_and(|ip| cluster.former(ip).is_some())
             });
-        sink.report(if is_explained {
-            finding.only_a_note()
-        } else {
-            finding
-        });
+        sink.report(finding.only_a_note_if(is_explained));
     }
 }
 

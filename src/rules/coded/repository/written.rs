@@ -91,11 +91,7 @@ fn declared<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         let found = finding(rule, state, file, address)
             .with_detail(entry.describe())
             .stale_by(stale);
-        sink.report(if stale.is_some() {
-            found
-        } else {
-            found.only_a_note()
-        });
+        sink.report(found.only_a_note_if(stale.is_none()));
     }
 }
 
