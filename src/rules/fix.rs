@@ -124,16 +124,7 @@ impl Finding<'_> {
     fn replacement(&self, place: &Place) -> Option<Fix> {
         let (old, new) = (self.ip()?, self.current()?);
         // Loopback, for one, may have been set on purpose. And no rule says what reads an unclassified address.
-        let is_out_of_date = matches!(
-            self.stale?.why,
-            Why::Former
-                | Why::Foreign
-                | Why::Missing
-                | Why::Unserved
-                | Why::Differs
-                | Why::Departed
-                | Why::Undeclared
-        );
+        let is_out_of_date = self.stale?.why.is_out_of_date();
         let is_certain = is_out_of_date && self.stale?.is_proven && !self.is_known_to_no_rule();
         let is_at_span = place.source.text.get(place.span.range()).and_then(parse_ip) == Some(old);
         // A running cluster keeps the family that it was built with. A repository may describe a new one.

@@ -46,6 +46,11 @@ pub(crate) enum Why {
 }
 
 impl Why {
+    /// Whether the address is simply out of date. The other faults each have a case of their own.
+    pub(super) fn is_out_of_date(self) -> bool {
+        self.case() == Case::Usual
+    }
+
     /// The case that words it, where a rule's text for an address that is out of date would be untrue.
     pub(super) fn case(self) -> Case {
         match self {

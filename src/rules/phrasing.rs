@@ -86,7 +86,7 @@ impl Finding<'_> {
                 why: Why::Undeclared,
                 ..
             }) => &texts.renumbered,
-            Some(stale) if stale.why.case() != Case::Usual => &texts.wrong,
+            Some(stale) if !stale.why.is_out_of_date() => &texts.wrong,
             Some(_) if self.why(cluster) != Some(Why::Former) => &texts.stale,
             Some(Stale { owner: None, .. }) if self.is_about_a_planned_move(cluster) => {
                 &texts.moved
