@@ -277,6 +277,14 @@ impl<'a> Finding<'a> {
         PinId::new(self.place(), self.ip())
     }
 
+    /// The pin at each of its locations.
+    pub(super) fn pin_ids(&self) -> impl Iterator<Item = PinId> {
+        let ip = self.ip();
+        self.locations
+            .iter()
+            .map(move |place| PinId::new(place, ip))
+    }
+
     pub(crate) fn ip(&self) -> Option<IpAddr> {
         self.value.as_ref()?.ip()
     }

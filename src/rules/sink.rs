@@ -60,9 +60,7 @@ impl<'c, 'r> FindingSink<'c, 'r> {
     }
 
     pub(super) fn report(&mut self, mut finding: Finding<'r>) {
-        for place in &finding.locations {
-            self.claims.insert(PinId::new(place, finding.ip()));
-        }
+        self.claims.extend(finding.pin_ids());
         // A link has allowed for the node already, and its address is not what the file at fault holds.
         if let Some(id) = finding.node.filter(|_| !finding.rule.runs_in(Pass::Links)) {
             allow_for_node(&mut finding, self.cluster.node(id));

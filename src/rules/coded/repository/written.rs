@@ -58,13 +58,7 @@ fn explained(sink: &FindingSink) -> HashSet<PinId> {
         .findings
         .iter()
         .filter(|finding| !finding.is_known_to_no_rule());
-    let pins = findings.flat_map(|finding| {
-        finding
-            .locations
-            .iter()
-            .map(|place| PinId::new(place, finding.ip()))
-    });
-    pins.collect()
+    findings.flat_map(Finding::pin_ids).collect()
 }
 
 fn finding<'r>(
@@ -159,8 +153,8 @@ fn left_behind<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
         .iter()
         .filter(|known| !known.is_in_unknown_place())
     {
-        for place in &known.locations {
-            readers.insert(PinId::new(place, known.ip()), known.rule);
+        for pin in known.pin_ids() {
+            readers.insert(pin, known.rule);
         }
     }
     for (file, address) in each_address(cluster) {
