@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use foldhash::{HashMap, HashSet};
 
-use super::node_networks;
+use super::{certain_entries, node_networks};
 use crate::address::{Host, is_routable};
 use crate::cluster::Cluster;
 use crate::input::Place;
@@ -47,9 +47,7 @@ pub(in crate::rules) const SCRAPED: Check = Check {
 fn endpoint<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
     let roster = &cluster.roster;
-    let servers = roster
-        .entries()
-        .filter(|entry| entry.owner <= Owner::ControlPlane && entry.address.is_certain());
+    let servers = certain_entries(roster).filter(|entry| entry.owner <= Owner::ControlPlane);
     let Some(server) = servers.min_by_key(|entry| entry.owner) else {
         return;
     };
@@ -85,11 +83,7 @@ fn endpoint<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
 /// A machine that is no node may be a balancer, and a node of no known role a control plane.
 fn may_lead_to_api(cluster: &Cluster, ip: IpAddr) -> bool {
     let roster = &cluster.roster;
-    let knows_roles = || {
-        roster
-            .entries()
-            .any(|entry| entry.owner == Owner::ControlPlane && entry.address.is_certain())
-    };
+    let knows_roles = || certain_entries(roster).any(|entry| entry.owner == Owner::ControlPlane);
     let is_worker = roster
         .owner(ip)
         .is_some_and(|entry| entry.owner == Owner::Node && entry.address.is_certain());
@@ -127,10 +121,7 @@ fn scraped<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let roster = &cluster.roster;
     let networks = node_networks(roster);
     // Nodes that are only guessed at may be some of many.
-    if !roster
-        .entries()
-        .any(|entry| entry.owner.is_node() && entry.address.is_certain())
-    {
+    if !certain_entries(roster).any(|entry| entry.owner.is_node()) {
         return;
     }
     let mut targets = Vec::new();

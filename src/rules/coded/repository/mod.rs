@@ -9,7 +9,7 @@ pub(super) mod written;
 
 use crate::address::Host;
 use crate::cluster::Ranges;
-use crate::repository::{Roster, RosterEntry};
+use crate::repository::{RepositoryFile, Roster, RosterEntry, WrittenAddress};
 use crate::rules::finding::Finding;
 use crate::rules::rule::Rule;
 use crate::rules::spec::State;
@@ -23,6 +23,21 @@ fn node_networks(roster: &Roster) -> Ranges {
     networks
 }
 
+/// The declarations that are no guesses.
+fn certain_entries(roster: &Roster) -> impl Iterator<Item = RosterEntry<'_>> {
+    roster.entries().filter(|entry| entry.address.is_certain())
+}
+
+/// A finding about an address, at the place where a file holds it.
+fn finding<'r>(
+    rule: &'r Rule,
+    state: State,
+    file: &RepositoryFile,
+    address: &WrittenAddress,
+) -> Finding<'r> {
+    Finding::new(rule, state, None, file.place(address)).about(Host::Ip(address.ip))
+}
+
 /// A finding that one declaration does not agree with another.
 fn disagreement<'r>(
     rule: &'r Rule,
@@ -30,8 +45,7 @@ fn disagreement<'r>(
     entry: RosterEntry,
     other: RosterEntry,
 ) -> Finding<'r> {
-    Finding::new(rule, state, None, entry.place())
-        .about(Host::Ip(entry.address.ip))
+    finding(rule, state, entry.file, entry.address)
         .with_detail(entry.describe())
         .against(other.describe())
         .citing([other.place()])

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::address::Host;
+use super::{certain_entries, finding};
 use crate::layout::Owner;
 use crate::repository::RosterEntry;
 use crate::rules::check::{Check, Run};
-use crate::rules::finding::Finding;
 use crate::rules::rule::Rule;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::State;
@@ -26,15 +25,10 @@ pub(in crate::rules) const CHECK: Check = Check {
 
 fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let roster = &sink.cluster.roster;
-    let has_pool = roster
-        .entries()
-        .any(|entry| entry.owner == Owner::Pool && entry.address.is_certain());
+    let has_pool = certain_entries(roster).any(|entry| entry.owner == Owner::Pool);
     let mut first_of = BTreeMap::new();
-    for entry in roster.entries() {
-        if entry.owner != Owner::Service
-            || !entry.address.is_certain()
-            || entry.address.name.is_empty()
-        {
+    for entry in certain_entries(roster) {
+        if entry.owner != Owner::Service || entry.address.name.is_empty() {
             continue;
         }
         let first: RosterEntry = *first_of.entry(entry.address.ip).or_insert(entry);
@@ -57,14 +51,9 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             }
         };
         if is_clash {
-            let finding = Finding::new(rule, State::Broken, None, entry.place())
-                .about(Host::Ip(entry.address.ip));
-            sink.report(
-                finding
-                    .with_detail(&entry.address.name)
-                    .against(&first.address.name)
-                    .citing([first.place()]),
-            );
+            let found = finding(rule, State::Broken, entry.file, entry.address)
+                .with_detail(&entry.address.name);
+            sink.report(found.against(&first.address.name).citing([first.place()]));
         }
     }
 }

@@ -1,11 +1,11 @@
 //! What a change leaves on a network that every node has left, or outside every pool.
 
-use crate::address::{Host, Interval};
+use super::{certain_entries, finding};
+use crate::address::Interval;
 use crate::layout::Owner;
 use crate::repository::{RepositoryFile, Roster, WrittenAddress};
 use crate::rules::case::Case;
 use crate::rules::check::{Check, Run};
-use crate::rules::finding::Finding;
 use crate::rules::rule::Rule;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::State;
@@ -66,7 +66,8 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 } else {
                     owner.describe()
                 };
-                sink.report(finding(rule, file, address).with_detail(what).against(new));
+                let found = finding(rule, State::Broken, file, address);
+                sink.report(found.with_detail(what).against(new));
             }
         }
     }
@@ -85,10 +86,6 @@ fn is_neighbour(address: &WrittenAddress) -> bool {
     NEIGHBOURS.iter().any(|word| key.contains(word))
 }
 
-fn finding<'r>(rule: &'r Rule, file: &RepositoryFile, address: &WrittenAddress) -> Finding<'r> {
-    Finding::new(rule, State::Broken, None, file.place(address)).about(Host::Ip(address.ip))
-}
-
 fn outside_pools<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let roster = &sink.cluster.roster;
     let pools: Vec<Interval> = roster
@@ -101,10 +98,7 @@ fn outside_pools<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     if pools.len() < roster.change.old_pools.len() || speaks_of(roster, "kubevip") {
         return;
     }
-    for entry in roster
-        .entries()
-        .filter(|entry| entry.owner == Owner::Service && entry.address.is_certain())
-    {
+    for entry in certain_entries(roster).filter(|entry| entry.owner == Owner::Service) {
         let holds_it = |pool: &Interval| pool.contains(entry.address.ip);
         let is_told = roster
             .change
@@ -116,7 +110,8 @@ fn outside_pools<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
             && roster.change.old_pools.iter().any(holds_it)
             && !pools.iter().any(holds_it)
         {
-            sink.report(finding(rule, entry.file, entry.address).in_case(Case::Range));
+            let found = finding(rule, State::Broken, entry.file, entry.address);
+            sink.report(found.in_case(Case::Range));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::address::Host;
+use super::finding;
 use crate::cluster::Cluster;
 use crate::layout::Owner;
 use crate::repository::{RepositoryFile, WrittenAddress};
@@ -59,15 +59,6 @@ fn explained(sink: &FindingSink) -> HashSet<PinId> {
         .iter()
         .filter(|finding| !finding.is_known_to_no_rule());
     findings.flat_map(Finding::pin_ids).collect()
-}
-
-fn finding<'r>(
-    rule: &'r Rule,
-    state: State,
-    file: &RepositoryFile,
-    address: &WrittenAddress,
-) -> Finding<'r> {
-    Finding::new(rule, state, None, file.place(address)).about(Host::Ip(address.ip))
 }
 
 fn declared<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
