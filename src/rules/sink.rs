@@ -73,7 +73,7 @@ impl<'c, 'r> FindingSink<'c, 'r> {
         self.findings.push(finding);
     }
 
-    pub(super) fn report_all(&mut self, findings: Vec<Finding<'r>>) {
+    pub(super) fn report_all(&mut self, findings: impl IntoIterator<Item = Finding<'r>>) {
         for finding in findings {
             self.report(finding);
         }

@@ -88,15 +88,11 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     let cluster = sink.cluster;
     let nodes = LazyCell::new(|| nodes_by_address(cluster));
     for filter in filters(rule, &cluster.shared) {
-        if let Some(finding) = for_every_node(cluster, rule, &filter, &nodes) {
-            sink.report(finding);
-        }
+        sink.report_all(for_every_node(cluster, rule, &filter, &nodes));
     }
     for (id, node) in cluster.each_node() {
         for filter in filters(rule, &node.contents) {
-            if let Some(finding) = for_one_node(cluster, rule, &filter, id, &nodes) {
-                sink.report(finding);
-            }
+            sink.report_all(for_one_node(cluster, rule, &filter, id, &nodes));
         }
     }
 }

@@ -45,10 +45,8 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 continue;
             };
             recorded.insert(id);
-            if let Some(finding) = judge(cluster, rule, id, Pin::new(Host::Ip(ip), place, Some(id)))
-            {
-                sink.report(finding);
-            }
+            let pick = Pin::new(Host::Ip(ip), place, Some(id));
+            sink.report_all(judge(cluster, rule, id, pick));
         }
     });
     for (id, node) in cluster.each_node() {

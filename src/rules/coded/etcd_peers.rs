@@ -103,9 +103,7 @@ fn standalone<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
     for member in &etcd.members {
         let is_down = member.node.is_some_and(|id| etcd.down.contains(&id));
         let is_cut_off = is_down || are_several_stale || are_most_down;
-        if let Some(finding) = on_loopback(cluster, rule, member) {
-            sink.report(finding);
-        }
+        sink.report_all(on_loopback(cluster, rule, member));
         for (host, places) in &member.peers {
             let Some(url) = PeerUrl::pinned(member.node, host, places) else {
                 continue;

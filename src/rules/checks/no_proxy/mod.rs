@@ -96,9 +96,7 @@ fn run<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 sink.claim(place, &Host::Ip(*ip));
             }
             sink.report_all(settings.missed_destinations(rule, contents));
-            if let Some(finding) = settings.missed_service(cluster, rule) {
-                sink.report(finding);
-            }
+            sink.report_all(settings.missed_service(cluster, rule));
         }
     }
 }
