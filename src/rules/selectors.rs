@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::address::Host;
+use crate::address::{Host, is_routable};
 use crate::contents::{Contents, Document, Selected};
 use crate::input::Place;
 use crate::select::Selector;
@@ -56,6 +56,20 @@ pub(super) fn hosts_of(value: &Selected) -> impl Iterator<Item = (Host, Place)> 
 pub(super) fn addresses_of(value: &Selected) -> impl Iterator<Item = (IpAddr, Place)> + use<> {
     let mentions = value.addresses().into_iter();
     mentions.filter_map(|(mention, place)| Some((mention.host.ip()?, place)))
+}
+
+/// The addresses that could be a machine's: no range, loopback or wildcard.
+pub(super) fn machine_addresses_of(value: &Selected) -> Vec<(IpAddr, Place)> {
+    let mut found = Vec::new();
+    for (mention, place) in value.addresses() {
+        if let Some(ip) = mention.host.ip()
+            && is_routable(ip)
+            && !mention.is_range()
+        {
+            found.push((ip, place));
+        }
+    }
+    found
 }
 
 impl std::ops::Deref for Selectors {

@@ -4,13 +4,14 @@ use std::net::IpAddr;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::address::{Host, is_routable};
+use crate::address::Host;
 use crate::cluster::NodeId;
 use crate::contents::{Document, Kind};
 use crate::input::{Place, SourceId};
 use crate::rules::check::{Check, Run};
 use crate::rules::finding::Finding;
 use crate::rules::rule::Rule;
+use crate::rules::selectors::machine_addresses_of;
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::State;
 use crate::syntax::TreePath;
@@ -21,14 +22,7 @@ const NAME: &str = "manifest-copy";
 fn addresses(pod: &Document) -> Vec<(IpAddr, Place)> {
     let mut found = Vec::new();
     pod.select(&TreePath::default(), &mut |value| {
-        for (mention, place) in value.addresses() {
-            if let Some(ip) = mention.host.ip()
-                && is_routable(ip)
-                && !mention.is_range()
-            {
-                found.push((ip, place));
-            }
-        }
+        found.extend(machine_addresses_of(&value));
     });
     found
 }

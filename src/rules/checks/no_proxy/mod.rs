@@ -13,7 +13,7 @@ use crate::cluster::{Client, Cluster, NodeId};
 use crate::contents::{Contents, Selected};
 use crate::input::Place;
 use crate::rules::check::{Check, Parameter, RuleKey, Run};
-use crate::rules::selectors::hosts_of;
+use crate::rules::selectors::{hosts_of, machine_addresses_of};
 use crate::rules::sink::FindingSink;
 use crate::rules::spec::Subject;
 use crate::rules::{Case, Finding, Rule, State};
@@ -164,21 +164,12 @@ impl ProxySettings {
         if no_proxy.is_everything || list.scalar.text.contains('$') {
             return None;
         }
-        let mut entries = Vec::new();
-        for (mention, place) in list.addresses() {
-            if let Some(ip) = mention.host.ip()
-                && is_routable(ip)
-                && !mention.is_range()
-            {
-                entries.push((ip, place));
-            }
-        }
         Some(Self {
             node_id,
             list: list.scalar.text.to_string(),
             no_proxy,
             place: list.place(),
-            entries,
+            entries: machine_addresses_of(list),
         })
     }
 
