@@ -42,9 +42,8 @@ pub(super) fn in_document<'r>(
     earlier: &[&Claims],
 ) {
     let mut matcher = Matcher::new(sink, rule, node_id, earlier);
-    for selector in &rule.selectors {
-        selector.each_in(document, &mut |value| matcher.take(&value));
-    }
+    rule.selectors
+        .each_in(document, &mut |value| matcher.take(&value));
     matcher.report();
 }
 

@@ -27,12 +27,8 @@ enum TextSchema {
 impl Text {
     /// The text for the first of the cases that has one, or the one that always holds.
     pub(super) fn get(&self, cases: &[Case]) -> Option<&str> {
-        for wanted in cases.iter().chain(&[Case::Usual]) {
-            if let Some((_, text)) = self.all().find(|(case, _)| case == wanted) {
-                return Some(text);
-            }
-        }
-        None
+        let mut wanted = cases.iter().chain(&[Case::Usual]);
+        wanted.find_map(|case| self.exactly(*case))
     }
 
     pub(super) fn exactly(&self, wanted: Case) -> Option<&str> {

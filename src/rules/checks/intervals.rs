@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use ipnetwork::IpNetwork;
+
 use crate::address::Interval;
 use crate::contents::{Contents, Selected};
 use crate::input::Place;
@@ -16,13 +18,7 @@ struct RangeEnd {
 
 impl RangeEnd {
     fn alone(self) -> (Interval, Place) {
-        (
-            Interval {
-                first: self.ip,
-                last: self.ip,
-            },
-            self.place,
-        )
+        (IpNetwork::from(self.ip).into(), self.place)
     }
 
     fn is_other_end_of(&self, other: &Self) -> bool {

@@ -2,9 +2,11 @@
 
 use std::cell::LazyCell;
 
+use ipnetwork::IpNetwork;
+
 use super::intervals::selected_intervals;
 use super::node_addresses::known_addresses;
-use crate::address::{AddressTable, Host, Interval};
+use crate::address::{AddressTable, Host};
 use crate::cluster::{Cluster, NodeId};
 use crate::input::Place;
 use crate::rules::check::{Check, Parameter, Run};
@@ -68,13 +70,7 @@ fn given_to_services(
 ) -> AddressTable<(NodeId, Place)> {
     let mut entries = Vec::new();
     for (ip, place) in rule.with(&ASSIGNED).addresses(&cluster.shared) {
-        if let Some((_, id)) = nodes
-            .inside(Interval {
-                first: ip,
-                last: ip,
-            })
-            .first()
-        {
+        if let Some((_, id)) = nodes.inside(IpNetwork::from(ip).into()).first() {
             entries.push((ip, (*id, place)));
         }
     }
