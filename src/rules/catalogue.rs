@@ -5,10 +5,11 @@
 
 use std::path::PathBuf;
 
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 
 use super::Rule;
 use super::index::Index;
+use super::mistakes::Mistake;
 use super::users_files::{self, LoadError, UsersFile};
 use crate::layout::{LayoutSpec, Layouts, WantedObjects, check_vocabulary};
 use crate::syntax::{SyntaxError, toml};
@@ -77,11 +78,17 @@ impl Catalogue {
         Ok(catalogue)
     }
 
+    /// Fails if a rule's `supersedes` names an id that no rule has. That shows only once all of them are loaded.
     fn check_supersedes(&self, id: &str, text: &str) -> Result<(), SyntaxError> {
-        match self.rule(id) {
-            Some(rule) => rule.check_supersedes(text, &self.rules),
-            None => Ok(()),
+        let Some(rule) = self.rule(id) else {
+            return Ok(());
+        };
+        for other in rule.supersedes.iter() {
+            if self.rule(other).is_none() {
+                return Err(Mistake::at(&["supersedes"], self.unknown(other)).locate(text));
+            }
         }
+        Ok(())
     }
 
     /// Returns the rule's id.
@@ -149,18 +156,11 @@ impl BuiltInFile {
         self.path.starts_with("layouts/")
     }
 
-    fn text(&self) -> Result<&'static str, LoadError> {
-        let text = BUILT_IN
-            .get_file(self.path)
-            .and_then(|file| file.contents_utf8());
-        text.ok_or(LoadError::NotEmbedded(self.path))
-    }
-
     fn rule(&self, examples: Examples) -> Result<Rule, LoadError> {
         let component = self.path.split('/').next();
         if examples == Examples::Skipped
             && let Ok(spec) = serde_json::from_str(self.json)
-            && let Ok(rule) = Rule::from_spec(spec, "", component)
+            && let Ok(rule) = Rule::from_spec(spec, component)
         {
             return Ok(rule);
         }
@@ -175,7 +175,8 @@ impl BuiltInFile {
         &self,
         read: impl FnOnce(&str) -> Result<T, SyntaxError>,
     ) -> Result<T, LoadError> {
-        let text = self.text()?;
+        let text = BUILT_IN.get_file(self.path).and_then(File::contents_utf8);
+        let text = text.ok_or(LoadError::NotEmbedded(self.path))?;
         read(text).map_err(|error| LoadError::Mistake(error.located(self.path, text)))
     }
 }

@@ -13,19 +13,13 @@ impl Rule {
         text: &str,
         component: Option<&'static str>,
     ) -> Result<Self, SyntaxError> {
-        Self::from_spec(toml::parse(text)?, text, component)
+        Self::from_spec(toml::parse(text)?, component).map_err(|mistake| mistake.locate(text))
     }
 
-    /// `text` serves only to find the line of a mistake.
     pub(super) fn from_spec(
-        spec: RuleSpec,
-        text: &str,
+        mut spec: RuleSpec,
         component: Option<&'static str>,
-    ) -> Result<Self, SyntaxError> {
-        Self::build(spec, component).map_err(|mistake| mistake.locate(text))
-    }
-
-    fn build(mut spec: RuleSpec, component: Option<&'static str>) -> Result<Self, Mistake> {
+    ) -> Result<Self, Mistake> {
         let check = validation::validate(&spec)?;
         let compile = |specs: &mut Vec<SelectorSpec>, keys: &[&str]| {
             compile(std::mem::take(specs), keys, check)

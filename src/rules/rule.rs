@@ -1,6 +1,5 @@
 //! A rule that is ready to run.
 
-use super::mistakes::Mistake;
 use super::selectors::Selectors;
 use super::spec::{Audience, NodeRole, Role, RuleSpec, Subject};
 use super::wording::Placeholder;
@@ -8,7 +7,6 @@ use super::{Case, State, wording};
 use crate::cluster::Node;
 use crate::contents::Contents;
 use crate::select::Selector;
-use crate::syntax::{SyntaxError, toml};
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -62,19 +60,6 @@ impl std::ops::Deref for Rule {
 }
 
 impl Rule {
-    /// Fails if `supersedes` names an id that none of `rules` has. That shows only once all of them are loaded.
-    pub(super) fn check_supersedes(&self, text: &str, rules: &[Self]) -> Result<(), SyntaxError> {
-        let ids = || rules.iter().map(|rule| rule.id.as_str());
-        for id in self.supersedes.iter() {
-            if !ids().any(|known| known == id) {
-                return Err(
-                    Mistake::at(&["supersedes"], toml::unknown("rule", id, ids())).locate(text),
-                );
-            }
-        }
-        Ok(())
-    }
-
     /// Every selector that it has, under any key. Together they say what a scan must read for it.
     pub(crate) fn all_selectors(&self) -> impl Iterator<Item = &Selector> {
         let own = [
