@@ -1,8 +1,8 @@
 //! `leftover`: what stays behind when a machine is renamed, replaced or set up again, and that nothing clears away.
 
 use crate::address::Host;
-use crate::cluster::{Client, Cluster, Node, NodeId};
-use crate::contents::{KUBEADM_LAYOUT, Kind, ProgramName};
+use crate::cluster::{Client, Cluster, NodeId};
+use crate::contents::{Document, KUBEADM_LAYOUT, Kind, ProgramName};
 use crate::layout::When;
 use crate::rules::case::Case;
 use crate::rules::check::{Check, Run};
@@ -108,7 +108,7 @@ fn control_planes<'r>(sink: &mut FindingSink<'_, 'r>, rule: &'r Rule) {
                 finding.set_state(State::Broken);
             }
             sink.report(finding);
-        } else if lacks_role_label(cluster, node) {
+        } else if lacks_role_label(cluster, object) {
             sink.report(finding.in_case(Case::Unlisted));
         }
     }
@@ -141,10 +141,7 @@ fn has_stacked_member(cluster: &Cluster, id: NodeId) -> bool {
 }
 
 /// A Node without any label was trimmed by whoever exported it.
-fn lacks_role_label(cluster: &Cluster, node: &Node) -> bool {
-    let Some(object) = cluster.object_of(node) else {
-        return false;
-    };
+fn lacks_role_label(cluster: &Cluster, object: &Document) -> bool {
     let labels = object.tree.at(&["metadata", "labels"]).entries();
     let mut names = labels.iter().map(|(name, _)| &name.text);
     !labels.is_empty() && !names.any(|name| cluster.conventions.is_control_plane_label(name))
