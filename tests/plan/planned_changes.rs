@@ -89,3 +89,17 @@ fn prevention_changes_a_flag_that_is_split_over_two_items() {
     assert!(plan.contains(": - https://0.0.0.0:2380\n"), "{plan}");
     assert!(!plan.contains(": - --listen-peer-urls="), "{plan}");
 }
+
+#[test]
+fn prevention_leaves_an_etcd_with_other_listeners_alone() {
+    for (usual, other) in [
+        (":2380", ":12380"),
+        ("https://127.0.0.1:2379", "http://127.0.0.1:2379"),
+    ] {
+        let nodes = Nodes::sample("stock");
+        nodes.edit("node/root/etc/kubernetes/manifests/etcd.yaml", usual, other);
+        let plan = nodes.plan(&["--prevent"]);
+        assert!(plan.contains("otherwise"), "{plan}");
+        assert!(!plan.contains("0.0.0.0"), "{plan}");
+    }
+}

@@ -16,6 +16,8 @@ use crate::repair::plan::input::{CertificateKind, NodeSetup, NodeState, RepairIn
 
 const LOOPBACK: &str = "127.0.0.1";
 const ANY_ADDRESS: &str = "0.0.0.0";
+/// One stored setting serves every member, so each must have kubeadm's own ports.
+const ETCD_LISTENERS: [(&str, u16); 2] = [("listen-client-urls", 2379), ("listen-peer-urls", 2380)];
 
 /// kubeadm's configuration has no setting for the probes, so only a patch can keep them through an upgrade.
 const PATCH_PATH: &str = "/etc/kubernetes/patches/kube-apiserver-kdoctor+strategic.yaml";
@@ -122,10 +124,24 @@ fn obstacle(cluster: &Cluster, input: &RepairInput) -> Option<String> {
     } else if cluster.nodes.iter().any(binds_one_address) {
         "kdoctor's other way has the API server listen on every address, and this one was given --bind-address. Remove \
          that first if you can."
+    } else if cluster.nodes.iter().any(has_unusual_listeners) {
+        "kdoctor's other way has etcd listen with TLS on ports 2379 and 2380, and this one listens otherwise. Its \
+         clients would lose it."
     } else {
         return None;
     };
     Some(reason.to_owned())
+}
+
+fn has_unusual_listeners(node: &Node) -> bool {
+    let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
+        return false;
+    };
+    ETCD_LISTENERS.iter().any(|(flag, port)| {
+        let is_usual =
+            |url: &str| url.starts_with("https://") && url.ends_with(&format!(":{port}"));
+        !etcd.text(flag).split(',').map(str::trim).all(is_usual)
+    })
 }
 
 /// Whether a program that is given no address takes the one that the node uses now.
@@ -160,8 +176,7 @@ fn etcd_listeners(node: &NodeState) -> [(String, String); 2] {
     } else {
         ANY_ADDRESS
     };
-    [("listen-client-urls", 2379), ("listen-peer-urls", 2380)]
-        .map(|(name, port)| (name.to_owned(), format!("https://{any}:{port}")))
+    ETCD_LISTENERS.map(|(name, port)| (name.to_owned(), format!("https://{any}:{port}")))
 }
 
 fn free_control_plane(node: &Node, state: &mut NodeState, may_pick: bool) {
