@@ -1,6 +1,8 @@
 //! The plan for `--recover`. The saved files are scanned as if they were this machine's already, so a move's findings
 //! say what must change in them. What is particular here is the node's new name, the kubelet, and the one member.
 
+use std::net::SocketAddr;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -8,6 +10,7 @@ use super::input::{NodeSetup, NodeState, RepairInput};
 use super::procedure::{PlanPosition, Step};
 use super::task::{EtcdStop, EtcdWork, Finish, Task};
 use super::{Plan, changes, kubeadm_file, order, steps, survey};
+use crate::address::hosts_in;
 use crate::audit::Judged;
 use crate::cluster::Node;
 use crate::contents::{Program, ProgramName};
@@ -68,10 +71,9 @@ impl Plan {
         ask_for_endpoint(request, &mut input);
         input.require_answers()?;
 
-        let peer_url = format!(
-            "https://{}",
-            std::net::SocketAddr::new(source.address, 2380)
-        );
+        let advertised = hosts_in(source.etcd.text("initial-advertise-peer-urls")).pop();
+        let peer_port = advertised.and_then(|url| url.port).unwrap_or(2380);
+        let peer_url = format!("https://{}", SocketAddr::new(source.address, peer_port));
         rename(&mut input.nodes[0], &peer_url);
         if let Some(socket) = SOCKETS.iter().find(|socket| disk.exists(socket)) {
             input.nodes[0].info.runtime_endpoint = format!("unix://{socket}");

@@ -74,6 +74,20 @@ fn the_member_takes_the_new_name_and_the_api_starts_only_after_the_restore() {
 }
 
 #[test]
+fn the_member_keeps_a_peer_port_of_its_own() {
+    let scene = another_site(1);
+    let (bare, manifest) = (
+        &scene.nodes[1],
+        "/root/saved/kubernetes/manifests/etcd.yaml",
+    );
+    bare.write(manifest, bare.read(manifest).replace(":2380", ":12380"));
+    expect(
+        &planned(bare, None),
+        &["--initial-cluster=dr1=https://10.9.0.5:12380"],
+    );
+}
+
+#[test]
 fn a_name_that_may_lead_to_the_old_site_is_asked_about() {
     let scene = another_site(3);
     expect(
