@@ -5,7 +5,7 @@
 
 use std::net::IpAddr;
 
-use super::page::{BOLD, DIM, PLAIN, Page, count, first_few};
+use super::page::{DIM, PLAIN, Page, count, first_few};
 use super::place_names::in_full;
 use crate::audit::Audit;
 use crate::explain::{Clues, Distribution, Evidence, KnownCause, Trouble, distribution_of};
@@ -86,12 +86,9 @@ pub(crate) fn render<'a>(
     let mut page = Page::default();
     if is_log {
         let (lines, found) = (count(line_count, "line"), count(all.len(), "trouble"));
-        page.line(&[(
-            BOLD,
-            &format!(
-                "kdoctor knows {known_lines} of these {lines}, and puts them down to {found}."
-            ),
-        )]);
+        page.bold_line(&format!(
+            "kdoctor knows {known_lines} of these {lines}, and puts them down to {found}."
+        ));
     }
     let mut told = Vec::new();
     for (position, weighed) in all.iter().enumerate() {
@@ -108,15 +105,14 @@ pub(crate) fn render<'a>(
         }
         let rivals = weighed.trouble.diagnosis.rivals.join(", or ");
         if rivals.is_empty() || weighed.is_proven() {
-            page.paragraph("", &means);
+            page.prose(&means);
         } else {
-            page.paragraph(
-                "",
-                &format!("{means} It need not be an address: the same comes of {rivals}."),
-            );
+            page.prose(&format!(
+                "{means} It need not be an address: the same comes of {rivals}."
+            ));
         }
         if is_log {
-            page.line(&[(DIM, &format!("({})", whereabouts(weighed.trouble)))]);
+            page.dim_line(&format!("({})", whereabouts(weighed.trouble)));
         } else {
             page.gap();
         }
@@ -176,10 +172,7 @@ fn proof(page: &mut Page, weighed: &Weighed, told: &mut Vec<String>) {
     }
     if broken.len() > rules_shown.len() {
         let more = count(broken.len() - rules_shown.len(), "more error");
-        page.line(&[(
-            DIM,
-            &format!("  and {more} with these causes or this address"),
-        )]);
+        page.dim_line(&format!("  and {more} with these causes or this address"));
     }
 }
 
@@ -200,10 +193,7 @@ fn finding(page: &mut Page, evidence: &Evidence) {
 fn guesses(page: &mut Page, weighed: &Weighed, is_first: bool) {
     let clues = weighed.clues();
     if let Some(warning) = weighed.evidence.first() {
-        page.line(&[(
-            BOLD,
-            "The scan warns of this, which files alone cannot prove:",
-        )]);
+        page.bold_line("The scan warns of this, which files alone cannot prove:");
         finding(page, warning);
     }
     let causes = weighed.causes();
@@ -223,7 +213,7 @@ fn guesses(page: &mut Page, weighed: &Weighed, is_first: bool) {
     } else {
         "Causes, the likeliest first:"
     };
-    page.line(&[(BOLD, heading)]);
+    page.bold_line(heading);
     for (position, cause) in causes.iter().enumerate() {
         page.paragraph(&format!("{}. ", position + 1), &with_rule(cause, clues));
         let by_distribution = cause.cures_on(weighed.distribution);
@@ -304,7 +294,7 @@ fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
     } else {
         format!("It could not check everything; {scan} says what it lacks.")
     };
-    page.paragraph("", &format!("The scan proves none of these causes. {text}"));
+    page.prose(&format!("The scan proves none of these causes. {text}"));
 }
 
 fn is_in_scan(address: IpAddr, audit: &Audit) -> bool {

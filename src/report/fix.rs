@@ -2,7 +2,7 @@
 
 use anstyle::AnsiColor;
 
-use super::page::{BOLD, PLAIN, Page, count};
+use super::page::{PLAIN, Page, count};
 use crate::bundle::excerpt;
 use crate::fix::{FileFix, RepositoryFix};
 
@@ -10,15 +10,12 @@ use crate::fix::{FileFix, RepositoryFix};
 pub(crate) fn planned(fix: &RepositoryFix, arguments: &str) -> String {
     let mut page = changes(fix);
     if !fix.files.is_empty() {
-        page.paragraph(
-            "",
-            &format!(
-                "`kdoctor fix{arguments}` changes {}, and no running cluster.",
-                extent(fix)
-            ),
-        );
+        page.prose(&format!(
+            "`kdoctor fix{arguments}` changes {}, and no running cluster.",
+            extent(fix)
+        ));
     } else if fix.left.is_empty() {
-        page.paragraph("", "No line holds an address that is known to have changed. Say which has with --move or --since.");
+        page.prose("No line holds an address that is known to have changed. Say which has with --move or --since.");
     }
     page.into_text()
 }
@@ -34,7 +31,7 @@ pub(crate) fn made(fix: &RepositoryFix) -> String {
         0 => "Nothing is left.".to_owned(),
         places => format!("Left for you: {}.", count(places, "place")),
     };
-    page.line(&[(BOLD, &format!("Changed {changed}. {left}"))]);
+    page.bold_line(&format!("Changed {changed}. {left}"));
     page.into_text()
 }
 
@@ -50,7 +47,7 @@ fn extent(fix: &RepositoryFix) -> String {
 fn changes(fix: &RepositoryFix) -> Page {
     let mut page = Page::default();
     for file in &fix.files {
-        page.line(&[(BOLD, &file.source.path)]);
+        page.bold_line(&file.source.path);
         for line in &file.diff {
             let (mark, colour) = if line.is_added {
                 ('+', AnsiColor::Green)
@@ -66,7 +63,7 @@ fn changes(fix: &RepositoryFix) -> Page {
         page.gap();
     }
     if !fix.left.is_empty() {
-        page.line(&[(BOLD, "Left for you, as kdoctor does not edit it:")]);
+        page.bold_line("Left for you, as kdoctor does not edit it:");
         for left in &fix.left {
             page.line(&[(PLAIN, &format!("  {}:{}", left.path, left.line))]);
             page.paragraph("    ", &left.advice);

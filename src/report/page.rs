@@ -146,17 +146,17 @@ impl Page {
         self.0.push('\n');
     }
 
+    pub(super) fn bold_line(&mut self, text: &str) {
+        self.line(&[(BOLD, text)]);
+    }
+
+    pub(super) fn dim_line(&mut self, text: &str) {
+        self.line(&[(DIM, text)]);
+    }
+
     /// A line that has its own escape sequences. The caller must have made any input in it [`printable`].
     pub(super) fn styled_line(&mut self, line: &str) {
         self.0.extend([line, "\n"]);
-    }
-
-    /// Says how many entries of a list were left out, if any were.
-    pub(super) fn more_with_verbose(&mut self, indent: &str, total: usize, shown: usize) {
-        if total > shown {
-            let text = format!("{indent}and {} more; --verbose shows them", total - shown);
-            self.line(&[(DIM, &text)]);
-        }
     }
 
     /// An empty line, but never two in a row, and none at the top.
@@ -164,6 +164,11 @@ impl Page {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {
             self.0.push('\n');
         }
+    }
+
+    /// A paragraph without a lead.
+    pub(super) fn prose(&mut self, text: &str) {
+        self.paragraph("", text);
     }
 
     /// Wraps a text between words. Later lines line up after `lead`.

@@ -22,7 +22,7 @@ pub(crate) fn repair(plan: &Plan, next_step: NextStep) -> String {
     }
     let mut page = with_steps(plan);
     page.gap();
-    page.paragraph("", &closing(plan, next_step));
+    page.prose(&closing(plan, next_step));
     page.into_text()
 }
 
@@ -42,10 +42,9 @@ fn steps_by_hand(page: &mut Page, plan: &Plan, mut numbered: usize) {
     let (run, printed) = plan.run_and_printed();
     if !run.is_empty() && !printed.is_empty() {
         page.gap();
-        page.line(&[(
-            BOLD,
+        page.bold_line(
             "kdoctor has not proven these steps on a real cluster, and leaves them to you:",
-        )]);
+        );
     }
     for procedure in printed {
         steps(page, procedure, numbered);
@@ -71,7 +70,7 @@ pub(crate) fn overview(plan: &Plan) -> String {
     let mut page = heading(plan);
     if plan.is_prevention && plan.procedures.is_empty() {
         page.gap();
-        page.paragraph("", "There is nothing for kdoctor to change.");
+        page.prose("There is nothing for kdoctor to change.");
     } else if plan
         .procedures
         .iter()
@@ -99,11 +98,11 @@ pub(crate) fn nothing_here(plan: &Plan) -> String {
         return overview(plan);
     }
     let mut page = Page::default();
-    page.line(&[(BOLD, &format!("Nothing to repair in {}.", plan.cluster))]);
+    page.bold_line(&format!("Nothing to repair in {}.", plan.cluster));
     for note in &plan.notes {
-        page.paragraph("", note);
+        page.prose(note);
     }
-    page.paragraph("", "To plan a change of address, add --move OLD=NEW.");
+    page.prose("To plan a change of address, add --move OLD=NEW.");
     page.into_text()
 }
 
@@ -114,7 +113,7 @@ fn heading(plan: &Plan) -> Page {
     } else {
         format!("Repair plan for {}", plan.cluster)
     };
-    page.line(&[(BOLD, &title)]);
+    page.bold_line(&title);
     page.gap();
     for change in &plan.changes {
         page.paragraph("  ", change);
@@ -142,10 +141,10 @@ fn order(plan: &Plan) -> String {
 /// `numbered` steps have come before these.
 pub(super) fn steps(page: &mut Page, procedure: &Procedure, numbered: usize) {
     page.gap();
-    page.line(&[(BOLD, &format!("On {}, as root:", procedure.info.name))]);
+    page.bold_line(&format!("On {}, as root:", procedure.info.name));
     for (number, step) in (numbered + 1..).zip(&procedure.steps) {
         page.gap();
-        page.line(&[(BOLD, &format!("{number:3}. {}", step.title))]);
+        page.bold_line(&format!("{number:3}. {}", step.title));
         page.paragraph("     ", &step.reason);
         for detail in procedure.details(step) {
             match detail {
@@ -174,7 +173,7 @@ fn left_for_you(page: &mut Page, leftovers: &[Leftover]) {
 pub(super) fn list(page: &mut Page, title: &str, leftovers: &[Leftover]) {
     if !leftovers.is_empty() {
         page.gap();
-        page.line(&[(BOLD, title)]);
+        page.bold_line(title);
     }
     for in_one_place in leftovers.chunk_by(|one, other| one.place == other.place) {
         page.gap();

@@ -2,7 +2,7 @@
 
 use anstyle::AnsiColor;
 
-use super::page::{BOLD, PLAIN, Page, printable};
+use super::page::{PLAIN, Page, printable};
 use super::plan::{self, afterwards, list, steps};
 use crate::coordinator::{Finished, Prepared, Reach, Stopped};
 use crate::repair::{Beginning, HANDOFF, NodePart, Repair, RepairEvent};
@@ -22,14 +22,11 @@ pub(crate) fn prepared(prepared: &Prepared, reach: &Reach) -> String {
         }
         (None, _) => {
             let order: Vec<&str> = prepared.due.iter().map(NodePart::node_name).collect();
-            page.paragraph(
-                "",
-                &format!(
-                    "An earlier run began {}. This one goes on with it, on {}.",
-                    prepared.repair.title(),
-                    order.join(", ")
-                ),
-            );
+            page.prose(&format!(
+                "An earlier run began {}. This one goes on with it, on {}.",
+                prepared.repair.title(),
+                order.join(", ")
+            ));
         }
     }
     steps(&mut page, procedure, 0);
@@ -70,7 +67,7 @@ pub(crate) fn progress(progress: &RepairEvent) -> String {
     match progress {
         RepairEvent::Heading(text) => {
             page.styled_line("");
-            page.line(&[(BOLD, text)]);
+            page.bold_line(text);
         }
         RepairEvent::Step {
             number,
@@ -78,7 +75,7 @@ pub(crate) fn progress(progress: &RepairEvent) -> String {
             title,
         } => {
             page.styled_line("");
-            page.line(&[(BOLD, &format!("[{number}/{total}] {title}"))]);
+            page.bold_line(&format!("[{number}/{total}] {title}"));
         }
         RepairEvent::Did(text) => page.line(&[(PLAIN, "    "), (PLAIN, text)]),
         RepairEvent::Caution(text) => page.line(&[
@@ -113,11 +110,11 @@ pub(crate) fn ending(
     };
     let name = &last.info.name;
     match &last.position.next {
-        Some(next) if last.position.hands_off => page.paragraph("", &format!(
+        Some(next) if last.position.hands_off => page.prose(&format!(
             "{name}'s part is over, and the cluster is not back yet. Copy {HANDOFF}/ to {next}, and go on there. In a restore it holds \
              every Secret, so remove it from each node when the cluster is back."
         )),
-        Some(next) => page.paragraph("", &format!("{name}'s part is over. Go on with {next}.")),
+        Some(next) => page.prose(&format!("{name}'s part is over. Go on with {next}.")),
         None => {
             verdict(&mut page, repair, finished, reach, command);
             reminders(&mut page, repair, finished);
@@ -133,10 +130,9 @@ pub(crate) fn ending(
             finished.backups.join(", ")
         ),
     };
-    page.paragraph(
-        "",
-        &format!("{backups} The same command with --undo goes back."),
-    );
+    page.prose(&format!(
+        "{backups} The same command with --undo goes back."
+    ));
     afterwards(&mut page, &finished.procedures);
     page.into_text()
 }
@@ -144,22 +140,16 @@ pub(crate) fn ending(
 fn verdict(page: &mut Page, repair: &Repair, finished: &Finished, reach: &Reach, command: Command) {
     if !finished.unpatched.is_empty() {
         let (again, abandon) = (command(&repair.flags()), command(" --abandon"));
-        page.paragraph("", &format!("All other steps are done. {again} tries those objects again, and {abandon} leaves them to you."));
+        page.prose(&format!("All other steps are done. {again} tries those objects again, and {abandon} leaves them to you."));
     } else if finished.leaves_steps_by_hand() {
-        page.paragraph(
-            "",
-            "kdoctor's part is over. The other steps of the plan are yours.",
-        );
+        page.prose("kdoctor's part is over. The other steps of the plan are yours.");
     } else if !finished.down.is_empty() {
         let doubts = finished.down.join("; ");
-        page.paragraph(
-            "",
-            &format!(
-                "The steps are done, but {doubts}. `kdoctor scan --live` tests the links again."
-            ),
-        );
+        page.prose(&format!(
+            "The steps are done, but {doubts}. `kdoctor scan --live` tests the links again."
+        ));
     } else if !finished.unconfirmed.is_empty() {
-        page.paragraph("", &format!(
+        page.prose(&format!(
             "Repaired, but not confirmed: {}. Check from a control plane that the API answers and each node becomes Ready.",
             finished.unconfirmed.join(", ")
         ));
@@ -173,7 +163,7 @@ fn verdict(page: &mut Page, repair: &Repair, finished: &Finished, reach: &Reach,
             }
             (_, Some(last)) => format!("Done on {}.", last.info.name),
         };
-        page.line(&[(BOLD, &done)]);
+        page.bold_line(&done);
     }
 }
 
@@ -189,7 +179,7 @@ fn reminders(page: &mut Page, repair: &Repair, finished: &Finished) {
         .as_ref()
         .is_some_and(|request| request.recover.is_some())
     {
-        page.paragraph("", &format!(
+        page.prose(&format!(
             "The workers' Nodes are as the snapshot has them. On each worker that still runs, run `kdoctor repair{moves}`, and \
              delete the Node of each that is gone. A new worker joins by the command that `kubeadm token create \
              --print-join-command` prints here. A control plane adds --control-plane to that, and --certificate-key with \
@@ -202,16 +192,13 @@ fn reminders(page: &mut Page, repair: &Repair, finished: &Finished) {
         } else {
             format!(" They may still hold an old address: run `kdoctor repair{moves}` on each.")
         };
-        page.paragraph(
-            "",
-            &format!(
-                "Not reached, and so not checked: {}.{cure}",
-                finished.unreached.join(", ")
-            ),
-        );
+        page.prose(&format!(
+            "Not reached, and so not checked: {}.{cure}",
+            finished.unreached.join(", ")
+        ));
     }
     if let Some(endpoint) = &repair.new_endpoint {
-        page.paragraph("", &format!(
+        page.prose(&format!(
             "Each kubeconfig on another machine, such as your own or a pipeline's, needs {endpoint} in its `server` now."
         ));
     }

@@ -1,6 +1,6 @@
 //! What `--undo` and `--abandon` say before they begin, and when they end.
 
-use super::page::{BOLD, Page};
+use super::page::Page;
 use super::repair::Command;
 use crate::coordinator::Reversal;
 use crate::repair::Repair;
@@ -8,7 +8,7 @@ use crate::repair::Repair;
 fn paragraphs<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
     let mut page = Page::default();
     for text in texts {
-        page.paragraph("", text);
+        page.prose(text);
     }
     page.into_text()
 }
@@ -32,12 +32,11 @@ pub(crate) fn reversal(reversal: &Reversal, is_forced: bool) -> String {
 pub(crate) fn undone(reversal: &Reversal) -> String {
     let mut page = Page::default();
     page.styled_line("");
-    page.line(&[(BOLD, "The repair is undone.")]);
+    page.bold_line("The repair is undone.");
     if let Some(obstacle) = &reversal.obstacle {
-        page.paragraph(
-            "",
-            &format!("Whether the cluster serves was not checked, since {obstacle}."),
-        );
+        page.prose(&format!(
+            "Whether the cluster serves was not checked, since {obstacle}."
+        ));
     }
     page.into_text()
 }

@@ -188,7 +188,7 @@ impl BlockDraft<'_> {
             _ => self.write_headline(&mut page, &self.topic.causes().join(" ")),
         }
         if self.topic.kind == TopicKind::Pinned && self.topic.first().is_live_pin() {
-            page.line(&[(BOLD, "  If the address changes:")]);
+            page.bold_line("  If the address changes:");
         }
         page
     }

@@ -36,7 +36,7 @@ fn write_missing_inputs(page: &mut Page, audit: &Audit, room: usize) {
         return;
     }
     let mut with_hints = Page::default();
-    with_hints.line(&[(BOLD, HEADING)]);
+    with_hints.bold_line(HEADING);
     let mut names = Vec::new();
     for input in missing {
         let text = input.text();
@@ -91,11 +91,14 @@ fn write_list(page: &mut Page, heading: &str, entries: &[String], room: usize) {
         ]);
     }
     let shown = if is_whole { entries.len() } else { room - 2 };
-    page.line(&[(BOLD, heading)]);
+    page.bold_line(heading);
     for entry in &entries[..shown] {
         page.line(&[(PLAIN, "  "), (PLAIN, entry)]);
     }
-    page.more_with_verbose("  ", entries.len(), shown);
+    if !is_whole {
+        let more = entries.len() - shown;
+        page.dim_line(&format!("  and {more} more; --verbose shows them"));
+    }
 }
 
 fn write_notices(page: &mut Page, notices: &[String], room: usize) {

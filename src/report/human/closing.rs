@@ -35,7 +35,7 @@ pub(super) fn write(page: &mut Page, audit: &Audit, topics: &[Topic], options: &
     page.line(&[(BOLD, &totals(audit)), (DIM, hint)]);
     write_causes(page, topics);
     if let Some(outlook) = outlook(audit) {
-        page.paragraph("", &outlook);
+        page.prose(&outlook);
     }
     write_verdicts(page, audit, options);
     if let Some(coverage) = coverage(audit) {

@@ -101,7 +101,7 @@ impl TopicBlock {
             }
         }
         if rest > 0 {
-            page.line(&[(DIM, &format!("  and {}", count(rest, self.noun)))]);
+            page.dim_line(&format!("  and {}", count(rest, self.noun)));
         }
     }
 }

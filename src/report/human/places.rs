@@ -36,6 +36,6 @@ fn write_place(page: &mut Page, lead: &str, place: &Place) {
 fn write_left_out(page: &mut Page, total: usize, shown: usize) {
     if total > shown {
         let text = format!("  and {} more; --format json lists them", total - shown);
-        page.line(&[(DIM, &text)]);
+        page.dim_line(&text);
     }
 }

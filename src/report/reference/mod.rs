@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 pub(crate) use checks::checks;
 
-use super::page::{BOLD, DIM, PLAIN, Page};
+use super::page::{BOLD, PLAIN, Page};
 use crate::rules::{Case, Catalogue, Rule};
 
 fn events(rule: &Rule) -> String {
@@ -50,7 +50,7 @@ fn symptoms(rule: &Rule) -> impl Iterator<Item = String> {
 pub(crate) fn explain(rule: &Rule) -> String {
     let mut page = Page::default();
     page.line(&[(BOLD, &rule.id), (PLAIN, ": "), (BOLD, &rule.title)]);
-    page.line(&[(DIM, &format!("Matters at: {}", events_and_names(rule)))]);
+    page.dim_line(&format!("Matters at: {}", events_and_names(rule)));
     page.gap();
     page.paragraph("Risk: ", &rule.general_risk());
     for (case, text) in fixes(rule) {
@@ -62,7 +62,7 @@ pub(crate) fn explain(rule: &Rule) -> String {
     }
     if !rule.symptom.is_empty() {
         page.gap();
-        page.line(&[(BOLD, "Seen in logs as:")]);
+        page.bold_line("Seen in logs as:");
         for symptom in symptoms(rule) {
             page.line(&[(PLAIN, "  "), (PLAIN, &symptom)]);
         }
