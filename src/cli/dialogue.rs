@@ -75,11 +75,7 @@ pub(crate) fn repair<C: Channel>(
                 && finished.down.is_empty()
                 && finished.unpatched.is_empty()
                 && !finished.leaves_steps_by_hand();
-            Ok(if is_met {
-                Outcome::Clean
-            } else {
-                Outcome::Findings
-            })
+            Ok(Outcome::clean_if(is_met))
         }
         RunOutcome::Stopped(stopped) => {
             for line in report::stopped(&stopped, &prepared.repair.flags(), &|flags| {
@@ -100,11 +96,7 @@ fn without_steps(plan: &Plan, terminal: &dyn Terminal) -> Result<Outcome, Failur
     terminal.say(&plan_report::nothing_here(plan));
     let is_broken =
         plan.procedures.is_empty() && plan.leftovers.iter().any(|leftover| leftover.is_broken);
-    Ok(if is_broken {
-        Outcome::Findings
-    } else {
-        Outcome::Clean
-    })
+    Ok(Outcome::clean_if(!is_broken))
 }
 
 pub(crate) fn undo<C: Channel>(

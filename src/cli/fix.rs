@@ -68,11 +68,7 @@ pub(super) fn run(arguments: &FixArguments) -> Result<Outcome, CommandError> {
     // Exit 0 says that the gate passes now, and only a new scan shows that. After a swap the old addresses are right.
     fix.add_errors(&scan(GivenMove::safe_to_repeat(&given.moves))?);
     print(&report::fix::made(&fix))?;
-    Ok(if fix.left.is_empty() {
-        Outcome::Clean
-    } else {
-        Outcome::Findings
-    })
+    Ok(Outcome::clean_if(fix.left.is_empty()))
 }
 
 /// Links can lead to one file by two paths, and it is edited once.

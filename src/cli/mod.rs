@@ -103,6 +103,16 @@ pub(crate) enum Outcome {
     Failed = 2,
 }
 
+impl Outcome {
+    fn clean_if(is_clean: bool) -> Self {
+        if is_clean {
+            Self::Clean
+        } else {
+            Self::Findings
+        }
+    }
+}
+
 /// Runs kdoctor with a command line, whose first word is the program's name, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     logging::start();

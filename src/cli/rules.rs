@@ -93,9 +93,5 @@ fn test(folders: &[PathBuf]) -> Result<Outcome, CommandError> {
         failures.len()
     );
     print(&text)?;
-    Ok(if failures.is_empty() {
-        Outcome::Clean
-    } else {
-        Outcome::Findings
-    })
+    Ok(Outcome::clean_if(failures.is_empty()))
 }

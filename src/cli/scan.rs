@@ -247,10 +247,8 @@ fn outcome(audit: &Audit, arguments: &ScanArguments) -> Result<Outcome, CommandE
     if arguments.require_complete && !is_complete {
         return Err(CommandError::UnknownVerdict);
     }
-    if audit.findings().any(|(_, finding)| {
+    let fails = audit.findings().any(|(_, finding)| {
         arguments.fail_on.is_reached_by(finding.level) && !audit.is_inherited(finding)
-    }) {
-        return Ok(Outcome::Findings);
-    }
-    Ok(Outcome::Clean)
+    });
+    Ok(Outcome::clean_if(!fails))
 }
