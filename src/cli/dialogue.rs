@@ -25,26 +25,23 @@ pub(crate) fn repair<C: Channel>(
 ) -> Result<Outcome, Failure> {
     // At boot a lease, the container runtime and the other members may all come late.
     let mut said = String::new();
-    let work = retry(
-        if request.is_unattended {
-            patience
-        } else {
-            Duration::ZERO
-        },
-        || {
-            let attempt = coordinator.prepare(request);
-            if let Err(error) = &attempt
-                && request.is_unattended
-                && error.to_string() != said
-            {
-                said = error.to_string();
-                terminal.say(&report::progress(&RepairEvent::Caution(format!(
-                    "waiting, with nothing changed: {said}"
-                ))));
-            }
-            attempt
-        },
-    )?;
+    let patience = if request.is_unattended {
+        patience
+    } else {
+        Duration::ZERO
+    };
+    let work = retry(patience, || {
+        let attempt = coordinator.prepare(request);
+        if let Err(error) = &attempt
+            && request.is_unattended
+            && error.to_string() != said
+        {
+            said = error.to_string();
+            let waiting = format!("waiting, with nothing changed: {said}");
+            terminal.say(&report::progress(&RepairEvent::Caution(waiting)));
+        }
+        attempt
+    })?;
     let prepared = match work {
         Work::Ready(prepared) => prepared,
         Work::NotMoved => {
@@ -63,14 +60,12 @@ pub(crate) fn repair<C: Channel>(
     if prepared.first.1 != Beginning::AlreadyDone {
         terminal.confirm(&report::question_for(&prepared))?;
     }
-    match coordinator.run(&prepared)? {
+    let outcome = coordinator.run(&prepared)?;
+    let command: report::Command = &|flags| coordinator.command(flags);
+    match outcome {
         RunOutcome::Finished(finished) => {
-            terminal.say(&report::ending(
-                &prepared.repair,
-                &finished,
-                &coordinator.reach,
-                &|flags| coordinator.command(flags),
-            ));
+            let ending = report::ending(&prepared.repair, &finished, &coordinator.reach, command);
+            terminal.say(&ending);
             let is_met = finished.broken.is_empty()
                 && finished.down.is_empty()
                 && finished.unpatched.is_empty()
@@ -78,9 +73,7 @@ pub(crate) fn repair<C: Channel>(
             Ok(Outcome::clean_if(is_met))
         }
         RunOutcome::Stopped(stopped) => {
-            for line in report::stopped(&stopped, &prepared.repair.flags(), &|flags| {
-                coordinator.command(flags)
-            }) {
+            for line in report::stopped(&stopped, &prepared.repair.flags(), command) {
                 terminal.complain(&line);
             }
             Ok(Outcome::Findings)
