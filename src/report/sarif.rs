@@ -78,54 +78,9 @@ pub(crate) fn write(
     let cut = findings.len().saturating_sub(MAX_RESULTS);
     findings.truncate(MAX_RESULTS);
 
-    let notification =
-        |level: &str, text: String| json!({"level": level, "message": {"text": plain(&text)}});
-    let mut notifications = Vec::new();
-    let mut unread: Vec<_> = audit.unread.iter().collect();
-    unread.sort_by_key(|file| !file.needed);
-    for file in unread.iter().take(MAX_UNREAD_FILES) {
-        let level = if file.needed { "error" } else { "warning" };
-        notifications.push(notification(
-            level,
-            format!(
-                "{} was not read: {}.",
-                audit.repository.locate(&file.path),
-                file.reason
-            ),
-        ));
-    }
-    if unread.len() > MAX_UNREAD_FILES {
-        let more = unread.len() - MAX_UNREAD_FILES;
-        notifications.push(notification(
-            "warning",
-            format!("More files were not read: {more}. The JSON report names them all."),
-        ));
-    }
-    let needs = audit.needs();
-    notifications.extend(needs.iter().map(|need| {
-        notification(
-            "note",
-            format!(
-                "Not checked, for lack of: {}. {}",
-                need.text().needs,
-                need.text().hint
-            ),
-        )
-    }));
-    notifications.extend(
-        (!audit.is_recognised)
-            .then(|| notification("error", "Nothing in the input was recognised.".into())),
-    );
-    notifications.extend((cut > 0).then(|| {
-        notification(
-            "warning",
-            format!("The {cut} least severe results are left out."),
-        )
-    }));
-
     let run = SarifRun {
         column_kind: "unicodeCodePoints",
-        invocations: json!([{"executionSuccessful": !audit.has_failed(), "toolExecutionNotifications": notifications}]),
+        invocations: json!([{"executionSuccessful": !audit.has_failed(), "toolExecutionNotifications": notifications(audit, cut)}]),
         results: Results {
             audit,
             catalogue,
@@ -147,6 +102,41 @@ pub(crate) fn write(
     };
     serde_json::to_writer_pretty(&mut *out, &log)?;
     writeln!(out)
+}
+
+/// What the results do not show. `cut` is the number of results that were left out.
+fn notifications(audit: &Audit, cut: usize) -> Vec<Value> {
+    let mut notifications = Vec::new();
+    let mut add = |level: &str, text: &str| {
+        notifications.push(json!({"level": level, "message": {"text": plain(text)}}));
+    };
+    let mut unread: Vec<_> = audit.unread.iter().collect();
+    unread.sort_by_key(|file| !file.needed);
+    for file in unread.iter().take(MAX_UNREAD_FILES) {
+        let level = if file.needed { "error" } else { "warning" };
+        let path = audit.repository.locate(&file.path);
+        add(level, &format!("{path} was not read: {}.", file.reason));
+    }
+    if unread.len() > MAX_UNREAD_FILES {
+        let more = unread.len() - MAX_UNREAD_FILES;
+        let text = format!("More files were not read: {more}. The JSON report names them all.");
+        add("warning", &text);
+    }
+    for input in audit.needs() {
+        let (needs, hint) = (&input.text().needs, &input.text().hint);
+        add(
+            "note",
+            &format!("Not checked, for lack of: {needs}. {hint}"),
+        );
+    }
+    if !audit.is_recognised {
+        add("error", "Nothing in the input was recognised.");
+    }
+    if cut > 0 {
+        let text = format!("The {cut} least severe results are left out.");
+        add("warning", &text);
+    }
+    notifications
 }
 
 fn descriptor(rule: &Rule) -> Value {
@@ -196,21 +186,11 @@ impl Results<'_> {
             .rules
             .partition_point(|other| other.id < finding.rule.id);
         let place = finding.place();
-        let mut text = plain(
-            &[
-                finding.message(cluster),
-                finding.risk(cluster),
-                finding.fix(cluster),
-            ]
-            .join(" "),
-        );
+        let (message, risk) = (finding.message(cluster), finding.risk(cluster));
+        let mut text = plain(&format!("{message} {risk} {}", finding.fix(cluster)));
         let mut related = Vec::new();
-        for (id, other) in (1..).zip(
-            finding.locations[1..]
-                .iter()
-                .chain(&finding.related)
-                .take(MAX_RELATED),
-        ) {
+        let others = finding.locations[1..].iter().chain(&finding.related);
+        for (id, other) in (1..).zip(others.take(MAX_RELATED)) {
             let name = plain(other.source.file_name());
             write!(text, " See [{name}]({id}).").ok();
             related.push(json!({"id": id, "physicalLocation": self.physical(other), "message": {"text": name}}));
@@ -248,11 +228,8 @@ impl Results<'_> {
     }
 
     fn uri(&self, place: &Place) -> String {
-        let path = format!(
-            "{}{}",
-            self.prefix,
-            self.audit.repository.locate(&place.source.path)
-        );
+        let located = self.audit.repository.locate(&place.source.path);
+        let path = format!("{}{located}", self.prefix);
         let encode = |byte: u8| match byte {
             b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' | b'/' => {
                 char::from(byte).to_string()
