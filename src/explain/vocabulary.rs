@@ -161,19 +161,7 @@ pub(super) struct Term<T> {
     #[serde(default)]
     ports: Vec<u16>,
     #[serde(default)]
-    ranges: Vec<Network>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct Network(IpNetwork);
-
-impl TryFrom<String> for Network {
-    type Error = ipnetwork::IpNetworkError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse().map(Self)
-    }
+    ranges: Vec<IpNetwork>,
 }
 
 impl<T> Term<T> {
@@ -186,7 +174,7 @@ impl<T> Term<T> {
     }
 
     pub(super) fn has_address(&self, ip: IpAddr) -> bool {
-        self.ranges.iter().any(|range| range.0.contains(ip))
+        self.ranges.iter().any(|range| range.contains(ip))
     }
 }
 
