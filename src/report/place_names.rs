@@ -39,6 +39,7 @@ pub(super) fn in_full(place: &Place) -> String {
 }
 
 /// The first places of some findings, by name.
+#[derive(Default)]
 pub(super) struct PlaceList {
     pub(super) names: Vec<String>,
     /// How many of the findings those names stand for.
@@ -48,10 +49,7 @@ pub(super) struct PlaceList {
 impl PlaceList {
     /// Takes names while they fit in `width` characters, and at least one. Neighbours in a file share a name.
     pub(super) fn of(findings: &[&Finding], width: usize) -> Self {
-        let mut list = Self {
-            names: Vec::new(),
-            named: 0,
-        };
+        let mut list = Self::default();
         let mut used = 0;
         let runs = findings.chunk_by(|a, b| is_same_holder(a.place(), b.place()));
         for neighbours in runs.flat_map(|run| run.chunks(LINES_PER_FILE)) {

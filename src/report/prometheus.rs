@@ -7,6 +7,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use strum::IntoEnumIterator;
+
 use super::verdicts::{Question, answer_name};
 use crate::audit::{Answer, Audit};
 use crate::links::LinkState;
@@ -80,14 +82,8 @@ fn single(value: usize) -> Vec<Sample> {
 
 fn verdicts(audit: &Audit) -> Vec<Sample> {
     let mut samples = Vec::new();
-    for question in Question::ALL {
-        // The JSON report has the same names.
-        let name = match question {
-            Question::Restart => "restart",
-            Question::Upgrade => "upgrade",
-            Question::AddressChange => "address_change",
-            Question::Quorum => "quorum",
-        };
+    for question in Question::iter() {
+        let name: &str = question.into();
         for answer in [Answer::Yes, Answer::No, Answer::Unknown] {
             let clusters = audit
                 .clusters

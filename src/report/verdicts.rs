@@ -8,7 +8,9 @@ use super::page::first_few;
 use crate::audit::{Answer, Audit, Judged};
 use crate::links::Quorum;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Prometheus labels each with its name, which the JSON report has too.
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(super) enum Question {
     Restart,
     Upgrade,
@@ -17,13 +19,6 @@ pub(super) enum Question {
 }
 
 impl Question {
-    pub(super) const ALL: [Self; 4] = [
-        Self::Restart,
-        Self::Upgrade,
-        Self::AddressChange,
-        Self::Quorum,
-    ];
-
     pub(super) fn text(self) -> &'static str {
         match self {
             Self::Restart => "Comes back after a restart:",

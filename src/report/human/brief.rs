@@ -25,10 +25,7 @@ const MORE_PLACES_ON_NODES: usize = 2;
 /// The closing lines tell the causes of the first `told` topics.
 pub(super) fn body(topics: &[Topic], told: usize) -> Body {
     let is_outage = topics.iter().any(Topic::is_fault);
-    let mut body = Body {
-        blocks: Vec::new(),
-        names: Vec::new(),
-    };
+    let mut body = Body::default();
     for (position, topic) in topics.iter().enumerate() {
         let can_wait = match topic.kind {
             TopicKind::Pinned | TopicKind::Declared => !topic.is_fault(),

@@ -3,6 +3,7 @@
 //! A terminal leaves the last lines on the screen, so these are the ones that every reader sees.
 
 use anstyle::{AnsiColor, Style};
+use strum::IntoEnumIterator;
 
 use super::options::HumanOptions;
 use crate::audit::{Answer, Audit};
@@ -81,7 +82,7 @@ fn write_verdicts(page: &mut Page, audit: &Audit, options: &HumanOptions) {
     } else {
         CLUSTERS_NAMED
     };
-    for question in Question::ALL {
+    for question in Question::iter() {
         let replies = question.replies(audit, names_shown);
         let text = format!("{:ANSWER_COLUMN$}", question.text());
         let mut parts = Vec::new();

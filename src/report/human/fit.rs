@@ -25,6 +25,7 @@ pub(super) struct TopicBlock {
     pub(super) noun: &'static str,
 }
 
+#[derive(Default)]
 pub(super) struct Body {
     pub(super) blocks: Vec<TopicBlock>,
     /// A short name for each topic, from the first. There may be more topics than blocks.

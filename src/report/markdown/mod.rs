@@ -11,6 +11,8 @@ mod links;
 
 use std::io::{self, Write};
 
+use strum::IntoEnumIterator;
+
 use self::escape::{code, prose};
 use super::page::count;
 use super::summary::{coverage, inherited, outlook, totals, unread_line};
@@ -79,7 +81,7 @@ fn write_summary(
 }
 
 fn write_verdicts(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
-    for question in Question::ALL {
+    for question in Question::iter() {
         let mut answers = Vec::new();
         for reply in question.replies(audit, CLUSTERS_SHOWN) {
             let answer = format!("**{}** {}", reply.word, prose(&reply.whose));
