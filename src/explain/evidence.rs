@@ -41,13 +41,8 @@ impl<'a> Evidence<'a> {
             }
         }
         all.sort_by_key(|evidence| {
-            let Self {
-                finding,
-                cause,
-                has_address,
-                ..
-            } = evidence;
-            (finding.state, cause.is_none(), !has_address, *cause)
+            let (state, cause) = (evidence.finding.state, evidence.cause);
+            (state, cause.is_none(), !evidence.has_address, cause)
         });
         all
     }

@@ -50,26 +50,23 @@ impl<'k> Trouble<'k> {
             return true;
         }
         for cause in &other.causes {
-            let is_shared = self
-                .likeliest
-                .iter()
-                .any(|known| std::ptr::eq(*known, *cause));
-            if is_shared || (is_further && cause.takes_in(own.causes[0])) {
+            if self.has_as_likeliest(cause) || (is_further && cause.takes_in(own.causes[0])) {
                 return true;
             }
         }
         false
     }
 
+    fn has_as_likeliest(&self, cause: &KnownCause) -> bool {
+        let mut likeliest = self.likeliest.iter();
+        likeliest.any(|known| std::ptr::eq(*known, cause))
+    }
+
     fn absorb(&mut self, other: Self) {
         self.line_count += other.line_count;
         self.addresses.extend(other.addresses);
         let cause = other.diagnosis.causes[0];
-        if !self
-            .likeliest
-            .iter()
-            .any(|known| std::ptr::eq(*known, cause))
-        {
+        if !self.has_as_likeliest(cause) {
             self.likeliest.push(cause);
         }
     }
