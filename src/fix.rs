@@ -149,19 +149,12 @@ impl RepositoryFix {
             .map(|left| (left.path.clone(), left.line))
             .collect();
         for (cluster, finding) in audit.findings() {
-            let (path, line) = (
-                finding.place().source.path.clone(),
-                finding.place().start().line,
-            );
-            if finding.is_broken()
-                && !audit.is_inherited(finding)
-                && !listed.contains(&(path.clone(), line))
-            {
-                self.left.insert(LeftPlace {
-                    path,
-                    line,
-                    advice: advice(finding, cluster),
-                });
+            let place = finding.place();
+            let (path, line) = (place.source.path.clone(), place.start().line);
+            let is_listed = listed.contains(&(path.clone(), line));
+            if finding.is_broken() && !audit.is_inherited(finding) && !is_listed {
+                let advice = advice(finding, cluster);
+                self.left.insert(LeftPlace { path, line, advice });
             }
         }
     }

@@ -97,22 +97,14 @@ fn verdicts(audit: &Audit) -> Vec<Sample> {
 }
 
 fn links(audit: &Audit) -> Vec<Sample> {
-    let all = || {
-        audit
-            .clusters
-            .iter()
-            .flat_map(|judged| &judged.links.all)
-            .filter(|link| !link.when.is_empty())
-    };
-    let sample = |state: LinkState| {
-        (
-            format!(r#"state="{}""#, <&str>::from(state)),
-            all().filter(|link| link.state() == state).count(),
-        )
-    };
-    [LinkState::Proven, LinkState::Failed, LinkState::Unknown]
-        .map(sample)
-        .into()
+    let mut samples = Vec::new();
+    for state in [LinkState::Proven, LinkState::Failed, LinkState::Unknown] {
+        let all = audit.clusters.iter().flat_map(|judged| &judged.links.all);
+        let links = all.filter(|link| !link.when.is_empty() && link.state() == state);
+        let name: &str = state.into();
+        samples.push((format!(r#"state="{name}""#), links.count()));
+    }
+    samples
 }
 
 /// Without any certificate there is no value, since 0 would raise an alarm.

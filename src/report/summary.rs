@@ -67,10 +67,8 @@ pub(super) fn outlook(audit: &Audit) -> Option<String> {
     };
     for judged in &audit.clusters {
         if let Some(finding) = Finding::likeliest_cause(&judged.findings) {
-            let (message, fix) = (
-                finding.message(&judged.cluster),
-                finding.fix(&judged.cluster),
-            );
+            let message = finding.message(&judged.cluster);
+            let fix = finding.fix(&judged.cluster);
             let trouble = finding.trouble();
             return Some(format!(
                 "{found}, but this would explain {trouble}: {message} {fix}"
@@ -115,21 +113,21 @@ fn first_doubt(audit: &Audit) -> Option<String> {
 }
 
 fn outcome_of_change(audit: &Audit) -> String {
-    let new = audit
-        .findings()
-        .filter(|(_, finding)| !audit.is_inherited(finding));
-    let (errors, others): (Vec<_>, Vec<_>) = new
-        .map(|(_, finding)| finding)
-        .partition(|finding| finding.level == Level::Error);
-    let warnings = others
-        .iter()
-        .filter(|finding| finding.level == Level::Warning)
-        .count();
-    let is_left = |finding: &&&Finding| {
-        finding.rule.id.ends_with("left-behind") || finding.rule.names_check("named-nodes", None)
-    };
-    let left = errors.iter().filter(is_left).count();
-    match (left, errors.len() - left, warnings) {
+    let (mut left, mut other_errors, mut warnings) = (0, 0, 0);
+    for (_, finding) in audit.findings() {
+        if audit.is_inherited(finding) {
+            continue;
+        }
+        let rule = &finding.rule;
+        let is_left = rule.id.ends_with("left-behind") || rule.names_check("named-nodes", None);
+        match finding.level {
+            Level::Error if is_left => left += 1,
+            Level::Error => other_errors += 1,
+            Level::Warning => warnings += 1,
+            Level::Note => {}
+        }
+    }
+    match (left, other_errors, warnings) {
         (0, 0, 0) => "The change passes: it leaves nothing behind, and brings no error.".to_owned(),
         (0, 0, _) => format!(
             "The change leaves nothing behind and brings no error, but {}.",
@@ -154,18 +152,12 @@ pub(super) fn coverage(audit: &Audit) -> Option<String> {
     for judged in &audit.clusters {
         let verdict = judged.verdict;
         if [verdict.restart, verdict.upgrade].contains(&Answer::Yes) {
-            links += judged
-                .links
-                .all
+            let (all_links, nodes) = (&judged.links.all, &judged.cluster.nodes);
+            links += all_links
                 .iter()
                 .filter(|link| !link.when.is_empty())
                 .count();
-            for node in judged
-                .cluster
-                .nodes
-                .iter()
-                .filter(|node| node.replaced_by.is_none())
-            {
+            for node in nodes.iter().filter(|node| node.replaced_by.is_none()) {
                 match &node.machine {
                     Some(machine) => is_tested &= machine.info.live.is_some(),
                     None => unscanned.push(node.name.as_str()),
@@ -192,14 +184,10 @@ pub(super) fn coverage(audit: &Audit) -> Option<String> {
     if !unscanned.is_empty() {
         sentence += &format!(", and not {}", first_few(&unscanned, 3));
     }
-    Some(
-        sentence
-            + if is_closed {
-                ". No second control plane can join."
-            } else {
-                "."
-            },
-    )
+    if is_closed {
+        sentence += ". No second control plane can join";
+    }
+    Some(sentence + ".")
 }
 
 /// What `--since` found to be older than the change, if anything.
