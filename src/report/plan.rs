@@ -118,15 +118,11 @@ fn heading(plan: &Plan) -> Page {
     for change in &plan.changes {
         page.paragraph("  ", change);
     }
-    notes(&mut page, plan);
-    page
-}
-
-fn notes(page: &mut Page, plan: &Plan) {
     for note in &plan.notes {
         page.gap();
         page.paragraph("  ", note);
     }
+    page
 }
 
 fn order(plan: &Plan) -> String {

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::escape::{code, prose};
+use super::limit;
 use crate::report::page::count;
 use crate::report::place_names::PlaceList;
 use crate::report::topics::{Effect, Topic, TopicKind, risk};
@@ -17,11 +18,8 @@ pub(super) fn write(out: &mut dyn Write, topics: &[Topic], is_verbose: bool) -> 
     if topics.is_empty() {
         return Ok(());
     }
-    let (topics_shown, places_width) = if is_verbose {
-        (usize::MAX, usize::MAX)
-    } else {
-        (TOPICS_SHOWN, PLACES_WIDTH)
-    };
+    let topics_shown = limit(TOPICS_SHOWN, is_verbose);
+    let places_width = limit(PLACES_WIDTH, is_verbose);
     writeln!(out, "\n### Findings")?;
     for topic in topics.iter().take(topics_shown) {
         let heading = match topic.kind {
