@@ -97,10 +97,8 @@ pub(crate) fn render<'a>(
         }
         let means = weighed.clues().fill(weighed.trouble.diagnosis.means);
         if position >= TROUBLES_WITH_CURES {
-            page.paragraph(
-                "Also: ",
-                &format!("{means} ({})", whereabouts(weighed.trouble)),
-            );
+            let lines = whereabouts(weighed.trouble);
+            page.paragraph("Also: ", &format!("{means} ({lines})"));
             continue;
         }
         let rivals = weighed.trouble.diagnosis.rivals.join(", or ");
@@ -129,14 +127,10 @@ pub(crate) fn render<'a>(
 
 /// Such as `12 lines, as at line 3; about 10.0.0.5, 10.0.0.6`.
 fn whereabouts(trouble: &Trouble) -> String {
-    let mut text = match trouble.line_count {
-        1 => format!("line {}", trouble.line_number),
-        lines => format!(
-            "line {}, and {} with the same cause",
-            trouble.line_number,
-            lines - 1
-        ),
-    };
+    let mut text = format!("line {}", trouble.line_number);
+    if trouble.line_count > 1 {
+        text += &format!(", and {} with the same cause", trouble.line_count - 1);
+    }
     if trouble.addresses.len() > 1 {
         let addresses: Vec<_> = trouble.addresses.iter().collect();
         text += &format!("; about {}", first_few(&addresses, ADDRESSES_SHOWN));

@@ -37,11 +37,8 @@ pub(crate) fn made(fix: &RepositoryFix) -> String {
 
 fn extent(fix: &RepositoryFix) -> String {
     let places = fix.files.iter().map(FileFix::places).sum();
-    format!(
-        "{} in {}",
-        count(places, "place"),
-        count(fix.files.len(), "file")
-    )
+    let files = count(fix.files.len(), "file");
+    format!("{} in {files}", count(places, "place"))
 }
 
 fn changes(fix: &RepositoryFix) -> Page {

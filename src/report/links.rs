@@ -36,34 +36,21 @@ pub(super) fn rows<'a>(judged: &'a Judged) -> Vec<LinkRow<'a>> {
         let why = link
             .deciding()
             .map(|answer| (answer.state, answer.reason, &answer.detail));
-        alike
-            .entry((
-                &link.layout.client,
-                link.layout.server,
-                link.when,
-                server,
-                why,
-            ))
-            .or_default()
-            .push(link);
+        let (client, service) = (&link.layout.client, link.layout.server);
+        let likeness = (client, service, link.when, server, why);
+        alike.entry(likeness).or_default().push(link);
     }
 
     let mut rows = Vec::new();
     for links in alike.into_values() {
         let first = links[0];
         let dials: BTreeSet<_> = links.iter().map(|link| link.dials()).collect();
+        let clients = links.iter().filter_map(|link| link.clients_node());
+        let servers = links.iter().filter_map(|link| link.to);
         rows.push(LinkRow {
             cluster: &cluster.name,
-            from: on_nodes(
-                &first.layout.client,
-                links.iter().filter_map(|link| link.clients_node()),
-                cluster,
-            ),
-            to: on_nodes(
-                first.layout.server.describe(),
-                links.iter().filter_map(|link| link.to),
-                cluster,
-            ),
+            from: on_nodes(&first.layout.client, clients, cluster),
+            to: on_nodes(first.layout.server.describe(), servers, cluster),
             dials: first_few(&Vec::from_iter(dials), NAMES_SHOWN),
             // What a restart needs, an upgrade and a join need too.
             when: if first.when.contains(&When::Restart) {
@@ -87,8 +74,6 @@ fn on_nodes(program: &str, nodes: impl Iterator<Item = NodeId>, cluster: &Cluste
     if names.is_empty() {
         return program.to_owned();
     }
-    format!(
-        "{program} on {}",
-        first_few(&Vec::from_iter(names), NAMES_SHOWN)
-    )
+    let names = first_few(&Vec::from_iter(names), NAMES_SHOWN);
+    format!("{program} on {names}")
 }

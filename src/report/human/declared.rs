@@ -25,12 +25,9 @@ impl<'a> Mentions<'a> {
         for entry in ip.into_iter().flat_map(|ip| section.cluster.roster.of(ip)) {
             // What the cluster only uses, such as a storage server, is named wherever it is needed.
             if entry.owner.is_of_cluster() {
-                add(
-                    &mut mentions.declared,
-                    &entry.file.source.path,
-                    &entry.place(),
-                );
-                declarations.insert(entry.place().identity());
+                let place = entry.place();
+                add(&mut mentions.declared, &entry.file.source.path, &place);
+                declarations.insert(place.identity());
             }
         }
         for place in section.findings.iter().map(|finding| finding.place()) {
@@ -62,11 +59,8 @@ fn add<'a>(lines: &mut Lines<'a>, path: &'a str, place: &Place) {
 /// Such as `10.0.0.5 (node w1) is in 3 files: hosts.ini:7 and 2 more`.
 pub(super) fn write_on_one_line(page: &mut Page, section: &ReportSection) {
     let files = Mentions::of(section).files();
-    let lead = format!(
-        "  {} is in {}: ",
-        section.subject(),
-        count(files.len(), "file")
-    );
+    let extent = count(files.len(), "file");
+    let lead = format!("  {} is in {extent}: ", section.subject());
     let list = first_that_fit(&files, width().saturating_sub(lead.len()));
     page.line(&[(PLAIN, &lead), (DIM, &list)]);
 }
@@ -74,11 +68,8 @@ pub(super) fn write_on_one_line(page: &mut Page, section: &ReportSection) {
 /// With every file and line.
 pub(super) fn write(page: &mut Page, section: &ReportSection) {
     let mentions = Mentions::of(section);
-    let heading = format!(
-        ": {} is in {}.",
-        section.subject(),
-        count(mentions.files().len(), "file")
-    );
+    let extent = count(mentions.files().len(), "file");
+    let heading = format!(": {} is in {extent}.", section.subject());
     page.line(&[
         (level_style(section.level()), section.level().name()),
         (BOLD, &heading),

@@ -63,10 +63,8 @@ fn caller(cluster: &Cluster, link: &DiagramLink) -> String {
         lines.push(label(client));
     }
     if link.clients.len() > CLIENTS_IN_A_BOX {
-        lines.push(format!(
-            "and {} more",
-            link.clients.len() - CLIENTS_IN_A_BOX
-        ));
+        let more = link.clients.len() - CLIENTS_IN_A_BOX;
+        lines.push(format!("and {more} more"));
     }
     lines.join("<br>")
 }

@@ -29,11 +29,8 @@ pub(super) fn write(out: &mut dyn Write, topics: &[Topic], is_verbose: bool) -> 
         };
         writeln!(out, "\n**{}:** {}\n", topic.level().name(), prose(&heading))?;
         if !topic.is_fault() {
-            writeln!(
-                out,
-                "<details><summary>{}</summary>\n",
-                count(topic.places(), "place")
-            )?;
+            let places = count(topic.places(), "place");
+            writeln!(out, "<details><summary>{places}</summary>\n")?;
         }
         if topic.kind == TopicKind::Declared && !is_verbose {
             write_declared(out, topic)?;
@@ -47,24 +44,17 @@ pub(super) fn write(out: &mut dyn Write, topics: &[Topic], is_verbose: bool) -> 
         }
     }
     if topics.len() > topics_shown {
-        writeln!(
-            out,
-            "\nNot shown: {}; `--verbose` shows them.",
-            count(topics.len() - topics_shown, "more cause")
-        )?;
+        let more = count(topics.len() - topics_shown, "more cause");
+        writeln!(out, "\nNot shown: {more}; `--verbose` shows them.")?;
     }
     Ok(())
 }
 
 fn write_effect(out: &mut dyn Write, effect: &Effect, places_width: usize) -> io::Result<()> {
     let (first, cluster) = (effect.findings[0], effect.cluster);
-    writeln!(
-        out,
-        "- {} {}: {}",
-        first.level.name(),
-        code(&first.rule.id),
-        prose(&(first.message(cluster) + &effect.elsewhere()))
-    )?;
+    let (level, rule) = (first.level.name(), code(&first.rule.id));
+    let sentence = prose(&(first.message(cluster) + &effect.elsewhere()));
+    writeln!(out, "- {level} {rule}: {sentence}")?;
     writeln!(out, "  - At {}", places(&effect.findings, places_width))?;
     writeln!(out, "  - Risk: {}", prose(&risk(first, cluster)))?;
     writeln!(out, "  - Fix: {}", prose(&first.fix(cluster)))
@@ -73,19 +63,12 @@ fn write_effect(out: &mut dyn Write, effect: &Effect, places_width: usize) -> io
 /// What matters of a repository's sound addresses is where each stands, and not which rule saw it there.
 fn write_declared(out: &mut dyn Write, topic: &Topic) -> io::Result<()> {
     for section in topic.sections.iter().take(ADDRESSES_SHOWN) {
-        writeln!(
-            out,
-            "- {}: {}",
-            prose(&section.subject()),
-            places(&section.findings, PLACES_WIDTH)
-        )?;
+        let places = places(&section.findings, PLACES_WIDTH);
+        writeln!(out, "- {}: {places}", prose(&section.subject()))?;
     }
     if topic.sections.len() > ADDRESSES_SHOWN {
-        writeln!(
-            out,
-            "- and {}",
-            count(topic.sections.len() - ADDRESSES_SHOWN, "other")
-        )?;
+        let others = count(topic.sections.len() - ADDRESSES_SHOWN, "other");
+        writeln!(out, "- and {others}")?;
     }
     Ok(())
 }

@@ -97,11 +97,8 @@ fn write_verdicts(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
 fn write_caveats(out: &mut dyn Write, audit: &Audit, shown: usize) -> io::Result<()> {
     let mut missing = Vec::new();
     for input in audit.needs() {
-        missing.push(prose(&format!(
-            "{}. {}",
-            input.text().needs,
-            input.text().hint
-        )));
+        let text = input.text();
+        missing.push(prose(&format!("{}. {}", text.needs, text.hint)));
     }
     let mut files = Vec::from_iter(&audit.unread);
     files.sort_by_key(|file| !file.needed);
@@ -134,11 +131,8 @@ fn write_list(
         writeln!(out, "- {entry}")?;
     }
     if entries.len() > shown {
-        writeln!(
-            out,
-            "- and {} more; `--verbose` shows them",
-            entries.len() - shown
-        )?;
+        let more = entries.len() - shown;
+        writeln!(out, "- and {more} more; `--verbose` shows them")?;
     }
     Ok(())
 }
@@ -160,19 +154,13 @@ fn write_diagrams(out: &mut dyn Write, audit: &Audit, shown: usize) -> io::Resul
         let (drawn, left_out) = links.split_at(links.len().min(LINKS_SHOWN));
         writeln!(out, "```mermaid\n{}```", diagram::draw(cluster, drawn))?;
         if !left_out.is_empty() {
-            writeln!(
-                out,
-                "\nNot drawn: {}. The worst are drawn first.",
-                count(left_out.len(), "more link")
-            )?;
+            let more = count(left_out.len(), "more link");
+            writeln!(out, "\nNot drawn: {more}. The worst are drawn first.")?;
         }
     }
     if diagrams.len() > shown {
-        writeln!(
-            out,
-            "\nNot drawn: {}; `--verbose` draws them.",
-            count(diagrams.len() - shown, "more cluster")
-        )?;
+        let more = count(diagrams.len() - shown, "more cluster");
+        writeln!(out, "\nNot drawn: {more}; `--verbose` draws them.")?;
     }
     Ok(())
 }
