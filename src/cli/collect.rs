@@ -51,26 +51,17 @@ pub(super) fn run(arguments: &CollectArguments) -> Result<Outcome, CommandError>
     let out = &arguments.out;
     let destination = choose_destination(out)?;
     let catalogue = Catalogue::load(&arguments.rules.folders, Examples::Skipped)?;
+    let options = arguments.node.options();
     let mut live = None;
     if arguments.live {
-        let audit = audit::run_testing(
-            &arguments.node.options(),
-            Some(&test_here),
-            &catalogue,
-            &Config::default(),
-        )?;
+        let audit = audit::run_testing(&options, Some(&test_here), &catalogue, &Config::default())?;
         let mut nodes = audit
             .clusters
             .into_iter()
             .flat_map(|judged| judged.cluster.nodes);
         live = nodes.find_map(|node| node.machine?.info.live);
     }
-    let bundle = Bundle::collect(
-        arguments.root.as_deref(),
-        live,
-        &arguments.node.options(),
-        &catalogue,
-    )?;
+    let bundle = Bundle::collect(arguments.root.as_deref(), live, &options, &catalogue)?;
     match destination {
         BundleDestination::Stdout => to_stdout(&mut |out| bundle.write_archive(out))?,
         BundleDestination::Archive => {

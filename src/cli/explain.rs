@@ -177,11 +177,10 @@ fn answer(
 
 /// A log may hold any byte, so unlike a file it is never refused as binary.
 fn read_stdin() -> Result<String, CommandError> {
-    let bytes = Content::from_stream(std::io::stdin()).and_then(|log| log.decompressed());
-    Ok(encoding_rs::UTF_8
-        .decode(&bytes.map_err(CommandError::Stdin)?)
-        .0
-        .into_owned())
+    let bytes = Content::from_stream(std::io::stdin())
+        .and_then(|log| log.decompressed())
+        .map_err(CommandError::Stdin)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// Only such a text is safe to repeat in an error.

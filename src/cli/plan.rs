@@ -76,13 +76,11 @@ pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
     let mut audit = scan(&arguments.inputs, &options, &catalogue, &config)?;
     // The moves are among the inputs' own flags.
     let request = arguments.answers.request(&[]);
+    let repeated = arguments.inputs.repeated();
     if is_of_repository(&audit) && !request.asks_for_change() {
         audit.configure(&config);
         let fix = RepositoryFix::of(&audit);
-        print(&crate::report::fix::planned(
-            &fix,
-            &arguments.inputs.repeated(),
-        ))?;
+        print(&crate::report::fix::planned(&fix, &repeated))?;
         return Ok(Outcome::Clean);
     }
     let plans = audit
@@ -90,7 +88,7 @@ pub(super) fn run(arguments: &PlanArguments) -> Result<Outcome, CommandError> {
         .iter()
         .map(|judged| Plan::repair(&survey(judged, &request), None));
     let plans = plans.collect::<Result<Vec<_>, _>>()?;
-    let repeated = arguments.inputs.repeated() + &request.flags();
+    let repeated = repeated + &request.flags();
     let mut next_step = NextStep::Repair(&repeated);
     if arguments.inputs.remote.is_given() {
         next_step = NextStep::RepairFromHere(&repeated);

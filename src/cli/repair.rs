@@ -101,12 +101,8 @@ impl<C: Fetch> Operator<C> for Setup<'_> {
             moves: moves.to_vec(),
             ..self.options.clone()
         };
-        Ok(plan::scan(
-            &self.arguments.inputs,
-            &options,
-            &self.catalogue,
-            &self.config,
-        )?)
+        let inputs = &self.arguments.inputs;
+        Ok(plan::scan(inputs, &options, &self.catalogue, &self.config)?)
     }
 
     fn scan_again(&self, links: &mut [Link<C>], moves: &[GivenMove]) -> Result<Audit<'_>, Failure> {
@@ -226,12 +222,8 @@ impl Setup<'_> {
                     .to_string_lossy()
                     .into_owned()
             });
-            dialogue::repair(
-                coordinator,
-                &request,
-                Duration::from_secs(arguments.wait),
-                self,
-            )
+            let patience = Duration::from_secs(arguments.wait);
+            dialogue::repair(coordinator, &request, patience, self)
         };
         outcome.map_err(CommandError::Refused)
     }

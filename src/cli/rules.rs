@@ -53,10 +53,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, CommandError> {
         }
         Some(RulesCommand::List { format }) => *format,
         Some(RulesCommand::Checks) => {
-            print(&reference::checks(&Catalogue::load(
-                &[],
-                Examples::Skipped,
-            )?))?;
+            let built_in = Catalogue::load(&[], Examples::Skipped)?;
+            print(&reference::checks(&built_in))?;
             return Ok(Outcome::Clean);
         }
         None => ListFormat::Human,

@@ -170,17 +170,13 @@ fn write_reports(
     catalogue: &Catalogue,
     config: &Config,
 ) -> Result<(), CommandError> {
-    let is_for_people = arguments.output.is_some()
-        || matches!(
-            arguments.format,
-            ReportFormat::Human | ReportFormat::Markdown
-        );
+    let shows_human = arguments.output.is_some() || arguments.format == ReportFormat::Human;
+    let is_for_people = shows_human || arguments.format == ReportFormat::Markdown;
     let next_step = if is_for_people {
         next_step(audit, &arguments.inputs.invocation())
     } else {
         None
     };
-    let shows_human = arguments.output.is_some() || arguments.format == ReportFormat::Human;
     let mut for_people = String::new();
     if shows_human {
         let options = human::HumanOptions {
@@ -227,11 +223,8 @@ fn write_reports(
 
 /// `--path-prefix` with one slash at its end, or nothing.
 fn path_prefix(arguments: &ScanArguments) -> String {
-    match arguments
-        .path_prefix
-        .as_deref()
-        .map(|prefix| prefix.trim_matches('/'))
-    {
+    let given = arguments.path_prefix.as_deref();
+    match given.map(|prefix| prefix.trim_matches('/')) {
         None | Some("") => String::new(),
         Some(prefix) => format!("{prefix}/"),
     }
