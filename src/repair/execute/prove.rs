@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::executor::Executor;
 use crate::audit::{self, Options, Tester};
-use crate::layout::Service;
-use crate::layout::When;
-use crate::links::{LinkState, Reason};
+use crate::cluster::Cluster;
+use crate::layout::{Service, When};
+use crate::links::{Link, LinkState, Reason};
 use crate::repair::context::{holds, retry};
 use crate::repair::error::{RepairError, Result};
 use crate::repair::host::tools::members::Members;
@@ -88,12 +88,11 @@ impl Executor<'_> {
                     {
                         let (from, to) =
                             (link.caller(&judged.cluster), link.callee(&judged.cluster));
-                        down.push((
-                            answer.state,
-                            answer.reason,
-                            answer.to_string(),
-                            format!("{from} to {to}"),
-                        ));
+                        let mut why = answer.to_string();
+                        if answer.reason == Reason::Down {
+                            why.extend(unproven_move(&judged.cluster, link));
+                        }
+                        down.push((answer.state, answer.reason, why, format!("{from} to {to}")));
                     }
                 }
             }
@@ -117,6 +116,25 @@ impl Executor<'_> {
         };
         RepairError::NotBack { what, why }
     }
+}
+
+/// A node may advertise an address that it lacks, as it does behind NAT, so files do not prove that it has left it.
+/// Where nothing answers there, only the operator can tell a stopped NAT from an earlier move.
+fn unproven_move(cluster: &Cluster, link: &Link) -> Option<String> {
+    let (node, old) = (cluster.node(link.to?), link.host.ip()?);
+    if !node.advertised.contains(&old) || !node.lacks(old) || node.former(old).is_some() {
+        return None;
+    }
+    let mut candidates = node
+        .bound
+        .keys()
+        .copied()
+        .chain(cluster.default_address(node));
+    let new = candidates.find(|own| node.has(*own) && own.is_ipv4() == old.is_ipv4())?;
+    let name = &node.name;
+    Some(format!(
+        " (if {name} once had that address, run `kdoctor repair --move {old}={new}` there)"
+    ))
 }
 
 /// Each read waits for a majority, so in one cluster no later read has a lower revision than an earlier one. The first

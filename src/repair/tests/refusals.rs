@@ -149,3 +149,14 @@ fn done_needs_every_link_to_answer() {
     scene.nodes[0].missing.replace(vec!["port 10250"]);
     scene.on(0, "").expect(1, "the link from API server on cp1 to the kubelet on cp1 is down: 10.0.0.9:10250 does not answer");
 }
+
+#[test]
+fn an_address_that_only_the_api_server_took_on_the_way_gets_its_command() {
+    let scene = Scene::new(&["10.0.1.1"]);
+    scene.nodes[0].edit(API_MANIFEST, "10.0.0.1", "10.0.2.1");
+    scene
+        .on(0, "")
+        .expect(1, "run `kdoctor repair --move 10.0.2.1=10.0.1.1` there");
+    scene.on(0, "--move 10.0.2.1=10.0.1.1").expect(0, "Done");
+    assert!(!scene.nodes[0].read(API_MANIFEST).contains("10.0.2.1"));
+}
