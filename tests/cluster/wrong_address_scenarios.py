@@ -118,6 +118,8 @@ def loopback_peer(cluster: Cluster, kdoctor: Kdoctor) -> None:
     cluster.boot("cp2", SECOND)
     cluster.lab("join", "cp2", "cp1", "--control-plane")
     expect([member.get("isLearner") for member in members()] == [None, None], "etcd lacks two voting members")
+    # The scan rightly gives no yes until the new node is Ready and its API server listens.
+    cluster.wait_until_healthy()
     expect_data(cluster)
     expect_clean(kdoctor)
 
