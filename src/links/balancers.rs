@@ -27,7 +27,6 @@ impl Judge<'_, '_> {
             |reason| matches!(reason, Reason::Unserved | Reason::NeedsDns | Reason::Unseen);
         if way.answers.iter().any(|answer| is_unseen(answer.reason)) {
             // A balancer whose configuration was not read may serve the port, and a connection shows that one does.
-
             let shows_nothing = scene.is_listening(id, hop.port).is_none()
                 && routes(scene.node(id)).next().is_none()
                 && worst(&way.answers) == LinkState::Unknown;
