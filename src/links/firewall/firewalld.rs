@@ -2,7 +2,7 @@
 
 use ipnetwork::IpNetwork;
 
-use super::{Packet, Refusal, setting};
+use super::{Packet, Refusal, iptables, setting};
 use crate::cluster::Node;
 use crate::contents::{Document, Kind};
 use crate::input::Place;
@@ -38,7 +38,7 @@ pub(super) fn refusal(node: &Node, packet: &Packet) -> Option<Refusal> {
         };
         // Direct rules and policies come before any zone.
         if !zone.source.local.contains("/zones/") {
-            if zone.source.text.contains("ACCEPT") || opens(zone, packet) {
+            if opens_directly(node, zone, packet) || (is_for_host(zone) && opens(zone, packet)) {
                 return None;
             }
             continue;
@@ -87,16 +87,42 @@ fn takes(zone: &Document, packet: &Packet) -> bool {
             .any(|interface| attribute(interface, "name") == Some(packet.interface))
 }
 
-/// Whether the zone may let the packet in.
+/// Whether one of the direct rules, which are written in iptables' words, may let the packet in.
+fn opens_directly(node: &Node, file: &Document, packet: &Packet) -> bool {
+    // What iptables accepts must still pass the zones, where nftables holds them.
+    if setting(node, "FirewallBackend").is_some_and(|(backend, _)| backend == "nftables") {
+        return false;
+    }
+    let family = if packet.to.is_ipv6() { "ipv6" } else { "ipv4" };
+    let all = elements(file, "rule").chain(elements(file, "passthrough"));
+    let mut of_family = all.filter(|rule| attribute(rule, "ipv") == Some(family));
+    of_family.any(|rule| {
+        let (_, words) = rule.split_once('>').unwrap_or_default();
+        match (attribute(rule, "table"), attribute(rule, "chain")) {
+            (Some("filter"), Some(chain)) => {
+                iptables::may_accept(&format!("-A {chain} {words}"), packet)
+            }
+            _ => iptables::may_accept(words, packet),
+        }
+    })
+}
+
+/// Any other policy is about what the node forwards or sends.
+fn is_for_host(policy: &Document) -> bool {
+    elements(policy, "egress-zone").any(|zone| attribute(zone, "name") == Some("HOST"))
+}
+
+/// Whether the zone or policy may let the packet in.
 fn opens(zone: &Document, packet: &Packet) -> bool {
     let has_port = elements(zone, "port").any(|port| {
         attribute(port, "protocol") == Some(packet.protocol)
             && attribute(port, "port").is_some_and(|ports| packet.is_for(ports))
     });
     let mut services = elements(zone, "service").filter_map(|service| attribute(service, "name"));
+    let mut heads = elements(zone, "zone").chain(elements(zone, "policy"));
     has_port
         || services.any(|name| !USUAL_SERVICES.contains(&name))
-        || elements(zone, "zone").any(|head| attribute(head, "target") == Some("ACCEPT"))
+        || heads.any(|head| attribute(head, "target") == Some("ACCEPT"))
         || elements(zone, "protocol").any(|all| attribute(all, "value") == Some(packet.protocol))
         || elements(zone, "accept").next().is_some()
 }

@@ -1,4 +1,4 @@
-//! Saved iptables rules: the `INPUT` chain, and the two chains of ufw's that people add to.
+//! Saved iptables rules: the `INPUT` chain, and the chains of ufw's and firewalld's that people add to.
 
 use ipnetwork::IpNetwork;
 
@@ -57,6 +57,11 @@ fn refusal_by_ufw(node: &Node, files: &[&Document], packet: &Packet) -> Option<R
     first_decision(files, packet, (!accepts).then_some(switch))
 }
 
+/// Whether this one rule may let the packet in.
+pub(super) fn may_accept(line: &str, packet: &Packet) -> bool {
+    Rule::parse(line).is_some_and(|rule| rule.applies_to(packet) && !rule.drops())
+}
+
 /// `policy` is the place that refuses whatever no rule decides.
 fn first_decision(files: &[&Document], packet: &Packet, policy: Option<Place>) -> Option<Refusal> {
     let mut first = None;
@@ -103,7 +108,10 @@ impl<'a> Rule<'a> {
             .skip_while(|word| word.starts_with('['));
         let words: Vec<&str> = all.filter(|word| *word != "--comment").collect();
         let is_of_input = |chain: &str| {
-            chain == "INPUT" || chain.ends_with("-user-input") || chain.ends_with("-before-input")
+            let is_of_ufw = chain.ends_with("-user-input") || chain.ends_with("-before-input");
+            let is_of_firewalld =
+                chain == "INPUT_direct" || (chain.starts_with("IN_") && chain.ends_with("_allow"));
+            chain == "INPUT" || is_of_ufw || is_of_firewalld
         };
         matches!(words[..], ["-A" | "-I", chain, ..] if is_of_input(chain)).then_some(Self(words))
     }
