@@ -41,10 +41,7 @@ fn scan(files: Files, catalogue: &Catalogue) -> Audit<'_> {
 /// As `scan --require-complete` decides it.
 fn passes(audit: &Audit) -> bool {
     !audit.has_failed()
-        && audit
-            .clusters
-            .iter()
-            .all(|judged| judged.verdict.is_complete())
+        && audit.has_every_verdict()
         && !audit.findings().any(|(_, finding)| finding.is_broken())
 }
 

@@ -159,4 +159,11 @@ impl<'r> Audit<'r> {
     pub(crate) fn has_failed(&self) -> bool {
         !self.is_recognised || self.unread.iter().any(|unread| unread.needed)
     }
+
+    /// Whether no cluster's verdict is left open.
+    pub(crate) fn has_every_verdict(&self) -> bool {
+        self.clusters
+            .iter()
+            .all(|judged| judged.verdict.is_complete())
+    }
 }

@@ -232,11 +232,7 @@ fn path_prefix(arguments: &ScanArguments) -> String {
 
 fn outcome(audit: &Audit, arguments: &ScanArguments) -> Result<Outcome, CommandError> {
     arguments.inputs.require_read(audit)?;
-    let is_complete = !audit.has_nothing_to_check
-        && audit
-            .clusters
-            .iter()
-            .all(|judged| judged.verdict.is_complete());
+    let is_complete = !audit.has_nothing_to_check && audit.has_every_verdict();
     if arguments.require_complete && !is_complete {
         return Err(CommandError::UnknownVerdict);
     }

@@ -274,16 +274,12 @@ fn closing(page: &mut Page, all: &[Weighed], scanned: Option<&Scanned>) {
         return;
     }
     let errors = audit.count(Level::Error);
-    let is_complete = audit
-        .clusters
-        .iter()
-        .all(|judged| judged.verdict.is_complete());
     let text = if errors > 0 {
         format!(
             "It has {} of other kinds, which {scan} shows.",
             count(errors, "error")
         )
-    } else if is_complete && !audit.has_failed() {
+    } else if audit.has_every_verdict() && !audit.has_failed() {
         "It reads files only, and cannot see a stopped program or a firewall.".into()
     } else {
         format!("It could not check everything; {scan} says what it lacks.")

@@ -56,11 +56,7 @@ pub(super) fn outlook(audit: &Audit) -> Option<String> {
             pinned.extend(finding.ip());
         }
     }
-    let is_complete = audit
-        .clusters
-        .iter()
-        .all(|judged| judged.verdict.is_complete());
-    let found = if is_complete {
+    let found = if audit.has_every_verdict() {
         "Found nothing broken"
     } else {
         "Found nothing broken in what could be checked"
