@@ -152,7 +152,7 @@ impl Node {
         self.contents.api_certificate()?.certificate.as_ref()
     }
 
-    pub(super) fn etcd(&self) -> Option<&Program> {
+    pub(crate) fn etcd(&self) -> Option<&Program> {
         self.contents.program(ProgramName::Etcd)
     }
 

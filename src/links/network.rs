@@ -17,10 +17,10 @@ use crate::layout::Service;
 
 impl Judge<'_, '_> {
     pub(super) fn way_to_node(&self, hop: Hop, to: NodeId, ip: IpAddr) -> Option<Answer> {
-        let Some(from) = hop.from.filter(|id| self.scene.node(*id).is_complete) else {
+        let Some((from, client)) = hop.from.zip(self.scanned_client(hop)) else {
             return Some(Reason::NotScanned.unknown());
         };
-        let (client, server) = (self.scene.node(from), self.scene.node(to));
+        let server = self.scene.node(to);
         if let Some(answer) = without_a_way(client, ip) {
             return Some(answer);
         }

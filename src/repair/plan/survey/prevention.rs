@@ -134,7 +134,7 @@ fn obstacle(cluster: &Cluster, input: &RepairInput) -> Option<String> {
 }
 
 fn has_unusual_listeners(node: &Node) -> bool {
-    let Some(etcd) = node.contents.program(ProgramName::Etcd) else {
+    let Some(etcd) = node.etcd() else {
         return false;
     };
     ETCD_LISTENERS.iter().any(|(flag, port)| {
